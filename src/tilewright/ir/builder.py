@@ -1,0 +1,153 @@
+"""Editing IR: inserting ops that inherit a line, looking up symbols, and erasing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, StringAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from tilewright.ir.dialects import aie
+from tilewright.ir.locations import error
+
+OpT = TypeVar("OpT", bound=Operation)
+
+
+@lru_cache(maxsize=4096)
+def _integer(value: int, type_: IntegerType | IndexType) -> IntegerAttr:
+    return IntegerAttr(value, type_, truncate_bits=True)
+
+
+def constant(value: int, type_: IntegerType | IndexType) -> arith.ConstantOp:
+    return arith.ConstantOp.create(
+        result_types=[type_], properties={"value": _integer(value, type_)}
+    )
+
+
+class Builder:
+    """Inserts ops at one place. Each gets the line of `origin`, the op that it stems from."""
+
+    def __init__(self, block: Block, following: Operation | None, origin: Operation) -> None:
+        self.block, self.following, self.origin = block, following, origin
+
+    @staticmethod
+    def before(op: Operation, origin: Operation | None = None) -> Builder:
+        assert op.parent is not None
+        return Builder(op.parent, op, origin or op)
+
+    @staticmethod
+    def after(op: Operation, origin: Operation | None = None) -> Builder:
+        assert op.parent is not None
+        return Builder(op.parent, op.next_op, origin or op)
+
+    @staticmethod
+    def at_start(block: Block, origin: Operation) -> Builder:
+        return Builder(block, block.first_op, origin)
+
+    @staticmethod
+    def at_end(block: Block, origin: Operation) -> Builder:
+        return Builder(block, None, origin)
+
+    def __call__(self, op: OpT) -> OpT:
+        op.location = self.origin.location
+        return self.place(op)
+
+    def place(self, op: OpT) -> OpT:
+        """Inserts an op that has a line of its own."""
+        if self.following is None:
+            self.block.add_op(op)
+        else:
+            self.block.insert_op_before(op, self.following)
+        return op
+
+    def constant(self, value: int, type_: IntegerType | IndexType) -> SSAValue:
+        return self(constant(value, type_)).results[0]
+
+
+def erase(op: Operation) -> None:
+    op.detach()
+    op.erase()
+
+
+def replace(op: Operation, *values: SSAValue) -> None:
+    for old, new in zip(op.results, values, strict=True):
+        old.replace_all_uses_with(new)
+    erase(op)
+
+
+def body_of(op: Operation) -> Block:
+    return op.regions[0].blocks[0]
+
+
+def children(op: Operation, kind: type[OpT]) -> list[OpT]:
+    """The ops of one kind directly inside `op`."""
+    blocks = (block for region in op.regions for block in region.blocks)
+    return [child for block in blocks for child in block.ops if isinstance(child, kind)]
+
+
+def walk(root: Operation | Region | Block) -> Iterator[Operation]:
+    """Every op inside `root`, outer ones first. It is several times as fast as xDSL's walk."""
+    if isinstance(root, Block):
+        pending = [root.first_op]
+    else:
+        regions = root.regions if isinstance(root, Operation) else (root,)
+        pending = [block.first_op for region in regions for block in region.blocks][::-1]
+    while pending:
+        op = pending.pop()
+        while op is not None:
+            yield op
+            if op.regions:
+                pending.append(op.next_op)
+                pending += [b.first_op for region in op.regions for b in region.blocks][::-1]
+                break
+            op = op.next_op
+
+
+def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
+    return [op for op in walk(root) if type(op) is kind or issubclass(type(op), kind)]  # type: ignore[misc]
+
+
+def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:
+    parent = op.parent_op()
+    while parent is not None and not isinstance(parent, kind):
+        parent = parent.parent_op()
+    return parent
+
+
+def users(value: SSAValue) -> list[Operation]:
+    return [use.operation for use in value.uses]
+
+
+def symbol_name(op: Operation) -> str | None:
+    if isinstance(op, aie.DeviceOp | aie.RuntimeSequenceOp):
+        return op.sym_name
+    name = op.get_attr_or_prop("sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+class Symbols:
+    """The named ops directly inside one op, indexed once."""
+
+    def __init__(self, scope: Operation) -> None:
+        named = ((symbol_name(op), op) for op in children(scope, Operation))
+        self.by_name = {name: op for name, op in reversed(list(named)) if name is not None}
+
+    def find(self, name: str, kind: type[OpT]) -> OpT | None:
+        op = self.by_name.get(name)
+        return op if isinstance(op, kind) else None
+
+    def need(self, user: Operation, name: str, kind: type[OpT]) -> OpT:
+        if (op := self.find(name, kind)) is None:
+            raise error(user, f"there is no {kind.name} named '{name}'")
+        return op
+
+    def fresh(self, wanted: str, op: Operation) -> str:
+        """Reserves for `op` the name `wanted`, with a number after it if it is taken."""
+        name, number = wanted, len(self.by_name)
+        while name in self.by_name:
+            name, number = f"{wanted}_{number}", number + 1
+        self.by_name[name] = op
+        return name

@@ -1,0 +1,191 @@
+"""IR to text, naming values and laying out ops as MLIR does, so that its checks apply."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, UnregisteredOp, i1, i32
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.printer import Printer
+
+from tilewright.ir.dialects import aie
+from tilewright.ir.op import Op, ScalarField
+
+
+def _suggested_name(op: Operation) -> str | None:
+    if isinstance(op, Op):
+        return op.result_name()
+    if isinstance(op, arith.ConstantOp):
+        if not isinstance(op.value, IntegerAttr):
+            return "cst"
+        number, type_ = op.value.value.data, op.result.type
+        if type_ == i1:
+            return "true" if number else "false"
+        return f"c{number}" if isinstance(type_, IndexType) else f"c{number}_{type_}"
+    dialect, _, name = op.name.partition(".")
+    named = ("alloc", "alloca", "subview", "view", "reinterpret_cast", "collapse_shape", "dim")
+    return name if dialect == "memref" and name in (*named, "expand_shape") else None
+
+
+class _Names:
+    """Gives each value its name. Sibling regions may reuse names; nested ones may not."""
+
+    def __init__(self, root: Operation) -> None:
+        self.of: dict[SSAValue, str] = {}
+        self.number = self.argument = self.conflict = 0
+        self.taken: ChainMap[str, None] = ChainMap()
+        self._name_results(root)
+        self._name_regions_of([root])
+
+    def _name_regions_of(self, ops: list[Operation]) -> None:
+        start = self.number, self.argument, self.conflict, self.taken
+        for region in (region for op in ops for region in op.regions):
+            self.number, self.argument, self.conflict, outer = start
+            self.taken = outer.new_child()
+            for block in region.blocks:
+                self._name_block(block, entry=block is region.blocks.first)
+            self._name_regions_of([op for b in region.blocks for op in b.ops if op.regions])
+
+    def _name_block(self, block: Block, *, entry: bool) -> None:
+        for argument in block.args:
+            self.of[argument] = self._unique(f"arg{self.argument}") if entry else self._next()
+            self.argument += entry
+        for op in block.ops:
+            self._name_results(op)
+
+    def _name_results(self, op: Operation) -> None:
+        if len(op.results) == 1:
+            suggested = _suggested_name(op)
+            self.of[op.results[0]] = self._unique(suggested) if suggested else self._next()
+        elif op.results:
+            group = self._next()
+            self.of |= {value: f"{group}#{value.index}" for value in op.results}
+
+    def _next(self) -> str:
+        self.number += 1
+        return str(self.number - 1)
+
+    def _unique(self, wanted: str) -> str:
+        name = base = re.sub(r"^(?=\d)|[^A-Za-z0-9_$.-]", "_", wanted)
+        while name in self.taken:
+            name = f"{base}_{self.conflict}"
+            self.conflict += 1
+        self.taken[name] = None
+        return name
+
+
+class _Printer(Printer):
+    def __init__(self, root: Operation, stream: io.StringIO, generic: bool, locations: bool):
+        super().__init__(stream, print_generic_format=generic, print_debuginfo=locations)
+        self.names = _Names(root).of
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        name = self.names.setdefault(value, f"outer{len(self.names)}")
+        self.print_string(f"%{name}")
+        return name
+
+    def _populate_block_name(self, block: Block, block_index: int | None = None) -> None:
+        self._blocks[block] = f"bb{block_index or 0}"
+
+    def print_region(
+        self,
+        region: Region,
+        print_entry_block_args: bool = True,
+        print_empty_block: bool = True,
+        print_block_terminators: bool = True,
+    ) -> None:
+        for position, block in enumerate(region.blocks):
+            self._populate_block_name(block, position)
+        self.print_string("{")
+        for block in region.blocks:
+            entry = block is region.blocks.first
+            labelled = (block.args and print_entry_block_args) or (
+                block.is_empty and print_empty_block and self.print_generic_format
+            )
+            if labelled or not entry:
+                self.print_string("\n")
+                self._print_label(block, entry)
+            self.print_block(block, False, print_block_terminators)
+        self.print_string("\n}")
+
+    def _print_label(self, block: Block, entry: bool) -> None:
+        self.print_block_name(block)
+        if block.args:
+            with self.in_parens():
+                self.print_list(block.args, self.print_block_argument)
+        self.print_string(":")
+        if not entry:
+            names = sorted(
+                (self._blocks[b] for b in block.predecessors()), key=lambda n: int(n[2:])
+            )
+            listed = ", ".join(f"^{name}" for name in names)
+            count = {0: "no predecessors", 1: "pred: "}.get(len(names), f"{len(names)} preds: ")
+            self.print_string(f"  // {count}{listed}")
+
+    def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
+        super().print_attr_dict(dict(sorted(attr_dict.items())))
+
+    def print_op(self, op: Operation) -> None:
+        if op.results:
+            group = self.names[op.results[0]].partition("#")[0]
+            self.print_string(f"%{group}{f':{len(op.results)}' * (len(op.results) > 1)} = ")
+        if isinstance(op, UnregisteredOp):
+            self.print_string(f'"{op.op_name.data}"')
+            name = op.attributes.pop("op_name__")
+            self.print_op_with_default_format(op)
+            op.attributes["op_name__"] = name
+        elif self.print_generic_format or type(op).print is Operation.print:
+            self.print_string(f'"{op.name}"')
+            self.print_op_with_default_format(op)
+        else:
+            in_function = isinstance(op.parent_op(), func.FuncOp) and op.name.startswith("func.")
+            short = in_function or isinstance(op, ModuleOp)
+            self.print_string(op.name.partition(".")[2] if short else op.name)
+            op.print(self)
+            if self.print_debuginfo:
+                self.print_string(" ")
+                self.print_attribute(op.location)
+
+
+def _numbers_to_spell(op: Operation) -> list[ScalarField]:
+    """The fields of `op` that hold a number where the text wants an operand."""
+    fields = op.operand_fields if isinstance(op, Op) else ()
+    return [
+        f for f in fields if isinstance(f, ScalarField) and not f.inline and f.key in op.properties
+    ]
+
+
+def spell_constants(root: Operation) -> None:
+    """Gives every number that the text wants as an operand an `arith.constant` before its op."""
+    for op in list(root.walk()):
+        for field in _numbers_to_spell(op) if op.parent else ():
+            constant = arith.ConstantOp(IntegerAttr(getattr(op, field.name), i32))
+            constant.location = op.location
+            assert op.parent is not None
+            op.parent.insert_op_before(constant, op)
+            setattr(op, field.name, constant.result)
+
+
+def _spell_terminators(root: Operation) -> None:
+    for op in list(root.walk()):
+        if isinstance(op, Op) and op.implicit_end and op.terminated_in_generic_form:
+            for region in op.regions:
+                if (block := region.blocks.last) and not isinstance(block.last_op, aie.EndOp):
+                    block.add_op(aie.EndOp())
+
+
+def print_module(root: Operation, *, generic: bool = False, locations: bool = False) -> str:
+    """The text of any op, ending in a newline. The op is left as it is."""
+    if generic or any(map(_numbers_to_spell, root.walk())):
+        if root.parent is None:
+            root = root.clone()
+            spell_constants(root)
+        if generic and root.parent is None:
+            _spell_terminators(root)
+    stream = io.StringIO()
+    _Printer(root, stream, generic, locations).print_op(root)
+    return stream.getvalue() + "\n"

@@ -1,0 +1,5 @@
+"""What makes each op valid beyond its shape. Importing a module here registers its rules."""
+
+from tilewright.ir.verifiers.registry import Scope, check
+
+__all__ = ["Scope", "check"]

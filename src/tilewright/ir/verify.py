@@ -1,0 +1,153 @@
+"""The verifier: structure and dominance here, and each op's own rules from `verifiers`."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
+from xdsl.utils.exceptions import DiagnosticException
+
+from tilewright.diagnostics import DesignError
+from tilewright.ir.builder import symbol_name
+from tilewright.ir.dialects import aie
+from tilewright.ir.locations import error, location_of, note
+from tilewright.ir.op import (
+    REQUIRED,
+    AttributeField,
+    Op,
+    RegionField,
+    ResultField,
+    SuccessorField,
+)
+from tilewright.ir.verifiers import Scope, check
+
+
+def verify(root: Operation) -> None:
+    """Raises a `DesignError` for the first thing wrong in `root`."""
+    ops: list[Operation] = []
+    _check_structure(root, set(), ops)
+    scope = Scope()
+    for op in ops:
+        try:
+            check(op, scope)
+        except DesignError as failure:
+            if failure.diagnostic.location is None:
+                raise error(op, failure.diagnostic.message) from None
+            raise
+
+
+def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]) -> None:
+    ops.append(op)
+    if isinstance(op, Op):
+        _check_fields(op)
+    for position, value in enumerate(op.operands):
+        if value not in visible:
+            owner = value.owner if isinstance(value.owner, Operation) else op
+            message = f"operand {position} of {op.name} is used before, or outside, its definition"
+            raise error(op, message, note(owner, "it is defined here"))
+    for region in op.regions:
+        _check_region(region, set() if op.has_trait(IsolatedFromAbove) else visible, ops)
+    if isinstance(op, aie.DeviceOp | ModuleOp):
+        _check_names_differ(op)
+    if not isinstance(op, Op | UnregisteredOp):
+        try:
+            op.verify_()
+        except (DiagnosticException, ValueError, AssertionError, LookupError) as failure:
+            reason = str(failure).strip().replace("\n", " ")
+            raise error(op, f"{op.name} is not valid: {reason}") from None
+
+
+def _check_region(region: Region, visible: set[SSAValue], ops: list[Operation]) -> None:
+    """Walks the dominator tree, so that `visible` holds just the values that may be used."""
+    parent = region.parent
+    assert parent is not None
+    blocks = list(region.blocks)
+    dominated = _dominator_tree(blocks)
+    pending: list[Block | list[SSAValue]] = list(blocks[:1])
+    while pending:
+        block = pending.pop()
+        if isinstance(block, list):
+            visible.difference_update(block)
+            continue
+        _check_terminator(parent, block)
+        defined: list[SSAValue] = list(block.args)
+        if isinstance(parent, ModuleOp):  # A module is a graph: order does not matter in it.
+            defined += [value for op in block.ops for value in op.results]
+        visible.update(defined)
+        for op in block.ops:
+            _check_structure(op, visible, ops)
+            visible.update(op.results)
+            defined += op.results
+        pending += [defined, *reversed(dominated[block])]
+
+
+def _dominator_tree(blocks: list[Block]) -> dict[Block, list[Block]]:
+    """Each block's children. Blocks that nothing reaches hang from the entry."""
+    tree: dict[Block, list[Block]] = {block: [] for block in blocks}
+    dominators = {block: [block] for block in blocks[:1]}
+    work = blocks[:1] if len(blocks) > 1 else []
+    while work:
+        block = work.pop()
+        for successor in block.last_op.successors if block.last_op else ():
+            path = dominators[block]
+            known = dominators.get(successor)
+            common = (
+                [b for b in known if b in path or b is successor] if known else [*path, successor]
+            )
+            if common != known:
+                dominators[successor] = common
+                work.append(successor)
+    for block in blocks[1:]:
+        tree[dominators[block][-2] if block in dominators else blocks[0]].append(block)
+    return tree
+
+
+def _check_terminator(parent: Operation, block: Block) -> None:
+    last = block.last_op
+    for op in block.ops:
+        if op is not last and op.has_trait(IsTerminator) and not isinstance(op, UnregisteredOp):
+            raise error(op, f"{op.name} must be the last op of its block")
+    optional = isinstance(parent, aie.DMAOp) or (isinstance(parent, Op) and parent.implicit_end)
+    if optional or parent.has_trait(NoTerminator) or isinstance(parent, UnregisteredOp):
+        return
+    if last is None and isinstance(parent, Op):
+        return  # The op's own rules say what it lacks.
+    if last is None or not last.has_trait(IsTerminator):
+        message = f"a block of {parent.name} ends without a terminator, such as aie.end"
+        raise error(last or parent, message)
+
+
+def _check_fields(op: Op) -> None:
+    parent = op.parent_op()
+    if op.parents and parent is not None and parent.name not in op.parents:
+        raise error(op, f"{op.name} must stand directly inside {' or '.join(op.parents)}")
+    fields = op.fields.values()
+    for field in fields:
+        missing = isinstance(field, AttributeField) and field.key not in op.properties
+        if missing and field.default is REQUIRED:
+            raise error(op, f"{op.name} needs the attribute '{field.name}'")
+    for kind, parts in ((ResultField, op.results), (SuccessorField, op.successors)):
+        if sum(isinstance(field, kind) for field in fields) != len(parts):
+            raise error(op, f"{op.name} has the wrong number of results or successors")
+    regions = [field.many for field in fields if isinstance(field, RegionField)]
+    if regions != [True] and (
+        len(regions) != len(op.regions) or not all(r.blocks for r in op.regions)
+    ):
+        raise error(op, f"{op.name} must have {len(regions)} regions, none of them empty")
+    try:
+        for field, values in zip(op.operand_fields, op.operand_groups(), strict=True):
+            field.load(values, op.properties)
+            if field.type is not None and any(value.type != field.type for value in values):
+                raise ValueError(f"'{field.name}' of {op.name} must have the type {field.type}")
+    except ValueError as failure:
+        raise DesignError(f"{op.name} is malformed: {failure}", location_of(op)) from None
+
+
+def _check_names_differ(scope: Operation) -> None:
+    first: dict[str, Operation] = {}
+    for op in scope.regions[0].blocks[0].ops:
+        name = symbol_name(op)
+        if name is not None and first.setdefault(name, op) is not op:
+            raise error(
+                op, f"the name '{name}' is taken", note(first[name], "it is first used here")
+            )
