@@ -1,0 +1,221 @@
+"""ELFs of control code, laid out as AMD's assembler lays them out.
+
+An instruction ELF holds one transaction stream and goes with an xclbin. A full ELF stands alone:
+it also holds PDIs, and names each of its streams `kernel:sequence`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import struct
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tilewright.formats import elf32
+from tilewright.formats.binary import Reader, pack_words
+from tilewright.formats.elf32 import ALLOC, EXECUTE, PROGBITS, WRITE, Section, Symbol
+from tilewright.formats.extras import Extras
+from tilewright.formats.transaction import (
+    AddressPatch,
+    CreateScratchpad,
+    LoadPdi,
+    Transaction,
+)
+from tilewright.formats.xclbin import FIXED_ARGUMENTS
+from tilewright.target import BlockWrite
+from tilewright.target.registers import DESCRIPTOR_STRIDE
+
+_OS_ABI = 0x45
+_INSTRUCTION_VERSION, _FULL_VERSION = 0x02, 0x10
+_SHIM_ADDRESS, _ADDRESS_64 = 5, 8
+_GLOBAL_OBJECT, _WEAK_OBJECT, _WEAK_FUNCTION = 0x11, 0x21, 0x22
+_PACKETS_SYMBOL, _SCRATCHPAD_SYMBOL = "control-packet", "scratch-pad-ctrl"
+_CONFIGURATION, _UID = ".note.xrt.configuration", ".note.xrt.UID"
+_DEBUG, _CODE = ".tilewright.map", ".tilewright.code"
+_STRTAB, _SYMTAB, _DYNSTR, _DYNSYM, _RELA = range(2, 7)
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """A transaction stream. Its `control_packets` take the place of argument `packet_argument`."""
+
+    instructions: bytes
+    kernel: str = ""
+    name: str = ""
+    arguments: int = 3
+    control_packets: bytes = b""
+    packet_argument: int | None = None
+
+
+@dataclass(frozen=True)
+class ControlElf:
+    """`columns` is the width of the partition in a full ELF, and None in an instruction ELF."""
+
+    sequences: tuple[Sequence, ...]
+    pdis: Mapping[int, bytes] = field(default_factory=dict)
+    columns: int | None = None
+    extras: Extras = field(default_factory=Extras)
+
+    @property
+    def is_full(self) -> bool:
+        return self.columns is not None
+
+    def to_bytes(self) -> bytes:
+        return _Writer(self).finish()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> ControlElf:
+        reader = Reader(data, "an ELF of control code")
+        sections = elf32.read_elf(reader)
+        if data[7] != _OS_ABI:
+            raise reader.error(f"its ABI is {data[7]:#x}, and that of the NPUs is {_OS_ABI:#x}")
+        named = {section.name: section.content for section in sections}
+        pdis = {int(n[5:]): named[n] for n in named if re.fullmatch(r"\.pdi\.[0-9]{1,5}", n)}
+        columns = None
+        if _CONFIGURATION in named:
+            columns = Reader(named[_CONFIGURATION], reader.what).words(16, 1, "a note")[0]
+        sequences = tuple(_read_sequences(reader, sections))
+        if not sequences:
+            raise reader.error("it has no section '.ctrltext'")
+        extras = Extras(named.get(_DEBUG, b""), named.get(_CODE, b""))
+        return ControlElf(sequences, pdis, columns, extras)
+
+
+def is_control_elf(data: bytes) -> bool:
+    return elf32.is_elf(data) and data[7:8] == bytes([_OS_ABI])
+
+
+def _patches(stream: Transaction) -> Iterator[tuple[AddressPatch, int, int]]:
+    """Each patch, with the place in the stream and the length of the descriptor that it changes."""
+    written: dict[int, tuple[int, int]] = {}
+    for op, at in zip(stream.ops, stream.byte_offsets(), strict=True):
+        if isinstance(op, BlockWrite):
+            for word in range(0, len(op.words), DESCRIPTOR_STRIDE // 4):
+                written[op.address + 4 * word] = (at + 16 + 4 * word, 4 * op.words[word])
+        elif isinstance(op, AddressPatch) and (found := written.get(op.address & ~0xF)):
+            yield op, *found
+
+
+class _Writer:
+    def __init__(self, elf: ControlElf) -> None:
+        self.elf = elf
+        self.sections = [
+            Section("", 0),
+            Section(".shstrtab", elf32.STRTAB),
+            Section(".strtab", elf32.STRTAB),
+            Section(".symtab", elf32.SYMTAB, link=_STRTAB, info=1),
+            Section(".dynstr", elf32.STRTAB),
+            Section(".dynsym", elf32.DYNSYM, flags=ALLOC, link=_DYNSTR, info=1),
+            Section(".rela.dyn", elf32.RELA, flags=ALLOC, link=_DYNSYM),
+        ]
+        self.symbols = [Symbol("")]
+        self.dynamic = [Symbol("")]
+        self.dynamic_numbers: dict[tuple[str, int], int] = {}
+        self.relocations = bytearray()
+
+    def add(self, section: Section) -> int:
+        self.sections.append(section)
+        return len(self.sections) - 1
+
+    def relocate(self, name: str, size: int, text: int, at: int, kind: int, addend: int) -> None:
+        number = self.dynamic_numbers.setdefault((name, text), len(self.dynamic))
+        if number == len(self.dynamic):
+            self.dynamic.append(Symbol(name, size & 0xFFFFFFFF, _GLOBAL_OBJECT, text))
+        self.relocations += elf32.RELOCATION.pack(at, number << 8 | kind, addend & 0xFFFFFFFF)
+
+    def add_sequence(self, number: int, sequence: Sequence) -> None:
+        suffix = f".{number}" if self.elf.is_full else ""
+        text = self.add(
+            Section(f".ctrltext{suffix}", PROGBITS, sequence.instructions, ALLOC | EXECUTE)
+        )
+        members = [text]
+        if packets := sequence.control_packets:
+            members.append(
+                self.add(Section(f".ctrldata{suffix}", PROGBITS, packets, ALLOC | WRITE))
+            )
+        stream = Transaction.from_bytes(sequence.instructions)
+        for op, at in zip(stream.ops, stream.byte_offsets(), strict=True):
+            if isinstance(op, LoadPdi) and op.id in self.elf.pdis:
+                self.relocate(f".pdi.{op.id}", 0, text, at + 8, _ADDRESS_64, 0)
+            elif isinstance(op, CreateScratchpad):
+                self.relocate(_SCRATCHPAD_SYMBOL, op.size, text, at + 8, _ADDRESS_64, 0)
+        first = 0 if self.elf.is_full else FIXED_ARGUMENTS
+        for patch, at, size in _patches(stream):
+            own = packets and patch.argument == sequence.packet_argument
+            name = _PACKETS_SYMBOL if own else str(first + patch.argument)
+            self.relocate(name, size, text, at, _SHIM_ADDRESS, patch.offset)
+        if self.elf.is_full:
+            self.name_group(number, sequence, members)
+
+    def name_group(self, number: int, sequence: Sequence, members: list[int]) -> None:
+        count = max(s.arguments for s in self.elf.sequences if s.kernel == sequence.kernel)
+        mangled = f"_Z{len(sequence.kernel)}{sequence.kernel}{'Pc' * count}"
+        kernel = Symbol(mangled, 0, _WEAK_FUNCTION)
+        if kernel not in self.symbols:
+            self.symbols.append(kernel)
+        self.symbols.append(Symbol(sequence.name, 0, _WEAK_OBJECT, self.symbols.index(kernel)))
+        content, symbol = pack_words([1, *members]), len(self.symbols) - 1
+        self.add(Section(f".group.{number}", elf32.GROUP, content, ALLOC, _SYMTAB, symbol))
+
+    def add_note(self, name: str, kind: int, content: bytes) -> None:
+        self.add(
+            Section(name, elf32.NOTE, pack_words([4, len(content), kind]) + b"XRT\0" + content)
+        )
+
+    def finish(self) -> bytes:
+        elf, sections = self.elf, self.sections
+        for number, pdi in sorted(elf.pdis.items()):
+            self.add(Section(f".pdi.{number}", PROGBITS, pdi, ALLOC | EXECUTE))
+        for number, sequence in enumerate(elf.sequences):
+            self.add_sequence(number, sequence)
+        sections[_SYMTAB].content, sections[_STRTAB].content = elf32.pack_symbols(self.symbols)
+        sections[_DYNSYM].content, sections[_DYNSTR].content = elf32.pack_symbols(self.dynamic)
+        sections[_RELA].content = bytes(self.relocations)
+        dynamic = pack_words([7, _RELA, 8, len(self.relocations)])
+        self.add(Section(".dynamic", elf32.DYNAMIC, dynamic, ALLOC, _DYNSTR))
+        if elf.columns is not None:
+            self.add_note(_CONFIGURATION, 6, pack_words([elf.columns]))
+        self.add_note(_UID, 4, hashlib.sha256(b"".join(s.content for s in sections)).digest()[:16])
+        for name, content in ((_DEBUG, elf.extras.debug_section), (_CODE, elf.extras.code_section)):
+            if content:
+                self.add(Section(name, PROGBITS, content))
+        return elf32.write_elf(
+            sections, _OS_ABI, _FULL_VERSION if elf.is_full else _INSTRUCTION_VERSION
+        )
+
+
+def _read_sequences(reader: Reader, sections: list[Section]) -> Iterator[Sequence]:
+    symbols = elf32.read_symbols(reader, sections, elf32.SYMTAB)
+    names: dict[int, tuple[str, str, int]] = {}
+    for group in (section for section in sections if section.type == elf32.GROUP):
+        if group.info >= len(symbols) or symbols[group.info].section >= len(symbols):
+            raise reader.error(f"the group '{group.name}' has no name")
+        instance = symbols[group.info]
+        kernel, arguments = _demangled(symbols[instance.section].name)
+        members = struct.unpack_from(f"<{len(group.content) // 4}I", group.content)[1:]
+        names |= dict.fromkeys(members, (kernel, instance.name, arguments))
+    named = {section.name: section.content for section in sections}
+    for number, section in enumerate(sections):
+        if section.name.startswith(".ctrltext"):
+            packets = named.get(section.name.replace("text", "data", 1), b"")
+            slot = _packet_argument(reader, sections, number) if packets else None
+            yield Sequence(section.content, *names.get(number, ("", "", 3)), packets, slot)
+
+
+def _demangled(symbol: str) -> tuple[str, int]:
+    if not (found := re.fullmatch(r"_Z([0-9]{1,4})(.*)", symbol)):
+        return symbol, 0
+    length, rest = int(found[1]), found[2]
+    return rest[:length], len(rest[length:].replace("P", ""))
+
+
+def _packet_argument(reader: Reader, sections: list[Section], text: int) -> int | None:
+    """Which argument of a stream's patches the relocations redirect to its control packets."""
+    symbols = elf32.read_symbols(reader, sections, elf32.DYNSYM)
+    ours = {n for n, s in enumerate(symbols) if s.section == text and _PACKETS_SYMBOL in s.name}
+    table = next((s.content for s in sections if s.type == elf32.RELA), b"")
+    rows = elf32.RELOCATION.iter_unpack(table[: len(table) - len(table) % elf32.RELOCATION.size])
+    places = {at for at, info, _ in rows if info >> 8 in ours}
+    patches = _patches(Transaction.from_bytes(sections[text].content))
+    return next((patch.argument for patch, at, _ in patches if at in places), None)

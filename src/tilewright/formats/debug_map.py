@@ -1,0 +1,193 @@
+"""The debug map: the user's names and lines for what the hardware knows only by number.
+
+The simulator runs without it and uses it only to word findings. It is stored as JSON, and a
+reader ignores fields that it does not know, so fields with defaults can be added freely.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import types
+import typing
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from tilewright.diagnostics import InputError, Location
+
+Coordinates = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class FifoInfo:
+    name: str
+    depth: int = 0
+    object_bytes: int = 0
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class BufferInfo:
+    """`address` is the offset in the tile's own memory."""
+
+    name: str
+    tile: Coordinates
+    address: int
+    size: int
+    fifo: str | None = None
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class LockInfo:
+    """A FIFO's lock counts either its "free" slots or its "full" objects."""
+
+    name: str
+    tile: Coordinates
+    id: int
+    fifo: str | None = None
+    role: str | None = None
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class ChannelInfo:
+    """`name` is that of the FIFO or shim allocation which the channel serves."""
+
+    name: str
+    tile: Coordinates
+    direction: int
+    channel: int
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class SiteInfo:
+    """One op of a core's body. `name` is the kernel called or the lock used."""
+
+    kind: str
+    name: str = ""
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class CoreInfo:
+    """`program` is the `digest` of what is loaded into program memory."""
+
+    tile: Coordinates
+    name: str = ""
+    stack_size: int = 0
+    program: str = ""
+    sites: tuple[SiteInfo, ...] = ()
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class RuleInfo:
+    """A packet rule, by the number of its switch's source port and its slot."""
+
+    tile: Coordinates
+    port: int
+    slot: int
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class DesignMap:
+    """One `aie.device`. `pdi` is the `digest` of the PDI that configures it."""
+
+    name: str
+    device: str
+    pdi: str = ""
+    fifos: tuple[FifoInfo, ...] = ()
+    buffers: tuple[BufferInfo, ...] = ()
+    locks: tuple[LockInfo, ...] = ()
+    channels: tuple[ChannelInfo, ...] = ()
+    cores: tuple[CoreInfo, ...] = ()
+    rules: tuple[RuleInfo, ...] = ()
+
+
+@dataclass(frozen=True)
+class ArgumentInfo:
+    """A buffer argument of a sequence. `dtype` is NumPy's name for its elements."""
+
+    name: str = ""
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class SequenceMap:
+    """One instruction stream, known by its `digest`, with the line behind each of its ops."""
+
+    name: str
+    digest: str
+    locations: tuple[Location, ...] = ()
+    steps: tuple[int, ...] = ()  # for each op, a position in `locations`, or -1
+    arguments: tuple[ArgumentInfo, ...] = ()
+    location: Location | None = None
+
+    @staticmethod
+    def of(
+        name: str,
+        instructions: bytes,
+        op_locations: typing.Iterable[Location | None],
+        arguments: tuple[ArgumentInfo, ...] = (),
+        location: Location | None = None,
+    ) -> SequenceMap:
+        seen: dict[Location, int] = {}
+        steps = tuple(seen.setdefault(at, len(seen)) if at else -1 for at in op_locations)
+        return SequenceMap(name, digest(instructions), tuple(seen), steps, arguments, location)
+
+    def location_of(self, op: int) -> Location | None:
+        known = 0 <= op < len(self.steps) and 0 <= self.steps[op] < len(self.locations)
+        return self.locations[self.steps[op]] if known else self.location
+
+
+@dataclass(frozen=True)
+class DebugMap:
+    designs: tuple[DesignMap, ...] = ()
+    sequences: tuple[SequenceMap, ...] = ()
+
+    def __add__(self, other: DebugMap) -> DebugMap:
+        return DebugMap(self.designs + other.designs, self.sequences + other.sequences)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self, default=vars, separators=(",", ":")).encode()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> DebugMap:
+        try:
+            found: DebugMap = _build(DebugMap, json.loads(data))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"the debug map is damaged: {error}") from None
+        return found
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+@cache
+def _field_types(record: type) -> dict[str, Any]:
+    return typing.get_type_hints(record)
+
+
+def _build(wanted: Any, value: Any) -> Any:
+    """Turns what JSON gave into the annotated type, or raises `TypeError`."""
+    if wanted in (int, str) and type(value) is wanted:
+        return value
+    parts = typing.get_args(wanted)
+    if isinstance(wanted, types.UnionType):
+        return None if value is None else _build(parts[0], value)
+    if wanted is Location:
+        return Location(*_build(tuple[str, int, int], value))
+    if isinstance(value, list) and typing.get_origin(wanted) is tuple:
+        kinds = [parts[0]] * len(value) if parts[-1] is ... else parts
+        return tuple(_build(kind, item) for kind, item in zip(kinds, value, strict=True))
+    if isinstance(value, dict) and isinstance(wanted, type) and dataclasses.is_dataclass(wanted):
+        known = _field_types(wanted)
+        return wanted(**{key: _build(known[key], value[key]) for key in value if key in known})
+    raise TypeError(f"it has a {type(value).__name__} in the wrong place")

@@ -1,0 +1,276 @@
+"""Transaction streams: the instructions that the NPU's controller runs for one call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tilewright.formats.binary import WORD_MASK, Reader, pack_words
+from tilewright.target import BlockWrite, Device, MaskWrite, Write
+
+HEADER_WORDS = 4
+
+#: The array sees host memory this far above the addresses that the driver hands out. Firmware
+#: adds it for the first `TRANSLATED_ARGUMENTS` buffers; for later ones, the patch's offset must.
+HOST_WINDOW = 0x80000000
+TRANSLATED_ARGUMENTS = 5
+
+
+class Opcode(IntEnum):
+    WRITE = 0
+    BLOCK_WRITE = 1
+    MASK_WRITE = 3
+    MASK_POLL = 4
+    NO_OP = 5
+    PREEMPT = 6
+    LOAD_PDI = 8
+    CREATE_SCRATCHPAD = 10
+    UPDATE_REGISTER = 12
+    SYNC = 0x80
+    ADDRESS_PATCH = 0x81
+
+
+class UpdateFunction(IntEnum):
+    MUL = 0
+    INCR = 1
+    DECR = 2
+
+
+@dataclass(frozen=True, slots=True)
+class MaskPoll:
+    """Waits until a register has `value` in the bits of `mask`."""
+
+    address: int
+    value: int
+    mask: int
+
+
+@dataclass(frozen=True, slots=True)
+class Sync:
+    """Waits for a completion token from one channel of each tile in a rectangle."""
+
+    column: int
+    row: int
+    direction: int
+    channel: int
+    columns: int = 1
+    rows: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class AddressPatch:
+    """Puts the address of a buffer argument, plus `offset` bytes, into a descriptor."""
+
+    address: int
+    argument: int
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class LoadPdi:
+    id: int
+    size: int = 0
+    address: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Preempt:
+    level: int
+
+
+@dataclass(frozen=True, slots=True)
+class CreateScratchpad:
+    size: int
+    usage: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class UpdateRegister:
+    """Adds `function(scratchpad[index], argument)` to the 48-bit address in a register pair."""
+
+    address: int
+    index: int
+    function: int
+    argument: int
+
+
+@dataclass(frozen=True, slots=True)
+class NoOp:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class CustomOp:
+    """A firmware extension of which only the length is known."""
+
+    opcode: int
+    payload: tuple[int, ...]
+
+
+Op = (
+    Write
+    | BlockWrite
+    | MaskWrite
+    | MaskPoll
+    | Sync
+    | AddressPatch
+    | LoadPdi
+    | Preempt
+    | CreateScratchpad
+    | UpdateRegister
+    | NoOp
+    | CustomOp
+)
+
+
+@dataclass(frozen=True)
+class Transaction:
+    ops: tuple[Op, ...]
+    generation: int
+    columns: int
+    rows: int = 6
+    memory_rows: int = 1
+
+    @staticmethod
+    def for_device(device: Device, ops: Iterable[Op]) -> Transaction:
+        shape = (device.columns, device.rows, device.memory_rows)
+        return Transaction(tuple(ops), device.generation, *shape)
+
+    @property
+    def family(self) -> str | None:
+        return {3: "npu1", 4: "npu2"}.get(self.generation)
+
+    def words(self) -> list[int]:
+        body = [word & WORD_MASK for op in self.ops for word in encode_op(op)]
+        first = self.rows << 24 | self.generation << 16 | 1 << 8
+        second = self.memory_rows << 8 | self.columns
+        return [first, second, len(self.ops), 4 * (HEADER_WORDS + len(body)), *body]
+
+    def to_bytes(self) -> bytes:
+        return pack_words(self.words())
+
+    def byte_offsets(self) -> Iterator[int]:
+        """Where each op starts."""
+        offset = 4 * HEADER_WORDS
+        for op in self.ops:
+            yield offset
+            offset += 4 * len(encode_op(op))
+
+    @staticmethod
+    def from_bytes(data: bytes) -> Transaction:
+        reader = Reader(data, "a transaction stream")
+        header = reader.unpack("6BxxII", 0, "the header")
+        major, minor, generation, rows, columns, memory_rows, count, size = header
+        if (major, minor) != (0, 1):
+            raise reader.error(f"its version is {major}.{minor}, and only 0.1 is known")
+        words = reader.words(0, size // 4, "the stream that the header announces")
+        ops, at = [], HEADER_WORDS
+        for number in range(count):
+            length = _length(words, at)
+            if length is None:
+                raise reader.error(f"op {number} has the unknown opcode {words[at] & 0xFF}")
+            if length <= 0 or at + length > len(words):
+                raise reader.error(f"op {number} of {count} does not fit in its {size} bytes")
+            ops.append(_decode_op(words[at : at + length]))
+            at += length
+        return Transaction(tuple(ops), generation, columns, rows, memory_rows)
+
+
+def is_transaction(data: bytes) -> bool:
+    return len(data) >= 4 * HEADER_WORDS and data[:2] == b"\x00\x01"
+
+
+def stream_size(data: bytes | memoryview) -> int:
+    """How many bytes the header says that the stream has."""
+    return int.from_bytes(data[12:16], "little")
+
+
+def encode_op(op: Op) -> Sequence[int]:
+    match op:
+        case Write():
+            return Opcode.WRITE, 0, op.address, 0, op.value, 24
+        case BlockWrite():
+            size = 4 * (4 + len(op.words))
+            return Opcode.BLOCK_WRITE, op.column | op.row << 8, op.address, size, *op.words
+        case MaskWrite():
+            return Opcode.MASK_WRITE, 0, op.address, 0, op.value, op.mask, 28
+        case AddressPatch():
+            return Opcode.ADDRESS_PATCH, 48, 0, 0, 0, 0, op.address, 0, op.argument, 0, op.offset, 0
+        case Sync():
+            where = op.direction | op.row << 8 | op.column << 16
+            return Opcode.SYNC, 16, where, op.rows << 8 | op.columns << 16 | op.channel << 24
+        case MaskPoll():
+            return Opcode.MASK_POLL, 0, op.address, 0, op.value, op.mask, 28
+        case LoadPdi():
+            return Opcode.LOAD_PDI | op.id << 16, op.size, op.address, op.address >> 32
+        case Preempt():
+            return (Opcode.PREEMPT | op.level << 8,)
+        case CreateScratchpad():
+            return Opcode.CREATE_SCRATCHPAD | op.usage << 8, op.size, 0, 0
+        case UpdateRegister():
+            first = Opcode.UPDATE_REGISTER | op.index << 8 | op.function << 16
+            return first, op.argument, op.address
+        case NoOp():
+            return (Opcode.NO_OP,)
+        case CustomOp():
+            return op.opcode, 4 * (2 + len(op.payload)), *op.payload
+
+
+# For each opcode: the fewest words that it has, and which of them gives its size, if any does.
+_SHAPES: dict[int, tuple[int, int | None]] = {
+    Opcode.WRITE: (6, 5),
+    Opcode.BLOCK_WRITE: (4, 3),
+    Opcode.MASK_WRITE: (7, 6),
+    Opcode.MASK_POLL: (7, 6),
+    Opcode.NO_OP: (1, None),
+    Opcode.PREEMPT: (1, None),
+    Opcode.LOAD_PDI: (4, None),
+    Opcode.CREATE_SCRATCHPAD: (4, None),
+    Opcode.UPDATE_REGISTER: (3, None),
+    Opcode.SYNC: (4, 1),
+    Opcode.ADDRESS_PATCH: (12, 1),
+    **dict.fromkeys(range(0x82, 0x85), (2, 1)),
+}
+
+
+def _length(words: Sequence[int], at: int) -> int | None:
+    """The words of the op at `at`: 0 if it is cut short, None if its opcode is unknown."""
+    if at >= len(words):
+        return 0
+    if (shape := _SHAPES.get(words[at] & 0xFF)) is None:
+        return None
+    fewest, size_word = shape
+    if size_word is None or at + fewest > len(words):
+        return fewest
+    length = words[at + size_word] // 4
+    return length if length >= fewest else 0
+
+
+def _decode_op(w: tuple[int, ...]) -> Op:
+    match w[0] & 0xFF:
+        case Opcode.WRITE:
+            return Write(w[2], w[4])
+        case Opcode.BLOCK_WRITE:
+            return BlockWrite(w[2], w[4:], w[1] & 0xFF, w[1] >> 8 & 0xFF)
+        case Opcode.ADDRESS_PATCH:
+            return AddressPatch(w[6], w[8], w[10] | w[11] << 32)
+        case Opcode.MASK_WRITE:
+            return MaskWrite(w[2], w[4], w[5])
+        case Opcode.SYNC:
+            direction, row, column, _, _, rows, columns, channel = pack_words(w[2:4])
+            return Sync(column, row, direction, channel, columns, rows)
+        case Opcode.MASK_POLL:
+            return MaskPoll(w[2], w[4], w[5])
+        case Opcode.LOAD_PDI:
+            return LoadPdi(w[0] >> 16, w[1], w[2] | w[3] << 32)
+        case Opcode.PREEMPT:
+            return Preempt(w[0] >> 8 & 0xFF)
+        case Opcode.CREATE_SCRATCHPAD:
+            return CreateScratchpad(w[1], w[0] >> 8 & 0xFF)
+        case Opcode.UPDATE_REGISTER:
+            return UpdateRegister(w[2], w[0] >> 8 & 0xFF, w[0] >> 16 & 0xFF, w[1])
+        case Opcode.NO_OP:
+            return NoOp()
+        case opcode:
+            return CustomOp(opcode, w[2:])
