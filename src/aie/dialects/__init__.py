@@ -1,0 +1,1 @@
+"""Builders for the ops of each dialect."""

@@ -1,0 +1,1 @@
+"""Conveniences for building MLIR by hand."""

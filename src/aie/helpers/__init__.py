@@ -1,0 +1,1 @@
+"""Helpers for writing designs: NumPy types, control flow and access patterns."""

@@ -1,0 +1,215 @@
+"""From the record of a design to the compiler's IR, and back. Importing this imports xDSL."""
+
+from __future__ import annotations
+
+import enum
+from functools import cache, lru_cache
+from typing import Any
+
+from xdsl import ir as xdsl
+from xdsl.dialects import arith, builtin, scf
+
+from aie._errors import misuse
+from aie.ir import _types as types
+from aie.ir._graph import Block, InsertionPoint, MLIRError, Module, Operation, Value
+from aie.ir._signatures import OP_CLASSES
+from tilewright import ir
+from tilewright.diagnostics import DesignError
+from tilewright.ir.op import DECLARED, Op, RegionField, ResultField
+from tilewright.ir.parser import new_context
+
+_YIELDING = ("scf.for", "scf.if", "scf.index_switch")
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> Any:
+    return ir.parse_attribute(text)
+
+
+@cache
+def _standard_class(name: str) -> type[xdsl.Operation]:
+    return new_context().get_op(name)
+
+
+def _dense(attr: types.DenseElementsAttr) -> Any:
+    kind = "vector" if isinstance(attr.type, types.VectorType) else "tensor"
+    shaped = _parsed(kind + attr.type.text.removeprefix(attr.type.keyword))
+    return builtin.DenseIntOrFPElementsAttr(shaped, builtin.BytesAttr(attr.array.tobytes()))
+
+
+def _attribute(value: Any) -> xdsl.Attribute:
+    """A plain value as an attribute that no op declares a form for."""
+    if isinstance(value, xdsl.Attribute):
+        return value
+    if isinstance(value, str):
+        return builtin.StringAttr(value)
+    if isinstance(value, bool | int):
+        return builtin.IntegerAttr(value, builtin.i1 if isinstance(value, bool) else builtin.i32)
+    return builtin.ArrayAttr(map(_attribute, value))
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self._made: dict[int, Any] = {}
+
+    def op(self, op: Operation) -> xdsl.Operation:
+        if op.defect:
+            raise misuse(op.defect, at=op.location)
+        regions = [self._region(op, region.blocks) for region in op.regions]
+        results = [_parsed(value.type.text) for value in op.results]
+        try:
+            fields = {name: self._field(value) for name, value in op.attributes.items()}
+            if op.name in DECLARED:
+                made: xdsl.Operation = self._declared(DECLARED[op.name], fields, results, regions)
+            else:
+                made = self._standard(op.name, fields, results, regions)
+        except DesignError as error:
+            problem = error.diagnostic
+            raise misuse(problem.message, help=problem.help, at=op.location) from None
+        ir.set_location(made, op.location)
+        self._made.update(zip(map(id, op.results), made.results, strict=False))
+        self._made[id(op)] = made
+        return made
+
+    def made_for(self, op: Operation) -> Any:
+        return self._made[id(op)]
+
+    def _region(self, owner: Operation, blocks: list[Block]) -> xdsl.Region:
+        region = xdsl.Region()
+        for block in blocks:
+            made = xdsl.Block(arg_types=[_parsed(value.type.text) for value in block.arguments])
+            self._made.update(
+                zip(map(id, [block, *block.arguments]), [made, *made.args], strict=True)
+            )
+            region.add_block(made)
+        implicit_end = getattr(DECLARED.get(owner.name), "implicit_end", False)
+        for block, made in zip(blocks, region.blocks, strict=True):
+            ops = block.operations
+            last = ops[-1].name if ops else None
+            made.add_ops(map(self.op, ops[:-1] if implicit_end and last == "aie.end" else ops))
+            if owner.name in _YIELDING and last != "scf.yield":
+                made.add_op(scf.YieldOp())
+        return region
+
+    def _field(self, value: Any) -> Any:
+        if type(value) in (int, str, bool):
+            return value
+        if isinstance(value, Value | Block):
+            if id(value) not in self._made:
+                raise misuse("this uses a value that belongs to another design")
+            return self._made[id(value)]
+        if isinstance(value, tuple | list):
+            return tuple(map(self._field, value))
+        if isinstance(value, types.DenseElementsAttr):
+            return _dense(value)
+        if isinstance(value, types.Attribute):
+            return _parsed(value.text)
+        return getattr(value, "spelling", value) if isinstance(value, enum.Enum) else value
+
+    @staticmethod
+    def _declared(
+        kind: type[Op], fields: dict[str, Any], results: list[Any], regions: list[xdsl.Region]
+    ) -> Op:
+        extra = {name: fields.pop(name) for name in list(fields) if name not in kind.fields}
+        for name, field in kind.fields.items():
+            if isinstance(field, ResultField) and results:
+                fields[name] = results[0]
+            elif isinstance(field, RegionField) and regions:
+                fields[name] = regions if field.many else regions[0]
+        made = kind(**fields)
+        made.attributes.update({name: _attribute(value) for name, value in extra.items()})
+        return made
+
+    @staticmethod
+    def _standard(
+        name: str, fields: dict[str, Any], results: list[Any], regions: list[xdsl.Region]
+    ) -> xdsl.Operation:
+        """One of xDSL's own ops, whose operands are recorded as the one field `operands`."""
+        if name == "arith.constant" and not isinstance(fields["value"], xdsl.Attribute):
+            number = (
+                builtin.FloatAttr if isinstance(fields["value"], float) else builtin.IntegerAttr
+            )
+            return arith.ConstantOp(number(fields["value"], results[0]))
+        operands, successors = fields.pop("operands", ()), fields.pop("successors", ())
+        if "callee" in fields:
+            fields["callee"] = builtin.SymbolRefAttr(fields["callee"])
+        kind: Any = _standard_class(name)
+        properties = {key: _attribute(value) for key, value in fields.items()}
+        declared = kind.get_irdl_definition().properties
+        extra = {key: properties.pop(key) for key in list(properties) if key not in declared}
+        made: xdsl.Operation = kind.create(
+            operands=operands,
+            result_types=results,
+            properties=properties,
+            attributes=extra,
+            successors=successors,
+            regions=regions,
+        )
+        return made
+
+
+def to_xdsl(module: Operation) -> builtin.ModuleOp:
+    if source := vars(module).get("source"):
+        return ir.parse_module(*source)
+    made = _Converter().op(module)
+    assert isinstance(made, builtin.ModuleOp)
+    return made
+
+
+def verified(module: Operation) -> builtin.ModuleOp:
+    made = to_xdsl(module)
+    try:
+        ir.verify(made)
+    except DesignError as error:
+        raise MLIRError(error.diagnostic, further=error.diagnostics[1:]) from None
+    return made
+
+
+def text_of(op: Operation, locations: bool) -> str:
+    if "parsed" in vars(op):
+        return ir.print_module(op.parsed, locations=locations)
+    converter = _Converter()
+    converter.op(op.parent_module())
+    return ir.print_module(converter.made_for(op), locations=locations)
+
+
+def parse(text: str, filename: str = "<module>") -> Module:
+    """A module to inspect, print and compile. Changes to its ops do not reach the compiler."""
+    try:
+        parsed = ir.parse_module(text, filename)
+    except DesignError as error:
+        raise MLIRError(error.diagnostic) from None
+    module = Module()
+    module.operation.attributes["text"] = text
+    vars(module.operation).update(source=(text, filename), parsed=parsed)
+    _mirror_block(parsed.body.block, module.body, {})
+    return module
+
+
+def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Value]) -> None:
+    def mirrored(field: Any) -> Any:
+        if isinstance(field, tuple):
+            return tuple(map(mirrored, field))
+        if isinstance(field, builtin.IntegerAttr):
+            return field.value.data
+        if isinstance(field, builtin.StringAttr):
+            return field.data
+        return values.get(field) if isinstance(field, xdsl.SSAValue) else field
+
+    values.update(zip(block.args, into.arguments, strict=True))
+    for op in block.ops:
+        fields: dict[str, Any] = {**op.properties, "operands": tuple(op.operands)}
+        if isinstance(op, Op):
+            kept = (n for n, f in op.fields.items() if not isinstance(f, RegionField | ResultField))
+            fields = {name: getattr(op, name) for name in kept}
+        record = object.__new__(OP_CLASSES.get(op.name, Operation))
+        results = [types.Type.parse(str(type_)) for type_ in op.result_types]
+        place = ir.location_of(op), InsertionPoint(into)
+        Operation.__init__(record, op.name, {}, results, len(op.regions), *place)
+        record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
+        vars(record)["parsed"] = op
+        values.update(zip(op.results, record.results, strict=True))
+        for region, mirror in zip(op.regions, record.regions, strict=True):
+            for inner in region.blocks:
+                arguments = (types.Type.parse(str(arg.type)) for arg in inner.args)
+                _mirror_block(inner, mirror.blocks.append(*arguments), values)

@@ -1,0 +1,310 @@
+"""The record of a design: ops in blocks in regions, each with the user's line.
+
+Recording is cheap and imports no compiler. So a design function can run in every process, and
+the hash of what it recorded is a cache key that cannot go stale.
+"""
+
+from __future__ import annotations
+
+import enum
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from aie._errors import misuse
+from aie.ir._types import IntegerAttr, StringAttr, Type
+from tilewright.diagnostics import DesignError, Location, caller_location
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+_insertion_point: ContextVar[InsertionPoint | None] = ContextVar("insertion_point", default=None)
+_forced_location: ContextVar[Location | None] = ContextVar("forced_location", default=None)
+
+
+class MLIRError(DesignError):
+    """The recorded ops do not form a valid module."""
+
+
+@contextmanager
+def located(location: Location | None) -> Iterator[None]:
+    """Credits the ops made inside to `location`; with None, to the user's running line again."""
+    token = _forced_location.set(location)
+    try:
+        yield
+    finally:
+        _forced_location.reset(token)
+
+
+def current_location() -> Location | None:
+    return _forced_location.get() or caller_location()
+
+
+class Value:
+    """A result of an op, or an argument of a block."""
+
+    kinds: ClassVar[dict[type[Type], type[Value]]] = {}
+    """The subclass that gives the values of each kind of type their operators."""
+    __array_ufunc__ = None  # Makes a NumPy number on the left defer to those operators.
+    number = -1
+
+    type: Type
+    owner: Any
+
+    @staticmethod
+    def of(type_: Type, owner: Operation | Block) -> Any:
+        value = object.__new__(Value.kinds.get(type(type_), Value))
+        value.type, value.owner = type_, owner
+        return value
+
+    def __repr__(self) -> str:
+        return f"%{self.number}" if self.number >= 0 else f"<a run-time {self.type}>"
+
+
+class Block:
+    number = -1
+
+    def __init__(self, owner: Operation, types: Iterable[Type] = ()) -> None:
+        self.owner = owner
+        self.arguments: list[Any] = [Value.of(type_, self) for type_ in types]
+        self.operations: list[Operation] = []
+
+    @staticmethod
+    def create_at_start(region: Region, types: Iterable[Type] = ()) -> Block:
+        region.blocks.insert(0, Block(region.blocks.owner, types))
+        return region.blocks[0]
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self.operations)
+
+    def __repr__(self) -> str:
+        return f"^{self.number}"
+
+
+class BlockList(list[Block]):
+    def __init__(self, owner: Operation) -> None:
+        self.owner = owner
+
+    def append(self, *types: Type, **ignored: object) -> Block:  # type: ignore[override]
+        """Adds a block with arguments of these types."""
+        super().append(Block(self.owner, types))
+        return self[-1]
+
+
+class Region:
+    def __init__(self, owner: Operation) -> None:
+        self.blocks = BlockList(owner)
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self.blocks)
+
+
+class InsertionPoint:
+    """Where new ops go: the end of a block, or before an op."""
+
+    def __init__(self, place: Block | Operation) -> None:
+        self.before = place if isinstance(place, Operation) else None
+        self.block: Block = place if isinstance(place, Block) else place.block
+        self._outer: InsertionPoint | None = None
+
+    @staticmethod
+    def active() -> InsertionPoint:
+        point = _insertion_point.get()
+        if point is None:
+            raise misuse(
+                "this makes an op, but no design is being built here",
+                help="move it into a worker's function, the runtime sequence, "
+                "or `with mlir_mod_ctx():`",
+            )
+        return point
+
+    @classmethod
+    def at_block_begin(cls, block: Block) -> Self:
+        return cls(block.operations[0] if block.operations else block)
+
+    @classmethod
+    def at_block_terminator(cls, block: Block) -> Self:
+        ended = block.operations and block.operations[-1].name in ("scf.yield", "aie.end")
+        return cls(block.operations[-1] if ended else block)
+
+    def insert(self, op: Operation) -> None:
+        ops, op.block = self.block.operations, self.block
+        position = len(ops)
+        if self.before is not None:  # It is nearly always the last op.
+            position = next(i for i in reversed(range(position)) if ops[i] is self.before)
+        ops.insert(position, op)
+
+    def __enter__(self) -> Self:
+        self._outer = _insertion_point.get()
+        _insertion_point.set(self)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        # An abandoned loop is closed when it is collected, which can be much later.
+        if kind is not GeneratorExit or _insertion_point.get() is self:
+            _insertion_point.set(self._outer)
+
+
+def enclosing_ops() -> Iterator[Operation]:
+    """The ops around the insertion point, innermost first."""
+    point = _insertion_point.get()
+    op = point.block.owner if point else None
+    while op is not None:
+        yield op
+        op = op.parent
+
+
+def as_value(given: Any) -> Any:
+    """The value behind an op or an IRON object; anything else as it is."""
+    if not isinstance(given, Value | Operation) and hasattr(type(given), "op"):
+        given = given.op
+    return given.results[0] if isinstance(given, Operation) and given.results else given
+
+
+def _plain(given: Any) -> Any:
+    """A field in the one form that the record holds, whichever way it was given."""
+    if given is None or type(given) in (int, str, bool) or isinstance(given, Value):
+        return given
+    if isinstance(given, list | tuple | range | np.ndarray):
+        return tuple(map(_plain, given))
+    if isinstance(given, np.generic | IntegerAttr | StringAttr):
+        return given.item() if isinstance(given, np.generic) else given.value
+    if isinstance(given, InsertionPoint):
+        return given.block
+    given = as_value(given)
+    return given.attributes["sym_name"] if isinstance(given, Operation) else given
+
+
+class Operation:
+    """An op. `attributes` holds its operands too, all under their names in the dialect."""
+
+    block: Block
+    defect: str | None = None
+    """Why the op could not be finished, for when the module is used."""
+
+    def __init__(
+        self,
+        name: str,
+        fields: dict[str, Any],
+        results: Iterable[Type] = (),
+        regions: int = 0,
+        loc: Location | None = None,
+        ip: InsertionPoint | None = None,
+    ) -> None:
+        self.name = name
+        self.attributes = {key: _plain(v) for key, v in fields.items() if v is not None}
+        self.results: list[Any] = [Value.of(type_, self) for type_ in results]
+        self.regions = [Region(self) for _ in range(regions)]
+        self.location = loc or current_location()
+        if name != "builtin.module":
+            (ip or InsertionPoint.active()).insert(self)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            value = vars(self)["attributes"][name]
+        except KeyError:
+            raise AttributeError(f"{vars(self).get('name')} has no '{name}'") from None
+        if isinstance(value, enum.Enum | bool) or not isinstance(value, int | str):
+            return value
+        return IntegerAttr(value) if isinstance(value, int) else StringAttr(value)
+
+    @property
+    def operation(self) -> Self:
+        return self
+
+    opview = operation
+
+    @property
+    def result(self) -> Any:
+        return self.results[0]
+
+    @property
+    def body(self) -> Any:
+        return self.regions[0]
+
+    @property
+    def parent(self) -> Operation | None:
+        return None if self.name == "builtin.module" else self.block.owner
+
+    def walk(self) -> Iterator[Operation]:
+        """This op, then all inside it, in the order of the text."""
+        yield self
+        for region in self.regions:
+            for block in region.blocks:
+                for op in block.operations:
+                    yield from op.walk() if op.regions else (op,)
+
+    def verify(self) -> bool:
+        """True, or an `MLIRError` at the line at fault."""
+        from aie.ir._convert import verified
+
+        verified(self.parent_module())
+        return True
+
+    def parent_module(self) -> Operation:
+        return self if self.parent is None else self.parent.parent_module()
+
+    def get_asm(self, *, enable_debug_info: bool = False, **ignored: object) -> str:
+        from aie.ir._convert import text_of
+
+        return text_of(self, locations=enable_debug_info)
+
+    def __str__(self) -> str:
+        return self.get_asm()
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+OpView = Operation
+
+
+class Module:
+    """A whole design. `kernels` are the functions whose objects must be compiled for it."""
+
+    def __init__(self, loc: Location | None = None) -> None:
+        self.operation = Operation("builtin.module", {}, regions=1, loc=loc)
+        self.body = self.operation.body.blocks.append()
+        self.kernels: list[Any] = []
+        vars(self.operation)["module"] = self
+
+    @classmethod
+    def create(cls, loc: Location | None = None) -> Module:
+        return cls(loc)
+
+    @staticmethod
+    def parse(asm: str, context: object = None) -> Module:
+        from aie.ir._convert import parse
+
+        return parse(asm)
+
+    def to_xdsl(self) -> ModuleOp:
+        """A fresh copy in the compiler's own form."""
+        from aie.ir._convert import to_xdsl
+
+        return to_xdsl(self.operation)
+
+    def digest(self) -> str:
+        """A hash of every op, field and source line."""
+        ops, numbers = list(self.operation.walk()), itertools.count()
+        shapes = []
+        for op in ops:
+            blocks = [block for region in op.regions for block in region.blocks]
+            values = [*op.results, *(value for block in blocks for value in block.arguments)]
+            for item in (*blocks, *values):
+                item.number = next(numbers)
+            nesting = [[(len(b.arguments), len(b.operations)) for b in r] for r in op.regions]
+            shapes.append(([value.type for value in values], nesting))
+        digest = hashlib.sha256()
+        for op, shape in zip(ops, shapes, strict=True):
+            line = None if op is self.operation else op.location
+            digest.update(ascii((op.name, op.attributes, shape, line, op.defect)).encode())
+        return digest.hexdigest()
+
+    def __str__(self) -> str:
+        return str(self.operation)

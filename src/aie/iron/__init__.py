@@ -1,0 +1,122 @@
+"""IRON: designs as workers on cores, queues between them, and a sequence of host transfers."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from aie.iron.buffer import Buffer
+from aie.iron.dataflow import (
+    Acquire,
+    Bd,
+    BdIteration,
+    CascadeFlow,
+    DmaChannel,
+    Flow,
+    ObjectFifo,
+    PacketDest,
+    PacketFlow,
+    PadDims,
+    Release,
+    StreamDims,
+    TileDma,
+)
+from aie.iron.dtype import dtype_to_str, str_to_dtype
+from aie.iron.kernel import ExternalFunction, Kernel
+from aie.iron.lock import Lock
+from aie.iron.program import Program
+from aie.iron.runtime import Runtime, RuntimeData, Task, TaskGroup, sync_parameters
+from aie.iron.scratchpad_parameter import ScratchpadParameter
+from aie.iron.worker import Worker, WorkerRuntimeBarrier
+from aie.utils import (
+    arange,
+    ceildiv,
+    ensure_current_device,
+    full,
+    get_current_device,
+    ones,
+    rand,
+    randint,
+    set_current_device,
+    set_tensor_class,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from aie.utils.callabledesign import CallableDesign
+from aie.utils.compile.jit import (
+    CompilableDesign,
+    CompileTime,
+    In,
+    InOut,
+    Out,
+    compile_context,
+    compileconfig,
+    get_compile_arg,
+)
+from aie.utils.jit import jit
+
+if TYPE_CHECKING:
+    from aie.iron import algorithms, kernels
+
+__all__ = [
+    "Acquire",
+    "Bd",
+    "BdIteration",
+    "Buffer",
+    "CallableDesign",
+    "CascadeFlow",
+    "CompilableDesign",
+    "CompileTime",
+    "DmaChannel",
+    "ExternalFunction",
+    "Flow",
+    "In",
+    "InOut",
+    "Kernel",
+    "Lock",
+    "ObjectFifo",
+    "Out",
+    "PacketDest",
+    "PacketFlow",
+    "PadDims",
+    "Program",
+    "Release",
+    "Runtime",
+    "RuntimeData",
+    "ScratchpadParameter",
+    "StreamDims",
+    "Task",
+    "TaskGroup",
+    "TileDma",
+    "Worker",
+    "WorkerRuntimeBarrier",
+    "algorithms",
+    "arange",
+    "ceildiv",
+    "compile_context",
+    "compileconfig",
+    "dtype_to_str",
+    "ensure_current_device",
+    "full",
+    "get_compile_arg",
+    "get_current_device",
+    "jit",
+    "kernels",
+    "ones",
+    "rand",
+    "randint",
+    "set_current_device",
+    "set_tensor_class",
+    "str_to_dtype",
+    "sync_parameters",
+    "tensor",
+    "zeros",
+    "zeros_like",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("algorithms", "controlflow", "kernels"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -1,0 +1,1 @@
+"""What an ObjectFifo and the Runtime both need of a transfer."""

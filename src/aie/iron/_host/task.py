@@ -1,0 +1,106 @@
+"""Transfers in flight, alone and in groups."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from aie._errors import misuse
+from aie.dialects._aiex_ops_gen import DMAAwaitTaskOp, DMAFreeTaskOp
+from aie.ir._graph import current_location, located
+from tilewright.diagnostics import DesignError, Note
+
+
+class IronRuntimeError(DesignError):
+    """A runtime sequence is put together wrongly."""
+
+
+class Task:
+    """A transfer that was started. With `managed=False`, ending it is the caller's job."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+
+    @property
+    def op(self) -> Any:
+        return self.handle
+
+    def await_(self) -> None:
+        DMAAwaitTaskOp(self.handle)
+
+    def free(self) -> None:
+        DMAFreeTaskOp(self.handle)
+
+
+class TaskGroup:
+    """Transfers that end together, which gives their descriptors back for later transfers."""
+
+    def __init__(self, id: int | None = None) -> None:
+        self.location = current_location()
+        self._tasks: list[tuple[Task, bool]] = []
+        self.group_id = len(active_sequence().groups) if id is None else id
+        if (sequence := current_sequence.get()) is not None:
+            sequence.groups.append(self)
+
+    def add(self, task: Task, wait: bool) -> None:
+        self._tasks.append((task, wait))
+
+    def finish(self) -> None:
+        """Waits for the transfers that have `wait=True`, then frees all."""
+        tasks, self._tasks = self._tasks, []
+        for task, wait in tasks:
+            if wait:  # A hang is then reported at the transfer that never ends.
+                with located(task.handle.owner.location):
+                    task.await_()
+        for task, _ in tasks:
+            task.free()
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._tasks)
+
+    def __repr__(self) -> str:
+        return f"TaskGroup({self.group_id})"
+
+
+@dataclass
+class Sequence:
+    """The sequence being built. Transfers with no group of their own end when it does."""
+
+    arguments: list[Any]
+    default_group: TaskGroup = field(default_factory=lambda: TaskGroup(-1))
+    groups: list[TaskGroup] = field(default_factory=list)
+
+    def close(self, strict: bool) -> None:
+        for group in self.groups:
+            if group.is_open:
+                raise misuse(
+                    "this task group is never finished",
+                    help="call its finish() after its last transfer",
+                    at=group.location,
+                    error=IronRuntimeError,
+                )
+        if strict and self.groups and self.default_group.is_open:
+            raise misuse(
+                "this transfer is in no task group, but the sequence uses groups",
+                Note("one is made here", self.groups[0].location),
+                help="give it a group, or pass strict_task_groups=False to the Runtime",
+                at=self.default_group._tasks[0][0].handle.owner.location,
+                error=IronRuntimeError,
+            )
+        self.default_group.finish()
+
+
+current_sequence: ContextVar[Sequence | None] = ContextVar("sequence", default=None)
+
+
+def active_sequence() -> Sequence:
+    sequence = current_sequence.get()
+    if sequence is None:
+        raise misuse(
+            "transfers and task groups belong in the runtime sequence",
+            help="move this into the function that is given to Runtime(...)",
+            error=IronRuntimeError,
+        )
+    return sequence

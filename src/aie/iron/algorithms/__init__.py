@@ -1,0 +1,29 @@
+"""Common designs and worker loops, ready made."""
+
+from aie.iron.algorithms.conv_pipeline import (
+    row_at_a_time,
+    row_at_a_time_tiled,
+    row_at_a_time_with_skip,
+    sliding_3row,
+)
+from aie.iron.algorithms.elementwise import (
+    for_each,
+    reduce,
+    transform,
+    transform_binary,
+    transform_parallel,
+    transform_parallel_binary,
+)
+
+__all__ = [
+    "for_each",
+    "reduce",
+    "row_at_a_time",
+    "row_at_a_time_tiled",
+    "row_at_a_time_with_skip",
+    "sliding_3row",
+    "transform",
+    "transform_binary",
+    "transform_parallel",
+    "transform_parallel_binary",
+]

@@ -1,0 +1,141 @@
+"""A tile's DMA, programmed by hand. Add it with `Runtime.add_tile_dma`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from aie._errors import misuse
+from aie.dialects import _dma as dma
+from aie.dialects._aie_enum_gen import DMAChannelDir
+from aie.dialects._aie_ops_gen import DMABDPacketOp, EndOp
+from aie.helpers.util import pack_pad_value
+from aie.ir import Operation
+from aie.ir._declared import Declared
+from aie.ir._graph import located
+from aie.iron.buffer import Buffer
+from aie.iron.device import Tile
+from aie.iron.lock import Lock
+from tilewright.diagnostics import Location, caller_location
+
+
+@dataclass
+class Acquire:
+    lock: Lock
+    value: int = 1
+    greater_equal: bool = True
+
+    def emit(self) -> None:
+        (self.lock.acquire if self.greater_equal else self.lock.acquire_exact)(self.value)
+
+
+@dataclass
+class Release:
+    lock: Lock
+    value: int = 1
+
+    def emit(self) -> None:
+        self.lock.release(self.value)
+
+
+@dataclass
+class BdIteration:
+    """Each use of a descriptor starts `stride` elements further on, for `size` uses."""
+
+    size: int
+    stride: int
+    current: int = 0
+
+
+@dataclass
+class Bd:
+    """A descriptor. `next` is "self", a position in the channel's list, or None to stop."""
+
+    buffer: Buffer
+    offset: int = 0
+    length: int | None = None
+    acquires: list[Acquire] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
+    next: int | str | None = "self"
+    packet: tuple[int, int] | None = None
+    sizes: list[int] = field(default_factory=list)
+    strides: list[int] = field(default_factory=list)
+    pad_dimensions: Sequence[Sequence[int]] | None = None
+    iteration: BdIteration | None = None
+    location: Location | None = field(default_factory=caller_location, repr=False, compare=False)
+
+    def emit(self) -> None:
+        for acquire in self.acquires:
+            acquire.emit()
+        if self.packet is not None:
+            DMABDPacketOp(*self.packet)
+        walk = self.sizes, self.strides, self.offset or None, self.length
+        iteration = self.iteration and astuple(self.iteration)
+        dma.dma_bd(self.buffer, *walk, pad_dimensions=self.pad_dimensions, iteration=iteration)
+        for release in self.releases:
+            release.emit()
+
+
+@dataclass
+class DmaChannel:
+    direction: DMAChannelDir
+    channel: int
+    bds: list[Bd]
+    pad_value: int = 0
+
+    def pad_word(self) -> int:
+        if not self.pad_value:
+            return 0
+        widths = {np.dtype(bd.buffer.dtype).itemsize for bd in self.bds if bd.pad_dimensions}
+        if len(widths) != 1:
+            raise misuse("a pad_value needs padded descriptors, all with one size of element")
+        return pack_pad_value(self.pad_value, widths.pop())
+
+    def successor(self, position: int) -> int | None:
+        bd = self.bds[position]
+        following = position if bd.next == "self" else bd.next
+        if isinstance(following, str) or following not in (None, *range(len(self.bds))):
+            choices = f"'self', None, or a position below {len(self.bds)}"
+            raise misuse(f"a Bd's next is {bd.next!r}, but must be {choices}", at=bd.location)
+        return following
+
+
+class TileDma(Declared):
+    def __init__(self, tile: Tile, channels: Iterable[DmaChannel]) -> None:
+        super().__init__()
+        self.tile, self.channels = tile, list(channels)
+        for buffer in self.all_buffers_and_locks()[0]:
+            buffer.tile = buffer.tile or tile
+
+    def all_tiles(self) -> list[Tile]:
+        return [self.tile]
+
+    def all_buffers_and_locks(self) -> tuple[list[Buffer], list[Lock]]:
+        bds = [bd for channel in self.channels for bd in channel.bds]
+        locks = (use.lock for bd in bds for uses in (bd.acquires, bd.releases) for use in uses)
+        return list(dict.fromkeys(bd.buffer for bd in bds)), list(dict.fromkeys(locks))
+
+    def _program(self, blocks: dma.NumberedBlocks) -> None:
+        """Block n starts channel n, block (n, k) is its descriptor k, and the last one ends."""
+        for n, channel in enumerate(self.channels):
+            heads = [blocks[n, position] for position in range(max(1, len(channel.bds)))]
+            with blocks[n]:
+                start = {"dest": heads[0], "chain": blocks[n + 1], "pad_value": channel.pad_word()}
+                dma.dma_start(channel.direction, channel.channel, **start)
+        end = blocks[len(self.channels)]
+        for n, channel in enumerate(self.channels):
+            for position, bd in enumerate(channel.bds):
+                following = channel.successor(position)
+                with blocks[n, position], located(bd.location):
+                    bd.emit()
+                    dma.next_bd(end if following is None else blocks[n, following])
+        with end:
+            EndOp()
+
+    def _declare(self, scope: Operation) -> Any:
+        tile = self.tile.op
+        kind = dma.memtile_dma if tile.is_mem_tile() else dma.mem
+        return (dma.shim_mem if tile.is_shim_tile() else kind)(tile)(self._program)

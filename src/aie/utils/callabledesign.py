@@ -1,0 +1,202 @@
+"""A design that compiles and runs when it is called with tensors."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aie._errors import misuse, wrong_type
+from aie.ir import FloatType, IntegerType, MemRefType, Type
+from aie.ir._types import numpy_dtype
+from aie.utils.compile import build
+from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
+from aie.utils.compile.jit.context import compile_arguments
+from aie.utils.compile.jit.snapshot import snapshot
+from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult
+from aie.utils.hostruntime.selection import get_current_device
+from aie.utils.hostruntime.tensor_class import NpuTensor
+from aie.utils.npukernel import NPUKernel
+from aie.utils.trace.config import TraceConfig
+
+_MOST_REMEMBERED = 64
+_CLOCK_TICK_NS = 20_000_000
+_SETTINGS = ("TILEWRIGHT_BACKEND", "NPU_CACHE_HOME")
+
+
+def _versions(paths: Iterable[str]) -> list[tuple[int, ...] | None]:
+    versions: list[tuple[int, ...] | None] = []
+    for path in paths:
+        try:
+            status = os.stat(path)
+            versions.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        except (OSError, ValueError):
+            versions.append(None)
+    return versions
+
+
+@dataclass
+class _Remembered:
+    """A compiled design, which stands while its inputs and its own folder are untouched."""
+
+    compiled: Compiled
+    paths: Sequence[str]
+    versions: list[tuple[int, ...] | None]
+
+
+def _check_tensor(name: str, tensor: Any, wanted: Type, exact: bool) -> None:
+    """Shapes and signs may differ, since the device sees only bytes."""
+    if not (isinstance(wanted, MemRefType) and wanted.has_static_shape):
+        return
+    if not isinstance(tensor, NpuTensor) or not isinstance(
+        wanted.element_type, IntegerType | FloatType
+    ):
+        return
+    count, dtype, given = (
+        math.prod(wanted.shape),
+        numpy_dtype(wanted.element_type),
+        np.dtype(tensor.dtype),
+    )
+    missing = count * dtype.itemsize - tensor.nbytes
+    mixed = given.itemsize == dtype.itemsize and (given.kind in "iu") != (dtype.kind in "iu")
+    if missing > 0 or (exact and count and (missing or mixed)):
+        raise misuse(
+            f"the tensor {name} has {tensor.numel()} elements of {given}, "
+            f"but the design was compiled for {count} elements of {dtype}",
+            help=f"pass a tensor like iron.zeros({tuple(wanted.shape)}, dtype=np.{dtype}), "
+            "or change the types given to the Runtime".replace("np.bfloat16", "bfloat16"),
+        )
+
+
+class CallableDesign:
+    """Tensors go by position and compile-time values by name.
+
+    A function with no `In`, `Out` or `CompileTime` annotation is of the older kind: it receives
+    the call's arguments as they are, and the tensors among them go to the device.
+    """
+
+    def __init__(
+        self,
+        mlir_generator: Callable[..., Any] | Path | CompilableDesign,
+        *,
+        trace_config: TraceConfig | None = None,
+        **config: Any,
+    ) -> None:
+        if not isinstance(mlir_generator, CompilableDesign):
+            mlir_generator = CompilableDesign(mlir_generator, **config)
+        self.compilable, self.trace_config = mlir_generator, trace_config
+        self._kernel_cache: dict[Hashable, _Remembered] = {}
+        self._lock = threading.Lock()
+
+    def _identity(self) -> tuple[object, ...]:
+        return (self.compilable,)
+
+    def _direct_call(self, args: Any, named: Any) -> Callable[[], Any] | None:
+        design = self.compilable
+        if design.tensor_params or design.compile_params or not design.scalar_params:
+            return None
+        assert callable(design.mlir_generator)
+        return partial(design.mlir_generator, *args, **named)
+
+    def _split(
+        self, args: Sequence[Any], named: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The tensors in the design's order, and the compile-time values of this call."""
+        design = self.compilable
+        names = design.tensor_params
+        tensors = [arg for arg in args if not callable(arg)]
+        values = {key: value for key, value in named.items() if key not in names}
+        tensors += [named[name] for name in names[len(tensors) :] if name in named]
+        given = len(tensors) + len(values) - len(named)
+        if callable(design.mlir_generator) and (len(tensors) != len(names) or given > len(args)):
+            raise wrong_type(
+                f"'{design.generator_name}' takes {len(names)} tensors ({', '.join(names)}), "
+                f"but got {len(tensors)} positional arguments",
+                help="pass CompileTime values by name" if design.compile_params else None,
+            )
+        if self.trace_config and "trace_size" in design.compile_params:
+            bound = design.compile_kwargs.get("trace_size", self.trace_config.trace_size)
+            values.setdefault("trace_size", bound)
+        return tensors, values
+
+    def _compiled(self, values: dict[str, Any]) -> Compiled:
+        design, device = self.compilable, get_current_device()
+        settings = [*map(os.environ.get, _SETTINGS), os.getcwd(), device and device.kind]
+        key = snapshot(design, values, compile_arguments(), settings) if design.use_cache else None
+        known = self._kernel_cache.get(key)
+        if known is not None and known.versions == _versions(known.paths):
+            return known.compiled
+        settled = time.time_ns() - _CLOCK_TICK_NS
+        compiled = (design.specialize(**values) if values else design).build()
+        paths = [*compiled.inputs, str(compiled.folder)]
+        versions = _versions(paths)
+        # A file that changed about when it was read could change again under the same times.
+        if key is not None and all(max(times[2:]) < settled for times in versions[:-1] if times):
+            with self._lock:
+                self._kernel_cache[key] = _Remembered(compiled, paths, versions)
+                if len(self._kernel_cache) > _MOST_REMEMBERED:
+                    del self._kernel_cache[next(iter(self._kernel_cache))]
+        return compiled
+
+    def __call__(self, *args: Any, **named: Any) -> tuple[KernelHandle, KernelResult]:
+        design, call = self.compilable, self._direct_call(args, named)
+        if call is None:
+            tensors, values = self._split(args, named)
+            compiled = self._compiled(values)
+        else:
+            tensors = [arg for arg in (*args, *named.values()) if isinstance(arg, NpuTensor)]
+            compiled = design.build(call=call)
+        for n, (tensor, type_) in enumerate(zip(tensors, compiled.argument_types, strict=False)):
+            name = f"'{design.tensor_params[n]}'" if design.tensor_params else f"at position {n}"
+            _check_tensor(name, tensor, type_, exact=call is None)
+        trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
+        return self._kernel(compiled, trace)(*tensors)
+
+    def _kernel(self, compiled: Compiled, trace: TraceConfig | None) -> NPUKernel:
+        folder = str(compiled.folder) + os.sep
+        kernel = NPUKernel(folder + build.XCLBIN, folder + build.INSTRUCTIONS, trace_config=trace)
+        if self.compilable.full_elf:
+            kernel = NPUKernel(
+                None, None, 0, compiled.kernel_name, trace, None, folder + build.FULL_ELF
+            )
+        if trace is not None:
+            trace.physical_mlir_path = folder + build.ADDRESSED_MLIR
+            if compiled.trace_argument is not None:
+                trace.ddr_id = compiled.trace_argument
+            kernel.num_host_bos = max(
+                len(compiled.argument_types), (compiled.trace_argument or 0) + 1
+            )
+        return kernel
+
+    def specialize(self, **overrides: Any) -> CallableDesign:
+        trace = overrides.get("trace_config", self.trace_config)
+        if "trace_config" not in self.compilable.compile_params:
+            overrides.pop("trace_config", None)
+        return CallableDesign(self.compilable.specialize(**overrides), trace_config=trace)
+
+    def compile(self, *paths: Any, **named_paths: Any) -> tuple[Path, Path | None]:
+        """See `CompilableDesign.compile`."""
+        return self.compilable.compile(*paths, **named_paths)
+
+    def get_pdi_path(self, device_name: str | None = None) -> Path | None:
+        return self.compilable.get_pdi_path(device_name)
+
+    def get_pdi_paths(self) -> list[Path]:
+        return self.compilable.get_pdi_paths()
+
+    def as_mlir(self, *args: Any, **named: Any) -> str:
+        """The design for these arguments as text. Tensors may be left out."""
+        design = self.compilable
+        values = {name: value for name, value in named.items() if name in design.compile_params}
+        return str(design.specialize(**values).generate_mlir(self._direct_call(args, named)))
+
+    def __repr__(self) -> str:
+        return f"CallableDesign({self.compilable!r})"

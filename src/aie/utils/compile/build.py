@@ -1,0 +1,139 @@
+"""From a module to a cache entry that holds its artefacts, named by all that they depend on."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tilewright
+from aie.ir import Module
+from aie.utils.compile.objects import ObjectSet
+from tilewright import cache, files
+
+XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
+    "final.xclbin",
+    "insts.bin",
+    "insts.elf",
+    "design.elf",
+)
+ADDRESSED_MLIR = "input_with_addresses.mlir"
+_KIND = "designs"
+
+
+def _stamps(folder: str) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not entry.is_dir():
+            status = entry.stat()
+            yield f"{entry.name} {status.st_size} {status.st_mtime_ns}"
+        elif entry.name != "__pycache__":
+            yield from _stamps(entry.path)
+
+
+@functools.cache
+def _compiler_identity() -> str:
+    """A version number alone would miss an install from git, or an edit of the compiler."""
+    root = os.path.dirname(tilewright.__file__)
+    folders = [os.path.join(root, name) for name in ("ir", "passes", "compiler", "backends")]
+    folders += [os.path.join(root, name) for name in ("hostcode", "formats", "target")]
+    folders.append(os.path.join(os.path.dirname(root), "aie", "ir"))
+    stamps = (stamp for folder in filter(os.path.isdir, folders) for stamp in _stamps(folder))
+    return cache.content_key(tilewright.__version__, *stamps)
+
+
+def files_named_by(flags: Sequence[str]) -> list[str]:
+    return [path for flag in flags if os.path.isfile(path := flag.rpartition("=")[2])]
+
+
+def chosen_device(module: Module, flags: Sequence[str]) -> Any:
+    """The device that `--device-name` picks, or else "main", or else the first."""
+    devices = [op for op in module.body.operations if op.name == "aie.device"]
+    wanted = [flag.partition("=")[2] for flag in flags if flag.startswith("--device-name=")]
+    named = {op.sym_name or "main": op for op in devices}
+    return named.get(wanted[-1] if wanted else "main", next(iter(devices), None))
+
+
+def build(
+    module: Module,
+    objects: ObjectSet,
+    wanted: Collection[str],
+    flags: Sequence[str] = (),
+    use_cache: bool = True,
+) -> Path:
+    """The folder with the `wanted` artefacts, the PDI, the objects and the MLIR."""
+    objects.collect(module)
+    backend = os.environ.get("TILEWRIGHT_BACKEND") or "host"
+    key = cache.content_key(
+        _compiler_identity(),
+        module.digest(),
+        repr((backend, sorted(wanted), list(flags), list(objects.contents))),
+        *objects.contents.values(),
+        *map(files.read_bytes, files_named_by(flags)),
+        b"" if use_cache else os.urandom(16),
+    )
+    fill = functools.partial(_compile, module, objects, wanted, flags)
+    return cache.ensure_entry(_KIND, key, fill)
+
+
+def _compile(
+    module: Module,
+    objects: ObjectSet,
+    wanted: Collection[str],
+    flags: Sequence[str],
+    folder: Path,
+) -> None:
+    from tilewright.compiler import Options, compile_module
+
+    from aie.ir._convert import verified
+
+    program = verified(module.operation)
+    objects.check_sources()
+    _stage_objects(program, objects.contents, folder)
+    built = compile_module(program, Options.from_flags(list(flags), search_dirs=(folder,)))
+    makers = {
+        XCLBIN: built.xclbin,
+        INSTRUCTIONS: built.instructions,
+        INSTRUCTION_ELF: built.instruction_elf,
+        FULL_ELF: built.full_elf,
+    }
+    for name in wanted:
+        (folder / name).write_bytes(makers[name]())
+    (folder / f"{chosen_device(module, flags).sym_name or 'main'}.pdi").write_bytes(built.pdi())
+    files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
+    files.write_whole(folder / "params.txt", built.parameters_text())
+
+
+def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) -> None:
+    """The compiler gets the very bytes that were hashed, under names that stay in `folder`."""
+    from xdsl.dialects.builtin import ArrayAttr, StringAttr
+
+    staged = {}
+    for number, (name, data) in enumerate(contents.items()):
+        plain = os.path.basename(name)
+        staged[name] = plain if plain == name else f"{number}_{plain}"
+        (folder / staged[name]).write_bytes(data)
+
+    def moved(name: Any) -> Any:
+        if isinstance(name, ArrayAttr):
+            return ArrayAttr(map(moved, name))
+        return StringAttr(staged.get(name.data, name.data))
+
+    for device in program.ops:
+        for op in (op for region in device.regions for op in region.ops):
+            for fields in (op.attributes, op.properties):
+                for key in fields.keys() & {"link_with", "link_files"}:
+                    fields[key] = moved(fields[key])
+
+
+def export(entry: Path, project: Path | None, outputs: Mapping[str, Any]) -> None:
+    """Copies artefacts to the paths in `outputs`, and the entry's other files into `project`."""
+    for path in sorted(entry.iterdir()):
+        target = outputs.get(path.name) or outputs.get(path.suffix)
+        targets = [Path(target)] if target else []
+        if project is not None and path.name not in outputs:
+            targets.append(project / path.name)
+        for target in targets:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            files.write_whole(target, path.read_bytes())

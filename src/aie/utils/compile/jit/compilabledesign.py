@@ -1,0 +1,248 @@
+"""A design function, or an MLIR file, with all that is needed to compile it."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NoReturn
+
+from aie._errors import misuse, wrong_type
+from aie.extras.context import mlir_mod_ctx
+from aie.ir import Module, Type
+from aie.utils.compile import build
+from aie.utils.compile.jit.context import Build, building, compile_context
+from aie.utils.compile.jit.markers import split_params
+from aie.utils.compile.objects import ObjectSet
+from tilewright import files
+from tilewright.diagnostics import DesignError
+
+StrPath = str | os.PathLike[str]
+CONFIG_NAMES = (
+    *("use_cache", "compile_flags", "source_files", "include_paths"),
+    *("aiecc_flags", "object_files", "full_elf"),
+)
+
+
+class _TensorParameter:
+    """Stands for a tensor while the design is built, since a design must not depend on one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _refuse(self, *unused: object) -> NoReturn:
+        raise misuse(
+            f"'{self._name}' is a runtime tensor, so the design cannot look at it while compiling",
+            help="pass its size or type as a parameter annotated CompileTime[...]",
+            error=DesignError,
+        )
+
+    __getitem__ = __len__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        self._refuse()
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A design's folder of artefacts, what its sequence takes, and the files that went into it."""
+
+    folder: Path
+    kernel_name: str
+    argument_types: tuple[Type, ...]
+    trace_argument: int | None
+    inputs: tuple[str, ...]
+
+
+class CompilableDesign:
+    """`compile_flags` and `include_paths` apply to every kernel; `object_files` are prebuilt ones.
+
+    The function returns its module, or else makes ops directly, as inside `mlir_mod_ctx`.
+    """
+
+    def __init__(
+        self,
+        mlir_generator: Callable[..., Any] | StrPath,
+        *,
+        use_cache: bool = True,
+        compile_kwargs: Mapping[str, Any] | None = None,
+        compile_flags: Sequence[str] | None = None,
+        source_files: Sequence[StrPath] | None = None,
+        include_paths: Sequence[StrPath] | None = None,
+        aiecc_flags: Sequence[str] | None = None,
+        object_files: Sequence[StrPath] | None = None,
+        full_elf: bool = False,
+    ) -> None:
+        source = mlir_generator if callable(mlir_generator) else Path(mlir_generator)
+        self.mlir_generator, self.use_cache, self.full_elf = source, use_cache, full_elf
+        self.generator_name: str = getattr(source, "__name__", str(source))
+        self.compile_kwargs = MappingProxyType(dict(compile_kwargs or {}))
+        self.compile_flags, self.aiecc_flags = tuple(compile_flags or ()), tuple(aiecc_flags or ())
+        self.source_files, self.include_paths, self.object_files = (
+            tuple(map(Path, paths or ())) for paths in (source_files, include_paths, object_files)
+        )
+        groups = split_params(source) if callable(source) else ([], [], [])
+        self.compile_params, self.tensor_params, self.scalar_params = groups
+        self._folder: Path | None = None
+        self._artifacts: tuple[Path, Path] | None = None
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.mlir_generator, self.compile_kwargs, *self._config().values()
+
+    def _config(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in CONFIG_NAMES}
+
+    def specialize(self, **overrides: Any) -> CompilableDesign:
+        """A copy with further compile-time values, or other options."""
+        config = {name: overrides.pop(name, value) for name, value in self._config().items()}
+        values = {**self.compile_kwargs, **overrides}
+        return type(self)(self.mlir_generator, compile_kwargs=values, **config)
+
+    def _arguments(self, generator: Callable[..., Any]) -> dict[str, Any]:
+        parameters = inspect.signature(generator).parameters
+        unknown = [name for name in self.compile_kwargs if name not in self.compile_params]
+        required = (n for n in self.compile_params if parameters[n].default is parameters[n].empty)
+        missing = [name for name in required if name not in self.compile_kwargs]
+        if unknown or missing:
+            problem = f"'{missing[0]}' has no value" if missing else f"'{unknown[0]}' is not one"
+            raise wrong_type(
+                f"the compile_kwargs do not match the CompileTime parameters of "
+                f"'{self.generator_name}': {problem}",
+                help=f"pass values by name for: {', '.join(self.compile_params) or 'none'}",
+            )
+        return {name: _TensorParameter(name) for name in self.tensor_params} | self.compile_kwargs
+
+    def _generate(self, full_elf: bool, call: Callable[[], Any] | None) -> tuple[Module, list[Any]]:
+        """The module, and the ExternalFunctions made along the way."""
+        from aie.iron._naming import repeatable_names
+        from aie.iron.kernel import collecting_functions
+
+        if isinstance(self.mlir_generator, Path):
+            from aie.ir._convert import parse
+
+            return parse(files.read_text(self.mlir_generator), str(self.mlir_generator)), []
+        call = call or partial(self.mlir_generator, **self._arguments(self.mlir_generator))
+        with (
+            building(Build(full_elf)),
+            compile_context(**self.compile_kwargs),
+            repeatable_names(),
+            collecting_functions() as functions,
+            mlir_mod_ctx() as context,
+        ):
+            returned = call()
+        module = Module.parse(returned) if isinstance(returned, str) else returned
+        if not isinstance(module, Module):
+            module = context.module
+        if build.chosen_device(module, ()) is None:
+            advice = "end it with `return Program(...).resolve_program()`"
+            raise misuse(f"'{self.generator_name}' made no design", help=advice)
+        return module, functions
+
+    def generate_mlir(self, call: Callable[[], Any] | None = None) -> Module:
+        module = self._generate(self.full_elf, call)[0]
+        module.operation.verify()
+        return module
+
+    def build(
+        self,
+        wanted: Sequence[str] = (),
+        search: Sequence[Path] = (),
+        call: Callable[[], Any] | None = None,
+    ) -> Compiled:
+        """Runs the function, or `call` in its place, and compiles what the cache lacks."""
+        from aie.iron.kernel import ExternalFunction
+
+        wanted = wanted or (
+            [build.FULL_ELF] if self.full_elf else [build.XCLBIN, build.INSTRUCTIONS]
+        )
+        module, functions = self._generate(build.FULL_ELF in wanted, call)
+        units = (path for path in self.source_files if path.suffix in (".c", ".cc", ".cpp"))
+        functions[:0] = [ExternalFunction(path.stem, source_file=path) for path in units]
+        own_file = [self.mlir_generator] if isinstance(self.mlir_generator, Path) else []
+        folders = [*(path.parent for path in (*self.object_files, *own_file)), Path(), *search]
+        objects = ObjectSet(functions, folders, self.include_paths, self.compile_flags)
+        self._folder = build.build(module, objects, wanted, self.aiecc_flags, self.use_cache)
+        device = build.chosen_device(module, self.aiecc_flags)
+        sequences = [op for op in device.body.blocks[0] if op.name == "aie.runtime_sequence"]
+        entry = sequences[0].body.blocks[0] if sequences else None
+        traces = [op for op in entry or () if op.name == "aie.trace.host_config"]
+        types = tuple(value.type for value in entry.arguments) if entry else ()
+        places = (op.arg_idx or len(types) for op in traces if not op.reuse_output_buffer)
+        flag_files = build.files_named_by(self.aiecc_flags)
+        return Compiled(
+            self._folder,
+            f"{device.sym_name or 'main'}:{sequences[0].sym_name if sequences else 'sequence'}",
+            types,
+            next(places, None),
+            (*objects.inputs, *map(str, (*own_file, *self.source_files)), *flag_files),
+        )
+
+    def compile(
+        self,
+        xclbin_path: StrPath | None = None,
+        inst_path: StrPath | None = None,
+        elf_path: StrPath | None = None,
+        full_elf_path: StrPath | None = None,
+        pdi_path: StrPath | None = None,
+    ) -> tuple[Path, Path | None]:
+        """Gives the xclbin and the instructions, or the full ELF and None.
+
+        They are in the cache unless paths are given; then `<name>.prj` gets the other files.
+        """
+        paths = {build.XCLBIN: xclbin_path, build.INSTRUCTIONS: inst_path}
+        if self.full_elf or full_elf_path is not None:
+            paths = {build.FULL_ELF: full_elf_path}
+        elif (xclbin_path is None) != (inst_path is None):
+            raise misuse("xclbin_path and inst_path must be set together")
+        elif xclbin_path is None and (elf_path or pdi_path):
+            raise misuse("elf_path and pdi_path require explicit xclbin_path and inst_path")
+        elif elf_path is not None:
+            paths[build.INSTRUCTION_ELF] = elf_path
+        outputs = {name: Path(path).absolute() for name, path in paths.items() if path}
+        project = next((path.with_suffix(".prj") for path in outputs.values()), None)
+        folder = self.build(list(paths), [project, project.parent] if project else []).folder
+        if project is not None:
+            build.export(folder, project, {**outputs, ".pdi": pdi_path})
+            self._folder = project
+        image, *others = (outputs.get(name, folder / name) for name in paths)
+        self._artifacts = (image, others[0]) if others else None
+        return self._artifacts or (image, None)
+
+    def get_artifacts(self) -> tuple[Path, Path] | None:
+        return self._artifacts
+
+    def get_pdi_paths(self) -> list[Path]:
+        return sorted(self._folder.glob("*.pdi")) if self._folder else []
+
+    def get_pdi_path(self, device_name: str | None = None) -> Path | None:
+        return next((pdi for pdi in self.get_pdi_paths() if device_name in (None, pdi.stem)), None)
+
+    def to_json(self) -> str:
+        """All but the function. Compile-time values that JSON lacks become strings."""
+        named = {"version": 1, "generator_name": self.generator_name}
+        fields = {**named, "compile_kwargs": dict(self.compile_kwargs), **self._config()}
+        return json.dumps(fields, default=lambda v: v.as_posix() if isinstance(v, Path) else str(v))
+
+    @classmethod
+    def from_json(
+        cls, json_str: str, generator: Callable[..., Any] | None = None
+    ) -> CompilableDesign:
+        if generator is None:
+            raise misuse("the generator must be supplied, because JSON cannot hold a function")
+        fields = json.loads(json_str)
+        kept = fields.keys() & {*CONFIG_NAMES, "compile_kwargs"}
+        return cls(generator, **{name: fields[name] for name in kept})
+
+    def __repr__(self) -> str:
+        return f"CompilableDesign({self.generator_name!r}, {dict(self.compile_kwargs)})"
+
+
+def compileconfig(mlir_generator: Callable[..., Any] | None = None, **config: Any) -> Any:
+    """A decorator that makes a `CompilableDesign`, with or without options."""
+    make = partial(CompilableDesign, **config)
+    return make if mlir_generator is None else make(mlir_generator)

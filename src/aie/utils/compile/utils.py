@@ -1,0 +1,91 @@
+"""Compiling one module or one kernel to files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aie._errors import misuse
+from aie.dialects._target_model import TargetModel
+from aie.ir import Module
+from aie.utils.compile import build
+from aie.utils.compile.objects import ObjectSet, kernel_object
+from tilewright import files
+
+if TYPE_CHECKING:
+    from aie.iron.kernel import ExternalFunction
+
+StrPath = str | os.PathLike[str]
+
+
+def resolve_target_arch(device: Any = None) -> str:
+    """The name under which a compiler knows the cores of `device`."""
+    if device is None:
+        return "aie2"
+    arch = TargetModel(getattr(device, "kind", device)).tables.arch.value
+    if arch not in ("aie2", "aie2p"):
+        raise misuse(f"kernels cannot be compiled for {device}", help="target npu1 or npu2")
+    return arch
+
+
+def compile_cxx_core_function(
+    source_path: StrPath,
+    target_arch: str,
+    output_path: StrPath,
+    include_dirs: Sequence[StrPath] | None = None,
+    compile_args: Sequence[str] | None = None,
+    cwd: StrPath | None = None,
+    use_chess: bool = False,
+    inline: bool = False,
+    symbol_name: str | None = None,
+) -> None:
+    """Writes a kernel object. Every object can be inlined, so `inline` changes nothing in it."""
+    from tilewright import hostcode
+
+    here = Path(cwd or "")
+    folders = [here / folder for folder in include_dirs or ()]
+    made = hostcode.compile_kernel(
+        here / source_path, arch=target_arch, include_dirs=folders, flags=compile_args or ()
+    )
+    if symbol_name and symbol_name not in made.symbols:
+        raise misuse(f"'{source_path}' defines no extern \"C\" function '{symbol_name}'")
+    files.write_whole(here / output_path, made.to_bytes())
+
+
+def compile_external_kernel(func: ExternalFunction, kernel_dir: StrPath, target_arch: str) -> None:
+    made = kernel_object(func, target_arch)
+    ObjectSet(compiled=[(func, made)]).check_sources()
+    files.write_whole(Path(kernel_dir, func.object_file_name), made.to_bytes())
+
+
+def compile_mlir_module(
+    mlir_module: str | Module,
+    insts_path: StrPath | None = None,
+    pdi_path: StrPath | None = None,
+    xclbin_path: StrPath | None = None,
+    elf_path: StrPath | None = None,
+    full_elf_path: StrPath | None = None,
+    verbose: bool = False,
+    work_dir: StrPath | None = None,
+    options: Sequence[str] | None = None,
+    use_chess: bool = False,
+    device: Any = None,
+    fold_ddr_addr_offset: bool = True,
+) -> None:
+    """Writes each artefact that has a path. Objects are looked for in `work_dir`, then here."""
+    module = Module.parse(mlir_module) if isinstance(mlir_module, str) else mlir_module
+    paths = {
+        build.XCLBIN: xclbin_path,
+        build.INSTRUCTIONS: insts_path,
+        build.INSTRUCTION_ELF: elf_path,
+        build.FULL_ELF: full_elf_path,
+    }
+    outputs = {name: path for name, path in paths.items() if path}
+    flags = [*(options or ()), *["--fold-ddr-addr-offset=false"] * (not fold_ddr_addr_offset)]
+    project = None if work_dir is None else Path(work_dir)
+    objects = ObjectSet(search=[*filter(None, [project]), Path()])
+    build.export(
+        build.build(module, objects, outputs, flags), project, outputs | {".pdi": pdi_path}
+    )

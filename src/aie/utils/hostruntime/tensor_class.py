@@ -1,0 +1,288 @@
+"""Tensors: typed, shaped views of memory that a design can read and write."""
+
+from __future__ import annotations
+
+import copy
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aie._errors import misuse, wrong_type
+from aie.utils.hostruntime.storage import COHERENCE_GRANULE, Storage
+from aie.utils.hostruntime.torch_interop import array_to_torch, torch_to_array
+
+__all__ = ["COHERENCE_GRANULE", "CPUOnlyTensor", "NpuTensor", "Tensor"]
+
+
+def _as_shape(given: Any) -> tuple[int, ...]:
+    try:
+        extents = (given,) if isinstance(given, int | np.integer | str | bytes) else given
+        shape = tuple(map(operator.index, extents))
+    except TypeError:
+        raise wrong_type(f"a shape must be an integer or integers, not {given!r}") from None
+    if any(extent < 0 for extent in shape):
+        raise misuse(f"the shape {shape} has a negative extent")
+    return shape
+
+
+class NpuTensor(ABC):
+    """A tuple gives the shape of a tensor of zeros; anything else gives its contents."""
+
+    DEVICES = ["cpu", "npu"]
+    DEFAULT_DEVICE = "npu"
+    DEFAULT_INT_DTYPE = np.int64
+    DEFAULT_FLOAT_DTYPE = np.float32
+    FOLDS_DDR_ADDR_OFFSET = True
+
+    def __init__(self, shape_or_data: Any, dtype: Any = None, device: str | None = None) -> None:
+        if dtype is None:
+            typed = isinstance(shape_or_data, np.ndarray | np.generic | NpuTensor)
+            dtype = np.dtype(shape_or_data.dtype).type if typed else np.uint32
+        contents = None if isinstance(shape_or_data, tuple) else np.asarray(shape_or_data, dtype)
+        self.dtype = dtype
+        self.shape = _as_shape(shape_or_data) if contents is None else contents.shape
+        self.base: NpuTensor | None = None
+        self.storage_offset = 0
+        self.nbytes = self.numel() * self.element_size
+        self.storage = self._allocate(self.nbytes)
+        if contents is not None:
+            self.data[...] = contents
+        self.to(device or self.DEFAULT_DEVICE)
+
+    @abstractmethod
+    def _allocate(self, nbytes: int) -> Storage:
+        """Storage of that many zero bytes."""
+
+    @property
+    def element_size(self) -> int:
+        return int(np.dtype(self.dtype).itemsize)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_view(self) -> bool:
+        return self.base is not None
+
+    def numel(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def device(self) -> str:
+        return self.storage.side_of(self.storage_offset, self.storage_offset + self.nbytes)
+
+    @device.setter
+    def device(self, side: str) -> None:
+        if side not in self.DEVICES:
+            known = " or ".join(map(repr, self.DEVICES))
+            raise misuse(f"Unsupported device {side!r}: this tensor can be on {known}")
+        self.storage.assign(self.storage_offset, self.storage_offset + self.nbytes, side)
+
+    def to(self, target_device: str) -> Self:
+        """Hands the tensor to "cpu" or "npu". Running a design and reading do this as needed."""
+        if target_device == "npu":
+            self.storage.give_to_device()
+        else:
+            self._expect_unseen_runs()
+        self.device = target_device
+        return self
+
+    def _expect_unseen_runs(self) -> None:
+        if self.storage.shared_with_user and self.device == "npu":
+            self.storage.note_device_write()
+
+    @property
+    def data(self) -> NDArray[Any]:
+        """The contents, as an array that shares the tensor's memory."""
+        raw = self.storage.host_bytes()[self.storage_offset : self.storage_offset + self.nbytes]
+        return raw.view(self.dtype).reshape(self.shape)
+
+    def numpy(self) -> NDArray[Any]:
+        self._expect_unseen_runs()
+        return self.data
+
+    @contextmanager
+    def mutate(self) -> Iterator[NDArray[Any]]:
+        """An array to change the contents through, which is read-only after the block."""
+        array = self.to("cpu").data
+        try:
+            yield array
+        finally:
+            array.flags.writeable = False
+
+    overwrite = mutate
+
+    def fill_(self, value: Any) -> None:
+        self.to("cpu").data.fill(value)
+
+    def subview(self, offset: int, shape: Any, dtype: Any = None) -> Self:
+        """A tensor over part of this one's memory, from `offset` bytes on."""
+        if not hasattr(offset, "__index__"):
+            raise wrong_type(
+                f"the offset of a subview is an integer count of bytes, not {offset!r}"
+            )
+        view = copy.copy(self)
+        view.dtype, view.shape = np.dtype(self.dtype if dtype is None else dtype), _as_shape(shape)
+        view.nbytes = view.numel() * view.element_size
+        end = offset + view.nbytes
+        if offset < 0 or end > self.nbytes:
+            raise misuse(f"bytes {offset} to {end} are out of bounds for a tensor of {self.nbytes}")
+        if offset % COHERENCE_GRANULE or (end % COHERENCE_GRANULE and end != self.nbytes):
+            raise misuse(
+                f"a subview of bytes {offset} to {end} would split a coherence granule",
+                help=f"start and end it at a multiple of {COHERENCE_GRANULE} bytes",
+            )
+        view.base = self if self.base is None else self.base
+        view.storage_offset += int(offset)
+        return view
+
+    def to_torch(self) -> Any:
+        return array_to_torch(self.numpy())
+
+    def torch_view(self) -> Any:
+        return array_to_torch(self.to("cpu").data)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.numpy()[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.to("cpu").data[index] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.numpy())
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no len()")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        contents = np.array2string(self.numpy(), separator=",")
+        return f"{type(self).__name__}({contents}, device='{self.device}')"
+
+    @classmethod
+    def _make(
+        cls, size: Any, contents: Any, out: Self | None, dtype: Any, device: str | None, **more: Any
+    ) -> Self:
+        """A new tensor, or `out`, holding `contents`: an array, a number, or None for zeros."""
+        shape, device = _as_shape(size), device or cls.DEFAULT_DEVICE
+        if out is None:
+            out = cls(shape, dtype=dtype, device="cpu", **more)
+        elif (out.shape, np.dtype(out.dtype), out.device) != (shape, np.dtype(dtype), device):
+            raise misuse(f"'out' must be {np.dtype(dtype)} of shape {shape} on {device!r} to match")
+        elif contents is None:
+            contents = 0
+        if contents is not None:
+            out.data[...] = contents
+        return out.to(device)
+
+    @classmethod
+    def full(
+        cls,
+        size: Any,
+        fill_value: Any,
+        *,
+        out: Self | None = None,
+        dtype: Any = None,
+        device: str | None = None,
+        **more: Any,
+    ) -> Self:
+        return cls._make(size, fill_value, out, dtype or np.float32, device, **more)
+
+    @classmethod
+    def zeros(cls, *size: Any, **options: Any) -> Self:
+        return cls.full(size[0] if len(size) == 1 else size, None, **options)
+
+    @classmethod
+    def ones(cls, *size: Any, **options: Any) -> Self:
+        return cls.full(size[0] if len(size) == 1 else size, 1, **options)
+
+    @classmethod
+    def zeros_like(
+        cls, other: Any, dtype: Any = None, device: str | None = None, **more: Any
+    ) -> Self:
+        device = device or (other.device if isinstance(other, NpuTensor) else None)
+        return cls.zeros(other.shape, dtype=dtype or other.dtype, device=device, **more)
+
+    @classmethod
+    def randint(
+        cls,
+        low: int,
+        high: int,
+        size: Any,
+        *,
+        dtype: Any = None,
+        generator: np.random.Generator | None = None,
+        **options: Any,
+    ) -> Self:
+        """Integers from `low` up to, but without, `high`."""
+        draw: Any = np.random.randint if generator is None else generator.integers
+        dtype = dtype or np.int64
+        values = draw(low, high, size, dtype if np.dtype(dtype).kind in "iub" else np.int64)
+        return cls.full(size, values, dtype=dtype, **options)
+
+    @classmethod
+    def rand(
+        cls,
+        *size: Any,
+        dtype: Any = None,
+        generator: np.random.Generator | None = None,
+        **options: Any,
+    ) -> Self:
+        """Uniform numbers from 0 up to, but without, 1."""
+        if not size:
+            raise misuse("rand() received no arguments", help="give the shape, as in rand(4, 4)")
+        shape, dtype = _as_shape(size[0] if len(size) == 1 else size), dtype or np.float32
+        values = (generator or np.random).uniform(0.0, 1.0, shape).astype(dtype)
+        if np.dtype(dtype).kind not in "iub":  # A narrow type can round up to 1.
+            values = np.minimum(values, np.nextafter(np.ones((), dtype), np.zeros((), dtype)))
+        return cls.full(shape, values, dtype=dtype, **options)
+
+    @classmethod
+    def arange(
+        cls,
+        start: float = 0,
+        end: float | None = None,
+        step: float = 1,
+        *,
+        shape: Any = None,
+        dtype: Any = None,
+        **options: Any,
+    ) -> Self:
+        if end is None:
+            start, end = 0, start
+        if dtype is None:
+            dtype = np.float32 if float in map(type, (start, end, step)) else np.int64
+        values = np.arange(start, end, step, dtype=dtype)
+        shape = values.shape if shape is None else _as_shape(shape)
+        if math.prod(shape) != values.size:
+            raise misuse(f"shape={shape} does not match the {values.size} values of the range")
+        return cls.full(shape, values.reshape(shape), dtype=dtype, **options)
+
+    @classmethod
+    def from_torch(cls, torch_tensor: Any, device: str | None = None, **more: Any) -> Self:
+        array = torch_to_array(torch_tensor)
+        return cls(array, dtype=array.dtype, device=device, **more)
+
+
+class CPUOnlyTensor(NpuTensor):
+    """A tensor in plain host memory, which no design can use."""
+
+    DEVICES = ["cpu"]
+    DEFAULT_DEVICE = "cpu"
+
+    def _allocate(self, nbytes: int) -> Storage:
+        return Storage(np.zeros(nbytes, np.uint8).data)
+
+
+Tensor = NpuTensor

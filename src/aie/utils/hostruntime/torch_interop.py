@@ -1,0 +1,29 @@
+"""Sharing memory between NumPy and PyTorch, also for the types that NumPy gets from ml_dtypes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+
+def array_to_torch(array: NDArray[Any]) -> Any:
+    import torch
+
+    if not hasattr(ml_dtypes, array.dtype.name):
+        return torch.from_numpy(array)
+    bits = torch.from_numpy(array.view(f"int{8 * array.itemsize}"))
+    return bits.view(getattr(torch, array.dtype.name))
+
+
+def torch_to_array(tensor: Any) -> NDArray[Any]:
+    import torch
+
+    tensor = tensor.detach().cpu().contiguous()
+    name = str(tensor.dtype).removeprefix("torch.")
+    if not hasattr(ml_dtypes, name):
+        return np.asarray(tensor.numpy())
+    bits = tensor.view(getattr(torch, f"int{8 * tensor.element_size()}"))
+    return np.asarray(bits.numpy().view(getattr(ml_dtypes, name)))

@@ -1,0 +1,1 @@
+"""The runtime and tensors on XRT's Python API, whether real or simulated."""
