@@ -281,6 +281,8 @@ def _port_name(kind: TileKind, port: Port, separator: str) -> str:
 MASTER_CONFIG = Register(
     "Master_Config", "", 0, "Configuration:0-6 Drop_Header:7 Packet_Enable:30 Master_Enable:31"
 )
+# The two readings of "Configuration": a circuit names a slave, a packet port an arbiter.
+MASTER_CHOICE = Register("Configuration", "", 0, "slave:0-4 arbiter:0-2 msels:3-6")
 SLAVE_CONFIG = Register("Slave_Config", "", 0, "Packet_Enable:30 Slave_Enable:31")
 SLAVE_SLOT = Register("Slave_Slot", "", 0, "arbit:0-2 msel:4-5 enable:8 mask:16-20 id:24-28")
 

@@ -172,7 +172,9 @@ class TileWriter:
             Master_Enable=1,
             Packet_Enable=1,
             Drop_Header=not keep_header,
-            Configuration=arbiter | sum(8 << msel for msel in set(msels)),
+            Configuration=registers.MASTER_CHOICE.pack(
+                arbiter=arbiter, msels=sum(1 << msel for msel in set(msels))
+            ),
         )
         return self._master(dest, value)
 

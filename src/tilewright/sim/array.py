@@ -1,0 +1,280 @@
+"""A simulated array: it is configured by a PDI, and runs instruction streams on host buffers."""
+
+from __future__ import annotations
+
+import struct
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from tilewright import hostcode
+from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
+from tilewright.formats import transaction
+from tilewright.formats.extras import Extras
+from tilewright.formats.transaction import UpdateFunction
+from tilewright.sim import findings, native
+from tilewright.sim.memory import AddressSpace, HostRange
+from tilewright.sim.program import Program, RefusedOp, lower_configuration, lower_instructions
+from tilewright.sim.protocol import (
+    CYCLES_PER_SECOND,
+    MAX_REGIONS,
+    RECORDING_TRACE,
+    Counter,
+    Notice,
+    NoticeKind,
+    Slot,
+    Status,
+    Wait,
+)
+from tilewright.sim.settings import Settings
+from tilewright.target import BlockWrite, Device
+from tilewright.target.registers import PROGRAM_MEMORY
+
+if TYPE_CHECKING:
+    from tilewright.sim.names import Names
+    from tilewright.sim.trace import TraceUnits
+
+#: How long, in cycles, the array goes on after a stream has ended, unless it stands still sooner.
+_LINGER = 1_000_000
+_SLOW_RUN = findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND
+_NOTHING = b""
+
+
+class Job(NamedTuple):
+    """One run. `pdis` are those that the stream may load, by id."""
+
+    instructions: bytes
+    arguments: Sequence[HostRange | None]
+    folded: bool = True  # as in an instruction buffer, and unlike in an ELF
+    pdis: Mapping[int, bytes] = {}
+    scratchpad: memoryview | None = None
+    extras: Extras | None = None
+
+
+class Outcome(NamedTuple):
+    """The estimated length of a run, and `USE_READ | USE_WRITTEN` for each argument."""
+
+    start: int
+    cycles: int
+    uses: list[int]
+
+
+class Array:
+    """The state of one hardware context, which lasts from run to run."""
+
+    def __init__(
+        self,
+        device: Device,
+        space: AddressSpace,
+        extras: Extras,
+        settings: Settings,
+        warn: Callable[[Diagnostic], None],
+    ) -> None:
+        self.device, self.settings = device, settings
+        self.engine = native.Engine(device, settings.seed, settings.timeline)
+        self._space, self._extras, self._warn = space, extras, warn
+        self._loader = hostcode.Loader(checks=settings.checks)
+        self._pdi = _NOTHING
+        self._job = Job(_NOTHING, ())
+        self._program = Program(device)
+        self._ranges: list[HostRange | None] = []
+        self._state_table = _NOTHING
+        self._names: Names | None = None
+        self._losses: list[Note] = []
+        self._traces: TraceUnits | None = None
+
+    def close(self) -> None:
+        self.engine.close()
+        self._loader.close()
+
+    @property
+    def names(self) -> Names:
+        if self._names is None:
+            from tilewright.sim.names import Names
+
+            debug_map = self._extras.debug_map
+            if self._job.extras and self._job.extras is not self._extras:
+                debug_map += self._job.extras.debug_map
+            self._names = Names(self.engine, debug_map, self._pdi, self._job.instructions)
+        return self._names
+
+    def load(self, pdi: bytes) -> None:
+        """Configures the array, unless `pdi` is the last that was loaded, and lets it settle."""
+        if pdi is not self._pdi and pdi != self._pdi:
+            self._job, self._program = Job(_NOTHING, ()), Program(self.device)
+            self._configure(pdi)
+            self.engine.begin(self._program.ops, 0)
+            self._drive()
+
+    def run(self, job: Job) -> Outcome:
+        """Runs a stream to its end. After a `DesignError` the array is of no further use."""
+        self._job, self._names, self._losses = job, None, []
+        try:
+            self._program = lower_instructions(self.device, job.instructions, job.folded)
+        except RefusedOp as refusal:
+            self._refuse(refusal, self.names.op_location(refusal.op))
+        self._map_arguments(job.arguments)
+        start = self.engine.begin(self._program.ops, len(self._ranges))
+        self._drive()
+        cycles = self.engine.counter(Counter.CONTROLLER_TIME) - start
+        if cycles > _SLOW_RUN:
+            self.report(findings.slow_run(self.names, cycles))
+        return Outcome(start, cycles, self.engine.regions[3 : 4 * len(job.arguments) : 4])
+
+    def report(self, finding: Diagnostic) -> None:
+        if finding.severity == "error":
+            raise DesignError(finding)
+        self._warn(finding)
+
+    def _refuse(self, refusal: RefusedOp, location: Location | None = None) -> NoReturn:
+        kind = None if refusal.kind == "wrong-device" else refusal.kind
+        raise DesignError(str(refusal), location, kind=kind) from None
+
+    def _configure(self, pdi: bytes) -> None:
+        try:
+            configuration = lower_configuration(self.device, pdi)
+        except RefusedOp as refusal:
+            self._refuse(refusal)
+        if self._pdi:
+            self._flush_traces()
+            self.engine.reset()
+        self._pdi, self._names = pdi, None
+        self.engine.configure(configuration.ops)
+
+    def _map_arguments(self, arguments: Sequence[HostRange | None]) -> None:
+        for argument, op in self._program.first_patches.items():
+            if argument >= len(arguments) or arguments[argument] is None:
+                given = sum(r is not None for r in arguments)
+                self.report(findings.missing_argument(self.names, argument, op, given))
+        self._ranges = []
+        for part in arguments:
+            self._map(part)
+
+    def _map(self, part: HostRange | None) -> None:
+        at, row = 4 * len(self._ranges), (0, 0, 0, 0)
+        if part:
+            allocation, offset, size = part
+            row = (allocation.address + offset, size, allocation.pointer + offset, 0)
+        self.engine.regions[at : at + 4] = list(row)
+        self._ranges.append(part)
+
+    # The loop around the engine
+
+    def _drive(self) -> None:
+        engine, watch = self.engine, None
+        while True:
+            status = engine.run(_LINGER)
+            if status == Status.NOTICE:
+                for notice in engine.take_notices():
+                    self._attend(notice)
+            elif status == Status.PAUSED:
+                watch = self._watch(watch)
+            elif self._flush_traces():
+                continue
+            elif status == Status.FINISHED:
+                return
+            else:
+                from tilewright.sim.deadlock import explain_deadlock
+
+                raise DesignError(explain_deadlock(self.names, self._losses))
+
+    def _flush_traces(self) -> bool:
+        """Lets the trace units send what they have seen. False if that is nothing."""
+        if not self.engine.counter(Counter.RECORDING) & RECORDING_TRACE:
+            return False
+        if self._traces is None:
+            from tilewright.sim.trace import TraceUnits
+
+            self._traces = TraceUnits(self.engine)
+        return self._traces.flush()
+
+    def _watch(self, last: tuple[int, float, int] | None) -> tuple[int, float, int]:
+        """The watchdog. `last` is the progress last seen, with the clock and cycle of then."""
+        engine, limit = self.engine, self.settings.watchdog
+        now = (engine.counter(Counter.PROGRESS), time.monotonic(), engine.counter(Counter.NOW))
+        if last is None or last[0] != now[0] or not limit:
+            return now
+        if now[1] - last[1] > limit:
+            cores = [a for a in engine.agents() if engine.place_of(a)[1] == Slot.CORE]
+            alone, core = max(((engine.state(a).alone / 1e9, a) for a in cores), default=(0, 0))
+            # Cores that spin together share this computer's time.
+            if alone * sum(engine.state(a).wait == Wait.NOTHING for a in cores) > 0.9 * limit:
+                self.report(findings.spinning_core(self.names, core, limit))
+            if now[2] - last[2] > _SLOW_RUN and now[1] - last[1] > 2 * limit:
+                self.report(findings.endless_run(self.names, 2 * limit))
+        return last
+
+    def _attend(self, notice: Notice) -> None:
+        if notice.kind == NoticeKind.CORE_ENABLED:
+            self._start_core(notice.agent)
+        elif notice.kind == NoticeKind.ASKED:
+            self._firmware(self._program.asked[notice.first], notice.first)
+        elif notice.kind == NoticeKind.UNKNOWN_ADDRESS:
+            self._find_buffer(notice.first)
+        elif notice.kind == NoticeKind.CORE_FAULT:
+            found = findings.word_fault(self.names, notice)
+            if isinstance(found, str):
+                sys.stdout.write(found)
+            else:
+                self.report(found)
+        else:
+            finding = findings.word_notice(self.names, notice, self._ranges)
+            if notice.kind in (NoticeKind.PUSH_DROPPED, NoticeKind.NO_RULE):
+                self._losses.append(Note(f"earlier, {finding.message}", finding.location))
+            self.report(finding)
+
+    def _start_core(self, agent: int) -> None:
+        tile, _ = self.engine.place_of(agent)
+        program = self.engine.read(tile, PROGRAM_MEMORY, self.device.limits(tile).program_size)
+        self._names = None
+        if not hostcode.is_image(program):
+            self.report(findings.machine_code(self.names, tile))
+        blobs = self._extras.blobs
+        if self._job.extras and self._job.extras is not self._extras:
+            blobs = {**blobs, **self._job.extras.blobs}
+        self.engine.start_core(tile, self._loader.entry(tile, program, blobs))
+
+    def _find_buffer(self, address: int) -> None:
+        """A host may put a buffer's address into a descriptor by itself, instead of passing it."""
+        allocation = self._space.find(address)
+        passed = any(part and part.allocation is allocation for part in self._ranges)
+        if allocation and not passed and len(self._ranges) < MAX_REGIONS:
+            self._map(HostRange(allocation, 0, allocation.size))
+            self.engine.use_regions(len(self._ranges))
+
+    # What the firmware does besides writing registers
+
+    def _firmware(self, op: transaction.Op, number: int) -> None:
+        try:
+            if isinstance(op, transaction.LoadPdi):
+                if op.id not in self._job.pdis:
+                    raise RefusedOp(
+                        f"the sequence loads PDI {op.id}, which only a full ELF can hold"
+                    )
+                # The firmware skips a PDI that it loaded last, and the array keeps its state.
+                if self._job.pdis[op.id] is not self._pdi:
+                    self._configure(self._job.pdis[op.id])
+            elif isinstance(op, transaction.CreateScratchpad):
+                if self._job.scratchpad is None:
+                    raise RefusedOp("the sequence has a scratchpad, which only an ELF can supply")
+                self._state_table = bytes(self._job.scratchpad[: op.size])
+            elif isinstance(op, transaction.UpdateRegister):
+                self._update_register(op)
+        except RefusedOp as refusal:
+            self._refuse(refusal, self.names.op_location(number))
+
+    def _update_register(self, op: transaction.UpdateRegister) -> None:
+        if 4 * op.index + 4 > len(self._state_table):
+            raise RefusedOp(
+                f"word {op.index} is outside the {len(self._state_table)}-byte scratchpad"
+            )
+        (value,) = struct.unpack_from("<I", self._state_table, 4 * op.index)
+        step = -op.argument if op.function == UpdateFunction.DECR else op.argument
+        change = value * step if op.function == UpdateFunction.MUL else value + step
+        update = Program(self.device)
+        tile, offset = self.device.split_address(update.checked(op.address, 2))
+        low, high = struct.unpack("<II", self.engine.read(tile, offset, 8))
+        total = ((high & 0xFFFF) << 32 | low & ~3) + change
+        words = (total & 0xFFFFFFFC, high & ~0xFFFF | total >> 32 & 0xFFFF)
+        self.engine.configure(update.extend([BlockWrite(op.address, words)]).ops)

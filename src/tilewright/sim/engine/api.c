@@ -1,0 +1,221 @@
+/* What Python calls: making an engine, running it, and looking inside. */
+
+enum { SLICE_NANOSECONDS = 20000000, STEPS_BETWEEN_CLOCKS = 256 };
+/* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
+enum { TILE_BYTES = TILE_SPACE + TW_WINDOW_BYTES / 4 + 0x1440 };
+
+static size_t engine_size(int tiles) { return sizeof(engine) + tiles * sizeof(tile); }
+
+static agent *agent_with(engine *e, int id) {
+  int index = id / SLOT_COUNT;
+  return index < e->columns * e->rows ? agent_in(&e->tile[index], id % SLOT_COUNT)
+                                      : &e->controller.agent;
+}
+
+static void tile_init(engine *e, int index) {
+  tile *t = &e->tile[index];
+  t->index = index, t->column = index / e->rows, t->row = index % e->rows;
+  t->kind = ROW_KINDS[t->row], t->facts = &KINDS[t->kind];
+  t->space = (u32 *)(e->arena + TW_WINDOW_SLACK + (size_t)index * TILE_BYTES);
+  if (t->kind == KIND_CORE) t->written = (uint8_t *)t->space + TILE_SPACE;
+  for (u32 n = 0; n < t->facts->locks; n++) t->lock[n].number = MAX_LOCKS * index + n;
+  for (int slot = 0; slot < SLOT_COUNT; slot++) {
+    agent *a = agent_in(t, slot);
+    a->engine = e, a->tile = t, a->slot = slot, a->id = SLOT_COUNT * index + slot;
+    a->step = slot < SLOT_CORE       ? channel_step
+              : slot == SLOT_CORE    ? core_step
+              : slot == SLOT_CONTROL ? control_step
+                                     : trace_step;
+    a->wait = slot < SLOT_CORE ? WAIT_TASK : slot == SLOT_CORE ? WAIT_DISABLED : WAIT_STREAM_IN;
+    if (slot < SLOT_CORE)
+      t->channel[slot].outward = slot / MAX_CHANNELS, t->channel[slot].number = slot % MAX_CHANNELS;
+  }
+}
+
+/* A seed of 0 gives the default schedule. */
+EXPORT engine *tw_create(int columns, int rows, u64 seed, int timeline) {
+  int tiles = columns * rows;
+  engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
+  if (!e) return NULL;
+  e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
+  if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
+  e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
+  e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
+  e->recording = timeline ? RECORDING_TIMELINE : 0;
+  for (int index = 0; index < tiles; index++) tile_init(e, index);
+  e->controller.agent = (agent){.step = controller_step,
+                                .engine = e,
+                                .tile = e->tile,
+                                .id = SLOT_COUNT * tiles,
+                                .slot = SLOT_COUNT,
+                                .wait = WAIT_DONE};
+  for (int id = 0; seed && id <= SLOT_COUNT * tiles; id++)
+    agent_with(e, id)->pace = NORMAL_PACE / 2 << random_below(e, 5);
+  return e;
+}
+
+EXPORT void tw_destroy(engine *e) {
+  int tiles = e->columns * e->rows;
+  for (int id = 0; id < SLOT_COUNT * tiles; id++) {
+    agent *a = agent_with(e, id);
+    free(a->in);
+    for (int packet = 0; packet <= CIRCUIT; packet++) free(a->out.routes[packet]);
+    if (a->slot == SLOT_CORE) fiber_free(&core_of(a)->fiber);
+    if (a->slot > SLOT_CORE) free(((feeder *)a)->queue);
+  }
+  free(e->records);
+  pages_free(e->arena, e->arena_size);
+  pages_free(e, engine_size(tiles));
+}
+
+EXPORT void tw_reset(engine *e) {
+  for (int index = 0; index < e->columns * e->rows; index++)
+    if (e->tile[index].touched) tile_reset(&e->tile[index], e->controller.agent.time);
+  e->generation++;
+}
+
+/* Makes all the writes of a configuration at one moment. */
+EXPORT void tw_configure(engine *e, const u32 *ops, u64 words) {
+  e->configuring = 1;
+  for (const u32 *end = ops + words; ops < end;) ops += execute(&e->controller, ops);
+  e->configuring = 0;
+}
+
+/* The first regions are the run's arguments. Python reads and writes this table in place. */
+EXPORT region *tw_regions(engine *e) { return e->region; }
+EXPORT void tw_use_regions(engine *e, u32 count) { e->region_count = count; }
+
+EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
+  controller *host = &e->controller;
+  cycles start = e->now;
+  for (u32 n = 0; n < e->listed_count; n++) {
+    agent *a = e->listed[n];
+    if (a->slot < SLOT_CORE) forget_run((channel *)a);
+    a->noticed = 0, a->words = a->objects = 0;
+    memset(a->spent, 0, sizeof a->spent);
+    start = MAX(start, a->time);
+  }
+  /* Those who wait have waited since before this run; that time is not theirs to account for. */
+  for (u32 n = 0; n < e->listed_count; n++)
+    if (!e->listed[n]->queued) e->listed[n]->time = start;
+  e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
+  host->next = ops, host->end = ops + words, host->awaited = NULL;
+  host->run++, host->epoch++, host->agent.wait = WAIT_NOTHING;
+  schedule(&host->agent, 0);
+  return start;
+}
+
+/* Runs until the array stands still, or until `linger` cycles after the stream has ended. */
+static int run_agents(engine *e, cycles linger) {
+  agent *host = &e->controller.agent;
+  int64_t pause_at = 0;
+  for (u32 steps = 1;; steps++) {
+    if (RARELY(e->stop)) return STATUS_NOTICE;
+    if (RARELY(e->rewired)) wake_after_rewiring(e);
+    if (RARELY(!e->heap_size) && !flush_deferred(e))
+      return host->wait == WAIT_DONE ? STATUS_FINISHED : STATUS_STUCK;
+    if (RARELY(host->wait == WAIT_DONE) && e->heap[0].time > host->time + linger)
+      return STATUS_FINISHED;
+    agent *a = take_earliest(e);
+    a->step(a);
+    if (RARELY(steps % STEPS_BETWEEN_CLOCKS == 0 || (a->slot == SLOT_CORE && core_of(a)->alone))) {
+      int64_t clock = nanoseconds();
+      if (!pause_at) pause_at = clock + SLICE_NANOSECONDS;
+      else if (clock > pause_at && !e->stop) return STATUS_PAUSED;
+    }
+  }
+}
+
+EXPORT int tw_run(engine *e, cycles linger) {
+  e->stop = e->notice_count != 0;
+  fibers_enter(&e->scheduler);
+  int status = run_agents(e, linger);
+  fibers_leave();
+  return status;
+}
+
+EXPORT u32 tw_take_notices(engine *e, void **rows) {
+  u32 count = e->notice_count;
+  *rows = e->notice, e->notice_count = 0;
+  return count;
+}
+
+EXPORT u64 tw_records(engine *e, void **rows) { return *rows = e->records, e->record_count; }
+EXPORT void *tw_space(engine *e, int index) { return e->tile[index].space; }
+
+EXPORT int64_t tw_counter(engine *e, int which) {
+  int64_t values[] = {[COUNTER_NOW] = e->now,
+                      [COUNTER_PROGRESS] = e->progress,
+                      [COUNTER_RECORDING] = e->recording,
+                      [COUNTER_CONTROLLER_TIME] = e->controller.agent.time};
+  return values[which];
+}
+
+/* Queues whole packets of `length` words on a trace port. */
+EXPORT void tw_feed(engine *e, int id, const u32 *words, u32 count, u32 length, cycles time) {
+  feeder *f = (feeder *)agent_with(e, id);
+  for (u32 n = 0; n < count; n++) feeder_add(f, words[n], (n + 1) % length == 0);
+  f->agent.time = MAX(f->agent.time, time);
+  schedule(&f->agent, 0);
+}
+
+EXPORT u32 tw_agents(engine *e, int32_t *ids) {
+  for (u32 n = 0; n < e->listed_count; n++) ids[n] = e->listed[n]->id;
+  return e->listed_count;
+}
+
+static int64_t id_of(agent *a) { return a ? a->id : -1; }
+static int64_t number_of(lock *l) { return l ? l->number : -1; }
+
+static void describe_channel(channel *c, int64_t *out) {
+  out[STATE_DESCRIPTOR] = c->descriptor, out[STATE_ADDRESS] = c->address;
+  out[STATE_LENGTH] = c->transfer ? c->transfer->field[FIELD_LENGTH] : 0;
+  out[STATE_REMAINING] = c->remaining, out[STATE_TASKS] = c->queued + (c->state != IDLE);
+  out[STATE_OP] = c->transfer ? (int32_t)c->task.op : -1, out[STATE_ISSUES_TOKEN] = c->task.token;
+  out[STATE_RELEASES] = number_of(c->releases), out[STATE_REPEATS] = c->task.repeats;
+}
+
+EXPORT void tw_describe(engine *e, int id, int64_t *out) {
+  agent *a = agent_with(e, id);
+  memset(out, 0, STATE_COUNT * sizeof *out);
+  out[STATE_WAIT] = a->wait, out[STATE_WORDS] = a->words, out[STATE_OBJECTS] = a->objects;
+  out[STATE_LOCK] = number_of(a->lock), out[STATE_WANTED] = a->wanted;
+  out[STATE_BUFFERED] = a->in ? a->in->count : 0, out[STATE_CAPACITY] = a->in ? a->in->capacity : 0;
+  out[STATE_FEEDER] = id_of(a->in ? a->in->feeder : NULL);
+  out[STATE_PEER] = id_of(a->wait == WAIT_ARBITER ? a->out.blocker->owner : NULL);
+  out[STATE_PACKET] = CIRCUIT, out[STATE_OP] = out[STATE_RELEASES] = -1;
+  for (int packet = 0; a->out.route && packet < CIRCUIT; packet++)
+    if (a->out.routes[packet] == a->out.route) out[STATE_PACKET] = packet;
+  out[STATE_BUSY] = a->spent[SPAN_BUSY], out[STATE_ON_LOCKS] = a->spent[SPAN_LOCK];
+  out[STATE_ON_STREAMS] = a->spent[SPAN_STREAM] + a->spent[SPAN_CASCADE];
+  if (a->slot < SLOT_CORE) {
+    describe_channel((channel *)a, out);
+  } else if (a->slot == SLOT_CORE) {
+    core *c = core_of(a);
+    out[STATE_SITE] = c->abi.site, out[STATE_PLACE] = (int64_t)(intptr_t)c->abi.place;
+    out[STATE_ALONE] = c->services == c->services_at_yield ? c->alone : 0;
+    if (a->wait != WAIT_ARBITER && c->cascade_peer) out[STATE_PEER] = c->cascade_peer->agent.id;
+  } else if (a->slot == SLOT_COUNT) {
+    out[STATE_OP] = e->controller.op, out[STATE_PEER] = id_of(e->controller.awaited);
+  }
+}
+
+EXPORT void tw_describe_lock(engine *e, int number, int64_t *out) {
+  lock *l = &e->tile[number / MAX_LOCKS].lock[number % MAX_LOCKS];
+  int64_t values[] = {l->value, l->taken, l->given, id_of(l->acquirer), id_of(l->releaser)};
+  memcpy(out, values, sizeof values);
+}
+
+/* Fills in `needs_header, dead_end, sinks, hops`, then the sinks' ids, then the hops. */
+EXPORT void tw_describe_route(engine *e, int id, int packet, int32_t *out) {
+  u32 notices = e->notice_count;
+  route *r = route_of(agent_with(e, id), packet);
+  e->notice_count = notices;
+  *out++ = r->needs_header, *out++ = r->dead_end, *out++ = r->sink_count, *out++ = r->hop_count;
+  for (u32 n = 0; n < r->sink_count; n++) *out++ = r->branch[n].sink->consumer->id;
+  memcpy(out, r->hop, r->hop_count * sizeof *r->hop);
+}
+
+EXPORT int tw_differ(const void *first, const void *second, u64 size) {
+  return memcmp(first, second, size) != 0;
+}

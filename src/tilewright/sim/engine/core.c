@@ -1,0 +1,232 @@
+/* Cores: each runs on a fiber, and reaches the rest of the array through these services. */
+
+enum { SLICE_CYCLES = 50000 };
+
+static inline core *core_of(agent *a) { return (core *)((char *)a - offsetof(core, agent)); }
+
+static inline void suspend(core *c) { fiber_switch(&c->fiber, &c->agent.engine->scheduler); }
+
+static inline void catch_up(core *c) {
+  while (must_let_others_run(&c->agent)) suspend(c);
+}
+
+/* Books what the core has computed since the last service. */
+static inline agent *enter(tw_core *abi) {
+  core *c = (core *)abi;
+  agent *a = &c->agent;
+  spend_until(a, SPAN_BUSY, a->time + paced(a, abi->cycles - a->time), abi->site);
+  c->services++;
+  if (RARELY(a->engine->strict)) catch_up(c);
+  return a;
+}
+
+static inline void leave(tw_core *abi) { abi->cycles = ((core *)abi)->agent.time + SERVICE_CYCLES; }
+
+static void halt_core(core *c, int reason) {
+  c->agent.wait = reason;
+  for (;;) suspend(c);
+}
+
+static inline lock *core_lock(core *c, u32 id) {
+  u32 count = KINDS[KIND_CORE].locks;
+  if (RARELY(id >= TW_WINDOWS * count || !c->locks[id / count])) halt_core(c, WAIT_NO_SUCH_LOCK);
+  return c->locks[id / count] + id % count;
+}
+
+static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
+  core *c = (core *)abi;
+  agent *a = enter(abi);
+  lock *l = core_lock(c, id);
+  mark(a, SPAN_ACQUIRE_REQUEST, 0);
+  if (value >= 0) catch_up(c);
+  while (!lock_acquire(a, l, value)) suspend(c);
+  leave(abi);
+}
+
+static void serve_release(tw_core *abi, u32 id, int32_t value) {
+  core *c = (core *)abi;
+  agent *a = enter(abi);
+  lock *l = core_lock(c, id);
+  if (RARELY(lock_would_overflow(l, value))) catch_up(c);
+  lock_release(a, l, value);
+  leave(abi);
+}
+
+static u64 serve_stream_get(tw_core *abi) {
+  agent *a = enter(abi);
+  int64_t word;
+  mark(a, SPAN_STREAM_GET, 0);
+  while ((word = stream_get(a)) < 0) suspend((core *)abi);
+  leave(abi);
+  return (u64)word;
+}
+
+static void serve_stream_put(tw_core *abi, u32 word, u32 last) {
+  agent *a = enter(abi);
+  mark(a, SPAN_STREAM_PUT, 0);
+  while (!stream_put(a, word, last != 0)) suspend((core *)abi);
+  leave(abi);
+}
+
+/* The core at the other end of the cascade, if both ends point at each other. */
+static core *cascade_peer(core *c, int outward) {
+  tile *t = c->agent.tile;
+  u32 own = *register_at(t, CASCADE_CONTROL);
+  int across = outward ? bits(own, CASCADE_TO_EAST) : bits(own, CASCADE_FROM_WEST);
+  int sign = outward ? 1 : -1;
+  tile *other = tile_at(c->agent.engine, t->column + sign * across, t->row - sign * !across);
+  if (!other || other->kind != KIND_CORE) return NULL;
+  u32 theirs = *register_at(other, CASCADE_CONTROL);
+  int agrees =
+      across == (outward ? bits(theirs, CASCADE_FROM_WEST) : bits(theirs, CASCADE_TO_EAST));
+  return agrees ? &other->core : NULL;
+}
+
+static void serve_cascade_get(tw_core *abi, void *bytes) {
+  core *c = (core *)abi;
+  agent *a = enter(abi);
+  mark(a, SPAN_CASCADE_GET, 0);
+  for (c->cascade_peer = cascade_peer(c, 0); !c->cascade_count; suspend(c))
+    a->wait = WAIT_CASCADE_IN;
+  u32 at = c->cascade_head++ % CASCADE_DEPTH;
+  a->wait = WAIT_NOTHING, c->cascade_count--;
+  memcpy(bytes, c->cascade[at], TW_CASCADE_BYTES);
+  spend_until(a, SPAN_CASCADE, c->cascade_time[at], 0);
+  c->cascade_time[at] = a->time; /* From now on, when the slot became free. */
+  core *peer = c->cascade_peer;
+  if (peer && peer->agent.wait == WAIT_CASCADE_OUT) schedule(&peer->agent, a->time);
+  leave(abi);
+}
+
+static void serve_cascade_put(tw_core *abi, const void *bytes) {
+  core *c = (core *)abi, *peer;
+  agent *a = enter(abi);
+  mark(a, SPAN_CASCADE_PUT, 0);
+  while (!(peer = c->cascade_peer = cascade_peer(c, 1)) || peer->cascade_count == CASCADE_DEPTH)
+    a->wait = WAIT_CASCADE_OUT, suspend(c);
+  u32 at = (peer->cascade_head + peer->cascade_count++) % CASCADE_DEPTH;
+  a->wait = WAIT_NOTHING;
+  spend_until(a, SPAN_CASCADE, peer->cascade_time[at], 0);
+  memcpy(peer->cascade[at], bytes, TW_CASCADE_BYTES);
+  peer->cascade_time[at] = a->time;
+  if (peer->agent.wait == WAIT_CASCADE_IN) schedule(&peer->agent, a->time);
+  leave(abi);
+}
+
+static void serve_event(tw_core *abi, u32 number) {
+  mark(enter(abi), SPAN_INSTRUCTION_EVENT, number);
+  ((core *)abi)->services--;
+  leave(abi);
+}
+
+static agent *enter_bus(tw_core *abi) {
+  core *c = (core *)abi;
+  agent *a = enter(abi);
+  c->services--;
+  for (catch_up(c); !bits(*register_at(a->tile, BUS_CONTROL), BUS_ENABLE); suspend(c))
+    a->wait = WAIT_BUS;
+  a->wait = WAIT_NOTHING;
+  return a;
+}
+
+static u32 serve_read(tw_core *abi, u32 offset) {
+  agent *a = enter_bus(abi);
+  u32 value = read_register(a->tile, offset % TILE_SPACE, a->time);
+  leave(abi);
+  return value;
+}
+
+static void serve_write(tw_core *abi, u32 offset, u32 value) {
+  agent *a = enter_bus(abi);
+  write_register(a->tile, offset % TILE_SPACE, value, a);
+  schedule(a, a->time); /* It may have stopped or reset itself. */
+  suspend((core *)abi);
+  leave(abi);
+}
+
+static void serve_yield(tw_core *abi) {
+  core *c = (core *)abi;
+  int undisturbed = c->services == c->services_at_yield;
+  c->alone = undisturbed ? c->alone + nanoseconds() - c->clock_at_yield : 0;
+  agent *a = enter(abi);
+  schedule(a, a->time);
+  suspend(c);
+  abi->cycles = a->time, abi->deadline = a->time + SLICE_CYCLES;
+  c->services_at_yield = c->services, c->clock_at_yield = nanoseconds();
+}
+
+static void serve_fault(tw_core *abi, const tw_fault *fault) {
+  core *c = (core *)abi;
+  notice(&c->agent, NOTICE_CORE_FAULT, (int64_t)(intptr_t)fault, 0, 0);
+  if (fault->fatal) halt_core(c, WAIT_FAULTED);
+  schedule(&c->agent, 0);
+  suspend(c);
+}
+
+static const tw_services SERVICES = {
+    .acquire = serve_acquire,
+    .release = serve_release,
+    .stream_get = serve_stream_get,
+    .stream_put = serve_stream_put,
+    .cascade_get = serve_cascade_get,
+    .cascade_put = serve_cascade_put,
+    .event = serve_event,
+    .read_register = serve_read,
+    .write_register = serve_write,
+    .yield = serve_yield,
+    .fault = serve_fault,
+};
+
+static void fiber_main(void *argument) {
+  core *c = argument;
+  c->entry(&c->abi);
+  enter(&c->abi);
+  *register_at(c->agent.tile, CORE_CONTROL) &= ~placed(1, CORE_ENABLE);
+  halt_core(c, WAIT_DONE);
+}
+
+static void core_step(agent *a) {
+  core *c = core_of(a);
+  if (c->entry && bits(*register_at(a->tile, CORE_CONTROL), CORE_ENABLE))
+    fiber_switch(&a->engine->scheduler, &c->fiber);
+}
+
+static void core_reset(core *c) {
+  stop_waiting(&c->agent);
+  source_reset(&c->agent);
+  c->entry = NULL, c->started = 0, c->agent.wait = WAIT_DISABLED;
+}
+
+static void core_control_changed(core *c, u32 value, cycles time) {
+  if (bits(value, CORE_RESET)) return core_reset(c);
+  if (!bits(value, CORE_ENABLE)) return;
+  if (c->started) return schedule(&c->agent, time);
+  c->started = 1, c->agent.time = MAX(c->agent.time, time);
+  notice(&c->agent, NOTICE_CORE_ENABLED, 0, 0, 0);
+}
+
+/* Python answers NOTICE_CORE_ENABLED with the code that program memory names. */
+EXPORT int tw_start_core(engine *e, int index, tw_entry entry) {
+  tile *t = &e->tile[index];
+  core *c = &t->core;
+  if (!fiber_start(&c->fiber, c)) return 0;
+  c->abi = (tw_core){
+      .cycles = c->agent.time,
+      .deadline = c->agent.time + SLICE_CYCLES,
+      .services = &SERVICES,
+      .image = register_at(t, PROGRAM_MEMORY),
+      .stack_bytes = STACK_BYTES,
+      .column = t->column,
+      .row = t->row,
+      .site = TW_NO_SITE,
+  };
+  for (int n = 0; n < TW_WINDOWS; n++) {
+    tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);
+    if (!owner || owner->kind != KIND_CORE) continue;
+    c->abi.window[n] = (uint8_t *)owner->space, c->abi.written[n] = owner->written;
+    c->locks[n] = owner->lock;
+  }
+  c->entry = entry, c->agent.wait = WAIT_NOTHING, c->alone = 0, c->services++;
+  schedule(&c->agent, 0);
+  return 1;
+}

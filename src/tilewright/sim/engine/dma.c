@@ -1,0 +1,285 @@
+/* DMA channels: a queue of tasks, each a chain of descriptors between an acquire and a release. */
+
+enum { IDLE, LOADING, ACQUIRING, LOCATING, HEADING, MOVING, RELEASING, HALTED };
+enum { DESCRIPTORS_PER_STEP = 16, LONGEST_COPY = 1 << 20 };
+
+static u32 control_of(channel *c) {
+  const struct kind_facts *facts = c->agent.tile->facts;
+  return *register_at(c->agent.tile,
+                      facts->channel_base + 8 * (facts->channels * c->outward + c->number));
+}
+
+static inline lock *dma_lock(channel *c, int64_t id) {
+  tile *t = c->agent.tile;
+  if (t->kind != KIND_MEMORY) return &t->lock[id];
+  t = id < 3 * MAX_LOCKS ? tile_at(c->agent.engine, t->column + (int)id / MAX_LOCKS - 1, t->row)
+                         : NULL;
+  return t ? &t->lock[id % MAX_LOCKS] : NULL;
+}
+
+static void halt(channel *c, int reason) { c->state = HALTED, c->agent.wait = reason; }
+
+static void advance_iteration(channel *c, transfer *x) {
+  tile *t = c->agent.tile;
+  const struct slot_facts *slot = &t->facts->slot[t->facts->iteration_slot];
+  int64_t *current = &x->field[FIELD_ITERATION_CURRENT];
+  u32 *word =
+      register_at(t, t->facts->descriptors + DESCRIPTOR_STRIDE * c->descriptor) + slot->word;
+  *current = *current + 1 < x->field[FIELD_ITERATION_WRAP] ? *current + 1 : 0;
+  *word = (*word & ~placed(~0u, slot->shift, slot->width)) |
+          placed((u32)*current, slot->shift, slot->width);
+}
+
+static inline void load_descriptor(channel *c) {
+  agent *a = &c->agent;
+  tile *t = a->tile;
+  if (c->descriptor >= t->facts->descriptor_count) return halt(c, WAIT_BAD_DESCRIPTOR);
+  transfer *x = decoded(t, c->descriptor);
+  const int64_t *f = x->field;
+  if (RARELY(!f[FIELD_VALID])) return halt(c, WAIT_BAD_DESCRIPTOR);
+  if (RARELY(f[FIELD_COMPRESSION]) && bits(control_of(c), CHANNEL_COMPRESSION))
+    notice_once(a, NOTICE_COMPRESSION, 0, 0, 0);
+  c->transfer = x, c->remaining = (u32)f[FIELD_LENGTH];
+  c->address = f[FIELD_ADDRESS] + 4 * f[FIELD_ITERATION_CURRENT] * f[FIELD_ITERATION_STEP];
+  if (f[FIELD_ITERATION_WRAP] > 1) advance_iteration(c, x);
+  c->acquires = f[FIELD_ACQUIRE_ENABLE] ? dma_lock(c, f[FIELD_ACQUIRE_ID]) : NULL;
+  c->releases = f[FIELD_RELEASE_VALUE] ? dma_lock(c, f[FIELD_RELEASE_ID]) : NULL;
+  if (RARELY((f[FIELD_ACQUIRE_ENABLE] && !c->acquires) || (f[FIELD_RELEASE_VALUE] && !c->releases)))
+    return halt(c, WAIT_NO_SUCH_LOCK);
+  a->time += DESCRIPTOR_CYCLES;
+  c->state = ACQUIRING;
+}
+
+static void start_task(channel *c) {
+  agent *a = &c->agent;
+  u32 control = control_of(c);
+  c->task = c->queue[0];
+  memmove(c->queue, c->queue + 1, --c->queued * sizeof(task));
+  c->ends_on_last = !c->outward && bits(control, CHANNEL_END_ON_LAST);
+  if (!c->outward &&
+      (bits(control, CHANNEL_OUT_OF_ORDER) || bits(control, CHANNEL_END_ON_LAST) > 1))
+    notice_once(a, NOTICE_CHANNEL_MODE, control, 0, 0);
+  a->time = MAX(a->time, c->task.time), a->wait = WAIT_NOTHING;
+  mark(a, SPAN_TASK_STARTED, c->task.op);
+  if (a->tile->kind == KIND_SHIM) a->time += paced(a, HOST_CYCLES);
+  c->descriptor = c->task.first;
+  load_descriptor(c);
+}
+
+/* The instruction stream cannot know that a task has ended until a later wait of its own returns:
+ * each such wait begins an epoch. */
+static u32 unconfirmed_tasks(channel *c) {
+  u32 epoch = c->agent.engine->controller.epoch;
+  if (c->confirmed_epoch != epoch) c->confirmed_epoch = epoch, c->unconfirmed = 0;
+  return c->unconfirmed;
+}
+
+static void drop_claims(channel *c, task *done) {
+  for (; done->chain; done->chain &= done->chain - 1) {
+    struct claim *claim = &c->agent.tile->claim[__builtin_ctz(done->chain)];
+    claim->tasks--, claim->epoch = c->agent.engine->controller.epoch;
+  }
+}
+
+static void finish_task(channel *c) {
+  agent *a = &c->agent;
+  controller *host = &a->engine->controller;
+  mark(a, SPAN_TASK_FINISHED, c->task.op);
+  drop_claims(c, &c->task);
+  c->unconfirmed = unconfirmed_tasks(c) + 1;
+  c->state = IDLE, a->wait = WAIT_TASK;
+  if (!c->task.token) return;
+  c->token_time[(c->first_token + c->tokens++) % 16] = a->time + TOKEN_CYCLES;
+  if (host->awaited == a) schedule(&host->agent, a->time + TOKEN_CYCLES);
+}
+
+static inline void finish_descriptor(channel *c) {
+  const int64_t *f = c->transfer->field;
+  if (c->releases) lock_release(&c->agent, c->releases, (int32_t)f[FIELD_RELEASE_VALUE]);
+  mark(&c->agent, SPAN_DESCRIPTOR_FINISHED, c->descriptor);
+  c->agent.objects++;
+  c->state = LOADING;
+  if (f[FIELD_USE_NEXT]) c->descriptor = (u32)f[FIELD_NEXT_ID];
+  else if (c->task.repeats) c->task.repeats--, c->descriptor = c->task.first;
+  else finish_task(c);
+}
+
+/* False if the address is in no buffer known so far: Python then looks for one. */
+static inline int begin_moving(channel *c) {
+  agent *a = &c->agent;
+  const transfer *x = c->transfer;
+  c->at = x->plain || !c->outward ? locate(c, c->address, x->extent) : NULL;
+  if (RARELY(!c->at) && a->tile->kind == KIND_SHIM && c->remaining && a->wait != WAIT_HOST &&
+      !region_with(a->engine, c->address)) {
+    a->wait = WAIT_HOST;
+    notice(a, NOTICE_UNKNOWN_ADDRESS, c->address, 0, 0);
+    schedule(a, a->time);
+    return 0;
+  }
+  a->wait = WAIT_NOTHING, c->in_run = 0;
+  memset(c->index, 0, sizeof c->index);
+  c->state = MOVING;
+  if (c->outward && x->field[FIELD_PACKET_ENABLE]) {
+    c->header = packet_header(a->tile, x->field[FIELD_PACKET_ID], x->field[FIELD_PACKET_TYPE]);
+    c->state = HEADING;
+  }
+  return 1;
+}
+
+static inline int at_packet_end(channel *c) {
+  return !c->remaining && !c->transfer->field[FIELD_SUPPRESS_TLAST];
+}
+
+static inline int send_words(channel *c) {
+  agent *a = &c->agent;
+  if (stream_wants_header(a)) { /* The data itself starts with one. */
+    c->header = *gather(c, 1), c->state = HEADING;
+    return 1;
+  }
+  u32 most = c->at && !c->transfer->levels ? LONGEST_COPY : STAGING_WORDS;
+  u32 count = stream_room(a, MIN(c->remaining, most), 1);
+  if (!count) return 0;
+  const u32 *words = gather(c, count);
+  a->engine->progress += a->tile->kind == KIND_SHIM;
+  stream_send(a, words, count, at_packet_end(c), 0);
+  return 1;
+}
+
+static inline u32 channel_room(agent *a) {
+  channel *c = (channel *)a;
+  return a->slot < MAX_CHANNELS && c->state == MOVING && a->wait == WAIT_STREAM_IN && !a->in->count
+             ? c->remaining
+             : 0;
+}
+
+static inline void take_words(channel *c, const u32 *words, u32 count, int last, cycles arrival) {
+  agent *a = &c->agent;
+  scatter(c, words, count);
+  spend_until(a, SPAN_STREAM, arrival - count, 0);
+  spend_until(a, SPAN_BUSY, a->time + paced(a, count), 0);
+  a->words += count;
+  a->engine->progress += a->tile->kind == KIND_SHIM;
+  if (last && c->ends_on_last) c->remaining = 0;
+}
+
+static inline void channel_receive(channel *c, const u32 *words, u32 count, int last,
+                                   cycles arrival) {
+  take_words(c, words, count, last, arrival);
+  if (!c->remaining) c->agent.wait = WAIT_NOTHING, schedule(&c->agent, 0);
+}
+
+static inline int receive_words(channel *c) {
+  sink *s = c->agent.in;
+  while (s && s->count && c->remaining) {
+    const u32 *words;
+    struct run run = sink_take(s, c->remaining, &words);
+    take_words(c, words, run.count, run.last, run.arrival);
+  }
+  c->agent.wait = c->remaining ? WAIT_STREAM_IN : WAIT_NOTHING;
+  if (s) sink_has_room(s, c->agent.time);
+  return !c->remaining;
+}
+
+static void channel_step(agent *a) {
+  channel *c = (channel *)a;
+  for (int budget = DESCRIPTORS_PER_STEP; budget;) {
+    switch (c->state) {
+    case IDLE:
+      if (!c->queued) return;
+      start_task(c);
+      break;
+    case LOADING: load_descriptor(c); break;
+    case ACQUIRING:
+      if (c->acquires &&
+          !lock_acquire(a, c->acquires, (int32_t)c->transfer->field[FIELD_ACQUIRE_VALUE]))
+        return;
+      c->state = LOCATING;
+      /* fall through */
+    case LOCATING:
+      if (RARELY(a->engine->strict) && must_let_others_run(a)) return;
+      if (!begin_moving(c)) return;
+      break;
+    case HEADING:
+      if (!stream_put(a, c->header, at_packet_end(c))) return;
+      c->state = MOVING;
+      /* fall through */
+    case MOVING:
+      if (c->remaining && !(c->outward ? send_words(c) : receive_words(c))) return;
+      if (c->remaining || c->state != MOVING) {
+        budget--;
+        break;
+      }
+      c->state = RELEASING;
+      /* fall through */
+    case RELEASING: {
+      int32_t value = (int32_t)c->transfer->field[FIELD_RELEASE_VALUE];
+      int in_order = a->engine->strict || (c->releases && lock_would_overflow(c->releases, value));
+      if (RARELY(in_order) && must_let_others_run(a)) return;
+      finish_descriptor(c);
+      budget--;
+      break;
+    }
+    default: return;
+    }
+  }
+  schedule(a, a->time);
+}
+
+/* The descriptors that a shim's task will use, one bit each. */
+static u32 chain_from(tile *t, u32 descriptor) {
+  u32 chain = 0;
+  while (!(chain >> descriptor & 1)) {
+    chain |= 1u << descriptor;
+    const int64_t *f = decoded(t, descriptor)->field;
+    if (f[FIELD_USE_NEXT]) descriptor = (u32)f[FIELD_NEXT_ID];
+  }
+  return chain;
+}
+
+static void push_task(channel *c, u32 value, cycles time) {
+  agent *a = &c->agent;
+  tile *t = a->tile;
+  controller *host = &a->engine->controller;
+  if (c->queued == QUEUE_DEPTH) {
+    if (c->queue[0].run == host->run) notice_once(a, NOTICE_PUSH_DROPPED, 0, 0, 0);
+    c->overflowed = 1;
+    return;
+  }
+  u32 first = bits(value, 0, t->facts->descriptor_bits);
+  u32 chain = t->kind == KIND_SHIM ? chain_from(t, first) : 0;
+  u32 op = a->engine->configuring ? NO_OP : host->op;
+  c->queue[c->queued++] = (task){
+      first, bits(value, QUEUE_REPEAT), bits(value, QUEUE_TOKEN), op, host->run, chain, time};
+  for (; chain; chain &= chain - 1) {
+    struct claim *claim = &t->claim[__builtin_ctz(chain)];
+    claim->tasks++, claim->op = op, claim->agent = a->id;
+  }
+  if (c->state != IDLE) return;
+  start_task(c);
+  schedule(a, a->time);
+}
+
+static void channel_reset(channel *c) {
+  agent *a = &c->agent;
+  drop_claims(c, &c->task);
+  while (c->queued) drop_claims(c, &c->queue[--c->queued]);
+  stop_waiting(a);
+  source_reset(a);
+  c->state = IDLE, c->transfer = NULL, c->remaining = c->overflowed = c->unconfirmed = 0;
+  a->wait = WAIT_TASK;
+}
+
+/* A task may outlive its run, as that of a trace does. Its buffer may not. */
+static void forget_run(channel *c) {
+  drop_claims(c, &c->task);
+  for (u32 n = 0; n < c->queued; n++) drop_claims(c, &c->queue[n]);
+  if (c->agent.tile->kind == KIND_SHIM) c->at = NULL;
+}
+
+static u32 channel_status(channel *c) {
+  int wait = c->agent.wait, on_stream = wait == WAIT_STREAM_IN || wait == WAIT_STREAM_OUT;
+  return placed(c->state == IDLE ? 0 : 2, STATUS_STATE) | placed(wait == WAIT_LOCK, STATUS_LOCK) |
+         placed(on_stream, STATUS_STREAM) | placed(c->overflowed, STATUS_OVERFLOW) |
+         placed(c->state != IDLE, STATUS_RUNNING) | placed(c->queued, STATUS_QUEUED) |
+         placed(c->descriptor, STATUS_DESCRIPTOR);
+}

@@ -1,0 +1,247 @@
+/* The array engine: mechanism only. Python supplies the hardware's tables and words all findings.
+ *
+ * Everything that acts is an agent with a clock of its own. The scheduler runs the earliest agent
+ * until it blocks, so an agent may run ahead of the others. Times still come out right, because
+ * each unit of a lock and each run of stream data carries the time at which it became available.
+ * Where order decides the outcome (arbiters, exact lock values), an agent first lets the others
+ * catch up. The files of this folder are compiled as one.
+ */
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <tilewright/core_abi.h>
+
+#include "facts.h" /* Generated from tilewright.target and protocol.py. */
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int64_t cycles;
+
+typedef struct engine engine;
+typedef struct tile tile;
+typedef struct agent agent;
+typedef struct channel channel;
+
+enum {
+  MAX_TILES = 64,
+  MAX_AGENTS = MAX_TILES * SLOT_COUNT + 1,
+  MAX_SINKS = 96,
+  MAX_HOPS = 256,
+  MAX_REGIONS = 256,
+  MAX_NOTICES = 1024,
+  FIFO_WORDS = 256,
+  STAGING_WORDS = 4096,
+  CASCADE_DEPTH = 4,
+  LOCK_RING = MAX_LOCK_VALUE + 1,
+  CIRCUIT = PACKET_IDS, /* The route of a source before any packet header is looked at. */
+  NORMAL_PACE = 16,
+};
+
+typedef struct lock {
+  int32_t value;
+  u32 head;
+  agent *waiters, *releaser, *acquirer;
+  cycles changed;
+  int64_t taken, given;
+  int32_t number; /* LOCK_RING * tile + id */
+  cycles available[LOCK_RING];
+} lock;
+
+typedef struct arbiter {
+  agent *owner, *waiters;
+  cycles freed;
+} arbiter;
+
+/* The words that have left a source but not reached its consumer: all FIFOs on the way, as one. */
+typedef struct sink {
+  agent *consumer, *feeder;
+  u32 capacity, count, head, runs, first_run;
+  int headerless;
+  cycles drained;
+  struct run {
+    u32 count, last;
+    cycles arrival;
+  } run[FIFO_WORDS];
+  u32 word[FIFO_WORDS];
+} sink;
+
+typedef struct route {
+  u32 generation, sink_count, arbiter_count, hop_count;
+  int needs_header, dead_end;
+  struct branch {
+    sink *sink;
+    int drops_header, latency;
+  } branch[MAX_SINKS];
+  arbiter *arbiter[MAX_SINKS];
+  int32_t hop[MAX_HOPS][3]; /* Tile, slave port, master port. */
+} route;
+
+typedef struct source {
+  route *route; /* Of the open packet, or the circuit. */
+  int open, stalled, deferred, eager;
+  arbiter *blocker;
+  route *routes[PACKET_IDS + 1];
+} source;
+
+struct agent {
+  cycles time;
+  void (*step)(agent *);
+  engine *engine;
+  tile *tile;
+  int id, slot, wait, queued, caught_up, listed, pace;
+  u32 noticed; /* Bit for each kind of notice already given in this run. */
+  agent *next_waiter;
+  lock *lock;
+  int32_t wanted;
+  sink *in;
+  cycles spent[SPAN_KINDS];
+  int64_t words, objects;
+  source out;
+};
+
+/* A descriptor, decoded. Its words are visited in runs, under up to four nested counters. */
+typedef struct transfer {
+  int fresh, plain;
+  u32 run, levels, count[4], step[4];
+  u64 extent; /* One past the furthest word. */
+  int64_t field[FIELD_COUNT];
+} transfer;
+
+typedef struct task {
+  u32 first, repeats, token, op, run, chain;
+  cycles time;
+} task;
+
+struct channel {
+  agent agent;
+  int state, outward, number, ends_on_last;
+  const transfer *transfer; /* The tile's copy, or `latched` once that has been rewritten. */
+  u32 descriptor, remaining, in_run, index[4], header;
+  u32 *at; /* The start of the current run; null if words must be looked up one by one. */
+  u64 address;
+  lock *acquires, *releases;
+  task task, queue[QUEUE_DEPTH];
+  u32 queued, tokens, first_token, overflowed;
+  cycles token_time[16];
+  u32 unconfirmed, confirmed_epoch;
+  transfer latched;
+};
+
+typedef struct fiber {
+  void *state, *stack;
+} fiber;
+
+typedef struct core {
+  tw_core abi;
+  agent agent;
+  tw_entry entry;
+  fiber fiber;
+  lock *locks[TW_WINDOWS];
+  int started;
+  int64_t services, services_at_yield, clock_at_yield, alone;
+  struct core *cascade_peer;
+  u32 cascade_count, cascade_head;
+  cycles cascade_time[CASCADE_DEPTH];
+  uint8_t cascade[CASCADE_DEPTH][TW_CASCADE_BYTES];
+} core;
+
+/* A control port or a trace unit: it sends what has been put in its queue. */
+typedef struct feeder {
+  agent agent;
+  u64 *queue; /* With the end mark in bit 32. */
+  u32 sent, count, room;
+  u32 expects, address, beats;
+} feeder;
+
+struct tile {
+  int index, column, row, kind, touched;
+  const struct kind_facts *facts;
+  u32 *space; /* Memory and registers at their real offsets. */
+  uint8_t *written;
+  arbiter arbiter[ARBITERS];
+  struct claim { /* On a shim's descriptor, by the tasks that use it. */
+    u32 tasks, epoch, op, agent;
+  } claim[MAX_DESCRIPTORS];
+  channel channel[2 * MAX_CHANNELS];
+  core core;
+  feeder feeder[3];
+  transfer transfer[MAX_DESCRIPTORS];
+  lock lock[MAX_LOCKS];
+};
+
+typedef struct region {
+  u64 address, size;
+  uint8_t *bytes;
+  u64 use;
+} region;
+
+typedef struct controller {
+  agent agent;
+  const u32 *next, *end;
+  u32 op, epoch, run;
+  cycles patient_until;
+  agent *awaited;
+} controller;
+
+struct engine {
+  u32 heap_size;
+  int stop, strict, recording, rewired, configuring;
+  u32 generation;
+  u64 random;
+  cycles now;
+  int64_t progress;
+  fiber scheduler;
+  controller controller;
+  int columns, rows;
+  u32 listed_count, region_count, notice_count;
+  u64 record_count, record_room;
+  int64_t (*records)[RECORD_FIELDS];
+  uint8_t *arena;
+  size_t arena_size;
+  struct entry {
+    cycles time;
+    agent *agent;
+  } heap[MAX_AGENTS];
+  agent *listed[MAX_AGENTS]; /* The agents that have ever run. */
+  region region[MAX_REGIONS];
+  int64_t notice[MAX_NOTICES][NOTICE_FIELDS];
+  _Alignas(64) u32 staging[STAGING_WORDS];
+  tile tile[];
+};
+
+static inline u32 bits(u32 word, int shift, int width) {
+  return word >> shift & (u32)((1ull << width) - 1);
+}
+
+static inline u32 placed(u32 value, int shift, int width) {
+  return (value & (u32)((1ull << width) - 1)) << shift;
+}
+
+static inline u32 *register_at(tile *t, u32 offset) { return t->space + offset / 4; }
+
+static inline tile *tile_at(engine *e, int column, int row) {
+  int inside = column >= 0 && column < e->columns && row >= 0 && row < e->rows;
+  return inside ? &e->tile[column * e->rows + row] : NULL;
+}
+
+static inline agent *agent_in(tile *t, int slot) {
+  if (slot < SLOT_CORE) return &t->channel[slot].agent;
+  return slot == SLOT_CORE ? &t->core.agent : &t->feeder[slot - SLOT_CONTROL].agent;
+}
+
+/* What the files need of one another, against the order in which they are included. */
+static u32 channel_room(agent *a);
+static void channel_receive(channel *c, const u32 *words, u32 count, int last, cycles arrival);
+static u32 read_register(tile *t, u32 offset, cycles time);
+static void write_register(tile *t, u32 offset, u32 value, agent *writer);

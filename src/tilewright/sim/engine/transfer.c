@@ -1,0 +1,194 @@
+/* Descriptors: decoding them, and walking the words that they name. */
+
+static void read_fields(tile *t, u32 descriptor, int64_t *field) {
+  const u32 *words = register_at(t, t->facts->descriptors + DESCRIPTOR_STRIDE * descriptor);
+  memcpy(field, NEUTRAL_FIELDS, sizeof NEUTRAL_FIELDS);
+  for (int n = 0; n < t->facts->slot_count; n++) {
+    const struct slot_facts *slot = &t->facts->slot[n];
+    int64_t value = bits(words[slot->word], slot->shift, slot->width);
+    if (slot->is_signed && value >> (slot->width - 1)) value -= 1ll << slot->width;
+    field[slot->field] += value * (1ll << slot->scale);
+  }
+}
+
+/* Merges the dimensions that continue one another, so that runs are as long as they can be. */
+static void plan_runs(transfer *x) {
+  const int64_t *f = x->field;
+  u32 length = (u32)f[FIELD_LENGTH];
+  u64 covered = 1;
+  x->run = 1, x->levels = 0;
+  for (int d = 0; d < 4 && covered < length; d++) {
+    u32 step = (u32)f[FIELD_D0_STEP + 2 * d], wrap = d < 3 ? (u32)f[FIELD_D0_WRAP + 2 * d] : 0;
+    u32 enough = (u32)((length + covered - 1) / covered), count = wrap ? MIN(wrap, enough) : enough;
+    u32 top = x->levels - 1;
+    covered *= count;
+    if (count == 1) continue;
+    if (!x->levels && step == x->run) x->run = (u32)MIN((u64)x->run * count, length);
+    else if (x->levels && step == (u64)x->step[top] * x->count[top]) x->count[top] *= count;
+    else x->count[x->levels] = count, x->step[x->levels++] = step;
+  }
+}
+
+/* The furthest word is the last, or the end of a sweep that a counter has left behind. */
+static u64 extent_of(const transfer *x) {
+  u32 length = (u32)x->field[FIELD_LENGTH];
+  if (!length) return 0;
+  u64 rest = (length - 1) / x->run, furthest = (length - 1) % x->run, sweep = x->run - 1;
+  for (u32 level = 0; level < x->levels; level++) {
+    u64 digit = rest % x->count[level], step = x->step[level];
+    furthest += digit * step;
+    if (digit) furthest = MAX(furthest, (digit - 1) * step + sweep);
+    sweep += (x->count[level] - 1) * step, rest /= x->count[level];
+  }
+  return furthest + 1;
+}
+
+static inline transfer *decoded(tile *t, u32 descriptor) {
+  transfer *x = &t->transfer[descriptor];
+  if (RARELY(!x->fresh)) {
+    read_fields(t, descriptor, x->field);
+    plan_runs(x);
+    x->extent = extent_of(x), x->fresh = x->plain = 1;
+    for (int n = FIELD_D0_PAD_BEFORE; n <= FIELD_D2_PAD_AFTER; n++) x->plain &= !x->field[n];
+  }
+  return x;
+}
+
+/* A running channel keeps the descriptor that it loaded. */
+static void descriptor_will_change(tile *t, u32 descriptor) {
+  transfer *x = &t->transfer[descriptor];
+  for (int n = 0; x->fresh && n < 2 * MAX_CHANNELS; n++) {
+    channel *c = &t->channel[n];
+    if (c->transfer == x) c->latched = *x, c->transfer = &c->latched;
+  }
+  x->fresh = 0;
+}
+
+static region *region_with(engine *e, u64 address) {
+  region *best = NULL; /* Parts of one buffer may overlap: the one that reaches furthest. */
+  for (region *r = e->region; r < e->region + e->region_count; r++)
+    if (address - r->address < r->size &&
+        (!best || r->address + r->size > best->address + best->size))
+      best = r;
+  return best;
+}
+
+/* Where `words` words from a DMA's `address` lie, or null unless all of them exist in one place. */
+static u32 *locate(channel *c, u64 address, u64 words) {
+  tile *t = c->agent.tile;
+  if (t->kind == KIND_SHIM) {
+    region *r = region_with(c->agent.engine, address);
+    if (!r || address - r->address + 4 * words > (r->size + 3) / 4 * 4) return NULL;
+    r->use |= c->outward ? USE_READ : USE_WRITTEN;
+    return (u32 *)(r->bytes + (address - r->address));
+  }
+  u32 size = t->facts->memory_size;
+  if (t->kind == KIND_MEMORY) {
+    u64 window = address >> __builtin_ctz(size);
+    t = window < 3 ? tile_at(c->agent.engine, t->column + (int)window - 1, t->row) : NULL;
+    address &= size - 1;
+  }
+  if (!t || address + 4 * words > size) return NULL;
+  if (t->written && !c->outward) memset(t->written + address / 4, 1, words);
+  return register_at(t, (u32)address);
+}
+
+static inline void next_run(channel *c) {
+  const transfer *x = c->transfer;
+  for (u32 level = 0; level < x->levels; level++) {
+    c->at += x->step[level];
+    if (++c->index[level] < x->count[level]) return;
+    c->at -= (size_t)x->step[level] * x->count[level], c->index[level] = 0;
+  }
+}
+
+#define COPY_RUNS(WORDS)                                                                           \
+  for (u32 n = 0; n < runs; n++, to += to_step, from += from_step) memcpy(to, from, 4 * (WORDS))
+
+static void copy_runs(u32 *to, size_t to_step, const u32 *from, size_t from_step, u32 run,
+                      u32 runs) {
+  switch (run) {
+  case 1: COPY_RUNS(1); break;
+  case 2: COPY_RUNS(2); break;
+  case 4: COPY_RUNS(4); break;
+  case 8: COPY_RUNS(8); break;
+  case 16: COPY_RUNS(16); break;
+  case 32: COPY_RUNS(32); break;
+  default: COPY_RUNS(run);
+  }
+}
+
+/* Moves the next `count` words between memory and the stream's side, in the channel's direction. */
+static inline void walk_runs(channel *c, u32 *stream, u32 count) {
+  const transfer *x = c->transfer;
+  u32 run = x->run;
+  while (count) {
+    u32 moved;
+    if (x->levels && !c->in_run && count >= run) {
+      u32 left = x->count[0] - c->index[0], step = x->step[0];
+      u32 runs = (u64)left * run <= count ? left : count / run;
+      if (c->outward) copy_runs(stream, run, c->at, step, run, runs);
+      else copy_runs(c->at, step, stream, run, run, runs);
+      c->at += (size_t)(runs - 1) * step, c->index[0] += runs - 1, moved = runs * run;
+      next_run(c);
+    } else {
+      u32 *memory = c->at + c->in_run;
+      moved = MIN(count, run - c->in_run);
+      memmove(c->outward ? stream : memory, c->outward ? memory : stream, 4 * (size_t)moved);
+      if ((c->in_run += moved) == run) c->in_run = 0, next_run(c);
+    }
+    stream += moved, count -= moved;
+  }
+}
+
+/* The offset in words of a descriptor's `n`th word, or -1 if that is padding. */
+static int64_t offset_of_word(const transfer *x, u64 n, int pads) {
+  const int64_t *f = x->field;
+  int64_t offset = 0;
+  for (int d = 0; d < 3; d++) {
+    int64_t wrap = f[FIELD_D0_WRAP + 2 * d], step = f[FIELD_D0_STEP + 2 * d];
+    int64_t before = pads * f[FIELD_D0_PAD_BEFORE + d], after = pads * f[FIELD_D0_PAD_AFTER + d];
+    if (!wrap) return (int64_t)n < before ? -1 : offset + ((int64_t)n - before) * step;
+    int64_t digit = (int64_t)(n % (before + wrap + after)) - before;
+    if (digit < 0 || digit >= wrap) return -1;
+    offset += digit * step, n /= before + wrap + after;
+  }
+  return offset + n * f[FIELD_D3_STEP];
+}
+
+static u32 pad_value(channel *c) { return *register_at(c->agent.tile, PAD_VALUE + 4 * c->number); }
+
+/* The slow way, for descriptors that pad or that leave their memory. */
+static void walk_words(channel *c, u32 *stream, u32 count) {
+  agent *a = &c->agent;
+  u64 first = c->transfer->field[FIELD_LENGTH] - c->remaining;
+  for (u32 n = 0; n < count; n++) {
+    int64_t offset = offset_of_word(c->transfer, first + n, c->outward);
+    u32 *word = offset < 0 ? NULL : locate(c, c->address + 4 * offset, 1);
+    if (c->outward) stream[n] = word ? *word : offset < 0 ? pad_value(c) : 0;
+    else if (word) *word = stream[n];
+    int left_over = a->tile->kind == KIND_SHIM && c->task.run != a->engine->controller.run;
+    if (!word && offset >= 0 && !left_over)
+      notice_once(a, NOTICE_OUT_OF_BOUNDS, c->address, 4 * c->transfer->extent, c->task.op);
+  }
+}
+
+/* The next `count` words of an outward descriptor, as one array. */
+static inline const u32 *gather(channel *c, u32 count) {
+  u32 *words = c->agent.engine->staging;
+  if (RARELY(!c->at)) {
+    walk_words(c, words, count);
+  } else if (c->transfer->levels) {
+    walk_runs(c, words, count);
+  } else {
+    words = c->at + c->in_run, c->in_run += count;
+  }
+  c->remaining -= count;
+  return words;
+}
+
+static inline void scatter(channel *c, const u32 *words, u32 count) {
+  if (RARELY(!c->at)) walk_words(c, (u32 *)words, count);
+  else walk_runs(c, (u32 *)words, count);
+  c->remaining -= count;
+}

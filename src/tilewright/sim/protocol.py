@@ -1,0 +1,177 @@
+"""The numbers that Python and the C engine share. `facts` turns them into the engine's header."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+MAX_CHANNELS = 6
+MAX_LOCKS = 64
+MAX_REGIONS = 256
+PACKET_IDS = 32
+CIRCUIT = PACKET_IDS
+NO_OP = 0xFFFFFFFF
+USE_READ, USE_WRITTEN = 1, 2
+RECORDING_TIMELINE, RECORDING_TRACE = 1, 2
+
+CYCLES_PER_SECOND = 1_000_000_000
+
+#: The model's estimates, in cycles and words. A stream moves one word a cycle.
+ESTIMATES = {
+    "HOP_CYCLES": 4,  # through one switch
+    "HOP_WORDS": 8,  # held by one switch
+    "END_WORDS": 48,  # held by the two ends; generous, since too little would invent deadlocks
+    "DESCRIPTOR_CYCLES": 2,
+    "HOST_CYCLES": 250,  # before the first word of a shim's task
+    "TOKEN_CYCLES": 500,  # from a task's end to the controller going on
+    "OP_CYCLES": 50,  # one op of the instruction stream
+    "SERVICE_CYCLES": 1,  # a core's lock, stream or cascade instruction
+}
+
+
+class Slot(IntEnum):
+    """An agent's place in its tile; its id is `COUNT * tile + slot`."""
+
+    S2MM = 0
+    MM2S = MAX_CHANNELS
+    CORE = 2 * MAX_CHANNELS
+    CONTROL = CORE + 1
+    TRACE = CORE + 2
+    COUNT = CORE + 4
+
+
+class Op(IntEnum):
+    """Each op is `code, number in the stream, target`, then the operands named here."""
+
+    WRITE = 0  # count, words
+    MASK_WRITE = 1  # value, mask
+    PATCH = 2  # region, low and high word of the offset
+    POLL = 3  # value, mask
+    SYNC = 4
+    ASK = 5  # Python runs it
+
+
+class Status(IntEnum):
+    FINISHED = 0
+    STUCK = 1
+    NOTICE = 2
+    PAUSED = 3
+
+
+class Wait(IntEnum):
+    NOTHING = 0
+    LOCK = 1
+    STREAM_IN = 2
+    STREAM_OUT = 3
+    ARBITER = 4
+    CASCADE_IN = 5
+    CASCADE_OUT = 6
+    TASK = 7
+    TOKEN = 8
+    POLL = 9
+    HOST = 10
+    BUS = 11
+    DISABLED = 12
+    DONE = 13
+    FAULTED = 14
+    BAD_DESCRIPTOR = 15
+    NO_SUCH_LOCK = 16
+
+
+class NoticeKind(IntEnum):
+    """Why the engine wants Python's attention, with the meaning of the notice's values."""
+
+    CORE_ENABLED = 0
+    CORE_FAULT = 1  # address of the fault
+    ASKED = 2  # the op's target
+    UNKNOWN_ADDRESS = 3  # address
+    OUT_OF_BOUNDS = 4  # address, bytes, the op that pushed the task
+    LOCK_OVERFLOW = 5  # lock, value, the core's site
+    QUEUE_FULL = 6  # tasks ahead
+    PUSH_DROPPED = 7
+    DESCRIPTOR_IN_USE = 8  # descriptor, the op that pushed it
+    SHADOWED_RULE = 9  # tile << 8 | port, packet id, winning slot << 8 | losing slot
+    NO_RULE = 10  # tile << 8 | port, packet id
+    COMPRESSION = 11
+    CHANNEL_MODE = 12  # the control register
+    CONTROL_OPERATION = 13  # operation
+
+
+class Notice(NamedTuple):
+    kind: int
+    agent: int
+    op: int
+    first: int
+    second: int
+    third: int
+
+
+class Span(IntEnum):
+    """What a record says of an agent. Those from `KINDS` on are moments, and last no time."""
+
+    BUSY = 0
+    LOCK = 1
+    STREAM = 2
+    CASCADE = 3
+    KINDS = 4
+    ACQUIRED = 5
+    ACQUIRED_EQUAL = 6
+    RELEASED = 7
+    ACQUIRE_REQUEST = 8
+    STREAM_GET = 9
+    STREAM_PUT = 10
+    CASCADE_GET = 11
+    CASCADE_PUT = 12
+    INSTRUCTION_EVENT = 13
+    TASK_STARTED = 14
+    TASK_FINISHED = 15
+    DESCRIPTOR_FINISHED = 16
+    GENERATED = 17
+
+
+RECORD_FIELDS = ("agent", "kind", "start", "end", "detail")
+
+
+class Counter(IntEnum):
+    NOW = 0
+    PROGRESS = 1
+    RECORDING = 2
+    CONTROLLER_TIME = 3
+
+
+class State(NamedTuple):
+    """An agent as it stands. Agents, locks and ops are numbers, or -1; counts are of this run."""
+
+    wait: int
+    words: int
+    objects: int
+    lock: int
+    wanted: int
+    buffered: int
+    capacity: int
+    feeder: int
+    peer: int
+    packet: int
+    busy: int
+    on_locks: int
+    on_streams: int
+    op: int
+    descriptor: int
+    address: int
+    length: int
+    remaining: int
+    tasks: int
+    repeats: int
+    issues_token: int
+    releases: int
+    site: int
+    place: int
+    alone: int  # nanoseconds of this computer's time without a lock or stream
+
+
+class LockState(NamedTuple):
+    value: int
+    taken: int
+    given: int
+    acquirer: int
+    releaser: int

@@ -1,0 +1,123 @@
+"""Who waits for whom in an array that stands still."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from functools import cache
+
+from tilewright.sim.names import Names
+from tilewright.sim.protocol import MAX_CHANNELS, PACKET_IDS, Slot, Wait
+from tilewright.target import BufferDescriptor, Tile, TileKind
+from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
+
+
+class WaitGraph:
+    def __init__(self, names: Names) -> None:
+        self.names, self.engine, self.device = names, names.engine, names.device
+        self.state = cache(self.engine.state)
+        self.agents = [agent for agent in self.engine.agents() if agent != self.engine.controller]
+        self._locks_of = cache(self._read_locks_of)
+
+    def chain(self, start: int) -> tuple[list[int], int | None]:
+        """The agents from `start` to the root cause, and the one at which they loop, if they do."""
+        path = [start]
+        while causes := self.causes(path[-1]):
+            fresh = [agent for agent in causes if agent not in path]
+            if not fresh:
+                return path, causes[0]
+            path.append(min(fresh, key=self._distance_from_cause))
+        return path, None
+
+    def _distance_from_cause(self, agent: int) -> int:
+        """Of several that could help, one that was cut off in mid-object says the most."""
+        state = self.state(agent)
+        return 0 if 0 < state.remaining < state.length else 1 if state.objects else 2
+
+    def causes(self, agent: int) -> list[int]:
+        """The agents that could let this one go on."""
+        state = self.state(agent)
+        match state.wait:
+            case Wait.LOCK:
+                return self.releasers(state.lock)
+            case Wait.STREAM_IN:
+                return self.feeders(agent)
+            case Wait.STREAM_OUT:
+                route = self.engine.route(agent, state.packet)
+                sinks = () if route.dead_end else route.sinks
+                return [s for s in sinks if self.state(s).buffered >= self.state(s).capacity]
+            case Wait.TOKEN | Wait.ARBITER | Wait.CASCADE_IN | Wait.CASCADE_OUT:
+                return [state.peer] if state.peer >= 0 else []
+        return []
+
+    def feeders(self, sink: int) -> list[int]:
+        """The sources with a route to `sink`, the one that last sent to it first."""
+        last = self.state(sink).feeder
+        found = [s for s in self._sources() if s != last and sink in self._reach(s)]
+        return [last] if last >= 0 and not found else [last, *found] if last >= 0 else found
+
+    def _sources(self) -> Iterator[int]:
+        for tile in self.device.tiles():
+            channels = range(self.device.limits(tile).channels)
+            for slot in (*(Slot.MM2S + n for n in channels), *range(Slot.CORE, Slot.COUNT)):
+                yield self.engine.agent(tile, slot)
+
+    def _reach(self, source: int) -> set[int]:
+        route = self.engine.route(source)
+        packets = range(PACKET_IDS) if route.needs_header else ()
+        return {*route.sinks, *(s for n in packets for s in self.engine.route(source, n).sinks)}
+
+    def releasers(self, lock: int) -> list[int]:
+        found = [agent for agent in self.agents if lock in self._locks_of(agent)]
+        if not found and (last := self.engine.lock(lock).releaser) >= 0:
+            return [last]
+        if not found and (partner := self.partner(lock)) is not None:
+            holder = self.engine.lock(partner).acquirer
+            return [holder] if holder >= 0 else self._cores_beside(lock)
+        return found
+
+    def _cores_beside(self, lock: int) -> list[int]:
+        """Without a debug map, a core is known to use a lock only once it has."""
+        owner, _ = self.engine.lock_place(lock)
+        cores = [a for a in self.agents if self.engine.place_of(a)[1] == Slot.CORE]
+        near = [a for a in cores if self.device.shares_memory(self.engine.place_of(a)[0], owner)]
+        return [a for a in near if self.engine.place_of(a)[0] == owner] or near
+
+    def partner(self, lock: int) -> int | None:
+        """The other lock of a pair: who releases `lock` acquires that one first."""
+        if (info := self.names.lock_info(lock)) and info.fifo:
+            for other in self.names.design.locks:
+                if (other.fifo, other.tile) == (info.fifo, info.tile) and other.role != info.role:
+                    return self.engine.lock_number(other.tile, other.id)
+        waiting = (self.state(agent) for agent in self.agents)
+        return next((s.releases for s in waiting if s.lock == lock and s.releases >= 0), None)
+
+    def _read_locks_of(self, agent: int) -> set[int]:
+        """The locks that an agent's descriptors, or the sites of its code, release."""
+        tile, slot = self.engine.place_of(agent)
+        if slot == Slot.CORE:
+            names = {s.name for s in self.names.core_info(tile).sites if s.kind == "release"}
+            known = (info for info in self.names.design.locks if info.name and info.name in names)
+            return {self.engine.lock_number(info.tile, info.id) for info in known}
+        if slot >= 2 * MAX_CHANNELS:
+            return set()
+        found, seen, number = {self.state(agent).releases}, set(), self.state(agent).descriptor
+        while number not in seen and number < self.device.limits(tile).descriptors:
+            seen.add(number)
+            descriptor = self.descriptor(tile, number)
+            if descriptor.release_value:
+                found.add(self._dma_lock(tile, descriptor.release_id))
+            number = descriptor.next_id if descriptor.use_next else number
+        return found
+
+    def descriptor(self, tile: Tile, number: int) -> BufferDescriptor:
+        kind = self.device.kind(tile)
+        offset = BLOCKS[kind].descriptors + DESCRIPTOR_STRIDE * number
+        words = struct.unpack("<8I", self.engine.read(tile, offset, DESCRIPTOR_STRIDE))
+        return BufferDescriptor.decode(kind, words)
+
+    def _dma_lock(self, tile: Tile, number: int) -> int:
+        if self.device.kind(tile) is TileKind.MEMORY:
+            window, number = divmod(number, self.device.limits(tile).locks)
+            tile = Tile(tile.column + window - 1, tile.row)
+        return self.engine.lock_number(tile, number)

@@ -1,0 +1,1 @@
+"""The simulated driver, behind the Python and C++ interfaces of XRT."""

@@ -1,0 +1,85 @@
+"""Host buffers. The host and the device each have a view, and only a sync carries data across."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tilewright.formats.transaction import HOST_WINDOW
+from tilewright.sim import native
+from tilewright.sim.memory import AddressSpace, Allocation, HostRange, Pages
+
+
+class DriverError(RuntimeError):
+    """A call that the real driver would refuse too."""
+
+
+@dataclass(eq=False)
+class _Views:
+    host: Pages
+    device: Allocation
+    unread: set[tuple[int, int]] = field(default_factory=set)  # written by runs since a sync
+
+
+class Buffer:
+    """A whole allocation, or a part that shares its views."""
+
+    def __init__(self, views: _Views, offset: int, size: int) -> None:
+        self._views, self._offset, self.size = views, offset, size
+        self.host = views.host.view[offset : offset + size]
+        self.device = views.device.view[offset : offset + size]
+        self.range = HostRange(views.device, offset, size)
+
+    @staticmethod
+    def allocate(space: AddressSpace, size: int, host: Pages | None = None) -> Buffer:
+        if size <= 0:
+            raise DriverError(f"a buffer cannot have {size} bytes")
+        try:
+            return Buffer(_Views(host or Pages(size), space.allocate(size)), 0, size)
+        except (OSError, OverflowError):
+            raise DriverError(f"there is not enough memory for a buffer of {size} bytes") from None
+
+    def part(self, size: int, offset: int) -> Buffer:
+        self.check(size, offset)
+        return Buffer(self._views, self._offset + offset, size)
+
+    def check(self, size: int, offset: int) -> None:
+        if size < 0 or offset < 0 or offset + size > self.size:
+            raise DriverError(
+                f"{size} bytes at offset {offset} do not fit in a buffer of {self.size}"
+            )
+
+    @property
+    def address(self) -> int:
+        return self._views.device.address + self._offset - HOST_WINDOW
+
+    def sync(self, to_device: bool, size: int, offset: int) -> None:
+        self.check(size, offset)
+        views, start = self._views, self._offset + offset
+        end = start + size
+        if to_device:
+            views.device.view[start:end] = views.host.view[start:end]
+        for first, last in self._unread(start, end):
+            low, high = max(first, start), min(last, end)
+            if not to_device:
+                views.host.view[low:high] = views.device.view[low:high]
+            views.unread.remove((first, last))
+            views.unread.update(s for s in ((first, low), (high, last)) if s[0] < s[1])
+
+    def _unread(self, start: int, end: int) -> list[tuple[int, int]]:
+        return [span for span in self._views.unread if span[0] < end and start < span[1]]
+
+    def mark_written(self) -> None:
+        self._views.unread.add((self._offset, self._offset + self.size))
+
+    def has_unread(self, size: int, offset: int) -> bool:
+        """Whether a run has written here since the last sync."""
+        return bool(self._unread(self._offset + offset, self._offset + offset + size))
+
+    def has_unsent(self) -> bool:
+        """Whether the host has written here since the last sync."""
+        if self.has_unread(self.size, 0):
+            return False
+        host, device = self._views.host.pointer, self._views.device.pointer
+        return bool(
+            native.library().tw_differ(host + self._offset, device + self._offset, self.size)
+        )

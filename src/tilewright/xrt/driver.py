@@ -1,0 +1,312 @@
+"""The driver: hardware contexts, and running kernels in them. Both XRT interfaces stand on it."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from tilewright.diagnostics import (
+    DesignError,
+    Diagnostic,
+    Location,
+    TilewrightError,
+    caller_location,
+)
+from tilewright.formats.transaction import CreateScratchpad, Transaction, stream_size
+from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
+from tilewright.report import journal
+from tilewright.sim.array import Array, Job, Outcome
+from tilewright.sim.memory import AddressSpace
+from tilewright.sim.protocol import USE_READ, USE_WRITTEN
+from tilewright.sim.settings import Settings, simulated_family
+from tilewright.target import device_named, npu_with
+from tilewright.xrt.buffers import Buffer, DriverError
+
+if TYPE_CHECKING:
+    from tilewright.formats.control_elf import ControlElf, Sequence
+
+BUS_ADDRESS = "0000:00:00.0"
+
+#: Finds the line of the host program that is calling, if that can be known.
+Locate = Callable[[], Location | None]
+
+_CONTEXT_LIMITS = {"npu1": 6, "npu2": 32}
+# The driver numbers chips, not architectures: the first with AIE2P was its fourth.
+_MODELS = {"npu1": "RyzenAI-npu1", "npu2": "RyzenAI-npu4"}
+_MOST_ARGUMENTS = 128
+_MOST_XCLBINS = 1024
+_STATE_ERROR, _STATE_TIMEOUT = 5, 8
+
+
+class Npu:
+    """One simulated device, shared by the whole process."""
+
+    def __init__(self, family: str) -> None:
+        self.family, self.model = family, _MODELS[family]
+        self.space = AddressSpace()
+        self.contexts: weakref.WeakSet[Context] = weakref.WeakSet()
+        self.lock = threading.RLock()
+        self._registered: dict[bytes, Xclbin] = {}
+
+    def register(self, xclbin: Xclbin) -> None:
+        with self.lock:
+            self._registered.pop(xclbin.uuid, None)
+            self._registered[xclbin.uuid] = xclbin
+            if len(self._registered) > _MOST_XCLBINS:
+                del self._registered[next(iter(self._registered))]
+
+    def registered(self, uuid: bytes) -> Xclbin:
+        if uuid not in self._registered:
+            raise DriverError("no xclbin with this UUID is registered; call register_xclbin first")
+        return self._registered[uuid]
+
+    def allocate(self, size: int) -> Buffer:
+        return Buffer.allocate(self.space, size)
+
+
+@cache
+def _npu_of(family: str) -> Npu:
+    return Npu(family)
+
+
+def open_npu(index: int = 0) -> Npu:
+    if index != 0:
+        raise DriverError(f"No such device with index '{index}'")
+    return _npu_of(simulated_family())
+
+
+def failure_state(error: TilewrightError) -> int:
+    """The state in which XRT would find a run that failed in this way."""
+    return _STATE_TIMEOUT if error.diagnostic.kind in ("deadlock", "watchdog") else _STATE_ERROR
+
+
+class Reporter:
+    """Gives each warning once, or under `strict` raises it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._given: set[tuple[str | None, Location | str]] = set()
+
+    def warn(self, finding: Diagnostic) -> None:
+        if self.settings.strict:
+            raise DesignError(dataclasses.replace(finding, severity="error"))
+        if (key := (finding.kind, finding.location or finding.message)) not in self._given:
+            self._given.add(key)
+            journal.publish(finding, self.settings.journal)
+
+    def failed(self, error: TilewrightError) -> None:
+        journal.publish(error.diagnostic, self.settings.journal)
+
+
+class Context:
+    """A partition of the array, configured for one xclbin or full ELF."""
+
+    def __init__(
+        self, npu: Npu, image: Xclbin | ControlElf, locate: Locate = caller_location
+    ) -> None:
+        self._instruction_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
+        self.npu, self.image, self.locate = npu, image, locate
+        self.settings = Settings.from_environment()
+        self.reporter = Reporter(self.settings)
+        self._array: Array | None = None
+        self._lock = threading.RLock()
+        if image.columns is None:
+            raise DriverError(
+                "an ELF with only instructions cannot make a context; pass the xclbin"
+            )
+        if not 0 < image.columns <= (available := device_named(npu.family).columns):
+            raise DriverError(
+                f"the design needs {image.columns} columns, and {npu.family} has {available}; "
+                "TILEWRIGHT_DEVICE chooses the simulated device"
+            )
+        self.device = npu_with(npu.family, image.columns)
+        with npu.lock:
+            if len(npu.contexts) >= (limit := _CONTEXT_LIMITS[npu.family]):
+                raise DriverError(f"cannot create a hardware context: {npu.family} allows {limit}")
+            npu.contexts.add(self)
+
+    def __del__(self) -> None:
+        if getattr(self, "_array", None) and not sys.is_finalizing():
+            self._discard_array()
+            if self._instruction_buffers:
+                self._report_lifetime()
+
+    def _report_lifetime(self) -> None:
+        finding = Diagnostic(
+            "a hardware context is destroyed before an instruction buffer that ran in it, "
+            "which crashes the driver on Windows",
+            self.locate(),
+            help="destroy the instruction buffer first, and the context last",
+            kind="lifetime",
+            severity="error" if self.settings.strict else "warning",
+        )
+        journal.publish(finding, self.settings.journal)
+        if self.settings.strict:  # A destructor cannot raise.
+            print(finding, file=sys.stderr)
+
+    def _discard_array(self) -> None:
+        if self._array:
+            self._array.close()
+        self._array = None
+
+    def uses_instructions(self, buffer: Buffer) -> None:
+        self._instruction_buffers.add(buffer)
+
+    def run(self, pdi: bytes | None, job: Job, buffers: list[Buffer | None]) -> Outcome:
+        unsent = [n for n, buffer in enumerate(buffers) if buffer and buffer.has_unsent()]
+        with self._lock:
+            array = self._array = self._array or Array(
+                self.device, self.npu.space, self.image.extras, self.settings, self.reporter.warn
+            )
+            outcome = None
+            try:
+                if pdi is not None:
+                    array.load(pdi)
+                outcome = array.run(job)
+            finally:
+                if self.settings.journal:
+                    from tilewright.report.summary import summarize
+
+                    summary = summarize(array, outcome, [b.device if b else None for b in buffers])
+                    journal.append(self.settings.journal, {"run": summary})
+                if outcome is None:  # As the driver does after a timeout, start afresh.
+                    self._discard_array()
+            for buffer, use in zip(buffers, outcome.uses, strict=True):
+                if buffer and use & USE_WRITTEN:
+                    buffer.mark_written()
+            for number in unsent:
+                if outcome.uses[number] & USE_READ:
+                    self.reporter.warn(_unsent(array.names.argument(number), self.locate()))
+            return outcome
+
+
+def _unsent(what: str, location: Location | None) -> Diagnostic:
+    return Diagnostic(
+        f"the host changed {what} after its last sync, so the device read the old contents",
+        location,
+        help="sync the buffer to the device after writing to it",
+        kind="stale-host-buffer",
+        severity="warning",
+    )
+
+
+def check_read(buffer: Buffer, size: int, offset: int, locate: Locate = caller_location) -> None:
+    """Warns of a host that reads what a run has written and no sync has brought back."""
+    if buffer.has_unread(size, offset):
+        finding = Diagnostic(
+            (
+                "the host reads a buffer that a run has written since "
+                "its last sync, and gets the old contents"
+            ),
+            locate(),
+            help="sync the buffer from the device before reading it",
+            kind="stale-host-buffer",
+            severity="warning",
+        )
+        Reporter(Settings.from_environment()).warn(finding)
+
+
+class Kernel:
+    """An entry point of a context. Its instructions come from an ELF, or else with each run."""
+
+    def __init__(self, context: Context, name: str, module: ControlElf | None = None) -> None:
+        self.context, self.name = context, name
+        self.pdi: bytes | None = None
+        self.elf, self.sequence = module, module.sequences[0] if module else None
+        self.first_buffer = FIXED_ARGUMENTS
+        image = context.image
+        if isinstance(image, Xclbin):
+            found = [k for k in image.kernels if k.name == name.partition(":")[0]]
+            if not found:
+                known = ", ".join(k.name for k in image.kernels)
+                raise DriverError(f"the xclbin has no kernel '{name}'; it has {known}")
+            self.pdi, self.arguments = found[0].pdi, FIXED_ARGUMENTS + found[0].buffers
+        else:
+            self.elf, self.sequence = image, _sequence_named(image, name)
+            self.first_buffer, self.arguments = 0, self.sequence.arguments
+        self.packets: Buffer | None = None
+        if self.sequence and (packets := self.sequence.control_packets):
+            self.packets = context.npu.allocate(len(packets))
+            self.packets.host[:] = self.packets.device[:] = packets
+
+    def memory_group(self, argument: int) -> int:
+        """Instructions lie in bank 1, and all other buffers in bank 0."""
+        return int(argument == 1 and self.first_buffer > 0)
+
+
+def _sequence_named(elf: ControlElf, name: str) -> Sequence:
+    found = [s for s in elf.sequences if name in (s.kernel, f"{s.kernel}:{s.name}")]
+    if len(found) != 1:
+        known = ", ".join(f"{s.kernel}:{s.name}" for s in elf.sequences)
+        raise DriverError(f"the ELF has no one kernel '{name}'; it has {known}")
+    return found[0]
+
+
+class Run:
+    """A kernel with its arguments. It can be executed any number of times."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.arguments: dict[int, Buffer | int] = {}
+        self.scratchpad: Buffer | None = None
+
+    def set_argument(self, index: int, value: Buffer | int) -> None:
+        if not 0 <= index < _MOST_ARGUMENTS:
+            raise DriverError(f"the kernel '{self.kernel.name}' has no argument {index}")
+        self.arguments[index] = value
+
+    def get_scratchpad(self) -> Buffer:
+        if self.scratchpad is None:
+            sequence = self.kernel.sequence
+            if not (size := _scratchpad_size(sequence.instructions) if sequence else 0):
+                raise DriverError(f"the kernel '{self.kernel.name}' has no scratchpad")
+            self.scratchpad = self.kernel.context.npu.allocate(size)
+        return self.scratchpad
+
+    def check_context(self, context: Context) -> None:
+        if self.kernel.context is not context:
+            raise DriverError("a runlist takes only runs of its own hardware context")
+
+    def execute(self) -> Outcome:
+        """Runs to the end, or raises what the simulator found."""
+        context = self.kernel.context
+        try:
+            buffers = self._buffers()
+            return context.run(self.kernel.pdi, self._job(buffers), buffers)
+        except TilewrightError as error:
+            context.reporter.failed(error)
+            raise
+
+    def _buffers(self) -> list[Buffer | None]:
+        kernel, first = self.kernel, self.kernel.first_buffer
+        given: Mapping[int, Buffer | int] = self.arguments
+        if kernel.packets and kernel.sequence and kernel.sequence.packet_argument is not None:
+            given = {**given, first + kernel.sequence.packet_argument: kernel.packets}
+        values = (given.get(n) for n in range(first, max(given, default=0) + 1))
+        return [value if isinstance(value, Buffer) else None for value in values]
+
+    def _job(self, buffers: list[Buffer | None]) -> Job:
+        kernel, ranges = self.kernel, [buffer.range if buffer else None for buffer in buffers]
+        if kernel.elf and kernel.sequence:
+            instructions = kernel.sequence.instructions
+            pad = self.get_scratchpad().device if _scratchpad_size(instructions) else None
+            return Job(instructions, ranges, False, kernel.elf.pdis, pad, kernel.elf.extras)
+        buffer = self.arguments.get(1)
+        if not isinstance(buffer, Buffer):
+            raise DriverError(f"argument 1 of '{kernel.name}' must be the instruction buffer")
+        kernel.context.uses_instructions(buffer)
+        if buffer.has_unsent():
+            kernel.context.reporter.warn(_unsent("the instruction buffer", kernel.context.locate()))
+        # Hosts pass the length in words or in bytes; the firmware goes by the stream's header.
+        return Job(bytes(buffer.device[: max(stream_size(buffer.device), 16)]), ranges)
+
+
+@lru_cache(maxsize=64)
+def _scratchpad_size(instructions: bytes) -> int:
+    ops = Transaction.from_bytes(instructions).ops
+    return max((op.size for op in ops if isinstance(op, CreateScratchpad)), default=0)

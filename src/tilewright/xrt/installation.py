@@ -1,0 +1,46 @@
+"""A folder laid out like an XRT installation, for building C++ hosts against the simulator."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from pathlib import Path
+
+from tilewright import cache
+from tilewright.hostcode import toolchain
+
+#: With this folder on `PYTHONPATH`, `import pyxrt` gives the simulated one.
+PYTHON_PATH = Path(__file__).parent / "path"
+
+_SDK = Path(__file__).parent / "sdk"
+_LIBRARY = "xrt_coreutil"
+
+
+def xrt_root() -> Path:
+    """Has `include` and `lib`. The library is static, so a host needs nothing more to run."""
+    files = sorted(path for path in _SDK.rglob("*") if path.is_file())
+    contents = (part for path in files for part in (path.name, path.read_bytes()))
+    key = cache.content_key(toolchain.toolchain_key(), sys.executable, *contents)
+    return cache.ensure_entry("xrt", key, _build)
+
+
+def compile_flags() -> list[str]:
+    return [f"-I{xrt_root() / 'include'}"]
+
+
+def link_flags() -> list[str]:
+    return [f"-L{xrt_root() / 'lib'}", f"-l{_LIBRARY}"]
+
+
+def _build(root: Path) -> None:
+    from tilewright.xrt.server import PROTOCOL
+
+    shutil.copytree(_SDK / "include", root / "include", copy_function=shutil.copyfile)
+    (folder := root / "lib").mkdir()
+    python = "".join(f"\\{byte:03o}" for byte in sys.executable.encode(errors="surrogateescape"))
+    (root / "python.h").write_text(f'#define PYTHON "{python}"\n#define PROTOCOL {PROTOCOL}\n')
+    flags = [f"-I{root}", f"-I{root / 'include'}"]
+    toolchain.compile_c(_SDK / "link.c", root / "link.o", toolchain.this_host(), flags)
+    toolchain.check_zig("ar", "rcs", folder / f"lib{_LIBRARY}.a", root / "link.o")
+    if sys.platform == "win32":
+        shutil.copyfile(folder / f"lib{_LIBRARY}.a", folder / f"{_LIBRARY}.lib")

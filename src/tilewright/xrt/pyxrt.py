@@ -1,0 +1,279 @@
+"""XRT's Python module, on the simulated NPU. The lower-case class names are XRT's.
+
+A run is simulated when it is started. If it fails, `wait` raises the finding as a `DesignError`,
+where a real device would give a timeout.
+"""
+
+from __future__ import annotations
+
+import os
+from enum import IntEnum, IntFlag
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.files import read_bytes
+from tilewright.formats import xclbin as xclbin_format
+from tilewright.xrt import driver
+from tilewright.xrt.buffers import Buffer
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+#: Tells a host runtime that no real device is behind this module.
+SIMULATED = True
+
+
+class xclBOSyncDirection(IntEnum):
+    XCL_BO_SYNC_BO_TO_DEVICE = 0
+    XCL_BO_SYNC_BO_FROM_DEVICE = 1
+
+
+class ert_cmd_state(IntEnum):
+    ERT_CMD_STATE_NEW = 1
+    ERT_CMD_STATE_QUEUED = 2
+    ERT_CMD_STATE_RUNNING = 3
+    ERT_CMD_STATE_COMPLETED = 4
+    ERT_CMD_STATE_ERROR = 5
+    ERT_CMD_STATE_ABORT = 6
+    ERT_CMD_STATE_SUBMITTED = 7
+    ERT_CMD_STATE_TIMEOUT = 8
+    ERT_CMD_STATE_NORESPONSE = 9
+
+
+class xrt_info_device(IntEnum):
+    bdf = 0
+    name = 5  # type: ignore[assignment]
+
+
+XCL_BO_SYNC_BO_TO_DEVICE, XCL_BO_SYNC_BO_FROM_DEVICE = xclBOSyncDirection
+
+
+def _parsed(parse: Callable[[bytes], Any], source: str | os.PathLike[str] | bytes) -> Any:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return parse(bytes(source))
+    data = read_bytes(source)
+    try:
+        return parse(data)
+    except InputError as error:
+        raise InputError(f"{source}: {error.diagnostic.message}") from None
+
+
+class uuid:
+    def __init__(self, value: bytes) -> None:
+        self._value = bytes(value)
+
+    def to_string(self) -> str:
+        text = self._value.hex()
+        return "-".join((text[:8], text[8:12], text[12:16], text[16:20], text[20:]))
+
+    __str__ = to_string
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, uuid) and self._value == other._value
+
+    def __hash__(self) -> int:
+        return hash(self._value)
+
+
+class xclbin:
+    class xclbinkernel:
+        def __init__(self, kernel: xclbin_format.Kernel) -> None:
+            self._kernel = kernel
+
+        def get_name(self) -> str:
+            return self._kernel.name
+
+        def get_num_args(self) -> int:
+            return xclbin_format.FIXED_ARGUMENTS + self._kernel.buffers
+
+    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+        self._image: xclbin_format.Xclbin = _parsed(xclbin_format.Xclbin.from_bytes, source)
+
+    def get_uuid(self) -> uuid:
+        return uuid(self._image.uuid)
+
+    def get_kernels(self) -> list[xclbinkernel]:
+        return [self.xclbinkernel(kernel) for kernel in self._image.kernels]
+
+    def get_xsa_name(self) -> str:
+        return ""
+
+
+class elf:
+    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+        from tilewright.formats.control_elf import ControlElf
+
+        self._image: ControlElf = _parsed(ControlElf.from_bytes, source)
+
+
+class module:
+    def __init__(self, source: elf) -> None:
+        self._image = source._image
+
+
+def enumerate_devices() -> int:
+    return 1
+
+
+class device:
+    def __init__(self, index: int | str = 0) -> None:
+        self._npu = driver.open_npu(0 if isinstance(index, str) else index)
+        self._last: uuid | None = None
+
+    def register_xclbin(self, image: xclbin) -> uuid:
+        self._npu.register(image._image)
+        self._last = image.get_uuid()
+        return self._last
+
+    def load_xclbin(self, image: xclbin | str) -> uuid:
+        return self.register_xclbin(image if isinstance(image, xclbin) else xclbin(image))
+
+    def get_xclbin_uuid(self) -> uuid:
+        return self._last or uuid(bytes(16))
+
+    def get_info(self, what: xrt_info_device) -> str:
+        return driver.BUS_ADDRESS if what is xrt_info_device.bdf else self._npu.model
+
+
+class hw_context:
+    def __init__(self, owner: device, image: uuid | elf) -> None:
+        loaded = image._image if isinstance(image, elf) else owner._npu.registered(image._value)
+        self._context = driver.Context(owner._npu, loaded)
+        self._npu = owner._npu
+
+
+class _Flags(IntFlag):
+    normal = 0
+    cacheable = 1 << 24
+    svm = 1 << 27
+    device_only = 1 << 28
+    host_only = 1 << 29
+    p2p = 1 << 30
+
+
+class bo:
+    """`bo(device, size, flags, group)`, or a part of another: `bo(parent, size, offset)`."""
+
+    flags = _Flags
+    normal, cacheable, svm = _Flags.normal, _Flags.cacheable, _Flags.svm
+    device_only, host_only, p2p = _Flags.device_only, _Flags.host_only, _Flags.p2p
+
+    def __init__(
+        self, owner: device | hw_context | bo, size: int, flags: int = 0, group: int = 0
+    ) -> None:
+        if isinstance(owner, bo):
+            self._buffer: Buffer = owner._buffer.part(int(size), int(flags))
+        else:
+            self._buffer = owner._npu.allocate(int(size))
+
+    def size(self) -> int:
+        return self._buffer.size
+
+    def address(self) -> int:
+        return self._buffer.address
+
+    def map(self) -> memoryview:
+        return self._buffer.host[:]
+
+    def sync(self, direction: xclBOSyncDirection, size: int | None = None, offset: int = 0) -> None:
+        size = self._buffer.size if size is None else size
+        self._buffer.sync(direction == XCL_BO_SYNC_BO_TO_DEVICE, size, offset)
+
+    def write(self, data: Any, offset: int = 0) -> None:
+        content = data.tobytes() if hasattr(data, "tobytes") else bytes(data)
+        self._buffer.check(len(content), offset)
+        self._buffer.host[offset : offset + len(content)] = content
+
+    def read(self, size: int, offset: int = 0) -> NDArray[Any]:
+        import numpy as np
+
+        self._buffer.check(size, offset)
+        driver.check_read(self._buffer, size, offset)
+        return np.frombuffer(self._buffer.host, np.int8, size, offset).copy()
+
+
+class kernel:
+    def __init__(self, context: hw_context | device, *identity: Any) -> None:
+        """Takes `(context, name)`, `(context, module, name)` or `(device, uuid, name)`."""
+        if isinstance(context, device):
+            context, identity = hw_context(context, identity[0]), identity[1:2]
+        code = identity[0]._image if isinstance(identity[0], module) else None
+        self._kernel = driver.Kernel(context._context, identity[1 if code else 0], code)
+
+    def group_id(self, argument: int) -> int:
+        return self._kernel.memory_group(argument)
+
+    def __call__(self, *arguments: bo | int) -> run:
+        started = run(self)
+        for index, value in enumerate(arguments):
+            started.set_arg(index, value)
+        started.start()
+        return started
+
+
+class run:
+    def __init__(self, owner: kernel) -> None:
+        self._run = driver.Run(owner._kernel)
+        self._state = ert_cmd_state.ERT_CMD_STATE_NEW
+        self._failure: TilewrightError | None = None
+        #: Not in XRT: the estimated device cycles of the last execution.
+        self.cycles = 0
+
+    def set_arg(self, index: int, value: bo | int) -> None:
+        self._run.set_argument(index, value._buffer if isinstance(value, bo) else int(value))
+
+    def start(self) -> None:
+        try:
+            self.cycles = self._run.execute().cycles
+            self._state, self._failure = ert_cmd_state.ERT_CMD_STATE_COMPLETED, None
+        except TilewrightError as error:
+            self._state = ert_cmd_state(driver.failure_state(error))
+            self._failure = error.with_traceback(None)
+
+    def state(self) -> ert_cmd_state:
+        return self._state
+
+    def wait(self, timeout_ms: object = 0) -> ert_cmd_state:
+        if self._failure:
+            first, *further = self._failure.diagnostics
+            raise type(self._failure)(first, further=tuple(further))
+        return self._state
+
+    def wait2(self, timeout: object = 0) -> None:
+        self.wait()
+
+    def get_ctrl_scratchpad_bo(self) -> bo:
+        scratchpad = bo.__new__(bo)
+        scratchpad._buffer = self._run.get_scratchpad()
+        return scratchpad
+
+
+class runlist:
+    """Runs in order, up to the first that fails."""
+
+    def __init__(self, context: hw_context) -> None:
+        self._context = context._context
+        self._runs: list[run] = []
+
+    def add(self, item: run) -> None:
+        item._run.check_context(self._context)
+        self._runs.append(item)
+
+    def execute(self) -> None:
+        for item in self._runs:
+            item.start()
+            if item._failure:
+                return
+
+    def wait(self, timeout: object = 0) -> None:
+        for item in self._runs:
+            item.wait()
+
+    def reset(self) -> None:
+        self._runs.clear()
+
+
+ext = SimpleNamespace(bo=bo, kernel=kernel)

@@ -1,0 +1,4 @@
+// The path under which older releases of XRT kept this header.
+#pragma once
+
+#include "../xrt/experimental/xrt_xclbin.h"

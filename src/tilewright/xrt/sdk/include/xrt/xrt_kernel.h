@@ -1,0 +1,116 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <type_traits>
+
+#include "../ert.h"
+#include "experimental/xrt_module.h"
+#include "xrt_bo.h"
+
+namespace xrt {
+
+class kernel;
+
+// A run is simulated when it is started. What went wrong is printed then, and `wait` gives the
+// state that a real device would give.
+class run : public detail::handle {
+public:
+  class command_error : public std::runtime_error {
+  public:
+    command_error(ert_cmd_state state, const std::string &what)
+        : runtime_error(what), m_state(state) {}
+    ert_cmd_state get_command_state() const { return m_state; }
+
+  private:
+    ert_cmd_state m_state;
+  };
+
+  run() = default;
+  explicit run(const kernel &owner);
+
+  void set_arg(int index, const bo &buffer) {
+    detail::call("set_buffer", {id(), static_cast<uint64_t>(index), buffer.id()});
+  }
+  template <typename Number,
+            typename = typename std::enable_if<std::is_scalar<Number>::value>::type>
+  void set_arg(int index, Number number) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &number, sizeof number < sizeof bits ? sizeof number : sizeof bits);
+    detail::call("set_number", {id(), static_cast<uint64_t>(index), bits});
+  }
+
+  void start() {
+    detail::reply ended = detail::call("start", {id()});
+    m_shared->state = static_cast<ert_cmd_state>(ended.value);
+    m_shared->failure = ended.text;
+  }
+
+  template <typename... Arguments> void operator()(Arguments &&...arguments) {
+    int index = 0;
+    (void)std::initializer_list<int>{index, (set_arg(index++, arguments), 0)...};
+    start();
+  }
+
+  ert_cmd_state state() const { return m_shared->state; }
+  ert_cmd_state wait(unsigned int /* milliseconds */ = 0) const { return state(); }
+  ert_cmd_state wait(const std::chrono::milliseconds &) const { return state(); }
+  ert_cmd_state abort() { return state(); }
+
+  void wait2() const {
+    if (!m_shared->failure.empty()) throw command_error(state(), m_shared->failure);
+  }
+  std::cv_status wait2(const std::chrono::milliseconds &) const {
+    wait2();
+    return std::cv_status::no_timeout;
+  }
+
+  bo get_ctrl_scratchpad_bo() const {
+    if (!m_shared->scratchpad) {
+      uint64_t size = detail::call("scratchpad_size", {id()}).value;
+      m_shared->scratchpad = bo(detail::call("scratchpad", {id()}), size);
+    }
+    return m_shared->scratchpad;
+  }
+
+private:
+  struct shared {
+    ert_cmd_state state = ERT_CMD_STATE_NEW;
+    std::string failure;
+    bo scratchpad;
+  };
+  std::shared_ptr<shared> m_shared = std::make_shared<shared>();
+};
+
+class kernel : public detail::handle {
+public:
+  enum class cu_access_mode : uint8_t { exclusive = 0, shared = 1, none = 2 };
+
+  kernel() = default;
+  kernel(const hw_context &context, const std::string &name) : kernel(context, module(), name) {}
+  kernel(const device &owner, const uuid &image, const std::string &name,
+         cu_access_mode = cu_access_mode::shared)
+      : kernel(hw_context(owner, image), name) {}
+
+  std::string get_name() const { return m_name; }
+  int group_id(int argument) const {
+    return static_cast<int>(detail::call("group", {id(), static_cast<uint64_t>(argument)}).value);
+  }
+
+  template <typename... Arguments> run operator()(Arguments &&...arguments) const {
+    run started(*this);
+    started(std::forward<Arguments>(arguments)...);
+    return started;
+  }
+
+protected:
+  kernel(const hw_context &context, const module &code, const std::string &name)
+      : handle(detail::call("kernel", {context.id(), code ? code.id() : 0}, name)), m_name(name) {}
+
+private:
+  std::string m_name;
+};
+
+inline run::run(const kernel &owner) : handle(detail::call("run", {owner.id()})) {}
+
+} // namespace xrt

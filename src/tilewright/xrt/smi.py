@@ -1,0 +1,31 @@
+"""`xrt-smi`, as far as scripts use it to learn which NPU a computer has."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from tilewright import __version__
+from tilewright.cli import run_command
+from tilewright.xrt import driver
+
+
+def _examine(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("xrt-smi", description="Describes the simulated NPU.")
+    parser.add_argument("command", choices=["examine"])
+    parser.parse_known_args(argv)
+    print("XRT")
+    print(f"  Version              : Tilewright {__version__} (simulated)")
+    print("\nDevice(s) Present")
+    print(f"|{'BDF':<16}|{'Name':<16}|\n|{'-' * 16}|{'-' * 16}|")
+    print(f"|{f'[{driver.BUS_ADDRESS}]':<16}|{driver.open_npu().model:<16}|")
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(_examine, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
