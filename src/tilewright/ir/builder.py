@@ -68,8 +68,8 @@ class Builder:
 
 
 def erase(op: Operation) -> None:
-    op.detach()
-    op.erase()
+    assert op.parent is not None
+    op.parent.erase_op(op)
 
 
 def replace(op: Operation, *values: SSAValue) -> None:

@@ -32,7 +32,7 @@ def decode_location(attr: Attribute) -> Location | None:
     if isinstance(attr, CallSiteLoc):
         return decode_location(attr.callee)
     if isinstance(attr, FusedLoc):
-        return next(filter(None, map(decode_location, attr.locations)), None)
+        return next(filter(None, map(decode_location, attr.locations.data)), None)  # type: ignore[attr-defined]
     return None
 
 

@@ -68,6 +68,7 @@ class Field:
 
     name: str
     default: Any = REQUIRED
+    position = 0  # Among the operands, or the successors.
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -105,7 +106,6 @@ class OperandField(Field):
     """One operand. Subclasses stand for a varying number of them."""
 
     varies = False
-    position = 0
     key = ""  # The property that holds the field's static part, if it has one.
 
     def __init__(self, type_: Attribute | None, default: Any = REQUIRED) -> None:
@@ -232,8 +232,6 @@ class RegionField(Field):
 
 
 class SuccessorField(Field):
-    position = 0
-
     def __get__(self, op: Op | None, owner: type) -> Any:
         return self if op is None else op.successors[self.position]
 
@@ -323,7 +321,9 @@ class Op(Operation):
             raise TypeError(f"{self.name} takes each of these once: {', '.join(self.fields)}")
         properties: dict[str, Attribute] = {}
         groups: list[Sequence[SSAValue]] = []
-        types, regions, successors = [], [], []
+        types: list[Any] = []
+        regions: list[Region] = []
+        successors: list[Any] = []
         for name, field in self.fields.items():
             value = given.get(name)
             if value is None and (value := field.default) is REQUIRED:

@@ -44,7 +44,10 @@ _XDSL_DIALECTS = {
     "ub": "UB",
     "vector": "Vector",
 }
-_OUR_ATTRIBUTES = {"aie": attributes.AIE_ATTRIBUTES, "aiex": [attributes.BlockFloatType]}
+_OUR_ATTRIBUTES: dict[str, list[type[Attribute]]] = {
+    "aie": attributes.AIE_ATTRIBUTES,
+    "aiex": [attributes.BlockFloatType],
+}
 _OLDER_OP_NAMES = {"aiex.runtime_sequence": aie.RuntimeSequenceOp.name}
 _DECLARING_MODULES = (aie, aiex, std)
 _LOCATION_ALIAS = re.compile(r"^(#[\w$.-]+) *= *loc\(", re.MULTILINE)

@@ -360,7 +360,9 @@ class Syntax:
             if isinstance(field, ScalarField) and not field.inline:
                 self._adopt_number(parser, parsed, field, start)
             return ()
-        types = parsed.types.get(field.name) or [field.type] * len(entries)
+        types: Sequence[Attribute | None] = parsed.types.get(field.name) or [field.type] * len(
+            entries
+        )
         if len(types) != len(entries):
             parser.raise_error(f"{len(entries)} values have {len(types)} types", start, start)
         values = [

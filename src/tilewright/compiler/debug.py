@@ -1,0 +1,123 @@
+"""The debug map: the user's names and lines for what the simulator knows only by number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness, StringAttr
+from xdsl.ir import Attribute, Operation
+
+from tilewright.formats import debug_map
+from tilewright.ir import location_of
+from tilewright.ir.builder import body_of, children
+from tilewright.ir.dialects import aie
+from tilewright.ir.types import byte_size
+from tilewright.passes.objectfifo.emit import Lowered
+from tilewright.target import Port
+
+if TYPE_CHECKING:
+    from tilewright.backends import CoreProgram
+
+_FLOAT_NAMES = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "float64"}
+
+
+def design_map(
+    device: aie.DeviceOp,
+    fifos: Lowered,
+    programs: Mapping[tuple[int, int], CoreProgram],
+    pdi: bytes,
+) -> debug_map.DesignMap:
+    owner: dict[Operation, tuple[str, str | None]] = {}
+    for pool, storage in fifos.storage.items():
+        name = pool.fifo.sym_name
+        owner |= {value.owner: (name, None) for value in storage.objects}  # type: ignore[misc]
+        for pair in storage.locks:
+            owner |= {v.owner: (name, role) for v, role in zip(pair, ("free", "full"), strict=True)}  # type: ignore[misc]
+    nobody = (None, None)
+    return debug_map.DesignMap(
+        device.sym_name,
+        device.target.name,
+        debug_map.digest(pdi),
+        tuple(
+            debug_map.FifoInfo(
+                name, fifo.op.depth(), byte_size(fifo.op.elemType), location_of(fifo.op)
+            )
+            for name, fifo in fifos.plan.fifos.items()
+        ),
+        tuple(
+            debug_map.BufferInfo(
+                op.sym_name or "",
+                op.position,
+                op.address or 0,
+                byte_size(op.result.type),
+                owner.get(op, nobody)[0],
+                location_of(op),
+            )
+            for op in children(device, aie.BufferOp)
+        ),
+        tuple(
+            debug_map.LockInfo(
+                op.sym_name or "",
+                op.position,
+                op.lockID or 0,
+                *owner.get(op, nobody),
+                location_of(op),
+            )
+            for op in children(device, aie.LockOp)
+        ),
+        tuple(_channels(device, fifos)),
+        tuple(_core(core, programs.get(core.position)) for core in children(device, aie.CoreOp)),
+        tuple(_rules(device)),
+    )
+
+
+def _channels(device: aie.DeviceOp, fifos: Lowered) -> Iterator[debug_map.ChannelInfo]:
+    named = set()
+    for end in fifos.plan.dma_ends():
+        named.add(place := (end.tile, int(end.direction), end.channel or 0))
+        yield debug_map.ChannelInfo(end.fifo.sym_name, *place, location_of(end.fifo))
+    for op in children(device, aie.ShimDMAAllocationOp):
+        if (
+            place := (aie.position_of(op.tile), int(op.channel_dir), op.channel_index)
+        ) not in named:
+            yield debug_map.ChannelInfo(op.sym_name, *place, location_of(op))
+
+
+def _core(core: aie.CoreOp, program: CoreProgram | None) -> debug_map.CoreInfo:
+    name = core.attributes.get("worker_name")
+    sites = program.sites if program else ()
+    return debug_map.CoreInfo(
+        core.position,
+        name.data if isinstance(name, StringAttr) else "",
+        core.stack_bytes,
+        debug_map.digest(program.image) if program else "",
+        tuple(debug_map.SiteInfo(site.kind, site.name, site.location) for site in sites),
+        location_of(core),
+    )
+
+
+def _rules(device: aie.DeviceOp) -> Iterator[debug_map.RuleInfo]:
+    for switch in children(device, aie.SwitchboxOp):
+        for table in children(switch, aie.PacketRulesOp):
+            ports = device.target.source_ports(switch.position)
+            port = ports.index(Port(table.source_bundle, table.source_channel))
+            for slot, rule in enumerate(children(table, aie.PacketRuleOp)):
+                yield debug_map.RuleInfo(switch.position, port, slot, location_of(rule))
+
+
+def _dtype_name(element: Attribute) -> str:
+    if isinstance(element, IntegerType):
+        unsigned = element.signedness.data is Signedness.UNSIGNED
+        return f"{'u' * unsigned}int{element.bitwidth}"
+    return _FLOAT_NAMES.get(str(element), "")
+
+
+def argument_infos(sequence: aie.RuntimeSequenceOp) -> tuple[debug_map.ArgumentInfo, ...]:
+    def describe(name: str | None, type_: Attribute) -> debug_map.ArgumentInfo:
+        if not isinstance(type_, MemRefType):
+            return debug_map.ArgumentInfo(name or "")
+        shape = type_.get_shape() if type_.has_static_shape() else ()
+        return debug_map.ArgumentInfo(name or "", _dtype_name(type_.element_type), shape)
+
+    return tuple(describe(argument.name_hint, argument.type) for argument in body_of(sequence).args)

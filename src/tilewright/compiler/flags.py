@@ -1,0 +1,159 @@
+"""The flags of `aiecc`, in the spellings of every release."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from tilewright.compiler.options import truth
+from tilewright.diagnostics import InputError
+
+OUTPUTS = {
+    "input-with-addresses": "the design with its buffers, locks and descriptors numbered",
+    "scratchpad-parameters": "the table of parameters, params.txt",
+    "core-elfs": "each core's program",
+    "npu-insts": "each sequence's instructions",
+    "elf": "the instructions as an ELF file",
+    "cdo": "the configuration as CDO files",
+    "pdi": "the configuration as a PDI",
+    "txn": "the configuration as a sequence, in MLIR",
+    "ctrlpkt": "the configuration as control packets, and the instructions that send them",
+    "xclbin": "an xclbin",
+    "full-elf": "one ELF file with every design and sequence",
+    "locmap": "the source line of each instruction, as JSON",
+    "host": "the host program, from the sources among the arguments",
+}
+_OLDER_OUTPUT_FLAGS = {
+    **{
+        f"--aie-generate-{name}": name
+        for name in ("npu-insts", "elf", "cdo", "pdi", "txn", "ctrlpkt", "xclbin")
+    },
+    "--aie-generate-npu": "npu-insts",
+    "--generate-full-elf": "full-elf",
+    "--compile-host": "host",
+}
+_FILE_NAMES = {
+    "npu-insts": "insts_{0}.bin",
+    "elf": "design.elf",
+    "pdi": "{0}.pdi",
+    "txn": "{0}_transaction.mlir",
+    "ctrlpkt": "{0}_ctrlpkt.bin",
+    "ctrlpkt-dma-seq": "{0}_ctrlpkt_dma_seq.bin",
+    "ctrlpkt-elf": "{0}_ctrlpkt.elf",
+    "xclbin": "aie.xclbin",
+    "full-elf": "aie.elf",
+}
+_SWITCHES = {
+    "--dynamic-objFifos": ("dynamic_objfifos", "pick each FIFO object at run time (the default)"),
+    "--packet-sw-objFifos": ("packet_sw_objfifos", "carry FIFOs as packets"),
+    "--generate-ctrl-pkt-overlay": ("ctrl_pkt_overlay", "route control packets to every tile"),
+    "--expand-load-pdis": ("expand_load_pdis", "reconfigure by register writes"),
+    "--load-pdi-to-ctrl-pkt": ("load_pdi_to_ctrl_pkt", "reconfigure by control packets"),
+    "--fold-ddr-addr-offset": (
+        "fold_ddr_addr_offset",
+        "offset late arguments into the host window",
+    ),
+    "--progress": ("progress", "show a progress bar (the default on a terminal)"),
+    "--xchesscc": ("chess", "accepted; the default back end compiles the cores"),
+    "--xbridge": ("chess", "accepted; the default back end links the cores"),
+}
+# These tune tools that Tilewright does not have, and so change nothing.
+_IDLE_SWITCHES = (
+    *("--no-xchesscc", "--no-xbridge", "--no-aiesim", "--no-compile-host", "--compile", "--link"),
+    *("--no-compile", "--no-link", "--unified", "--no-unified", "--vectorize", "--bf16-emulation"),
+    *("--enable-repeater-scripts", "--disable-repeater-scripts"),
+)
+_IDLE_VALUES = (
+    *("--peano", "--aietools", "--sysroot", "--host-target", "--opt-level", "-O", "--placer"),
+    *("--sa-seed", "--xclbinutil-path", "--repeater-output-dir"),
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message, help="aiecc --help lists the flags")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="aiecc",
+        usage="aiecc [FLAGS] DESIGN.mlir [HOST SOURCES] [-- HOST COMPILER FLAGS]",
+        description="Compiles a design into the files that an NPU runs.",
+        allow_abbrev=False,
+    )
+    add: Any = parser.add_argument
+    for name, meaning in OUTPUTS.items():
+        older = [flag for flag, same in _OLDER_OUTPUT_FLAGS.items() if same == name]
+        add(
+            f"--get-{name}", *older, dest="outputs", action="append_const", const=name, help=meaning
+        )
+    for name, default in _FILE_NAMES.items():
+        add(f"--{name}-name", default=default, metavar="FILE", help=f"default {default}")
+    for flag, (key, meaning) in _SWITCHES.items():
+        add(flag, dest=key, type=truth, metavar="", help=meaning)
+    for flag in _IDLE_SWITCHES:
+        add(flag, dest="idle", type=truth, help=argparse.SUPPRESS)
+    for flag in _IDLE_VALUES:
+        add(flag, dest="idle", help=argparse.SUPPRESS)
+    for letter in "ILl":
+        add(
+            f"-{letter}",
+            dest="host_flags",
+            action="append",
+            type=f"-{letter}".__add__,
+            help=argparse.SUPPRESS,
+        )
+    _add_settings(add)
+    return parser
+
+
+def _add_settings(add: Any) -> None:
+    add("-o", dest="host_name", default="a.out", metavar="FILE", help="the host program's name")
+    add("--output-dir", default=".", metavar="DIR", help="where the outputs go")
+    add("--tmpdir", metavar="DIR", help="where intermediate files go; default DESIGN.mlir.prj")
+    add("--dump-intermediates", action="store_true", help="also keep the routed and lowered IR")
+    add("--device-name", metavar="NAME", help="compile only this device")
+    add("--sequence-name", metavar="NAME", help="compile only this sequence")
+    add("--cores-per-col", type=int, metavar="N", help="place at most N cores in a column")
+    add(
+        "--alloc-scheme",
+        choices=("bank-aware", "basic-sequential", ""),
+        help="how buffers are laid out",
+    )
+    add(
+        "--no-materialize",
+        dest="materialize",
+        action="store_const",
+        const=False,
+        help="leave aiex.configure as it is",
+    )
+    add("--xclbin-kernel-name", dest="kernel_name", metavar="NAME")
+    add("--xclbin-instance-name", dest="instance_name", metavar="NAME")
+    add("--xclbin-kernel-id", dest="kernel_id", type=lambda text: int(text, 0), metavar="N")
+    add("--xclbin-input", metavar="FILE", help="add the kernel to this xclbin's")
+    add("-j", "--nthreads", dest="jobs", type=int, metavar="N", help="compile N programs at once")
+    add("-n", dest="dry_run", action="store_true", help="compile, but write nothing")
+    add("-v", "--verbose", action="store_true", help="name each step and each file written")
+    add("--profile", action="store_true", help="print the time of each step")
+    add("--no-progress", dest="progress", action="store_const", const=False, help=argparse.SUPPRESS)
+    add("--version", "--aie-version", action="store_true", help="print the version")
+
+
+def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The flags, and in order the arguments that are not ours: files and host compiler flags."""
+    words = list(argv)
+    cut = words.index("--") if "--" in words else len(words)
+    parser = _parser()
+    known = {flag for action in parser._actions for flag in action.option_strings}
+    spelled = []
+    for word in words[
+        :cut
+    ]:  # As LLVM's tools do, take one dash for two, and a bare switch as true.
+        word = f"-{word}" if f"-{word}".partition("=")[0] in known and len(word) > 2 else word
+        spelled.append(f"{word}=true" if word in _SWITCHES or word in _IDLE_SWITCHES else word)
+    flags, rest = parser.parse_known_args(spelled)
+    for word in rest:
+        if word.startswith("--") and "host" not in (flags.outputs or ()):
+            parser.error(f"there is no flag '{word.partition('=')[0]}'")
+    return flags, [*rest, *words[cut + 1 :]]

@@ -1,0 +1,128 @@
+"""The files that `aiecc`'s flags ask for, by name, all made before any is written."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tilewright.compiler.build import Build, choose
+from tilewright.diagnostics import InputError
+from tilewright.files import read_bytes
+from tilewright.formats.cdo import write_cdo
+from tilewright.ir.builder import children
+from tilewright.ir.dialects import aie
+from tilewright.passes.configuration import Configuration
+from tilewright.translate.locations import instruction_locations
+
+Files = Iterator[tuple[str, bytes | str]]
+
+
+def cdo_files(name: str, settings: Configuration) -> Files:
+    phases = {"elfs": settings.load, "init": settings.initialize, "enable": settings.enable}
+    for phase, writes in phases.items():
+        yield f"{name}_aie_cdo_{phase}.bin", write_cdo([write for _, write in writes])
+
+
+class Outputs:
+    """A file name with `{0}` in it is made for every device or sequence; others for just one."""
+
+    def __init__(self, build: Build, flags: argparse.Namespace, project: Path) -> None:
+        self.build, self.flags, self.project = build, flags, project
+        self.wanted = set(flags.outputs or ())
+
+    def files(self) -> dict[Path, bytes | str]:
+        folder, build = Path(self.flags.output_dir), self.build
+        addressed = build.addressed_mlir()
+        files: dict[Path, bytes | str] = {self.project / "input_with_addresses.mlir": addressed}
+        if "input-with-addresses" in self.wanted:
+            files[folder / "input_with_addresses.mlir"] = addressed
+        if self.flags.dump_intermediates:
+            files[self.project / "input_physical.mlir"] = build.routed_mlir()
+        files |= {folder / name: content for name, content in self._artefacts()}
+        if self.flags.dump_intermediates:
+            files[self.project / "npu_lowered.mlir"] = build.lowered_mlir()
+        return files
+
+    def _devices(self, pattern: str = "{0}") -> list[str]:
+        everything = self.build.devices()
+        if "{0}" in pattern and not self.flags.device_name and everything:
+            return [device.sym_name for device in everything]
+        return [choose(everything, self.flags.device_name, "device").sym_name]
+
+    def _per_device(self, pattern: str, make: Callable[[str], bytes | str]) -> Files:
+        return ((pattern.replace("{0}", name), make(name)) for name in self._devices(pattern))
+
+    def _per_sequence(self, pattern: str, make: Callable[[str, str], bytes | str]) -> Files:
+        pairs = [
+            (device, sequence.sym_name)
+            for device in self._devices()
+            for sequence in children(self.build.device(device), aie.RuntimeSequenceOp)
+            if self.flags.sequence_name in (None, sequence.sym_name)
+        ]
+        if len(pairs) != 1 and ("{0}" not in pattern or not pairs):
+            (device,) = self._devices("")
+            pairs = [(device, self.build.sequence(device, self.flags.sequence_name).sym_name)]
+        return ((pattern.replace("{0}", "_".join(pair)), make(*pair)) for pair in pairs)
+
+    def _artefacts(self) -> Files:
+        build, flags, wanted = self.build, self.flags, self.wanted
+        if not wanted - {"input-with-addresses", "scratchpad-parameters", "host"}:
+            for device in self._devices() if not wanted else ():
+                build.configuration(build.device(device))
+        if "scratchpad-parameters" in wanted:
+            yield "params.txt", build.parameters_text()
+        yield from self._configurations()
+        if "ctrlpkt" in wanted:
+            yield from self._control_packets()
+        if "npu-insts" in wanted:
+            yield from self._per_sequence(flags.npu_insts_name, build.instructions)
+        if "locmap" in wanted:
+            yield from self._per_sequence(f"{flags.npu_insts_name}.locmap.json", self._locations)
+        if "elf" in wanted:
+            yield from self._per_sequence(flags.elf_name, build.instruction_elf)
+        if "xclbin" in wanted:
+            extend = read_bytes(flags.xclbin_input) if flags.xclbin_input else None
+            yield from self._per_device(flags.xclbin_name, lambda d: build.xclbin(d, extend=extend))
+        if "full-elf" in wanted:
+            yield flags.full_elf_name, build.full_elf()
+
+    def _configurations(self) -> Files:
+        build, flags, wanted = self.build, self.flags, self.wanted
+        for name in self._devices() if wanted & {"cdo", "core-elfs"} else ():
+            if any(character in name for character in "/\\:"):
+                raise InputError(f"the device's name '{name}' cannot be part of a file's name")
+            device = build.device(name)
+            if "cdo" in wanted:
+                files = cdo_files(name, build.configuration(device))
+                yield from ((f"cdo_{name}/{file}", content) for file, content in files)
+            if "core-elfs" in wanted:
+                for (column, row), elf in build.core_elfs(device).items():
+                    yield f"elfs_{name}_core_{column}_{row}.elf", elf
+        if "pdi" in wanted:
+            yield from self._per_device(flags.pdi_name, build.pdi)
+        if "txn" in wanted:
+            yield from self._per_device(flags.txn_name, build.transaction_mlir)
+
+    def _control_packets(self) -> Files:
+        build, flags = self.build, self.flags
+        if not build.options.load_pdi_to_ctrl_pkt:
+            for device in self._devices(flags.ctrlpkt_name):
+                build.configure_by_packets(device)
+        for device in self._devices(flags.ctrlpkt_name):
+            sequences = children(build.device(device), aie.RuntimeSequenceOp)
+            name = flags.sequence_name or (sequences[0].sym_name if sequences else None)
+            if sequences and (packets := build.control_packets(device, name)):
+                yield flags.ctrlpkt_name.replace("{0}", device), packets
+                yield (
+                    flags.ctrlpkt_dma_seq_name.replace("{0}", device),
+                    build.instructions(device, name),
+                )
+
+    def _locations(self, device: str, sequence: str) -> str:
+        self.build.instructions(device, sequence)
+        return (
+            json.dumps(instruction_locations(self.build.sequence(device, sequence)), indent=2)
+            + "\n"
+        )

@@ -1,0 +1,150 @@
+"""Integer arithmetic when compiling: evaluating ops, and building only what does not fold."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerType, i1, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from tilewright.ir.builder import Builder
+from tilewright.ir.dialects import std
+from tilewright.ir.op import Scalar, folded
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_SIGNED: dict[str, Callable[[int, int], int]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.divsi": _quotient,
+    "arith.floordivsi": operator.floordiv,
+    "arith.ceildivsi": lambda a, b: -(-a // b),
+    "arith.remsi": lambda a, b: a - b * _quotient(a, b),
+    "arith.minsi": min,
+    "arith.maxsi": max,
+    "arith.andi": operator.and_,
+    "arith.ori": operator.or_,
+    "arith.xori": operator.xor,
+    "arith.shli": lambda a, b: a << b % 64,
+    "arith.shrsi": lambda a, b: a >> b % 64,
+}
+_UNSIGNED: dict[str, Callable[[int, int], int]] = {
+    "arith.divui": operator.floordiv,
+    "arith.ceildivui": lambda a, b: -(-a // b),
+    "arith.remui": operator.mod,
+    "arith.minui": min,
+    "arith.maxui": max,
+    "arith.shrui": lambda a, b: a >> b % 64,
+}
+_SIGNED_CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci")
+_UNSIGNED_CASTS = ("arith.index_castui", "arith.extui")
+
+
+def _width(type_: Attribute) -> int:
+    return type_.bitwidth if isinstance(type_, IntegerType) else 64
+
+
+def wrapped(value: int, type_: Attribute) -> int:
+    """`value` as the signed number that its low bits make."""
+    half = 1 << _width(type_) - 1
+    return (value + half) % (2 * half) - half
+
+
+def _compare(predicate: str, a: int, b: int, modulus: int) -> bool:
+    if predicate[0] == "u":
+        a, b = a % modulus, b % modulus
+    return bool(getattr(operator, predicate[-2:])(a, b))
+
+
+def evaluate(op: Operation, inputs: Sequence[int]) -> int | None:
+    """The result of a scalar integer op, or None if it is not one or has no defined result."""
+    if len(op.results) != 1 or not isinstance(op.results[0].type, IntegerType | IndexType):
+        return None
+    name = op.arith_name if isinstance(op, std.IndexBinaryOp) else op.name
+    modulus = 1 << _width(op.operands[0].type) if inputs else 1
+    try:
+        if name in _SIGNED:
+            value = _SIGNED[name](*inputs)
+        elif name in _UNSIGNED:
+            value = _UNSIGNED[name](*(number % modulus for number in inputs))
+        elif name in _SIGNED_CASTS or name in _UNSIGNED_CASTS:
+            value = inputs[0] if name in _SIGNED_CASTS else inputs[0] % modulus
+        elif name == "arith.cmpi":
+            predicate: Any = op.properties["predicate"]
+            value = _compare(std.INTEGER_PREDICATES[predicate.value.data], *inputs[:2], modulus)  # type: ignore[call-arg]
+        elif name == "arith.select":
+            value = inputs[1] if inputs[0] else inputs[2]
+        else:
+            return None
+    except ZeroDivisionError:
+        return None
+    return wrapped(value, op.results[0].type)
+
+
+class Arithmetic:
+    """Computes with i32 scalars: at once if they are numbers, and else by inserting ops."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+
+    def value(self, scalar: Scalar) -> SSAValue:
+        """`scalar` as an i32 value."""
+        if isinstance(scalar, int):
+            return self.builder.constant(scalar, i32)
+        if scalar.type == i32:
+            return scalar
+        if isinstance(scalar.type, IndexType):
+            return self.builder(std.IndexCastOp(scalar, i32)).result
+        cast = std.TruncIOp if _width(scalar.type) > 32 else std.ExtUIOp
+        return self.builder(cast(scalar, i32)).result
+
+    def _binary(self, kind: Any, a: Scalar, b: Scalar, neutral: int | None) -> Scalar:
+        a, b = folded(a), folded(b)
+        if isinstance(a, int) and isinstance(b, int):
+            return (_SIGNED | _UNSIGNED)[kind.name](a, b)
+        if b == neutral:
+            return self.value(a)
+        return self.builder(kind(self.value(a), self.value(b))).results[0]  # type: ignore[no-any-return]
+
+    def add(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.AddiOp, *((b, a) if isinstance(a, int) else (a, b)), 0)
+
+    def subtract(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.SubiOp, a, b, 0)
+
+    def multiply(self, a: Scalar, b: Scalar) -> Scalar:
+        if 0 in (a, b):
+            return 0
+        return self._binary(arith.MuliOp, *((b, a) if isinstance(a, int) else (a, b)), 1)
+
+    def divide(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.DivUIOp, a, b, 1)
+
+    def maximum(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.MaxSIOp, a, b, None)
+
+    def shift_left(self, a: Scalar, bits: int) -> Scalar:
+        return self._binary(arith.ShLIOp, a, bits, 0)
+
+    def bit_and(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.AndIOp, a, b, None)
+
+    def bit_or(self, a: Scalar, b: Scalar) -> Scalar:
+        return self._binary(arith.OrIOp, *((b, a) if isinstance(a, int) else (a, b)), 0)
+
+    def choose(self, a: Scalar, predicate: str, b: Scalar, yes: Scalar, no: Scalar) -> Scalar:
+        """`yes` if `a` and `b` compare as `predicate` says, and else `no`."""
+        a, b = folded(a), folded(b)
+        if isinstance(a, int) and isinstance(b, int):
+            return yes if _compare(predicate, a, b, 1 << 32) else no
+        if yes == no:
+            return yes
+        holds = self.builder(std.CmpiOp(predicate, self.value(a), self.value(b), i1))
+        return self.builder(std.SelectOp(holds, self.value(yes), self.value(no), i32)).result

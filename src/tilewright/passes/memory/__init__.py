@@ -1,0 +1,1 @@
+"""Buffers get addresses, and locks and descriptors get ids."""

@@ -1,0 +1,1 @@
+"""ObjectFifos become buffers, locks, descriptor chains and flows."""

@@ -1,0 +1,158 @@
+"""Acquires and releases inside cores, as lock operations and two counters for each FIFO end.
+
+`oldest` is the place in the ring of the oldest object that the core holds, and `held` how many
+it holds. Both live in memory, so that any control flow is right; `unroll.py` works out their
+values where it can.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.dialects import memref, scf
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, MemRefType, i32, i64
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from tilewright.ir import error, note
+from tilewright.ir.builder import (
+    Builder,
+    ancestor,
+    body_of,
+    children,
+    descendants,
+    erase,
+    replace,
+    users,
+)
+from tilewright.ir.dialects import aie, std
+from tilewright.ir.dialects.attributes import FifoPort, LockAction
+from tilewright.ir.op import Scalar
+from tilewright.passes.arithmetic import Arithmetic
+from tilewright.passes.objectfifo.plan import Plan, Pool
+
+_COUNTER = MemRefType(i32, ())
+
+
+@dataclass
+class Storage:
+    """The ops of a pool: its objects, and for each segment its (producer, consumer) locks."""
+
+    objects: list[SSAValue]
+    locks: list[tuple[SSAValue, SSAValue]]
+
+
+class _Ring:
+    """One core's view of one FIFO end."""
+
+    def __init__(self, start: Builder, port: FifoPort, pool: Pool, storage: Storage) -> None:
+        self.objects = storage.objects
+        self.worth = pool.repeat if port is FifoPort.Produce else 1
+        empty, full = storage.locks[0] if storage.locks else (None, None)
+        self.waits_on, self.signals = (empty, full) if port is FifoPort.Produce else (full, empty)
+        self.oldest, self.held = (self._counter(start) for _ in range(2))
+
+    def _counter(self, start: Builder) -> SSAValue:
+        slot = start(memref.AllocaOp.build(operands=[[], []], result_types=[_COUNTER])).memref
+        self._store(start, slot, 0)
+        return slot
+
+    @staticmethod
+    def _load(at: Builder, slot: SSAValue) -> SSAValue:
+        return at(memref.LoadOp.create(operands=[slot], result_types=[i32])).results[0]
+
+    @staticmethod
+    def _store(at: Builder, slot: SSAValue, value: Scalar) -> None:
+        at(memref.StoreOp.create(operands=[Arithmetic(at).value(value), slot]))
+
+    def acquire(self, op: aie.ObjectFifoAcquireOp) -> None:
+        at = Builder.before(op)
+        math = Arithmetic(at)
+        held = self._load(at, self.held)
+        missing = math.maximum(math.subtract(op.size, held), 0)
+        if self.waits_on:
+            count = math.multiply(missing, self.worth)
+            at(aie.UseLockOp(self.waits_on, LockAction.AcquireGreaterEqual, count))
+        self._store(at, self.held, math.add(held, missing))
+        oldest = self._load(at, self.oldest)
+        for access in users(op.result):
+            assert isinstance(access, aie.ObjectFifoSubviewAccessOp)
+            replace(access, self._object(Builder.before(access), oldest, access.index))
+        erase(op)
+
+    def _object(self, at: Builder, oldest: SSAValue, later: int) -> SSAValue:
+        depth = len(self.objects)
+        if depth == 1:
+            return self.objects[0]
+        choices = [self.objects[(place + later) % depth] for place in range(depth)]
+        default, *cases = (Region(Block([scf.YieldOp(c)])) for c in [choices[0], *choices])
+        switch = scf.IndexSwitchOp.create(
+            operands=[at(std.IndexCastOp(oldest, IndexType())).result],
+            result_types=[choices[0].type],
+            properties={"cases": DenseArrayBase.from_list(i64, range(depth))},
+            regions=[default, *cases],
+        )
+        return at(switch).results[0]
+
+    def release(self, op: aie.ObjectFifoReleaseOp) -> None:
+        at = Builder.before(op)
+        math, depth = Arithmetic(at), len(self.objects)
+        if self.signals:
+            at(aie.UseLockOp(self.signals, LockAction.Release, op.size * self.worth))
+        self._store(at, self.held, math.subtract(self._load(at, self.held), op.size))
+        if op.size % depth:
+            moved = math.add(self._load(at, self.oldest), op.size % depth)
+            wrapped = math.choose(moved, "sge", depth, math.subtract(moved, depth), moved)
+            self._store(at, self.oldest, wrapped)
+        erase(op)
+
+
+def lower_cores(device: aie.DeviceOp, plan: Plan, storage: dict[Pool, Storage]) -> None:
+    for core in children(device, aie.CoreOp):
+        accesses = descendants(core, aie.FifoAccess)
+        _refuse_surplus_releases(accesses)
+        start = Builder.at_start(body_of(core), core)
+        rings: dict[tuple[str, FifoPort], _Ring] = {}
+        for op in accesses:
+            if (key := (op.objFifo_name, op.port)) not in rings:
+                pool = _pool_of(op, core, plan)
+                rings[key] = _Ring(start, op.port, pool, storage[pool])
+        for op in accesses:
+            ring = rings[op.objFifo_name, op.port]
+            if isinstance(op, aie.ObjectFifoAcquireOp):
+                ring.acquire(op)
+            elif isinstance(op, aie.ObjectFifoReleaseOp):
+                ring.release(op)
+
+
+def _pool_of(op: aie.FifoAccess, core: aie.CoreOp, plan: Plan) -> Pool:
+    fifo, name = plan.fifos[op.objFifo_name], op.objFifo_name
+    end = fifo.end_on(core.position, op.port)
+    if end.pool is None:
+        raise error(op, f"this end of '{name}' is the core's stream port, which has no objects")
+    if (link := fifo.link) and (name in link.fifoIns) == (op.port is FifoPort.Consume):
+        outgoing = plan.fifos[link.fifoOuts[0]]
+        if end.tile == outgoing.ends[0].tile:
+            message = f"'{name}' is linked on tile {end.tile}, so the core there cannot use it too"
+            raise error(op, message, note(link, "the link is here"))
+    if not end.pool.depth:
+        raise error(op, f"'{name}' has a depth of 0 on tile {end.tile}, so it has no objects")
+    return end.pool
+
+
+def _refuse_surplus_releases(accesses: list[aie.FifoAccess]) -> None:
+    """A loop that gives back more than it takes each time round gives what it does not have."""
+    by_end: dict[tuple[str, FifoPort], list[tuple[aie.FifoAccess, Operation | None]]] = {}
+    for op in accesses:
+        by_end.setdefault((op.objFifo_name, op.port), []).append((op, ancestor(op, scf.ForOp)))
+    for (name, _), uses in by_end.items():
+        loop = uses[0][1]
+        if loop is None or any(op.parent_op() is not loop for op, _ in uses):
+            continue
+        totals: Counter[type] = Counter()
+        for op, _ in uses:
+            totals[type(op)] += op.size
+        taken, given = totals[aie.ObjectFifoAcquireOp], totals[aie.ObjectFifoReleaseOp]
+        if given > taken:
+            message = f"this loop releases {given} objects of '{name}' but acquires only {taken}"
+            raise error(uses[0][0], message, help="release no more objects than were acquired")

@@ -1,0 +1,1 @@
+"""Logical tiles get places on the array."""

@@ -1,0 +1,1 @@
+"""Flows become settings of the stream switches."""

@@ -1,0 +1,1 @@
+"""Runtime sequences become the controller's instructions."""

@@ -1,0 +1,69 @@
+"""A device's configuration as part of a sequence, in place of a PDI."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from tilewright.files import read_bytes
+from tilewright.ir.builder import Builder, body_of, children
+from tilewright.ir.dialects import aie
+from tilewright.passes.configuration import Configuration, Images, configure, elf_segments
+from tilewright.passes.sequence.decode import insert_control_packets, insert_writes
+from tilewright.passes.sequence.devices import expand_loads
+
+
+def prebuilt_images(device: aie.DeviceOp, folder: Path) -> Images:
+    """The programs of those cores that name an ELF file."""
+    cores = [core for core in children(device, aie.CoreOp) if core.elf_file]
+    paths = {core.position: folder / str(core.elf_file) for core in cores}
+    return {tile: elf_segments(read_bytes(path), str(path)) for tile, path in paths.items()}
+
+
+def insert_configuration(
+    device: aie.DeviceOp, settings: Configuration, *, as_packets: bool
+) -> aie.RuntimeSequenceOp:
+    """Puts the writes in a new sequence named `configure`, ahead of the device's other ones."""
+    taken = {sequence.sym_name for sequence in children(device, aie.RuntimeSequenceOp)}
+    name = next(
+        n
+        for n in ("configure", *(f"configure{k}" for k in range(len(taken) + 1)))
+        if n not in taken
+    )
+    sequence = Builder.at_end(body_of(device), device)(aie.RuntimeSequenceOp(name))
+    at = Builder.at_end(body_of(sequence), device)
+    if as_packets:
+        insert_control_packets(at, settings.sourced())
+    else:
+        insert_writes(at, settings.sourced(), "config_blockwrite_data")
+    return sequence
+
+
+def convert_to_transaction(
+    device: aie.DeviceOp, *, elf_dir: str = "", device_name: str = ""
+) -> None:
+    """Adds a sequence that configures the device by register writes."""
+    if device_name in ("", device.sym_name):
+        insert_configuration(
+            device, configure(device, prebuilt_images(device, Path(elf_dir))), as_packets=False
+        )
+
+
+def convert_to_control_packets(
+    device: aie.DeviceOp, *, elf_dir: str = "", device_name: str = ""
+) -> None:
+    """Adds a sequence that configures the device by control packets."""
+    if device_name in ("", device.sym_name):
+        insert_configuration(
+            device, configure(device, prebuilt_images(device, Path(elf_dir))), as_packets=True
+        )
+
+
+def expand_load_pdi(module: ModuleOp, *, ctrl_pkt: bool = False) -> None:
+    """Replaces each load of a design by a reset, and its writes or control packets."""
+
+    def settings(device: aie.DeviceOp, skip_overlay: bool) -> Configuration:
+        return configure(device, prebuilt_images(device, Path()), skip_overlay=skip_overlay)
+
+    expand_loads(module, settings, "ctrlpkt" if ctrl_pkt else "write32")

@@ -1,0 +1,1 @@
+"""What `aie-translate` makes of lowered IR, other than the binary formats themselves."""
