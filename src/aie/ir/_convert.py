@@ -10,6 +10,7 @@ from xdsl import ir as xdsl
 from xdsl.dialects import arith, builtin, scf
 
 from aie._errors import misuse
+from aie.dialects._aie_enum_gen import AIEDevice
 from aie.ir import _types as types
 from aie.ir._graph import Block, InsertionPoint, MLIRError, Module, Operation, Value
 from aie.ir._signatures import OP_CLASSES
@@ -207,6 +208,8 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Va
         place = ir.location_of(op), InsertionPoint(into)
         Operation.__init__(record, op.name, {}, results, len(op.regions), *place)
         record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
+        if op.name == "aie.device":
+            record.attributes["device"] = AIEDevice[record.device]
         vars(record)["parsed"] = op
         values.update(zip(op.results, record.results, strict=True))
         for region, mirror in zip(op.regions, record.regions, strict=True):

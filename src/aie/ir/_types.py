@@ -172,7 +172,10 @@ class FunctionType(Type):
 
 
 class IntegerAttr(int):
-    """A number that also answers to `.value`."""
+    """A number that also answers to `.value`. As an attribute that is set, it is true even if 0."""
+
+    def __bool__(self) -> bool:
+        return True
 
     @classmethod
     def get(cls, type: Type, value: int) -> IntegerAttr:

@@ -84,23 +84,23 @@ def _compile(
     flags: Sequence[str],
     folder: Path,
 ) -> None:
-    from tilewright.compiler import Options, compile_module
-
     from aie.ir._convert import verified
+    from tilewright.compiler import Options, compile_module
 
     program = verified(module.operation)
     objects.check_sources()
     _stage_objects(program, objects.contents, folder)
     built = compile_module(program, Options.from_flags(list(flags), search_dirs=(folder,)))
+    device = chosen_device(module, flags).sym_name or "main"
     makers = {
-        XCLBIN: built.xclbin,
-        INSTRUCTIONS: built.instructions,
-        INSTRUCTION_ELF: built.instruction_elf,
+        XCLBIN: functools.partial(built.xclbin, device),
+        INSTRUCTIONS: functools.partial(built.instructions, device),
+        INSTRUCTION_ELF: functools.partial(built.instruction_elf, device),
         FULL_ELF: built.full_elf,
     }
     for name in wanted:
         (folder / name).write_bytes(makers[name]())
-    (folder / f"{chosen_device(module, flags).sym_name or 'main'}.pdi").write_bytes(built.pdi())
+    (folder / f"{device}.pdi").write_bytes(built.pdi(device))
     files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
     files.write_whole(folder / "params.txt", built.parameters_text())
 
