@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Sequence
-
 from tilewright.report.journal import Entry
 from tilewright.sim.array import Array, Outcome
-from tilewright.sim.protocol import USE_WRITTEN
+from tilewright.sim.protocol import RECORDING_TRACE, USE_READ, USE_WRITTEN, Counter
 
 
-def summarize(array: Array, outcome: Outcome | None, buffers: Sequence[memoryview | None]) -> Entry:
-    """`outcome` is None if the run failed. Outputs are kept as checksums, by argument."""
-    summary: Entry = {"device": array.device.name, "finished": outcome is not None}
-    if outcome:
-        written = enumerate(zip(buffers, outcome.uses, strict=True))
-        summary["cycles"] = outcome.cycles
+def summarize(array: Array, outcome: Outcome | None, before: list[int], after: list[int]) -> Entry:
+    """`outcome` is None if the run failed. `before` and `after` are the buffers' checksums."""
+    cycles = outcome.cycles if outcome else array.engine.counter(Counter.NOW) - array.started
+    summary: Entry = {"device": array.device.name, "finished": bool(outcome), "cycles": cycles}
+    if outcome and before:
+        uses = list(enumerate(outcome.uses))
+        summary["inputs"] = {str(n): before[n] for n, use in uses if use & USE_READ}
+        # A trace differs with timing by its nature, and may share a buffer with a result.
+        traced = array.engine.counter(Counter.RECORDING) & RECORDING_TRACE
         summary["outputs"] = {
-            str(n): zlib.crc32(b) for n, (b, use) in written if b and use & USE_WRITTEN
+            str(n): after[n] for n, use in uses if use & USE_WRITTEN and not traced
         }
+    if array.settings.details:
+        from tilewright.report.layout import describe_run
+
+        summary |= describe_run(array, cycles)
     return summary

@@ -55,7 +55,6 @@ class Job(NamedTuple):
 class Outcome(NamedTuple):
     """The estimated length of a run, and `USE_READ | USE_WRITTEN` for each argument."""
 
-    start: int
     cycles: int
     uses: list[int]
 
@@ -83,6 +82,8 @@ class Array:
         self._names: Names | None = None
         self._losses: list[Note] = []
         self._traces: TraceUnits | None = None
+        self._runs = 0
+        self.started = 0  # the cycle at which the last run began
 
     def close(self) -> None:
         self.engine.close()
@@ -115,12 +116,13 @@ class Array:
         except RefusedOp as refusal:
             self._refuse(refusal, self.names.op_location(refusal.op))
         self._map_arguments(job.arguments)
-        start = self.engine.begin(self._program.ops, len(self._ranges))
+        self._runs += 1
+        self.started = self.engine.begin(self._program.ops, len(self._ranges))
         self._drive()
-        cycles = self.engine.counter(Counter.CONTROLLER_TIME) - start
+        cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         if cycles > _SLOW_RUN:
             self.report(findings.slow_run(self.names, cycles))
-        return Outcome(start, cycles, self.engine.regions[3 : 4 * len(job.arguments) : 4])
+        return Outcome(cycles, self.engine.regions[3 : 4 * len(job.arguments) : 4])
 
     def report(self, finding: Diagnostic) -> None:
         if finding.severity == "error":
@@ -137,7 +139,6 @@ class Array:
         except RefusedOp as refusal:
             self._refuse(refusal)
         if self._pdi:
-            self._flush_traces()
             self.engine.reset()
         self._pdi, self._names = pdi, None
         self.engine.configure(configuration.ops)
@@ -187,7 +188,7 @@ class Array:
             from tilewright.sim.trace import TraceUnits
 
             self._traces = TraceUnits(self.engine)
-        return self._traces.flush()
+        return self._traces.flush(self._runs)
 
     def _watch(self, last: tuple[int, float, int] | None) -> tuple[int, float, int]:
         """The watchdog. `last` is the progress last seen, with the clock and cycle of then."""

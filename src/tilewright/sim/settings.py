@@ -16,6 +16,8 @@ class Settings(NamedTuple):
     seed: int = 0  # 0 is the default schedule
     watchdog: float = 30.0  # seconds
     timeline: bool = False
+    details: bool = False  # the journal gets the array's layout and where the time went
+    checksums: bool = False  # the journal gets those of each run's buffers
     journal: str = ""  # a folder that receives each run's findings and summary
 
     @staticmethod

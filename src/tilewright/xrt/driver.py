@@ -6,6 +6,7 @@ import dataclasses
 import sys
 import threading
 import weakref
+import zlib
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -70,14 +71,14 @@ class Npu:
 
 
 @cache
-def _npu_of(family: str) -> Npu:
+def npu_of(family: str) -> Npu:
     return Npu(family)
 
 
 def open_npu(index: int = 0) -> Npu:
     if index != 0:
         raise DriverError(f"No such device with index '{index}'")
-    return _npu_of(simulated_family())
+    return npu_of(simulated_family())
 
 
 def failure_state(error: TilewrightError) -> int:
@@ -157,13 +158,17 @@ class Context:
     def uses_instructions(self, buffer: Buffer) -> None:
         self._instruction_buffers.add(buffer)
 
+    def _checksums(self, buffers: list[Buffer | None]) -> list[int]:
+        wanted = buffers if self.settings.checksums else ()
+        return [zlib.crc32(buffer.device) if buffer else 0 for buffer in wanted]
+
     def run(self, pdi: bytes | None, job: Job, buffers: list[Buffer | None]) -> Outcome:
         unsent = [n for n, buffer in enumerate(buffers) if buffer and buffer.has_unsent()]
         with self._lock:
             array = self._array = self._array or Array(
                 self.device, self.npu.space, self.image.extras, self.settings, self.reporter.warn
             )
-            outcome = None
+            outcome, before = None, self._checksums(buffers)
             try:
                 if pdi is not None:
                     array.load(pdi)
@@ -172,7 +177,7 @@ class Context:
                 if self.settings.journal:
                     from tilewright.report.summary import summarize
 
-                    summary = summarize(array, outcome, [b.device if b else None for b in buffers])
+                    summary = summarize(array, outcome, before, self._checksums(buffers))
                     journal.append(self.settings.journal, {"run": summary})
                 if outcome is None:  # As the driver does after a timeout, start afresh.
                     self._discard_array()
@@ -227,7 +232,7 @@ class Kernel:
                 raise DriverError(f"the xclbin has no kernel '{name}'; it has {known}")
             self.pdi, self.arguments = found[0].pdi, FIXED_ARGUMENTS + found[0].buffers
         else:
-            self.elf, self.sequence = image, _sequence_named(image, name)
+            self.elf, self.sequence = image, sequence_named(image, name)
             self.first_buffer, self.arguments = 0, self.sequence.arguments
         self.packets: Buffer | None = None
         if self.sequence and (packets := self.sequence.control_packets):
@@ -239,7 +244,7 @@ class Kernel:
         return int(argument == 1 and self.first_buffer > 0)
 
 
-def _sequence_named(elf: ControlElf, name: str) -> Sequence:
+def sequence_named(elf: ControlElf, name: str) -> Sequence:
     found = [s for s in elf.sequences if name in (s.kernel, f"{s.kernel}:{s.name}")]
     if len(found) != 1:
         known = ", ".join(f"{s.kernel}:{s.name}" for s in elf.sequences)

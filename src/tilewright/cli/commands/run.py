@@ -1,0 +1,214 @@
+"""Runs a script, a host program, or a compiled design on the simulated NPU."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.report import journal
+from tilewright.sim.settings import FAMILIES, Settings
+
+_DESIGN_SUFFIXES = (".mlir", ".xclbin", ".elf")
+_PYXRT_PATH = Path(__file__).parents[2] / "xrt" / "path"
+
+
+def _binding(text: str) -> tuple[int, str]:
+    number, _, path = text.partition("=")
+    if not (number.isdecimal() and path):
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form K=FILE.npy")
+    return int(number), path
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 up")
+    return int(text)
+
+
+def _parser(rest: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "tilewright run",
+        description=__doc__,
+        epilog="Options go before a script or a program; what follows it is its own.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a .py, an executable, a .mlir, an .xclbin or a full .elf")
+    if rest:
+        add("arguments", nargs=argparse.REMAINDER, metavar="ARGS")
+    add("--device", choices=FAMILIES, help="the simulated device, as TILEWRIGHT_DEVICE")
+    add("--strict", action="store_true", help="treat warnings as errors")
+    add("--no-checks", action="store_true", help="leave the checks out of core code")
+    add("--watchdog", type=float, metavar="SECONDS", help="how long a core may compute alone")
+    add("--schedules", type=_count, metavar="N", help="run again under N other timings and compare")
+    add("--seed", type=_count, help="run under one such timing")
+    add("--json", metavar="FILE", help="write the findings and a summary of each run")
+    add("--report", metavar="FILE", help="write a page with the array, timeline and findings")
+    add("--perfetto", metavar="FILE", help="write the timeline for Perfetto")
+    add("--profile", action="store_true", help="print the estimated time and the bottleneck")
+    add = parser.add_argument_group("for a design without a host program").add_argument
+    add("--insts", type=Path, metavar="FILE", help="the instructions of an xclbin")
+    add("--kernel", metavar="NAME", help="a kernel's name, or DEVICE:SEQUENCE")
+    for flag, name, verb in (("--in", "inputs", "fill"), ("--out", "outputs", "save")):
+        add(
+            flag,
+            dest=name,
+            type=_binding,
+            action="append",
+            default=[],
+            metavar="K=FILE.npy",
+            help=f"{verb} argument K, counted from 0",
+        )
+    return parser
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    options = _parser(rest=True).parse_args(argv)
+    if _is_design(options.file):
+        return _parser(rest=False).parse_args(argv)
+    if options.insts or options.kernel or options.inputs or options.outputs:
+        raise InputError("--insts, --kernel, --in and --out are for a .mlir, an .xclbin or an .elf")
+    return options
+
+
+def _is_design(file: str) -> bool:
+    return file.lower().endswith(_DESIGN_SUFFIXES)
+
+
+@contextlib.contextmanager
+def _environment(changes: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _run_script(file: str, arguments: list[str]) -> int:
+    """In this process, as `python FILE` would, so that a finding needs no traceback."""
+    import runpy
+
+    if not os.path.isfile(file):
+        raise InputError(f"cannot read '{file}': there is no such file")
+    before = sys.argv, sys.path[:]
+    sys.argv = [file, *arguments]
+    sys.path[:0] = [os.path.dirname(os.path.abspath(file)), str(_PYXRT_PATH)]
+    try:
+        runpy.run_path(file, run_name="__main__")
+    except SystemExit as ending:
+        if ending.code is None or isinstance(ending.code, int):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+    except (TilewrightError, BrokenPipeError):
+        raise
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != file:
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return 1
+    finally:
+        sys.argv, sys.path[:] = before
+    return 0
+
+
+def _run_program(file: str, arguments: list[str]) -> int:
+    import subprocess
+
+    try:
+        status = subprocess.call(
+            [os.path.abspath(file) if os.path.exists(file) else file, *arguments]
+        )
+    except OSError as error:
+        raise InputError(f"cannot run '{file}': {error.strerror}") from None
+    return status if status >= 0 else 128 - status
+
+
+def _run_design(options: argparse.Namespace) -> int:
+    from tilewright.xrt import launch
+
+    inputs = {number: launch.load_array(path) for number, path in options.inputs}
+    design = launch.read_design(Path(options.file), options.insts, options.kernel)
+    results = launch.run_design(design, inputs)
+    if beyond := [number for number, _ in options.outputs if number >= len(results)]:
+        raise InputError(
+            f"there is no argument {beyond[0]}: the sequence has {len(results)}, counted from 0"
+        )
+    for number, path in options.outputs:
+        launch.save_array(path, results[number])
+    return 0
+
+
+def _run_once(options: argparse.Namespace) -> int:
+    try:
+        if _is_design(options.file):
+            return _run_design(options)
+        run = _run_script if options.file.lower().endswith(".py") else _run_program
+        return run(options.file, options.arguments)
+    except TilewrightError as error:
+        print(error, file=sys.stderr)
+        options.failure = error
+        return error.exit_status
+
+
+def _settings(options: argparse.Namespace, folder: str) -> Settings:
+    given = Settings.from_environment()
+    return Settings(
+        strict=options.strict or given.strict,
+        checks=given.checks and not options.no_checks,
+        seed=given.seed if options.seed is None else options.seed,
+        watchdog=given.watchdog if options.watchdog is None else options.watchdog,
+        timeline=bool(options.report or options.perfetto),
+        details=bool(options.report or options.perfetto or options.profile or options.json),
+        checksums=bool(options.schedules) or given.checksums,
+        journal=folder,
+    )
+
+
+def _replay_command(options: argparse.Namespace) -> list[str]:
+    """The same run in a new process, with no files written."""
+    command = [sys.executable, "-m", "tilewright", "run"]
+    command += [
+        f"--{name}={value}" for name in ("insts", "kernel") if (value := getattr(options, name))
+    ]
+    command += [f"--in={number}={path}" for number, path in options.inputs]
+    return [*command, options.file, *getattr(options, "arguments", ())]
+
+
+def main(argv: list[str]) -> int:
+    import tempfile
+
+    from tilewright.report.outputs import Results
+
+    options = _parse(argv)
+    options.failure = None
+    outer = Settings.from_environment().journal
+    paths = os.pathsep.join(filter(None, [str(_PYXRT_PATH), os.environ.get("PYTHONPATH")]))
+    changes = {"PYTHONPATH": paths} | (
+        {"TILEWRIGHT_DEVICE": options.device} if options.device else {}
+    )
+    with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
+        settings = _settings(options, folder)
+        with _environment(changes | settings.environment()):
+            results = Results.read(folder, _run_once(options), options.failure)
+            if options.schedules and results.status != InputError.exit_status:
+                from tilewright.report.schedules import compare_schedules
+
+                results = compare_schedules(_replay_command(options), options.schedules, results)
+    if outer:
+        for key, entries in (("run", results.runs), ("finding", results.findings)):
+            for entry in entries:
+                journal.append(outer, {key: entry})
+    results.write(options.file, options.json, options.report, options.perfetto, options.profile)
+    return results.status

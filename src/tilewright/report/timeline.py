@@ -1,0 +1,66 @@
+"""A run's spans of time: packed for the journal and the page, and as a trace for Perfetto."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewright.report.journal import Entry
+from tilewright.sim.protocol import CYCLES_PER_SECOND, RECORD_FIELDS, Span
+
+SPAN_NAMES = ("busy", "waits for a lock", "waits for a stream", "waits for the cascade")
+_LONGEST = (1 << 32) - 1
+
+
+def pack_timeline(records: bytes, start: int, agents: Sequence[int]) -> Entry:
+    """For each agent, base64 of 32-bit rows `start, end, kind | lock << 2`, timed in `unit`s."""
+    rows = np.frombuffer(records, np.int64).reshape(-1, len(RECORD_FIELDS))
+    rows = rows[(rows[:, 1] < Span.KINDS) & (rows[:, 3] > start)]
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    times = np.maximum(rows[:, 2:4] - start, 0)
+    unit = int(times.max(initial=0)) // _LONGEST + 1
+    locks = np.where(rows[:, 1] == Span.LOCK, rows[:, 4], 0)
+    table = np.column_stack([times // unit, rows[:, 1] | locks << 2]).astype("<u4")
+    lanes = {}
+    for agent in agents:
+        first, after = np.searchsorted(rows[:, 0], [agent, agent + 1])
+        lanes[str(agent)] = base64.b64encode(_merged(table[first:after]).tobytes()).decode()
+    used = np.unique(rows[rows[:, 1] == Span.LOCK, 4]).tolist()
+    return {"unit": unit, "lanes": lanes, "locks": used}
+
+
+def _merged(spans: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Joins each span to the one before, if it is of the same kind and follows at once."""
+    if not len(spans):
+        return spans
+    apart = (spans[1:, 0] != spans[:-1, 1]) | (spans[1:, 2] != spans[:-1, 2])
+    joined = spans[np.r_[True, apart]]
+    joined[:, 1] = spans[np.r_[apart, True], 1]
+    return joined
+
+
+def perfetto_json(run: Entry | None) -> str:
+    """The Trace Event format, with a process for each tile and a thread for each agent."""
+    events: list[Entry] = []
+    for agent in run["agents"] if run else ():
+        assert run
+        column, row = agent["tile"]
+        place = {"pid": 1 + column * run["rows"] + row, "tid": 1 + agent["id"]}
+        for what, name in (("process", f"tile ({column}, {row})"), ("thread", agent["name"])):
+            events.append({"ph": "M", "name": f"{what}_name", "args": {"name": name}, **place})
+        microseconds = run["timeline"]["unit"] * 1e6 / CYCLES_PER_SECOND
+        lane = base64.b64decode(run["timeline"]["lanes"][str(agent["id"])])
+        for start, end, code in np.frombuffer(lane, "<u4").reshape(-1, 3).tolist():
+            name = SPAN_NAMES[code & 3]
+            if code & 3 == Span.LOCK:
+                name = f"waits for {run['locks'][str(code >> 2)]}"
+            times = {
+                "ts": round(start * microseconds, 3),
+                "dur": round((end - start) * microseconds, 3),
+            }
+            events.append({"ph": "X", "name": name, **times, **place})
+    return json.dumps({"displayTimeUnit": "ns", "traceEvents": events}, separators=(",", ":"))

@@ -1,0 +1,202 @@
+"""The hardware's events as signals in time, worked out from what the engine has recorded.
+
+A signal is the sorted array of the cycles at which it turns on and off.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewright.sim.native import Engine
+from tilewright.sim.protocol import Slot, Span
+from tilewright.target import Direction, Tile, TileKind
+from tilewright.target.events import events
+from tilewright.target.registers import MODULES, module_registers
+
+Signal = NDArray[np.int64]
+Levels = NDArray[np.bool_]
+
+NEVER: Signal = np.zeros(0, np.int64)
+ALWAYS: Signal = np.array([0, 1 << 62], np.int64)
+
+_CORE_SPANS = {
+    "LOCK_STALL": Span.LOCK,
+    "STREAM_STALL": Span.STREAM,
+    "CASCADE_STALL": Span.CASCADE,
+    "ACTIVE": Span.BUSY,
+    "INSTR_LOCK_ACQUIRE_REQ": Span.ACQUIRE_REQUEST,
+    "INSTR_LOCK_RELEASE_REQ": Span.RELEASED,
+    "INSTR_STREAM_GET": Span.STREAM_GET,
+    "INSTR_STREAM_PUT": Span.STREAM_PUT,
+    "INSTR_CASCADE_GET": Span.CASCADE_GET,
+    "INSTR_CASCADE_PUT": Span.CASCADE_PUT,
+}
+_DMA_SPANS = {
+    "START_TASK": Span.TASK_STARTED,
+    "FINISHED_BD": Span.DESCRIPTOR_FINISHED,
+    "FINISHED_TASK": Span.TASK_FINISHED,
+    "STALLED_LOCK": Span.LOCK,
+    "STREAM_STARVATION": Span.STREAM,
+    "STREAM_BACKPRESSURE": Span.STREAM,
+}
+_LOCK_SPANS = {"ACQ_EQ": Span.ACQUIRED_EQUAL, "ACQ_GE": Span.ACQUIRED, "REL": Span.RELEASED}
+_PORT_SPANS = {
+    "RUNNING": Span.BUSY,
+    "IDLE": Span.BUSY,
+    "STALLED": Span.STREAM,
+    "TLAST": Span.DESCRIPTOR_FINISHED,
+}
+_COMBINATIONS: tuple[Callable[[Levels, Levels], Levels], ...] = (
+    lambda a, b: a & b,
+    lambda a, b: a & ~b,
+    lambda a, b: a | b,
+    lambda a, b: a | ~b,
+)
+_DEEPEST_DERIVATION = 4
+
+
+def levels(signal: Signal, times: Signal) -> Levels:
+    return np.asarray(np.searchsorted(signal, times, "right") % 2 == 1)
+
+
+def union(starts: Signal, ends: Signal) -> Signal:
+    if not len(starts):
+        return NEVER
+    order = np.argsort(starts, kind="stable")
+    starts, reach = starts[order], np.maximum.accumulate(ends[order])
+    apart = starts[1:] > reach[:-1]
+    return np.stack([starts[np.r_[True, apart]], reach[np.r_[apart, True]]], 1).ravel()
+
+
+def combine(rule: Callable[..., Levels], *signals: Signal) -> Signal:
+    times = np.unique(np.concatenate([ALWAYS, *signals]))
+    on = rule(*(levels(signal, times[:-1]) for signal in signals))
+    return union(times[:-1][on], times[1:][on])
+
+
+class Module(NamedTuple):
+    """A part of a tile with its own events and trace unit."""
+
+    tile: Tile
+    name: str
+    unit: int  # the trace unit's agent
+
+
+def modules(engine: Engine) -> list[Module]:
+    return [
+        Module(tile, name, engine.agent(tile, Slot.TRACE + n))
+        for tile in engine.device.tiles()
+        for n, name in enumerate(MODULES[engine.device.kind(tile)])
+    ]
+
+
+class Signals:
+    """Events that the engine knows nothing of (those of single instructions, say) never fire."""
+
+    def __init__(self, engine: Engine, records: NDArray[np.int64]) -> None:
+        self.engine, self._records = engine, records
+        self._of_agent = cache(lambda agent: records[records[:, 0] == agent])
+        self._broadcast = cache(self._find_broadcast)
+
+    def fields(self, module: Module, register: str) -> dict[str, int]:
+        found = module_registers(module.name)[register]
+        return found.unpack(self.engine.read_word(module.tile, found.offset))
+
+    def event(self, module: Module, number: int, depth: int = 0) -> Signal:
+        names = events(self.engine.device.arch, module.name)
+        name = next((name for name in names if names[name] == number), "NONE")
+        if name == "NONE" or depth > _DEEPEST_DERIVATION:
+            return NEVER
+        generated = self._spans([module.unit], Span.GENERATED, number)
+        return combine(np.logical_or, generated, self._natural(module, name, depth))
+
+    def _spans(self, agents: Sequence[int] | None, kind: Span, detail: int | None = None) -> Signal:
+        rows = (
+            self._records
+            if agents is None
+            else np.concatenate([self._records[:0], *map(self._of_agent, agents)])
+        )
+        rows = rows[(rows[:, 1] == kind) & (True if detail is None else rows[:, 4] == detail)]
+        return union(rows[:, 2], np.maximum(rows[:, 3], rows[:, 2] + 1))
+
+    def _natural(self, module: Module, name: str, depth: int) -> Signal:
+        core = [self.engine.agent(module.tile, Slot.CORE)]
+        digit = int(found[0]) if (found := re.findall(r"\d+$", name)) else 0
+        if name == "TRUE":
+            return ALWAYS
+        if name in _CORE_SPANS:
+            return self._spans(core, _CORE_SPANS[name])
+        if name == "GROUP_STALL":
+            stalls = (self._spans(core, kind) for kind in (Span.LOCK, Span.STREAM, Span.CASCADE))
+            return combine(lambda a, b, c: a | b | c, *stalls)
+        if name.startswith("INSTR_EVENT_"):
+            return self._spans(core, Span.INSTRUCTION_EVENT, digit)
+        if name.startswith("BROADCAST_"):
+            return self._broadcast(digit, depth)
+        if name.startswith("COMBO_EVENT_") and digit < 3:
+            return self._combination(module, digit, depth)
+        if name.startswith("EDGE_DETECTION_"):
+            return self._edges(module, digit, depth)
+        if name.startswith("PORT_"):
+            return self._port(module, name.split("_")[1], digit)
+        if dma := re.fullmatch(rf"DMA_(S2MM|MM2S)_(?:SEL)?(\d)_({'|'.join(_DMA_SPANS)})", name):
+            return self._dma(module, Direction[dma[1]], int(dma[2]), _DMA_SPANS[dma[3]])
+        if lock := re.fullmatch(rf"LOCK_(?:SEL)?(\d)_({'|'.join(_LOCK_SPANS)})", name):
+            chosen = self.fields(module, f"Locks_Event_Selection_{lock[1]}")["Lock_Select"]
+            return self._spans(
+                None, _LOCK_SPANS[lock[2]], self.engine.lock_number(module.tile, chosen)
+            )
+        return NEVER
+
+    def _find_broadcast(self, channel: int, depth: int) -> Signal:
+        signal = NEVER
+        for module in modules(self.engine):
+            register = f"Event_Broadcast{channel}{'_A' if module.name == 'shim' else ''}"
+            if number := self.fields(module, register)["Event"]:
+                signal = combine(np.logical_or, signal, self.event(module, number, depth + 1))
+        return signal
+
+    def _combination(self, module: Module, number: int, depth: int) -> Signal:
+        rule = _COMBINATIONS[self.fields(module, "Combo_event_control")[f"combo{number}"]]
+        if number == 2:
+            return combine(rule, *(self._combination(module, n, depth) for n in (0, 1)))
+        inputs = list(self.fields(module, "Combo_event_inputs").values())[2 * number :][:2]
+        return combine(rule, *(self.event(module, event, depth + 1) for event in inputs))
+
+    def _edges(self, module: Module, number: int, depth: int) -> Signal:
+        fields = self.fields(module, "Edge_Detection_event_control")
+        signal = self.event(module, fields[f"Edge_Detection_Event_{number}"], depth + 1)
+        wanted = [
+            fields[f"Edge_Detection_{number}_Trigger_{edge}"] for edge in ("Rising", "Falling")
+        ]
+        times = signal[np.resize(np.array(wanted, bool), len(signal))]
+        return union(times, times + 1)
+
+    def _dma(self, module: Module, direction: Direction, channel: int, kind: Span) -> Signal:
+        if self.engine.device.kind(module.tile) is TileKind.MEMORY:
+            chosen = self.fields(module, "DMA_Event_Channel_Selection")
+            channel = chosen[f"{direction.name}_Sel{channel}_Channel"]
+        return self._spans([self.engine.channel(module.tile, direction, channel)], kind)
+
+    @cached_property
+    def _port_users(self) -> dict[tuple[Tile, int, int], list[int]]:
+        """For each (tile, is master, port): the channels whose data passes it."""
+        engine, users = self.engine, dict[tuple[Tile, int, int], list[int]]()
+        for agent in engine.agents():
+            if Slot.MM2S <= engine.place_of(agent)[1] < Slot.CORE:
+                for tile, slave, master in engine.route(agent, engine.state(agent).packet).hops:
+                    for port in ((tile, 0, slave), (tile, 1, master)):
+                        users.setdefault(port, []).append(agent)
+        return users
+
+    def _port(self, module: Module, what: str, number: int) -> Signal:
+        chosen = self.fields(module, f"Stream_Switch_Event_Port_Selection_{number // 4}")
+        port = (module.tile, chosen[f"Port_{number}_Master_Slave"], chosen[f"Port_{number}_ID"])
+        signal = self._spans(self._port_users.get(port, []), _PORT_SPANS[what])
+        return combine(np.logical_not, signal) if what == "IDLE" else signal

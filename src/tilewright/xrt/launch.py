@@ -1,0 +1,193 @@
+"""Runs a design that has no host program: `.npy` files stand for its buffers."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewright import files
+from tilewright.diagnostics import InputError
+from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
+from tilewright.formats.debug_map import ArgumentInfo, digest
+from tilewright.formats.transaction import Transaction
+from tilewright.formats.xclbin import Xclbin
+from tilewright.sim.footprint import argument_sizes
+from tilewright.sim.settings import simulated_family
+from tilewright.xrt import driver
+from tilewright.xrt.buffers import Buffer, DriverError
+
+
+class Design(NamedTuple):
+    """An xclbin with an instruction buffer or ELF, or else a full ELF alone."""
+
+    image: Xclbin | ControlElf
+    code: bytes | ControlElf | None
+    kernel: str
+
+
+def read_design(path: Path, instructions: Path | None, kernel: str | None) -> Design:
+    if path.suffix == ".mlir":
+        return _compile(path, kernel)
+    data = files.read_bytes(path)
+    if is_control_elf(data):
+        elf = ControlElf.from_bytes(data)
+        if not elf.is_full:
+            raise InputError(
+                f"'{path}' holds only instructions", help="run its xclbin, with --insts"
+            )
+        return Design(elf, None, kernel or _main_sequence(elf))
+    xclbin = Xclbin.from_bytes(data)
+    if instructions is None:
+        raise InputError("an xclbin needs its instructions", help="add --insts FILE")
+    code = files.read_bytes(instructions)
+    return Design(
+        xclbin,
+        ControlElf.from_bytes(code) if is_control_elf(code) else code,
+        kernel or xclbin.kernels[0].name,
+    )
+
+
+def _main_sequence(elf: ControlElf) -> str:
+    chosen = next((s for s in elf.sequences if s.kernel == "main"), elf.sequences[0])
+    return f"{chosen.kernel}:{chosen.name}"
+
+
+def _compile(path: Path, kernel: str | None) -> Design:
+    from tilewright import ir
+    from tilewright.compiler import Options, compile_module
+    from tilewright.ir.dialects import aiex
+
+    module = ir.parse_module(files.read_text(path), str(path))
+    loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
+    built = compile_module(module, Options(search_dirs=(Path(), path.parent)))
+    if loads:
+        elf = ControlElf.from_bytes(built.full_elf())
+        return Design(elf, None, kernel or _main_sequence(elf))
+    device, _, sequence = (kernel or "").partition(":")
+    xclbin = Xclbin.from_bytes(built.xclbin(device or None))
+    code = ControlElf.from_bytes(built.instruction_elf(device or None, sequence or None))
+    return Design(xclbin, code, xclbin.kernels[0].name)
+
+
+def _sequence(design: Design) -> Sequence:
+    if isinstance(design.code, bytes):
+        return Sequence(design.code)
+    if design.code:
+        return design.code.sequences[0]
+    assert isinstance(design.image, ControlElf)
+    return driver.sequence_named(design.image, design.kernel)
+
+
+def run_design(
+    design: Design, inputs: Mapping[int, NDArray[np.generic]]
+) -> list[NDArray[np.generic]]:
+    """Runs once, on the device that it was compiled for. Arguments not given start as zeros."""
+    try:
+        return _run(design, inputs)
+    except DriverError as error:
+        raise InputError(str(error)) from None
+
+
+def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDArray[np.generic]]:
+    sequence = _sequence(design)
+    stream = Transaction.from_bytes(sequence.instructions)
+    npu = driver.npu_of(stream.family or simulated_family())
+    arrays = _arguments(design, sequence, stream, inputs)
+    context = driver.Context(npu, design.image, locate=lambda: None)
+    module = design.code if isinstance(design.code, ControlElf) else None
+    run = driver.Run(driver.Kernel(context, design.kernel, module))
+    if isinstance(design.code, bytes):
+        run.set_argument(1, _filled(npu, design.code))
+    buffers = [_filled(npu, array.tobytes()) for array in arrays]
+    for number, buffer in enumerate(buffers):
+        run.set_argument(run.kernel.first_buffer + number, buffer)
+    try:
+        run.execute()
+    finally:
+        run.arguments.clear()  # The instruction buffer goes before its context.
+    return [
+        np.frombuffer(b.device, a.dtype, a.size).reshape(a.shape)
+        for a, b in zip(arrays, buffers, strict=True)
+    ]
+
+
+def _filled(npu: driver.Npu, content: bytes) -> Buffer:
+    buffer = npu.allocate(max(len(content), 1))
+    buffer.host[: len(content)] = buffer.device[: len(content)] = content
+    return buffer
+
+
+def _arguments(
+    design: Design,
+    sequence: Sequence,
+    stream: Transaction,
+    inputs: Mapping[int, NDArray[np.generic]],
+) -> list[NDArray[np.generic]]:
+    """Shapes come from the debug map, or else from how far the transfers reach."""
+    maps = design.image.extras.debug_map
+    if isinstance(design.code, ControlElf):
+        maps += design.code.extras.debug_map
+    running = digest(sequence.instructions)
+    declared = next((s.arguments for s in maps.sequences if s.digest == running), ())
+    sizes = argument_sizes(stream, folded=isinstance(design.code, bytes))
+    count = max(len(declared), max(sizes, default=-1) + 1)
+    if beyond := [number for number in inputs if number >= count]:
+        raise InputError(
+            f"there is no argument {beyond[0]}: the sequence has {count}, counted from 0"
+        )
+    infos = [*declared, *[ArgumentInfo()] * (count - len(declared))]
+    return [_argument(n, info, sizes.get(n, 0), inputs) for n, info in enumerate(infos)]
+
+
+def _argument(
+    number: int, info: ArgumentInfo, size: int, inputs: Mapping[int, NDArray[np.generic]]
+) -> NDArray[np.generic]:
+    given, dtype = inputs.get(number), _dtype(info.dtype)
+    if dtype is None or not info.shape:
+        if given is not None:
+            return given
+        if dtype is None:  # Results most often have the type of the operands.
+            dtype = next((array.dtype for array in inputs.values()), np.dtype(np.int32))
+        return np.zeros(-(-size // dtype.itemsize), dtype)
+    if given is None:
+        return np.zeros(info.shape, dtype)
+    # The IR's integers have no sign, and a .npy file keeps bfloat16 as plain bytes.
+    alike = given.dtype.itemsize == dtype.itemsize and {given.dtype.kind, dtype.kind} <= set(
+        "iu" if dtype.kind in "iu" else dtype.kind
+    )
+    if not alike or given.size != np.prod(info.shape):
+        raise InputError(
+            f"argument {number} takes {dtype} of shape {info.shape}, and its file has "
+            f"{given.dtype} of shape {given.shape}"
+        )
+    return given
+
+
+def _dtype(name: str) -> np.dtype[np.generic] | None:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return cast("np.dtype[np.generic]", np.dtype(ml_dtypes.bfloat16))
+    known: np.dtype[np.generic] | None = np.dtype(name) if name in np.sctypeDict else None
+    return known
+
+
+def load_array(path: str | os.PathLike[str]) -> NDArray[np.generic]:
+    data = files.read_bytes(path)
+    try:
+        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except (ValueError, EOFError, SyntaxError, MemoryError) as error:
+        raise InputError(f"'{path}' cannot be read as a .npy file: {error}") from None
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+
+
+def save_array(path: str | os.PathLike[str], array: NDArray[np.generic]) -> None:
+    content = io.BytesIO()
+    np.save(content, array)
+    files.write_whole(path, content.getvalue())
