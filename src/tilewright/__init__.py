@@ -4,8 +4,28 @@ Programs use the `aie` package and the commands. What is importable from here di
 whole of Tilewright's own public API; its subpackages are internal and may change.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, TilewrightError
 
-__all__ = ["DesignError", "Diagnostic", "InputError", "TilewrightError", "__version__"]
+if TYPE_CHECKING:
+    from tilewright.report import collect_findings
+
+__all__ = [
+    "DesignError",
+    "Diagnostic",
+    "InputError",
+    "TilewrightError",
+    "__version__",
+    "collect_findings",
+]
 
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name == "collect_findings":
+        from tilewright import report
+
+        return report.collect_findings
+    raise AttributeError(f"module 'tilewright' has no attribute '{name}'")

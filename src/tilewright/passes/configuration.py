@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from tilewright.diagnostics import InputError
-from tilewright.ir import error
+from tilewright.ir import error, fitting
 from tilewright.ir.builder import children, descendants
 from tilewright.ir.chains import Channel, Step, channels_of
 from tilewright.ir.dialects import aie
@@ -179,9 +179,7 @@ class _Maker:
             direction,
             index,
             head.bd_id or 0,
-            repeat_count=descriptors.Fitter(op, self.target, tile, 32).repeat_count(
-                op.repeat_count
-            ),
+            repeat_count=fitting.Fitter(op, self.target, tile, 32).repeat_count(op.repeat_count),
             issue_token=not tile.row and direction is Direction.S2MM,
         )
         yield writer.enable_channel(direction, index)
@@ -225,10 +223,10 @@ def resident_descriptor(step: Step, tile: Tile) -> BufferDescriptor:
     """A descriptor that is written once, when the array is configured."""
     bd = step.bd
     fit = descriptors.fitter_for(bd, tile)
-    fields = fit.pattern(descriptors.dims_of(bd, bd.sizes, bd.strides), bd.pad_dimensions)
+    fields = fit.pattern(fitting.dims_of(bd, bd.sizes, bd.strides), bd.pad_dimensions)
     if bd.iteration and (advance := fit.iteration(Dim(bd.iteration.size, bd.iteration.stride))):
         fields |= advance | {"iteration_current": bd.iteration.current}
-    length = fit.length(descriptors.length_of(bd))
+    length = fit.length(fitting.length_of(bd))
     if step.packet and not length:
         raise error(bd, "a descriptor with a packet header must move at least one word")
     return BufferDescriptor(

@@ -7,10 +7,10 @@ import math
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from tilewright.ir import fitting
 from tilewright.ir.builder import Builder, children, erase, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim
-from tilewright.passes import descriptors
 from tilewright.passes.canonicalize import simplify
 from tilewright.passes.sequence.devices import drop_repeated_loads
 from tilewright.target import TileKind
@@ -38,7 +38,7 @@ def canonicalize(root: Operation) -> None:
 def _known_dims(op: aie.DMABDOp | aiex.NpuDmaMemcpyNdOp) -> list[Dim] | None:
     if not all(isinstance(entry, int) for entry in (*op.sizes, *op.strides)):
         return None
-    return descriptors.dims_of(op, op.sizes, op.strides)
+    return fitting.dims_of(op, op.sizes, op.strides)
 
 
 def _on_shim(bd: aie.DMABDOp) -> bool:
@@ -51,7 +51,7 @@ def _on_shim(bd: aie.DMABDOp) -> bool:
 def _simplify_descriptor(bd: aie.DMABDOp) -> None:
     bd.offset, bd.len, bd.sizes, bd.strides = bd.offset, bd.len, bd.sizes, bd.strides
     dims = _known_dims(bd)
-    if dims and _on_shim(bd) and descriptors.is_contiguous(dims):
+    if dims and _on_shim(bd) and fitting.is_contiguous(dims):
         if bd.len in (None, total := math.prod(dim.size for dim in dims)):
             bd.len, bd.sizes, bd.strides = total, (), ()
 
@@ -62,7 +62,7 @@ def _simplify_memcpy(op: aiex.NpuDmaMemcpyNdOp) -> None:
     if (
         dims
         and len(offsets) == len(dims)
-        and descriptors.is_contiguous(dims[1:])
+        and fitting.is_contiguous(dims[1:])
         and dims[3].stride == 1
     ):
         start = sum(offset * dim.stride for offset, dim in zip(offsets[1:], dims[1:], strict=True))

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from tilewright.diagnostics import InputError
 from tilewright.ir import error
-from tilewright.ir.builder import Builder, children, replace, walk
+from tilewright.ir.builder import Builder, children, descendants, replace, walk
 from tilewright.ir.dialects import aie
 from tilewright.ir.types import byte_size
 from tilewright.passes.objectfifo.plan import could_share_memory
@@ -42,7 +42,7 @@ def place_tiles(
     try:
         positions = place(problem)
     except Unplaceable as failure:
-        op = ops[failure.node]
+        op = ops[min(failure.node, len(ops) - 1)]
         what = {TileKind.CORE: "core", TileKind.MEMORY: "memory tile"}.get(op.kind, "shim")
         raise error(
             op,
@@ -50,7 +50,7 @@ def place_tiles(
             help="use fewer workers or FIFOs, combine FIFOs with join or split, or fix fewer tiles",
         ) from None
     tiles = Tiles(device)
-    for op, position in zip(ops, positions, strict=True):
+    for op, position in zip(ops, positions, strict=False):
         if isinstance(op, aie.LogicalTileOp):
             if position not in tiles.ops:
                 tiles.ops[position] = Builder.before(op)(aie.TileOp(*position))
@@ -68,6 +68,10 @@ def read_problem(device: aie.DeviceOp) -> tuple[list[aie.AnyTile], Problem]:
     nodes = [Node(op.kind, op.col, op.row, memory[op.result], descriptors[op.result]) for op in ops]
     streams = [*_fifo_streams(device, number), *_flow_streams(device, number)]
     touches = list(dict.fromkeys(_touches(device, number)))
+    for settings in descendants(device, aie.TraceHostConfigOp)[:1]:
+        if settings.egress_shim_col < device.target.columns:  # Keep a channel for the traces.
+            streams.append(Stream(len(nodes), (len(nodes),), (False, True)))
+            nodes.append(Node(TileKind.SHIM, settings.egress_shim_col, 0))
     return ops, Problem(device.target, nodes, streams, touches)
 
 

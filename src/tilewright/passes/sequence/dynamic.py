@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from tilewright.ir import error
+from tilewright.ir import error, fitting
 from tilewright.ir.builder import Builder
 from tilewright.ir.dialects import aie, aiex
+from tilewright.ir.fitting import Fields, Fitter
 from tilewright.ir.op import Scalar
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic
-from tilewright.passes.descriptors import Fields, Fitter
 from tilewright.passes.sequence.writebd import descriptor_words, writebd_op
 from tilewright.target import Tile, TileKind, TileWriter
 from tilewright.target.descriptor import LAYOUTS
@@ -87,7 +87,7 @@ def write_task_descriptor(
 ) -> None:
     if bd.pad_dimensions:
         raise error(bd, "a transfer with run-time sizes cannot be padded")
-    length = bd.len if bd.len is not None or bd.sizes else descriptors.length_of(bd)
+    length = bd.len if bd.len is not None or bd.sizes else fitting.length_of(bd)
     fit = descriptors.fitter_for(bd, tile)
     write_descriptor(at, fit, bd_id, fields, bd.sizes, bd.strides, length, bd.burst_length)
 

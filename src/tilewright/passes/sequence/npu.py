@@ -9,7 +9,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from tilewright.ir import error
+from tilewright.ir import error, fitting
 from tilewright.ir.builder import Builder, Symbols, ancestor, children, erase, walk
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
@@ -43,7 +43,7 @@ def buffer_start(op: Operation, name: str, symbols: Symbols) -> tuple[Tile, int]
 
 def absolute_address(op: Addressed, symbols: Symbols) -> int:
     """With a buffer, an op's address counts words from its start; with a tile, bytes from that."""
-    address = descriptors.known(op, "the address", op.address) & 0xFFFFFFFF
+    address = fitting.known(op, "the address", op.address) & 0xFFFFFFFF
     if op.buffer is not None:
         tile, start = buffer_start(op, op.buffer, symbols)
         return aie.target_of(op).address(tile, start + 4 * address)
@@ -114,7 +114,7 @@ class _Lowering:
     def memcpy(self, op: aiex.NpuDmaMemcpyNdOp) -> None:
         channel = self.symbols.need(op, op.metadata, aie.ShimDMAAllocationOp)
         tile, at = aie.position_of(channel.tile), Builder.before(op)
-        fit = descriptors.Fitter(op, self.target, tile, element_bits(op.memref.type))
+        fit = fitting.Fitter(op, self.target, tile, element_bits(op.memref.type))
         if (source := host_buffer(op, op.memref)) is None:
             raise error(op, "this must transfer an argument of the sequence, or a view of one")
         fields = descriptors.packet_fields(op.packet or channel.packet)
@@ -123,7 +123,7 @@ class _Lowering:
                 at, fit, op.id, fields, op.sizes, op.strides, None, op.burst_length
             )
         else:
-            dims = descriptors.dims_of(op, op.sizes, op.strides)
+            dims = fitting.dims_of(op, op.sizes, op.strides)
             pads = [
                 Pad(*(getattr(op, f"d{n}_zero_{s}") for s in ("before", "after")))
                 for n in (2, 1, 0)

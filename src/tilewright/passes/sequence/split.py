@@ -13,12 +13,13 @@ from typing import NamedTuple
 from xdsl.ir import Block
 
 from tilewright.diagnostics import DesignError
+from tilewright.ir import fitting
 from tilewright.ir.builder import Builder, Symbols, children, descendants, erase
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim
+from tilewright.ir.fitting import Fitter
 from tilewright.ir.types import element_bits
 from tilewright.passes import descriptors
-from tilewright.passes.descriptors import Fitter
 from tilewright.passes.sequence.dynamic import is_dynamic
 from tilewright.target import Direction, Tile
 
@@ -113,14 +114,14 @@ def split_large_transfers(device: aie.DeviceOp) -> None:
 
 
 def _split_descriptor(bd: aie.DMABDOp, tile: Tile) -> None:
-    dims = tuple(descriptors.dims_of(bd, bd.sizes, bd.strides))
+    dims = tuple(fitting.dims_of(bd, bd.sizes, bd.strides))
     block = bd.parent
     assert block is not None and block.parent is not None
     pieces = _plan(descriptors.fitter_for(bd, tile), dims)
     alone = block.first_op is bd and bd.next_op is block.last_op and bd.bd_id is None
     if pieces is None or (len(pieces) > 1 and not alone):
         return
-    start, repeats = descriptors.known(bd, "the offset", bd.offset or 0), dims[:-3] or (Dim(1, 0),)
+    start, repeats = fitting.known(bd, "the offset", bd.offset or 0), dims[:-3] or (Dim(1, 0),)
     for position, piece in enumerate(pieces):
         part = bd.clone() if position < len(pieces) - 1 else bd
         part.offset, part.len = start + piece.offset, math.prod(dim.size for dim in piece.dims)
@@ -139,13 +140,13 @@ def _split_memcpy(
     transfers: list[aiex.NpuDmaMemcpyNdOp],
     symbols: Symbols,
 ) -> None:
-    dims = tuple(descriptors.dims_of(op, op.sizes, op.strides))
+    dims = tuple(fitting.dims_of(op, op.sizes, op.strides))
     tile = aie.position_of(channel.tile)
     fit = Fitter(op, aie.target_of(op), tile, element_bits(op.memref.type))
     if (pieces := _plan(fit, dims)) is None:
         return
     start = sum(
-        descriptors.known(op, "an offset", n) * dim.stride
+        fitting.known(op, "an offset", n) * dim.stride
         for n, dim in zip(op.offsets, dims, strict=True)
     )
     named = ((other, symbols.find(other.metadata, aie.ShimDMAAllocationOp)) for other in transfers)

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from tilewright.ir import error, note
+from tilewright.ir import error, fitting, note
 from tilewright.ir.builder import Builder, children, erase, walk
 from tilewright.ir.chains import Step, chain_from
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim, Pad
+from tilewright.ir.fitting import Fields, Fitter
 from tilewright.ir.op import Scalar
 from tilewright.ir.types import element_bits
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic
-from tilewright.passes.descriptors import Fields, Fitter
 from tilewright.passes.sequence import dynamic
 from tilewright.passes.sequence.host_buffers import HostBuffer, host_buffer
 from tilewright.passes.sequence.writebd import writebd_op
@@ -106,13 +106,13 @@ def run_length(dims: Sequence[Dim], pads: Sequence[Pad] = ()) -> int:
 
 
 def _extent(bd: aie.DMABDOp, tile: Tile) -> Fields:
-    fit, length = descriptors.fitter_for(bd, tile), descriptors.length_of(bd)
-    dims = descriptors.dims_of(bd, bd.sizes, bd.strides)
+    fit, length = descriptors.fitter_for(bd, tile), fitting.length_of(bd)
+    dims = fitting.dims_of(bd, bd.sizes, bd.strides)
     if bd.pad_dimensions and len(bd.pad_dimensions) > len(dims):
         raise error(bd, "padding needs a size and a stride for each padded dimension")
     if length <= 0:
         raise error(bd, f"the length of a transfer must be positive, not {length}")
-    offset = fit.words("the offset", descriptors.known(bd, "the offset", bd.offset or 0))
+    offset = fit.words("the offset", fitting.known(bd, "the offset", bd.offset or 0))
     fields = {"length": fit.length(length), "address": 4 * offset}
     fields |= fit.runtime_pattern(dims, bd.pad_dimensions) if dims else {}
     if dims and length not in (run_length(dims), run_length(dims, bd.pad_dimensions)):

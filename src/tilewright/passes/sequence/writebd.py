@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tilewright.ir import error
 from tilewright.ir.dialects import aiex
-from tilewright.passes.descriptors import Fields, Fitter
+from tilewright.ir.fitting import Fields, Fitter
 from tilewright.target import BufferDescriptor, Device, Tile
 
 _UPSIZING_CACHE = 2  # The AXI cache attribute that lets the NoC merge narrow accesses.

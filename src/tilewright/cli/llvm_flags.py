@@ -1,0 +1,68 @@
+"""Command lines as LLVM's tools read them: one dash or two, and values after `=` or a space."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from tilewright.diagnostics import InputError
+from tilewright.files import decode_text, read_text, write_whole
+
+
+@dataclass
+class CommandLine:
+    values: dict[str, str] = field(default_factory=dict)
+    actions: list[tuple[str, str]] = field(default_factory=list)
+    """The passes or translations named, in order, each with the text after its `=`."""
+    source: str = "-"
+
+    def is_on(self, name: str, default: bool = False) -> bool:
+        return self.values.get(name, str(default)).lower() in ("", "1", "true")
+
+    @property
+    def source_name(self) -> str:
+        return "<stdin>" if self.source == "-" else self.source
+
+    def read(self) -> str:
+        return (
+            decode_text(sys.stdin.buffer.read()) if self.source == "-" else read_text(self.source)
+        )
+
+    def write(self, content: str | bytes) -> None:
+        if (target := self.values.get("o", "-")) != "-":
+            write_whole(target, content)
+        else:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
+            sys.stdout.buffer.flush()
+
+
+def read_command_line(
+    tool: str, argv: list[str], flags: Mapping[str, str], is_action: Callable[[str], bool]
+) -> CommandLine:
+    """`flags` maps each flag to its help. One that takes a value is written as `name=WHAT`."""
+    takes_value = {name: bool(what) for name, _, what in (flag.partition("=") for flag in flags)}
+    line, sources, words = CommandLine(), [], iter(argv)
+    for word in words:
+        name, equals, value = word.lstrip("-").partition("=")
+        if word == "-" or not word.startswith("-"):
+            sources.append(word)
+        elif is_action(name):
+            line.actions.append((name, value))
+        elif name in ("h", "help", "version") or name in takes_value:
+            if takes_value.get(name) and not equals and (value := next(words, "")) == "":
+                raise InputError(f"'{word}' needs a value")
+            line.values["help" if name == "h" else name] = value
+        else:
+            raise InputError(f"{tool} has no flag '{word}'", help=f"{tool} --help lists them")
+    if len(sources) > 1:
+        raise InputError(f"{tool} reads one file, but was given {', '.join(sources)}")
+    line.source = sources[0] if sources else "-"
+    return line
+
+
+def help_rows(rows: Mapping[str, str]) -> str:
+    return "\n".join(
+        f"  {'-' * min(2, len(n.partition('=')[0])) + n:<42} {text}" for n, text in rows.items()
+    )

@@ -1,0 +1,1 @@
+"""Trace ops become routes, register writes, and a transfer to the host."""
