@@ -1,0 +1,93 @@
+"""Binds a function of the kernel library's C++ for the current device."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from aie._errors import misuse
+from aie.iron.kernel import ExternalFunction
+from tilewright import cache
+from tilewright.hostcode import INCLUDE_DIR
+
+FIXED_TILE = 1024
+
+_BIT_WIDTHS = {"uint8": 8, "int16": 16, "int32": 32}
+
+
+def array(count: int, dtype: DTypeLike) -> Any:
+    return np.ndarray[(count,), np.dtype[np.dtype(dtype).type]]  # type: ignore[misc]
+
+
+def integers(count: int) -> list[Any]:
+    return [np.int32] * count
+
+
+def current_arch() -> str:
+    from aie.utils import get_current_device
+    from aie.utils.compile import resolve_target_arch
+
+    return resolve_target_arch(get_current_device())
+
+
+def dtype_name(factory: str, parameter: str, dtype: DTypeLike, allowed: Collection[str]) -> str:
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = repr(dtype)
+    if name not in allowed:
+        spelt = " or ".join(n if n == "bfloat16" else f"np.{n}" for n in allowed)
+        raise misuse(f"{factory}(): {parameter} must be {spelt}; unsupported dtype {name}")
+    return name
+
+
+def bit_width(factory: str, dtype: DTypeLike) -> int:
+    return _BIT_WIDTHS[dtype_name(factory, "dtype", dtype, _BIT_WIDTHS)]
+
+
+def require_fixed_tile(factory: str, tile_size: int) -> None:
+    if tile_size != FIXED_TILE:
+        raise misuse(
+            f"{factory}(): tile_size must be {FIXED_TILE}, but is {tile_size}",
+            help=f"this kernel takes no length, so cut the data into tiles of {FIXED_TILE}",
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _bound(
+    kind: type[ExternalFunction],
+    symbol: str,
+    file: str,
+    types: tuple[Any, ...],
+    flags: tuple[str, ...],
+    shared_object: str | None,
+    arch: str,
+) -> ExternalFunction:
+    library = INCLUDE_DIR / "aie_kernels"
+    candidates = (library / folder / file for folder in (arch, "aie2", "aie2p", "generic"))
+    # The prefix lets one design use a kernel with several sets of parameters.
+    prefix = None if shared_object else cache.content_key(symbol, file, repr(types), *flags)[:8]
+    return kind(
+        symbol,
+        object_file_name=shared_object or f"{symbol}_{prefix}.o",
+        source_file=str(next(path for path in candidates if path.exists())),
+        arg_types=list(types),
+        compile_flags=list(flags),
+        symbol_prefix=prefix,
+    )
+
+
+def bind(
+    symbol: str,
+    file: str,
+    types: Sequence[Any],
+    *flags: str,
+    shared_object: str | None = None,
+    kind: type[ExternalFunction] = ExternalFunction,
+) -> ExternalFunction:
+    """Equal requests give the same function. Those that name one `shared_object` compile once."""
+    return _bound(kind, symbol, file, tuple(types), flags, shared_object, current_arch())

@@ -1,0 +1,49 @@
+"""Kernels that work on each element of a tile."""
+
+from __future__ import annotations
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+from aie.iron.kernel import ExternalFunction
+from aie.iron.kernels._common import array, bind, bit_width, dtype_name, require_fixed_tile
+
+
+def passthrough(tile_size: int = 4096, dtype: type = np.int32) -> ExternalFunction:
+    """`(source, destination, count)` copies elements."""
+    flag, tile = f"-DBIT_WIDTH={bit_width('passthrough', dtype)}", array(tile_size, dtype)
+    return bind("passThroughLine", "passThrough.cc", [tile, tile, np.int32], flag)
+
+
+def scale(
+    tile_size: int = 1024, dtype: type = np.int32, vectorized: bool = True, use_chess: bool = False
+) -> ExternalFunction:
+    """`(source, destination, factor, count)` multiplies by the one int32 in the buffer `factor`."""
+    dtype_name("scale", "dtype", dtype, ("int16", "int32"))
+    tile = array(tile_size, dtype)
+    symbol = f"vector_scalar_mul_{'vector' if vectorized else 'scalar'}"
+    types = [tile, tile, array(1, np.int32), np.int32]
+    return bind(symbol, "scale.cc", types, f"-DBIT_WIDTH={bit_width('scale', dtype)}")
+
+
+def _binary(name: str, tile_size: int, dtype: type, vectorized: bool) -> ExternalFunction:
+    require_fixed_tile(name, tile_size)
+    dtype_name(name, "dtype", dtype, ("bfloat16",))
+    symbol = f"eltwise_{name}_bf16_{'vector' if vectorized else 'scalar'}"
+    return bind(symbol, f"{name}.cc", [array(tile_size, dtype)] * 3)
+
+
+def add(tile_size: int = 1024, dtype: type = bfloat16, vectorized: bool = True) -> ExternalFunction:
+    """`(a, b, result)` adds two tiles."""
+    return _binary("add", tile_size, dtype, vectorized)
+
+
+def mul(tile_size: int = 1024, dtype: type = bfloat16, vectorized: bool = True) -> ExternalFunction:
+    """`(a, b, result)` multiplies two tiles, element by element."""
+    return _binary("mul", tile_size, dtype, vectorized)
+
+
+def relu(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination)` replaces negative bfloat16 by zero."""
+    require_fixed_tile("relu", tile_size)
+    return bind("bf16_relu", "relu.cc", [array(tile_size, bfloat16)] * 2)

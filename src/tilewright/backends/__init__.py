@@ -1,0 +1,36 @@
+"""The back ends, which turn the bodies of a device's cores into what program memory holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tilewright.backends.program import CoreProgram, ObjectFinder, Site
+from tilewright.diagnostics import InputError
+from tilewright.ir.dialects import aie
+from tilewright.target import Tile
+
+__all__ = ["CoreProgram", "Site", "compile_cores"]
+
+
+def compile_cores(
+    device: aie.DeviceOp,
+    search_dirs: Sequence[Path] = (),
+    *,
+    backend: str = "host",
+    objects: Mapping[str, bytes] | None = None,
+    allow_missing: bool = False,
+) -> dict[Tile, CoreProgram]:
+    """Compiles every core that names no `elf_file`. Buffers need addresses, and locks ids.
+
+    A name in `link_with` is looked up in `objects`, and then in `search_dirs`. With
+    `allow_missing`, a call to a kernel that is found nowhere does nothing.
+    """
+    finder = ObjectFinder(search_dirs, objects or {}, allow_missing)
+    cores = [op for op in device.body.ops if isinstance(op, aie.CoreOp) and not op.elf_file]
+    if backend == "host":
+        from tilewright.backends.host import HostCompiler
+
+        compiler = HostCompiler(device, finder)
+        return {core.position: compiler.compile(core) for core in cores}
+    raise InputError(f"there is no back end named '{backend}'", help="choose host or peano")

@@ -1,0 +1,155 @@
+"""The `host` back end: core code that the simulator runs natively."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from tilewright import ir
+from tilewright.backends import codegen
+from tilewright.backends.codegen.core import buffer_address, lock_number
+from tilewright.backends.host.machine import HostMachine
+from tilewright.backends.program import CoreProgram, ObjectFinder, declared_object, linked_names
+from tilewright.diagnostics import DesignError
+from tilewright.hostcode import linker
+from tilewright.hostcode.image import NO_POOL, Image, Import, Pool, Program, Range
+from tilewright.hostcode.loader import store_blob
+from tilewright.hostcode.objects import parse_objects
+from tilewright.ir import types
+from tilewright.ir.builder import Symbols, children
+from tilewright.ir.dialects import aie
+
+_OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
+
+
+class HostCompiler:
+    """Compiles the cores of one device. Equal bodies give equal programs."""
+
+    def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
+        self._arch = device.target.arch.name.lower()
+        if not device.target.is_npu and self._arch not in ("aie2", "aie2p"):
+            raise ir.error(device, f"core code cannot be compiled for {device.device}")
+        self._finder = finder
+        self._scopes = [Symbols(op) for op in (device, device.parent_op()) if op is not None]
+        self._objects: dict[str, list[linker.Member] | None] = {}
+        self._linked: dict[object, tuple[str, dict[str, bytes]]] = {}
+        self._depths: dict[str, int] = defaultdict(int)
+        for buffer in children(device, aie.BufferOp):
+            if match := _OBJECT_NAME.match(buffer.sym_name or ""):
+                self._depths[match[1]] += 1
+
+    def compile(self, core: aie.CoreOp) -> CoreProgram:
+        machine = HostMachine(core)
+        module = codegen.ModuleEmitter(machine, codegen.LOWERINGS, self._scopes)
+        body = module.lower_core(core, "body")
+        names = linked_names(core, list(machine.kernels))
+        key = body, tuple(machine.kernels), tuple(names)
+        if key not in self._linked:
+            self._linked[key] = self._link(body, machine, names)
+        digest, blobs = self._linked[key]
+        ranges, pools = self._memory_tables(core, machine)
+        image = Image(digest, self._arch, core.stack_bytes, tuple(machine.constants), ranges, pools)
+        return CoreProgram(image.to_bytes(), blobs, tuple(machine.sites))
+
+    def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
+        if name not in self._objects:
+            data = self._finder.read(name, user)
+            kernels = [] if data is None else parse_objects(data, name)
+            for kernel in kernels:
+                if kernel.arch != self._arch:
+                    message = f"'{name}' was compiled for {kernel.arch}, not {self._arch}"
+                    raise ir.error(user, message, help=f"compile the kernel for {self._arch}")
+            self._objects[name] = None if data is None else linker.load_members(kernels)
+        return self._objects[name]
+
+    def _link(
+        self, body: str, machine: HostMachine, names: dict[str, Operation]
+    ) -> tuple[str, dict[str, bytes]]:
+        by_name = {name: self._members(name, user) or [] for name, user in names.items()}
+        unique = {
+            m.kernel.digest: linker.Member(m.kernel, m.unit) for ms in by_name.values() for m in ms
+        }
+        members = list(unique.values())
+        providers: list[linker.Member | None] = []
+        for callee, (call, _) in machine.kernels.items():
+            own = [unique[m.kernel.digest] for m in by_name.get(declared_object(callee) or "", ())]
+            providers.append(self._provider(callee, call, own, members, list(names)))
+        used = [member.kernel for member in members if member.reached]
+        imports = tuple(
+            Import(callee.sym_name.data, used.index(member.kernel) if member else -1, *signature)
+            for member, (callee, (_, signature)) in zip(
+                providers, machine.kernels.items(), strict=True
+            )
+        )
+        program = Program(body, imports, tuple(kernel.digest for kernel in used))
+        blobs = {
+            store_blob(data): data for data in (program.to_bytes(), *(k.to_bytes() for k in used))
+        }
+        return next(iter(blobs)), blobs
+
+    def _provider(
+        self,
+        callee: func.FuncOp,
+        call: Operation,
+        own: list[linker.Member],
+        members: list[linker.Member],
+        names: list[str],
+    ) -> linker.Member | None:
+        """The object that defines a kernel. The one that its declaration names comes first."""
+        symbol = callee.sym_name.data
+        found = linker.find_definitions(own, symbol) or linker.find_definitions(members, symbol)
+        found = [(member, inner) for member, inner in found if inner in member.unit.signatures]
+        if not found and self._finder.allow_missing:
+            return None
+        if not found:
+            raise ir.error(call, _undefined(symbol, names), help=_advice(symbol, members))
+        if len(found) > 1:
+            first, second = (member.kernel.name for member, _ in found[:2])
+            message = f"the kernel '{symbol}' is defined by both '{first}' and '{second}'"
+            raise ir.error(call, message, help="rename one, or give it a symbol_prefix")
+        try:
+            linker.reach(members, found)
+        except DesignError as error:
+            raise ir.error(call, error.diagnostic.message, help=error.diagnostic.help) from None
+        return found[0][0]
+
+    def _memory_tables(
+        self, core: aie.CoreOp, machine: HostMachine
+    ) -> tuple[tuple[Range, ...], tuple[Pool, ...]]:
+        """The buffers that the core uses, and which of them are the objects of a FIFO."""
+        locks = {lock.sym_name: lock for lock in machine.locks}
+        pools: dict[str, Pool] = {}
+        ranges = []
+        for buffer in machine.buffers:
+            stem, position = "", "0"
+            if match := _OBJECT_NAME.match(buffer.sym_name or ""):
+                stem, position = match.groups()
+            free, full = (locks.get(f"{stem}_{role}_lock_0") for role in ("prod", "cons"))
+            if free and full and f"{stem}_prod_lock_1" not in locks:
+                depth = self._depths[stem]
+                counts_objects = (free.init or 0) + (full.init or 0) == depth
+                numbers = lock_number(core, free), lock_number(core, full)
+                pools[stem] = Pool(*numbers, depth if counts_objects else 0)
+            pool = list(pools).index(stem) if stem in pools else NO_POOL
+            size = types.byte_size(buffer.result.type)
+            ranges.append(Range(buffer_address(core, buffer), size, pool, int(position)))
+        return tuple(ranges), tuple(pools.values())
+
+
+def _undefined(symbol: str, names: list[str]) -> str:
+    if not names:
+        return f"the kernel '{symbol}' is called, but the core links with no object"
+    return f"the kernel '{symbol}' is not defined in {', '.join(repr(name) for name in names)}"
+
+
+def _advice(symbol: str, members: list[linker.Member]) -> str:
+    defined = [m.kernel.outer_name(name) for m in members for name in m.unit.signatures]
+    if not members:
+        return "name its object with link_with"
+    if any(name.startswith(f"_Z{len(symbol)}{symbol}") for name in defined):
+        return 'declare it extern "C", so that C++ does not change its name'
+    plain = [name for name in defined if not name.startswith("_Z")]
+    return f"the functions there are: {', '.join(plain[:12])}" if plain else 'declare it extern "C"'

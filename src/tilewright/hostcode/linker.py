@@ -1,0 +1,180 @@
+"""Resolves a core's symbols across its kernel objects, and builds its library for this computer."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tilewright import cache
+from tilewright.diagnostics import DesignError
+from tilewright.hostcode import adapters, llvm, toolchain
+from tilewright.hostcode.assembly import Assembly, assemble
+from tilewright.hostcode.frontend import Unit, compile_unit
+from tilewright.hostcode.image import Program
+from tilewright.hostcode.objects import KernelObject
+from tilewright.hostcode.places import KernelPlaces, Places
+
+_MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fdim
+floor fma fmax fmin fmod lgamma log log10 log1p log2 logb modf nearbyint nextafter pow remainder
+rint round scalbn sin sinh sqrt tan tanh tgamma trunc"""
+_HOST_SYMBOLS = frozenset(
+    [name + suffix for name in _MATH.split() for suffix in ("", "f")]
+    + ["frexp", "ldexp", "hypot", "memcmp", "memcpy", "memmove", "memset", "strlen"]
+)
+_CONSTRUCTORS = "llvm.global_ctors"
+_CODE_FLAGS = (
+    "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops", "-Wno-override-module",
+)  # fmt: skip
+
+
+@dataclass
+class Member:
+    """A kernel object within one program, with the part of it that the program reaches."""
+
+    kernel: KernelObject
+    unit: Unit
+    reached: set[str] = field(default_factory=set)
+    # For each symbol that another member defines, its name in the library.
+    borrowed: dict[str, str] = field(default_factory=dict)
+
+    def library_name(self, symbol: str) -> str:
+        if symbol in self.unit.references:
+            return f'"k{self.kernel.digest[:8]}.{symbol.strip(chr(34))}"'
+        return self.borrowed.get(symbol, symbol)
+
+    def inner_name(self, outer: str, *, by_alias: bool) -> str | None:
+        """The object's own name for what others call `outer`."""
+        if by_alias:
+            prefix = f"{self.kernel.prefix}_"
+            if not (self.kernel.prefix and outer.startswith(prefix)):
+                return None
+            outer = outer[len(prefix) :]
+        return next((s for s in self.unit.exports if self.kernel.outer_name(s) == outer), None)
+
+
+def find_definitions(members: Iterable[Member], symbol: str) -> list[tuple[Member, str]]:
+    return [
+        (member, inner)
+        for member in members
+        if (
+            inner := member.inner_name(symbol, by_alias=False)
+            or member.inner_name(symbol, by_alias=True)
+        )
+    ]
+
+
+def load_members(kernels: Iterable[KernelObject]) -> list[Member]:
+    return [Member(kernel, compile_unit(kernel)) for kernel in kernels]
+
+
+def reach(members: Sequence[Member], roots: Iterable[tuple[Member, str]]) -> None:
+    """Marks what the roots need. As on the device, code that nothing calls may be incomplete."""
+    pending = list(roots)
+    while pending:
+        member, symbol = pending.pop()
+        if symbol in member.reached:
+            continue
+        member.reached.add(symbol)
+        if _CONSTRUCTORS in member.unit.references:
+            pending.append((member, _CONSTRUCTORS))
+        for needed in member.unit.references[symbol]:
+            if needed in member.unit.references:
+                pending.append((member, needed))
+            elif found := find_definitions(members, member.kernel.outer_name(needed)):
+                member.borrowed[needed] = found[0][0].library_name(found[0][1])
+                pending.append(found[0])
+            elif not (needed.startswith(("llvm.", "tw_")) or needed in _HOST_SYMBOLS):
+                raise DesignError(
+                    f"'{symbol}' in '{member.kernel.name}' uses '{needed}', which none of the "
+                    "core's objects defines",
+                    help="define it, or link the core with the object that does",
+                )
+
+
+def _object_file(parts: Sequence[str], write: Callable[[], str]) -> Path:
+    def build(folder: Path) -> None:
+        (folder / "code.ll").write_text(write(), "utf-8")
+        flags = toolchain.this_host().code_flags
+        toolchain.check_zig("clang", *flags, *_CODE_FLAGS, "-c", "code.ll", cwd=folder)
+        (folder / "code.ll").unlink()
+
+    return cache.ensure_entry("code", cache.content_key(*parts), build) / "code.o"
+
+
+def _runtime_objects(version: str) -> list[Path]:
+    names = ("services", "memory")
+
+    def build(folder: Path) -> None:
+        for name in names:
+            source, output = toolchain.RUNTIME_DIR / f"{name}.c", folder / f"{name}.o"
+            flags = ["-fvisibility=hidden", "-fno-asynchronous-unwind-tables"]
+            toolchain.compile_c(source, output, toolchain.this_host(), flags)
+
+    folder = cache.ensure_entry("runtime", version, build)
+    return [folder / f"{name}.o" for name in names]
+
+
+def _member_text(member: Member, assembly: Assembly) -> str:
+    module = llvm.parse(member.unit.ir_file.read_text("utf-8"))
+    places = KernelPlaces(module.metadata, {source.path for source in member.kernel.sources})
+    start = f"k{member.kernel.digest[:8]}.tw.start"
+    return assemble(module, places, member.reached, member.library_name, start, assembly)
+
+
+def _body_text(
+    program: Program, callees: Sequence[adapters.Callee | None], starts: list[str], how: Assembly
+) -> str:
+    lines = [program.body, *adapters.define_all(program.imports, callees)]
+    module = llvm.parse("\n".join(lines))
+    text = assemble(module, Places(), set(llvm.references(module)), str, "tw.start", how)
+    entry = ["define hidden void @tw_program() nounwind {"]
+    entry += [f"call void @{name}()" for name in ("tw.start", *starts, "body")]
+    return "\n".join(
+        [text, *(f"declare hidden void @{s}()" for s in starts), *entry, "ret void\n}"]
+    )
+
+
+def build_library(
+    program: Program,
+    kernels: Sequence[KernelObject],
+    *,
+    arch: str,
+    checks: bool,
+    version: str,
+    output: Path,
+) -> bool:
+    """Links a program into `output`. Returns whether it has statics, which cores cannot share."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    members = load_members(kernels)
+    callees: list[adapters.Callee | None] = []
+    for item in program.imports:
+        callees.append(None)
+        if item.provider >= 0:
+            member, inner = find_definitions([members[item.provider]], item.symbol)[0]
+            reach(members, [(member, inner)])
+            returns, *parameters = member.unit.signatures[inner]
+            callees[-1] = adapters.Callee(member.library_name(inner), returns, tuple(parameters))
+    members = [member for member in members if member.reached]
+    used = {s for m in members for symbol in m.reached for s in m.unit.references[symbol]}
+    how = Assembly(
+        arch,
+        checks,
+        sets_rounding="tw_set_rounding" in used or "@tw_set_rounding" in program.body,
+        sets_saturation="tw_set_saturation" in used or "@tw_set_saturation" in program.body,
+    )
+    starts = [f"k{member.kernel.digest[:8]}.tw.start" for member in members]
+    with ThreadPoolExecutor() as pool:
+        runtime = pool.submit(_runtime_objects, version)
+        jobs = []
+        for member in members:
+            parts = [member.kernel.digest, *sorted(member.reached), repr(member.borrowed)]
+            write = functools.partial(_member_text, member, how)
+            jobs.append(pool.submit(_object_file, [version, repr(how), *parts], write))
+        body = _body_text(program, callees, starts, how)
+        objects = [_object_file([version, body], lambda: body), *(job.result() for job in jobs)]
+        toolchain.link([*objects, *runtime.result()], output, toolchain.this_host())
+    has_statics = any(m.reached.intersection(m.unit.statics) - {_CONSTRUCTORS} for m in members)
+    return has_statics or " global " in program.body

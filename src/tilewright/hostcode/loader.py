@@ -1,0 +1,140 @@
+"""Turns the image in a core's program memory into a native entry point."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilewright import cache
+from tilewright.diagnostics import DesignError, InputError
+from tilewright.hostcode import toolchain
+from tilewright.hostcode.image import Image, Program
+from tilewright.hostcode.objects import KernelObject
+
+
+@functools.cache
+def implementation_key() -> str:
+    """Changes with the compiler, the CPU, and anything of ours that shapes the native code."""
+    here, include = Path(__file__).parent, toolchain.INCLUDE_DIR
+    headers = [p for name in ("aie_api", "tilewright") for p in (include / name).rglob("*.h*")]
+    paths = [*here.glob("*.py"), *toolchain.RUNTIME_DIR.glob("*.*"), *headers]
+    return cache.content_key(toolchain.toolchain_key(), toolchain.files_key(paths))
+
+
+def store_blob(data: bytes) -> str:
+    """Keeps code in the cache, for images that travel in a format with no room for it."""
+    digest = cache.content_key(data)
+    cache.ensure_entry("blob", digest, lambda folder: (folder / "blob").write_bytes(data))
+    return digest
+
+
+def _blob(digest: str, blobs: Mapping[str, bytes]) -> bytes:
+    data = blobs.get(digest)
+    if data is None and digest.isalnum() and (folder := cache.find_entry("blob", digest)):
+        data = (folder / "blob").read_bytes()
+    if data is None:
+        raise DesignError(
+            f"a core's program names the code {digest}, which is not beside it or in the cache",
+            help="compile the design again on this computer, or bring its code files along",
+        )
+    if cache.content_key(data) != digest:
+        raise InputError(f"the core code {digest} is damaged")
+    return data
+
+
+def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool) -> Path:
+    def build(folder: Path) -> None:
+        from tilewright.hostcode.linker import build_library
+
+        program = Program.from_bytes(_blob(image.program, blobs))
+        kernels = [KernelObject.from_bytes(_blob(digest, blobs)) for digest in program.objects]
+        output = folder / f"core{toolchain.this_host().library_suffix}"
+        version = implementation_key()
+        if build_library(
+            program, kernels, arch=image.arch, checks=checks, version=version, output=output
+        ):
+            (folder / "has-statics").touch()
+
+    key = cache.content_key(implementation_key(), image.program, image.arch, str(checks))
+    return cache.ensure_entry("program", key, build)
+
+
+@dataclass
+class _Instance:
+    """One loaded copy of a program's library. Its globals belong to whoever holds it."""
+
+    key: tuple[str, str, bool]
+    entry: int
+    has_statics: bool
+
+
+class _Shelf:
+    """The process's loaded libraries that no engine is using."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: dict[tuple[str, str, bool], list[_Instance]] = defaultdict(list)
+        self._copies: dict[tuple[str, str, bool], int] = defaultdict(int)
+
+    def take(self, image: Image, blobs: Mapping[str, bytes], checks: bool) -> _Instance:
+        key = image.program, image.arch, checks
+        with self._lock:
+            if self._idle[key]:
+                return self._idle[key].pop()
+        folder = _library_folder(image, blobs, checks)
+        with self._lock:
+            copy = self._copies[key]
+            self._copies[key] += 1
+        path = folder / f"core{toolchain.this_host().library_suffix}"
+        if copy:  # A system loads each file once, so separate globals take separate files.
+            original, path = path, path.with_stem(f"core{copy}")
+            if not path.exists():
+                staged = path.with_suffix(f".{os.getpid()}")
+                shutil.copy(original, staged)
+                try:
+                    staged.replace(path)
+                except PermissionError:  # On Windows: another process has loaded its own by now.
+                    staged.unlink()
+        entry = ctypes.cast(ctypes.CDLL(str(path)).tw_enter, ctypes.c_void_p).value
+        assert entry is not None
+        return _Instance(key, entry, (folder / "has-statics").exists())
+
+    def put_back(self, instance: _Instance) -> None:
+        with self._lock:
+            self._idle[instance.key].append(instance)
+
+
+@functools.cache
+def _shelf() -> _Shelf:
+    """Loaded libraries belong to the process, so this does too."""
+    return _Shelf()
+
+
+class Loader:
+    """The libraries of one engine. Cores share a program's library unless it has statics."""
+
+    def __init__(self, checks: bool = True) -> None:
+        self._checks = checks
+        self._held: dict[Hashable, _Instance] = {}
+
+    def entry(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> int:
+        """The address of the `tw_entry` for the image that `memory` starts with."""
+        image = Image.parse(memory)
+        shared, own = (image.program, image.arch), (image.program, image.arch, core)
+        instance = self._held.get(shared) or self._held.get(own)
+        if instance is None:
+            instance = _shelf().take(image, blobs, self._checks)
+            self._held[own if instance.has_statics else shared] = instance
+        return instance.entry
+
+    def close(self) -> None:
+        """Gives the libraries back. No fiber that runs in one of them may be resumed."""
+        while self._held:
+            _shelf().put_back(self._held.popitem()[1])

@@ -1,0 +1,157 @@
+"""Kernel objects: the portable contents of a `.o` file, and `ar` archives of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import cache, files
+from tilewright.diagnostics import InputError
+
+ARCHITECTURES = ("aie2", "aie2p")
+
+_MAGIC = b"Tilewright kernel object\n"
+_VERSION = 1
+_ARCHIVE_MAGIC = b"!<arch>\n"
+_MEMBER_HEADER_BYTES = 60
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """One of the user's files. Its includes of the others are spelt `"<index>.h"`."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class KernelObject:
+    """A translation unit that needs none of the user's files, so any computer can compile it."""
+
+    arch: str
+    language: str
+    sources: tuple[SourceFile, ...]
+    # Preprocessor lines: the command line's macros, then the includes that pull in `sources`.
+    preamble: str
+    renames: tuple[tuple[str, str], ...] = ()
+    prefix: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.sources[0].path
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return cache.content_key(self.to_bytes())
+
+    @functools.cached_property
+    def source_digest(self) -> str:
+        """Equal for objects that differ only in the names of their symbols."""
+        return dataclasses.replace(self, renames=(), prefix="").digest
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The names under which a design can call this object's functions."""
+        from tilewright.hostcode.frontend import compile_unit
+
+        defined = [self.outer_name(name) for name in compile_unit(self).signatures]
+        return (*defined, *(f"{self.prefix}_{name}" for name in defined if self.prefix))
+
+    def outer_name(self, symbol: str) -> str:
+        for old, new in self.renames:
+            if symbol == old:
+                symbol = new
+        return symbol
+
+    def renamed(self, names: Mapping[str, str]) -> KernelObject:
+        added = tuple(pair for pair in names.items() if pair not in self.renames)
+        return dataclasses.replace(self, renames=self.renames + added)
+
+    def to_bytes(self) -> bytes:
+        fields = {"version": _VERSION, **dataclasses.asdict(self)}
+        return _MAGIC + json.dumps(fields, indent=0).encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes, origin: str = "the object") -> KernelObject:
+        if not data.startswith(_MAGIC):
+            what = "holds machine code" if data.startswith(b"\x7fELF") else "is no kernel object"
+            raise InputError(
+                f"{origin} {what}, and the host back end needs an object made by Tilewright",
+                help="compile the kernel again under `tilewright env`",
+            )
+        try:
+            fields = read_versioned(data[len(_MAGIC) :], _VERSION, origin)
+            kernel = cls(
+                arch=fields["arch"],
+                language=fields["language"],
+                sources=tuple(
+                    SourceFile(str(s["path"]), str(s["text"])) for s in fields["sources"]
+                ),
+                preamble=str(fields["preamble"]),
+                renames=tuple((str(old), str(new)) for old, new in fields["renames"]),
+                prefix=str(fields["prefix"]),
+            )
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{origin} is damaged") from None
+        if kernel.arch not in ARCHITECTURES or kernel.language not in ("c", "c++"):
+            raise InputError(f"{origin} is damaged")
+        if not kernel.sources:
+            raise InputError(f"{origin} holds no source")
+        return kernel
+
+
+def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(data)
+        version = int(fields["version"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(f"{origin} is damaged") from None
+    if version > newest:
+        raise InputError(
+            f"{origin} has format version {version}, and this release reads up to {newest}",
+            help="upgrade tilewright",
+        )
+    return fields
+
+
+def read_objects(path: str | os.PathLike[str]) -> list[KernelObject]:
+    """The object in a `.o` file, or those in an archive."""
+    return parse_objects(files.read_bytes(path), os.fspath(path))
+
+
+def parse_objects(data: bytes, path: str) -> list[KernelObject]:
+    if not data.startswith(_ARCHIVE_MAGIC):
+        return [KernelObject.from_bytes(data, f"'{path}'")]
+    members = read_archive(data, f"'{path}'")
+    return [KernelObject.from_bytes(body, f"'{name}' in '{path}'") for name, body in members]
+
+
+def read_archive(data: bytes, origin: str) -> Iterator[tuple[str, bytes]]:
+    """The members of a GNU or BSD archive, without its index."""
+    if not data.startswith(_ARCHIVE_MAGIC):
+        raise InputError(f"{origin} is not an archive")
+    long_names = b""
+    offset = len(_ARCHIVE_MAGIC)
+    while offset < len(data):
+        header = data[offset : offset + _MEMBER_HEADER_BYTES]
+        name, size = header[:16].rstrip(), header[48:58].strip()
+        offset += _MEMBER_HEADER_BYTES
+        if header[58:] != b"`\n" or not size.isdigit() or offset + int(size) > len(data):
+            raise InputError(f"the archive {origin} is damaged")
+        body = data[offset : offset + int(size)]
+        offset += len(body) + len(body) % 2
+        if name.startswith(b"#1/") and name[3:].isdigit():
+            name, body = body[: int(name[3:])].rstrip(b"\0"), body[int(name[3:]) :]
+        elif name.startswith(b"/") and name[1:].isdigit():
+            name = long_names[int(name[1:]) :].split(b"\n")[0]
+        if name == b"//":
+            long_names = body
+        elif name not in (b"/", b"/SYM64/") and not name.startswith(b"__.SYMDEF"):
+            yield name.rstrip(b"/").decode(errors="replace"), body

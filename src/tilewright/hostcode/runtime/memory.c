@@ -1,0 +1,204 @@
+/* Decides about the memory accesses that fail the quick comparison in compiled code. */
+#include "runtime.h"
+
+/* A read this close to a local or static array is let through with a warning. */
+#define NEAR_BYTES 256
+#define PATIENCE 100000u
+
+static bounds nowhere;
+
+static uint32_t words_of(const buffer *b) { return (b->address % 4 + b->size + 3) / 4; }
+
+/* Lets accesses take the quick way once the buffer is held and all of it has been written. */
+static void refresh(buffer *b) {
+  uint32_t words = words_of(b);
+  while (b->known_words < words && b->written[b->known_words])
+    b->known_words++;
+  b->bounds.high = b->held && b->known_words == words ? b->bounds.low + b->size : NULL;
+}
+
+static void stop_watching(buffer *b) {
+  for (uint32_t word = b->known_words; word < words_of(b); word++)
+    b->written[word] = 1;
+}
+
+static void add_buffer(state *own, uint32_t address, uint32_t size, pool *objects,
+                       uint32_t position) {
+  uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES, offset = address % TW_WINDOW_BYTES;
+  if (window >= TW_WINDOWS || !own->core->window[window] || size > TW_WINDOW_BYTES - offset)
+    return;
+  uint8_t *written = own->core->written[window];
+  buffer *b = &own->buffers[own->buffer_count++];
+  *b = (buffer){.bounds = {.low = own->core->window[window] + offset, .buffer = b},
+                .address = address,
+                .size = size,
+                .position = position,
+                .release_site = TW_NO_SITE,
+                .patience = PATIENCE,
+                .held = !objects,
+                .written = written ? written + offset / 4 : NULL,
+                .pool = objects};
+  if (!written || size == TW_WINDOW_BYTES)
+    b->known_words = words_of(b);
+  if (objects) {
+    b->sibling = objects->first;
+    objects->first = b;
+  }
+  refresh(b);
+}
+
+void tw_open_buffers(state *own, pool *pools) {
+  const struct image *image = own->image;
+  const uint32_t *range = image->words + image->constants, *row = range + 4 * image->ranges;
+  for (uint32_t i = 0; i < image->pools; i++, row += 3) {
+    pools[i] = (pool){.depth = row[2], .acquired_lock = -1};
+    own->pool_of_lock[row[0] % LOCKS] = own->pool_of_lock[row[1] % LOCKS] = &pools[i];
+  }
+  for (uint32_t i = 0; i < image->ranges; i++, range += 4)
+    add_buffer(own, range[0], range[1], range[2] < image->pools ? &pools[range[2]] : NULL, range[3]);
+  for (uint32_t i = 0; i < TW_WINDOWS; i++)
+    add_buffer(own, TW_WINDOW_BASE + i * TW_WINDOW_BYTES, TW_WINDOW_BYTES, NULL, 0);
+}
+
+/* Objects are handed over in turn, so the held ones are the `held` that follow the oldest. */
+static void update_held(pool *p) {
+  for (buffer *b = p->first; b; b = b->sibling) {
+    int32_t turn = (int32_t)(b->position - p->oldest);
+    if (turn < 0)
+      turn += p->depth;
+    uint8_t held = p->untracked || (p->depth ? turn < p->held : p->held > 0);
+    if (held == b->held)
+      continue;
+    if (!held)
+      b->release_site = tw_site;
+    b->held = held;
+    refresh(b);
+  }
+}
+
+void tw_note_acquire(pool *p, uint32_t lock, int32_t count) {
+  /* A core that is both ends of a FIFO, or waits for exact values, keeps its own rules. */
+  if (count <= 0 || (p->acquired_lock >= 0 && p->acquired_lock != (int32_t)lock))
+    p->untracked = 1;
+  p->acquired_lock = lock;
+  p->held += count;
+  update_held(p);
+}
+
+void tw_note_release(pool *p, uint32_t lock, int32_t count) {
+  if (count < 0 || count > p->held || p->acquired_lock == (int32_t)lock)
+    p->untracked = 1;
+  p->held -= count;
+  p->oldest += count;
+  if (p->depth && p->oldest >= p->depth)
+    p->oldest = p->oldest == p->depth ? 0 : p->oldest % p->depth;
+  update_held(p);
+}
+
+uint8_t *tw_address(uint32_t address) {
+  uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES;
+  if (window >= TW_WINDOWS || !tw_state->core->window[window])
+    return (uint8_t *)(uintptr_t)address;
+  return tw_state->core->window[window] + address % TW_WINDOW_BYTES;
+}
+
+/* A small integer that becomes a pointer is an address of the core's own. */
+uint8_t *tw_pointer(uint64_t integer) {
+  return integer >> 20 ? (uint8_t *)(uintptr_t)integer : tw_address((uint32_t)integer);
+}
+
+/* The object that a pointer of unknown origin points into. */
+bounds *tw_bounds(const uint8_t *pointer) {
+  state *own = tw_state;
+  uint32_t slot = ((uint32_t)(uintptr_t)pointer * 2654435761u) >> 28;
+  if (own->recent[slot].pointer == pointer && pointer)
+    return own->recent[slot].bounds;
+  for (uint32_t i = 0; i < own->buffer_count; i++) {
+    buffer *b = &own->buffers[i];
+    if ((uintptr_t)pointer - (uintptr_t)b->bounds.low < b->size) {
+      own->recent[slot].pointer = pointer;
+      return own->recent[slot].bounds = &b->bounds;
+    }
+  }
+  bounds *ends_here = &nowhere;
+  for (bounds *object = tw_objects; object; object = object->next) {
+    if (object->low <= pointer && pointer < object->high)
+      return object;
+    if (pointer == object->high)
+      ends_here = object;
+  }
+  return ends_here;
+}
+
+static void report(uint32_t kind, int fatal, const bounds *within, const uint8_t *pointer,
+                   const access *a, uint64_t size) {
+  const buffer *b = within->buffer;
+  int64_t extent = b ? b->size : within->high - within->low;
+  tw_report((tw_fault){
+      .kind = kind,
+      .fatal = fatal,
+      .other_site = b ? b->release_site : TW_NO_SITE,
+      .place = a->place,
+      .text = within->name,
+      .values = {b ? b->address : 0, extent, (intptr_t)pointer - (intptr_t)within->low,
+                 (int64_t)(size >> 32 ? 0xFFFFFFFF : size) | (int64_t)a->alignment << 32 |
+                     (int64_t)a->writes << 48},
+  });
+}
+
+static void overrun(const bounds *within, const uint8_t *pointer, const access *a, uint64_t size) {
+  const buffer *b = within->buffer;
+  intptr_t first = (intptr_t)within->low - NEAR_BYTES;
+  uint64_t readable = within->high - within->low + 2 * NEAR_BYTES;
+  if (b) {
+    first = (intptr_t)within->low - b->address % TW_WINDOW_BYTES - TW_WINDOW_SLACK;
+    readable = TW_WINDOW_BYTES + 2 * TW_WINDOW_SLACK;
+  }
+  int far = size > readable || (uint64_t)((intptr_t)pointer - first) > readable - size;
+  uint32_t kind = a->writes ? TW_FAULT_WRITE_OUT_OF_BOUNDS : TW_FAULT_READ_OUT_OF_BOUNDS;
+  report(kind, a->writes || far, within, pointer, a, size);
+}
+
+static void watch_written(buffer *b, const uint8_t *pointer, const access *a, uint64_t size) {
+  uint32_t start = b->address % 4 + (uint32_t)(pointer - b->bounds.low);
+  int unwritten = 0;
+  for (uint32_t word = start / 4; word <= (start + size - 1) / 4; word++) {
+    unwritten |= !b->written[word];
+    b->written[word] = 1;
+  }
+  if (unwritten && !a->writes)
+    report(TW_FAULT_UNINITIALIZED, 0, &b->bounds, pointer, a, size);
+  if (!b->patience--)
+    stop_watching(b);
+  refresh(b);
+}
+
+static void examine(bounds *within, const uint8_t *pointer, const access *a, uint64_t size) {
+  buffer *b = within->buffer;
+  uint64_t extent = b ? b->size : (uint64_t)(within->high - within->low);
+  if (within == &nowhere)
+    report(TW_FAULT_WILD_ACCESS, 1, within, pointer, a, size);
+  /* A kernel's own arrays may happen to be aligned on the device, so they get the benefit. */
+  if (b && (uintptr_t)pointer % a->alignment)
+    report(TW_FAULT_MISALIGNED, 1, within, pointer, a, size);
+  if (size > extent || (uintptr_t)pointer - (uintptr_t)within->low > extent - size) {
+    overrun(within, pointer, a, size);
+  } else if (b) {
+    if (!b->held)
+      report(TW_FAULT_NOT_HELD, 0, within, pointer, a, size);
+    if (b->known_words < words_of(b))
+      watch_written(b, pointer, a, size);
+  }
+}
+
+RARE void tw_examine(bounds *within, const uint8_t *base, const access *list, uint32_t count) {
+  for (const access *a = list; a < list + count; a++)
+    examine(within, base + a->offset, a, a->size);
+}
+
+/* For a run whose length is only known now. */
+void tw_check(bounds *within, const uint8_t *pointer, uint64_t size, uint32_t writes) {
+  if (size && (pointer < within->low || pointer >= within->high ||
+               size > (uint64_t)(within->high - pointer)))
+    examine(within, pointer, &(access){.alignment = 1, .writes = writes}, size);
+}

@@ -1,0 +1,2 @@
+// The intrinsics are in the prelude that every kernel sees.
+#pragma once

@@ -1,0 +1,315 @@
+// aie::accum, and the multiplications that fill one.
+#pragma once
+
+TW_BEGIN_INLINE
+
+// A tag names the least width that a kernel needs. The core has 32 and 64 bits.
+#define TW_ACCUMULATOR_TAG(name, least, type)                                                      \
+  struct name {                                                                                    \
+    static constexpr unsigned min_bits = least;                                                    \
+    using lane = type;                                                                             \
+  };
+TW_ACCUMULATOR_TAG(acc16, 16, int32)
+TW_ACCUMULATOR_TAG(acc24, 24, int32)
+TW_ACCUMULATOR_TAG(acc32, 32, int32)
+TW_ACCUMULATOR_TAG(acc40, 40, int64_t)
+TW_ACCUMULATOR_TAG(acc48, 48, int64_t)
+TW_ACCUMULATOR_TAG(acc56, 56, int64_t)
+TW_ACCUMULATOR_TAG(acc64, 64, int64_t)
+TW_ACCUMULATOR_TAG(accfloat, 32, float)
+struct accauto;
+
+namespace aie {
+
+template <class T, unsigned Elems> class block_vector;
+
+namespace detail {
+
+template <class T> concept BlockType = requires { T::block_size; };
+
+template <class A, class B>
+using default_accum_tag_t = std::conditional_t<
+    is_floating_point_v<A> || is_floating_point_v<B> || std::is_floating_point_v<A> ||
+        std::is_floating_point_v<B> || BlockType<A> || BlockType<B>,
+    accfloat, std::conditional_t<(sizeof(A) <= 2 && sizeof(B) <= 2), acc32, acc64>>;
+template <class Tag, class A, class B = A>
+using accum_tag_or_default_t =
+    std::conditional_t<std::is_same_v<Tag, accauto>, default_accum_tag_t<A, B>, Tag>;
+template <class A, class B> using accum_tag_for_mul_types = default_accum_tag_t<A, B>;
+template <class T> using accum_tag_for_type = default_accum_tag_t<T, T>;
+
+// Integer arithmetic wraps, as on the core.
+template <class L> auto wrapping(L x) {
+  if constexpr (std::is_same_v<lane_of<L>, float>)
+    return x;
+  else
+    return as_unsigned(x);
+}
+template <class L> L plus(L a, L b) { return L(wrapping(a) + wrapping(b)); }
+template <class L> L minus(L a, L b) { return L(wrapping(a) - wrapping(b)); }
+template <class L> L times(L a, L b) { return L(wrapping(a) * wrapping(b)); }
+
+template <class Lane, unsigned N> struct native_accumulator {
+  using type = lanes<std::conditional_t<sizeof(Lane) == 4, long, long long>, N>;
+};
+template <unsigned N> struct native_accumulator<float, N> {
+  typedef float type __attribute__((ext_vector_type(N)));
+};
+
+} // namespace detail
+
+template <class Tag, unsigned Elems> class accum {
+public:
+  using value_type = Tag;
+  using lane = typename Tag::lane;
+  using stored_type = detail::lanes<lane, Elems>;
+  using storage_t = typename detail::native_accumulator<lane, Elems>::type;
+  using native_type = storage_t;
+  typedef stored_type aligned_type __attribute__((aligned(TW_ALIGNMENT(sizeof(lane) * Elems))));
+
+  aligned_type data;
+
+  static constexpr unsigned size() { return Elems; }
+  static constexpr unsigned accum_min_bits() { return Tag::min_bits; }
+  static constexpr unsigned accum_bits() { return 8 * sizeof(lane); }
+  static constexpr unsigned value_bits() { return accum_bits(); }
+  static constexpr unsigned memory_bits() { return accum_bits(); }
+  static constexpr unsigned bits() { return Elems * accum_bits(); }
+  static constexpr bool is_complex() { return false; }
+  static constexpr bool is_real() { return true; }
+  static constexpr bool is_floating_point() { return std::is_same_v<lane, float>; }
+
+  constexpr accum() : data{} {}
+  template <detail::HostVector L>
+    requires(sizeof(L) == sizeof(lane) * Elems)
+  accum(L native) : data((stored_type)native) {}
+  template <class Other>
+    requires(std::is_same_v<typename Other::lane, float> == std::is_same_v<lane, float>)
+  accum(const accum<Other, Elems> &other) : data(detail::convert<lane>(other.values())) {}
+  template <class T> explicit accum(const vector<T, Elems> &v, int shift = 0) {
+    from_vector(v, shift);
+  }
+  template <class T> explicit accum(const block_vector<T, Elems> &v, int = 0) { from_vector(v); }
+
+  template <class T> accum &operator=(const vector<T, Elems> &v) { return *this = accum(v); }
+  template <class T> operator vector<T, Elems>() const { return to_vector<T>(); }
+  operator storage_t() const { return to_native(); }
+  storage_t to_native() const { return (storage_t)data; }
+  stored_type values() const { return data; }
+
+  template <class T> void from_vector(const vector<T, Elems> &v, int shift = 0) {
+    static_assert(is_floating_point() == detail::is_floating_point_v<T>,
+                  "an accumulator takes integers or floating-point numbers, according to its tag");
+    if constexpr (!std::is_same_v<T, float>)
+      detail::occupy<detail::unit::converter, bits() / detail::accumulator_bits>();
+    data = detail::convert<lane>(v.values());
+    if constexpr (!is_floating_point())
+      data = shift < 0 ? values() >> -shift : detail::shift_left_saturating(values(), shift);
+  }
+  template <class T> void from_vector(const block_vector<T, Elems> &v, int = 0) {
+    data = v.values();
+  }
+  template <class T> void from_vector_sign(const vector<T, Elems> &v, bool is_signed, int shift = 0) {
+    if (is_signed)
+      from_vector(v.template cast_to<detail::signed_t<T>>(), shift);
+    else
+      from_vector(v.template cast_to<detail::unsigned_t<T>>(), shift);
+  }
+
+  template <class T> vector<T, Elems> to_vector_sign(bool is_signed, int shift = 0) const {
+    static_assert(is_floating_point() == detail::is_floating_point_v<T>,
+                  "an accumulator gives integers or floating-point numbers, according to its tag");
+    if constexpr (!std::is_same_v<T, float>)
+      detail::occupy<detail::unit::converter, bits() / detail::accumulator_bits>();
+    if constexpr (is_floating_point())
+      return vector<T, Elems>::from_values(values());
+    else
+      return vector<T, Elems>::from_values(
+          detail::shift_round_saturate<detail::type_bits_v<T>>(values(), shift, is_signed));
+  }
+
+  template <class T = float> auto to_vector(int shift = 0) const {
+    if constexpr (detail::BlockType<T>)
+      return block_vector<T, Elems>::from_values(values());
+    else
+      return to_vector_sign<T>(detail::is_signed_v<T>, shift);
+  }
+
+  template <class To> auto cast_to() const {
+    return accum<To, bits() / 8 / sizeof(typename To::lane)>(values());
+  }
+
+  template <unsigned Count> accum<Tag, Count> extract(unsigned index) const {
+    static_assert(Count <= Elems, "extract() cannot give more elements than the accumulator has");
+    return ((const typename accum<Tag, Count>::aligned_type *)&data)[index % (Elems / Count)];
+  }
+  template <class Other, unsigned Count> accum &insert(unsigned index, const accum<Other, Count> &part) {
+    static_assert(Count <= Elems, "insert() cannot take more elements than the accumulator has");
+    using Part = accum<Tag, Count>;
+    ((typename Part::aligned_type *)&data)[index % (Elems / Count)] = Part(part).data;
+    return *this;
+  }
+  template <unsigned Count> accum &insert(unsigned index, const accum<Tag, Count> &part) {
+    return insert<Tag, Count>(index, part);
+  }
+  template <unsigned Count = 0, detail::HostVector L> accum &insert(unsigned index, L part) {
+    return insert(index, accum<Tag, sizeof(L) / sizeof(lane)>(part));
+  }
+  template <unsigned Count> accum<Tag, Count> grow(unsigned index = 0) const {
+    return accum<Tag, Count>().insert(index, *this);
+  }
+  template <unsigned Count> accum<Tag, Count> grow_replicate() const {
+    stored_type own = data;
+    return TW_SHUFFLE(Count, own, own, I % Elems);
+  }
+  template <unsigned Count> accum<Tag, Count> grow_extract(unsigned index) const {
+    if constexpr (Count > Elems)
+      return grow<Count>();
+    else
+      return extract<Count>(index);
+  }
+  template <unsigned Count> auto split() const {
+    return [&]<unsigned... I>(std::integer_sequence<unsigned, I...>) {
+      return std::make_tuple(extract<Count>(I)...);
+    }(std::make_integer_sequence<unsigned, Elems / Count>());
+  }
+  void upd_all(const auto &...parts) {
+    unsigned index = 0;
+    (insert(index++, parts), ...);
+  }
+};
+
+template <detail::HostVector L>
+accum(L) -> accum<std::conditional_t<std::is_same_v<detail::lane_of<L>, float>, accfloat,
+                                     std::conditional_t<sizeof(detail::lane_of<L>) == 4, acc32, acc64>>,
+                  detail::lane_count<L>>;
+
+namespace detail {
+
+// A vector whose sign is only chosen at run time.
+template <class V> struct with_sign {
+  using value_type = typename V::value_type;
+  static constexpr unsigned size() { return V::size(); }
+
+  auto values() const {
+    using Wide = integer_t<2 * std::max(8u, V::type_bits()), true>;
+    return is_signed ? convert<Wide>(vector.template cast_to<signed_t<value_type>>().values())
+                     : convert<Wide>(vector.template cast_to<unsigned_t<value_type>>().values());
+  }
+
+  V vector;
+  bool is_signed;
+};
+
+// An accumulator from which the next product is subtracted.
+template <class A> struct subtracting : A {};
+template <class A> constexpr bool is_subtracting = false;
+template <class A> constexpr bool is_subtracting<subtracting<A>> = true;
+
+template <class T> concept Factors = Vector<T> || requires(T x) { with_sign(x).is_signed; };
+template <class T> concept Factor = Factors<T> || Elem<T>;
+template <class A, class B> concept FactorPair = Factor<A> && Factor<B> && !(Elem<A> && Elem<B>);
+
+template <class T> struct element { using type = T; };
+template <Factors T> struct element<T> { using type = typename T::value_type; };
+template <class T> using element_t = typename element<T>::type;
+
+template <class A, class B> constexpr unsigned length_of() {
+  if constexpr (!Elem<A> && !Elem<B>)
+    static_assert(A::size() == B::size(), "the operands have different numbers of elements");
+  return std::conditional_t<Elem<A>, B, A>::size();
+}
+
+template <class Lane, unsigned N, class T> lanes<Lane, N> widened(const T &operand) {
+  if constexpr (Elem<T>)
+    return splat<N>(Lane(operand));
+  else
+    return convert<Lane>(operand.values());
+}
+
+// Wider factors take several passes through the multiplier.
+template <class A, class B, unsigned N> void occupy_multiplier() {
+  constexpr unsigned passes = one_of<float, A, B> ? 9 : (sizeof(A) > 2 ? 2 : 1) * (sizeof(B) > 2 ? 2 : 1);
+  constexpr unsigned width = one_of<bfloat16, A, B> || passes > 1 ? accumulator_bits / 64 : accumulator_bits / 32;
+  occupy<unit::multiplier, passes * ((N + width - 1) / width)>();
+}
+
+template <class Tag, class A, class B> auto product(const A &a, const B &b) {
+  constexpr unsigned N = length_of<A, B>();
+  using Result = accum<accum_tag_or_default_t<Tag, element_t<A>, element_t<B>>, N>;
+  using Lane = typename Result::lane;
+  occupy_multiplier<element_t<A>, element_t<B>, N>();
+  return Result(times(widened<Lane, N>(a), widened<Lane, N>(b)));
+}
+
+} // namespace detail
+
+template <class Tag = accauto, class A, class B>
+  requires detail::FactorPair<A, B>
+auto mul(const A &a, const B &b) {
+  return detail::product<Tag>(a, b);
+}
+
+template <class Tag = accauto, class A, class B>
+  requires detail::FactorPair<A, B>
+auto negmul(const A &a, const B &b) {
+  auto result = detail::product<Tag>(a, b);
+  return decltype(result)(-detail::wrapping(result.values()));
+}
+
+template <class Tag, unsigned N, class A, class B>
+  requires detail::FactorPair<A, B>
+accum<Tag, N> mac(const accum<Tag, N> &sum, const A &a, const B &b) {
+  return detail::plus(sum.values(), detail::product<Tag>(a, b).values());
+}
+
+template <class Tag, unsigned N, class A, class B>
+  requires detail::FactorPair<A, B>
+accum<Tag, N> msc(const accum<Tag, N> &sum, const A &a, const B &b) {
+  return detail::minus(sum.values(), detail::product<Tag>(a, b).values());
+}
+
+template <class Sum, class A, class B>
+Sum mac(const detail::subtracting<Sum> &sum, const A &a, const B &b) {
+  return msc(static_cast<const Sum &>(sum), a, b);
+}
+
+template <Elem A, Elem B> auto mul(A a, B b) { return a * b; }
+template <Elem Sum, Elem A, Elem B> Sum mac(Sum sum, A a, B b) { return sum + a * b; }
+template <Elem Sum, Elem A, Elem B> Sum msc(Sum sum, A a, B b) { return sum - a * b; }
+
+template <class Tag = accauto, Vector V> auto mul_square(const V &v) { return mul<Tag>(v, v); }
+template <Accum Sum, Vector V> Sum mac_square(const Sum &sum, const V &v) { return mac(sum, v, v); }
+template <Accum Sum, Vector V> Sum msc_square(const Sum &sum, const V &v) { return msc(sum, v, v); }
+
+// The sum of `data[i]` times the coefficient at `start + i`.
+template <unsigned Lanes, int CoeffStep = 1, Accum Sum, Vector Coeffs, Vector... Data>
+Sum accumulate(Sum sum, const Coeffs &coeffs, unsigned start, const Data &...data) {
+  ((sum = mac(sum, coeffs[start], data.template extract<Lanes>(0)), start += CoeffStep), ...);
+  return sum;
+}
+
+template <unsigned Lanes, class Tag = accauto, int CoeffStep = 1, Vector Coeffs, Vector First, Vector... Data>
+auto accumulate(const Coeffs &coeffs, unsigned start, const First &first, const Data &...data) {
+  using Chosen = detail::accum_tag_or_default_t<Tag, typename Coeffs::value_type, typename First::value_type>;
+  return accumulate<Lanes, CoeffStep>(accum<Chosen, Lanes>(), coeffs, start, first, data...);
+}
+
+template <class Tag, class T, unsigned N> accum<Tag, N> from_vector(const vector<T, N> &v, int shift = 0) {
+  return accum<Tag, N>(v, shift);
+}
+template <class T, class Source> auto to_vector(const Source &source, int shift = 0) {
+  return source.template to_vector<T>(shift);
+}
+
+template <Vector V> auto op_sign(const V &v, bool is_signed) {
+  return detail::with_sign<V>{v, is_signed};
+}
+template <class T> T op_none(const T &operand) { return operand; }
+template <Accum Sum> Sum op_add(const Sum &sum) { return sum; }
+template <Accum Sum> auto op_sub(const Sum &sum) { return detail::subtracting<Sum>{sum}; }
+template <class Sum> Sum op_zero(const Sum &sum, bool zero) { return zero ? Sum() : sum; }
+
+} // namespace aie
+
+TW_END_INLINE

@@ -1,0 +1,256 @@
+// aie::mmul and the sliding multiplications.
+#pragma once
+
+TW_BEGIN_INLINE
+
+namespace aie {
+namespace detail {
+
+// <aie_api/aie.hpp> specialises this if the kernel asks for bfloat16 products by way of bfp16.
+template <class T> constexpr bool multiplies_as_bfp16 = false;
+
+template <class V> struct transposed {
+  using value_type = typename V::value_type;
+  V vector;
+};
+
+// Multiplies 16-bit lanes and adds neighbouring products, as x86 does in one instruction.
+template <class L> auto multiply_pairs(L a, L b) {
+  constexpr unsigned N = lane_count<L>;
+#if defined(__AVX2__)
+  if constexpr (N == 16) {
+    return __builtin_ia32_pmaddwd256(a, b);
+  } else
+#endif
+  if constexpr (N > 8) {
+    return join(multiply_pairs(slice<0, N / 2>(a), slice<0, N / 2>(b)),
+                multiply_pairs(slice<N / 2, N / 2>(a), slice<N / 2, N / 2>(b)));
+  } else {
+    auto all = times(convert<int32>(a), convert<int32>(b));
+    return plus(TW_SHUFFLE(N / 2, all, all, 2 * I), TW_SHUFFLE(N / 2, all, all, 2 * I + 1));
+  }
+}
+
+// The order in which an M by N product is kept. Eight lanes hold four columns of two rows, chosen
+// so that the factors reach them by shuffles that stay within 128 bits.
+template <unsigned M, unsigned K, unsigned N> struct product_layout {
+  static constexpr int apart = K < 8 ? 8 / K : 1;
+  static constexpr bool is_tiled = M % (2 * apart) == 0 && N % 4 == 0;
+
+  static constexpr int row(int lane) {
+    int pair = lane / 8 / (N / 4 + !is_tiled);
+    return is_tiled ? pair / apart * 2 * apart + pair % apart + lane / 4 % 2 * apart : lane / N;
+  }
+  static constexpr int column(int lane) { return is_tiled ? lane / 8 % (N / 4) * 4 + lane % 4 : lane % N; }
+
+  template <class L> static L arrange(L x) { return TW_SHUFFLE(M * N, x, x, row(I) * N + column(I)); }
+  template <class L> static L restore(L x) { return TW_SHUFFLE(M * N, x, x, lane(I / N, I % N)); }
+
+private:
+  static constexpr int lane(int r, int c) {
+    int pair = r / (2 * apart) * apart + r % apart;
+    return is_tiled ? (pair * (N / 4) + c / 4) * 8 + r / apart % 2 * 4 + c % 4 : r * N + c;
+  }
+};
+
+template <unsigned Count, class Step> void repeat(Step step) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (step.template operator()<I>(), ...);
+  }(std::make_integer_sequence<int, Count>());
+}
+
+// The core sums in 64 bits when a product of 16-bit numbers has several terms, whatever the tag.
+template <unsigned K, class A, class B, class Tag> constexpr auto mmul_tag() {
+  using Asked = accum_tag_or_default_t<Tag, A, B>;
+  if constexpr (std::is_same_v<Asked, accfloat>)
+    return accfloat();
+  else if constexpr (Asked::min_bits > 32 || (sizeof(B) == 2 && K >= 4) || (sizeof(A) == 2 && K >= 8))
+    return acc64();
+  else
+    return acc32();
+}
+
+template <class A, class B> constexpr unsigned products_per_cycle() {
+  constexpr unsigned bits = BlockType<A> || BlockType<B> ? 64 : type_bits_v<A> * type_bits_v<B>;
+  constexpr unsigned on_aie2 = one_of<float, A, B> ? 14 : one_of<bfloat16, A> ? 128 : 16384 / bits;
+  return __AIE_ARCH__ == 20 ? on_aie2 : one_of<bfloat16, A> && !BlockType<B> ? 32 : 2 * on_aie2;
+}
+
+} // namespace detail
+
+template <Vector V> auto op_transpose(const V &v) { return detail::transposed<V>{v}; }
+
+template <unsigned M_, unsigned K_, unsigned N_, class TypeA, class TypeB = TypeA, class Tag = accauto>
+class mmul {
+public:
+  static constexpr unsigned M = M_, K = K_, N = N_;
+  static constexpr unsigned size_A = M * K, size_B = K * N, size_C = M * N;
+  using accum_type = accum<decltype(detail::mmul_tag<K, TypeA, TypeB, Tag>()), size_C>;
+
+  static constexpr unsigned size() { return size_C; }
+
+  mmul() = default;
+  template <class Other> mmul(const accum<Other, size_C> &start) { set(accum_type(start)); }
+  template <class T> mmul(const vector<T, size_C> &start, int shift = 0) { set(accum_type(start, shift)); }
+
+  accum_type to_accum() const { return layout::restore(sum); }
+  operator accum_type() const { return to_accum(); }
+
+  template <class T> auto to_vector(int shift = 0) const {
+    if constexpr (keeps_low) {
+      if (!shift && !tw_saturation) {
+        detail::occupy<detail::unit::converter, accum_type::bits() / detail::accumulator_bits>();
+        return vector<T, size_C>::from_values(layout::restore(low));
+      }
+    }
+    return to_accum().template to_vector<T>(shift);
+  }
+
+  template <class A, class B> void mul(const A &a, const B &b) {
+    *this = mmul();
+    mac(a, b);
+  }
+
+  template <class A, class B> void mac(const A &a, const detail::transposed<B> &b) {
+    if constexpr (Vector<B>)
+      mac(a, transpose(b.vector, N, K));
+    else
+      mac(a, transpose(vector<float, size_B>(b.vector.values()), N, K));
+  }
+
+  template <class A, class B> void mac(const A &a, const B &b) {
+    static_assert(A::size() == size_A && B::size() == size_B, "the factors do not have the shape of this mmul");
+    using Counted = std::conditional_t<is_emulated, int8, TypeA>;
+    using CountedB = std::conditional_t<is_emulated, int8, TypeB>;
+    detail::occupy<detail::unit::multiplier, M * K * N / detail::products_per_cycle<Counted, CountedB>()>();
+    if constexpr (is_emulated)
+      add_bfloat16(detail::through_bfp16(a), transpose(detail::through_bfp16(transpose(b, K, N)), N, K));
+    else if constexpr (!detail::BlockType<TypeA> && detail::BlockType<TypeB>)
+      add_each_term(detail::through_bfp16(a).values(), b.values());
+    else if constexpr (std::is_same_v<TypeA, bfloat16> && std::is_same_v<TypeB, bfloat16>)
+      add_bfloat16(a, b);
+    else if constexpr (K % 2 == 0 && fits_int16<decltype(a.values())> && fits_int16<decltype(b.values())>)
+      add_pairs(detail::convert<int16>(a.values()), detail::convert<int16>(b.values()));
+    else
+      add_each_term(a.values(), b.values());
+  }
+
+private:
+  using layout = detail::product_layout<M, K, N>;
+  using lane = typename accum_type::lane;
+  using sums = detail::lanes<lane, size_C>;
+  template <class L> static constexpr bool fits_int16 = detail::one_of<detail::lane_of<L>, int8, uint8, int16>;
+  static constexpr bool is_emulated = std::is_same_v<TypeB, bfloat16> && detail::multiplies_as_bfp16<TypeA> && K % 8 == 0;
+
+  // Most kernels take a 64-bit sum out with no shift and no saturation, which needs only its low
+  // half. So that half is also kept on its own, and the optimiser drops the wide sum if it can.
+  static constexpr bool keeps_low = sizeof(lane) == 8 && sizeof(TypeA) <= 2 && sizeof(TypeB) <= 2;
+  typename accum_type::aligned_type sum = {};
+  typename accum<acc32, size_C>::aligned_type low = {};
+
+  void set(const accum_type &start) {
+    sum = layout::arrange(start.values());
+    if constexpr (keeps_low)
+      low = layout::arrange(detail::convert<int32>(start.values()));
+  }
+
+  template <class A, class B> void add_pairs(A a, B b) {
+    auto pairs = detail::reinterpret<int32>(a);
+    detail::repeat<K / 2>([&]<int P>() {
+      auto left = TW_SHUFFLE(size_C, pairs, pairs, layout::row(I) * (K / 2) + P);
+      auto right = TW_SHUFFLE(2 * size_C, b, b, (2 * P + I % 2) * N + layout::column(I / 2));
+      auto terms = detail::multiply_pairs(detail::reinterpret<int16>(left), right);
+      if constexpr (keeps_low) {
+        low = detail::plus(decltype(terms)(low), terms);
+        // Two products of -32768 make 2^31, the one sum that wraps.
+        auto less_one = detail::minus(terms, detail::splat<size_C>(1));
+        sum = detail::plus(sums(sum), detail::convert<lane>(less_one) + 1);
+      } else {
+        sum = detail::plus(sums(sum), detail::convert<lane>(terms));
+      }
+    });
+  }
+
+  // A product of two bfloat16 is exact in a float, so fusing it with the sum changes nothing.
+  void add_bfloat16(const vector<bfloat16, size_A> &a, const vector<bfloat16, size_B> &b) {
+#pragma clang fp contract(fast)
+    auto x = detail::elements(a), no_x = decltype(x)();
+    auto y = detail::elements(b), no_y = decltype(y)();
+    detail::repeat<K>([&]<int P>() {
+#pragma clang fp contract(fast)
+      auto left = TW_SHUFFLE(2 * size_C, x, no_x, I % 2 ? layout::row(I / 2) * K + P : size_A);
+      auto right = TW_SHUFFLE(2 * size_C, y, no_y, I % 2 ? P * N + layout::column(I / 2) : size_B);
+      sum = sums(sum) + sums(left) * sums(right);
+    });
+  }
+
+  template <class A, class B> void add_each_term(A a, B b) {
+    auto x = detail::convert<lane>(a);
+    auto y = detail::convert<lane>(b);
+    detail::repeat<K>([&]<int P>() {
+      sums left = TW_SHUFFLE(size_C, x, x, layout::row(I) * K + P);
+      sums right = TW_SHUFFLE(size_C, y, y, P * N + layout::column(I));
+      sum = detail::plus(sums(sum), detail::times(left, right));
+    });
+    if constexpr (keeps_low)
+      low = detail::convert<int32>(sums(sum));
+  }
+};
+
+// Lane L is the sum over P of coeff[coeff_start + P * CoeffStep] times
+// data[data_start + L * DataStepY + P * DataStepX]. Both indices wrap around their vectors.
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY, class CoeffType,
+          class DataType, class Tag = accauto>
+struct sliding_mul_ops {
+  using coeff_type = CoeffType;
+  using data_type = DataType;
+  using accum_type = accum<detail::accum_tag_or_default_t<Tag, CoeffType, DataType>, Lanes>;
+  static constexpr unsigned lanes = Lanes, points = Points;
+
+  template <Accum Sum, class Coeffs, class Data>
+  static Sum mac(const Sum &start, const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+    using Lane = typename Sum::lane;
+    constexpr int size = Data::size();
+    detail::occupy<detail::unit::multiplier, Lanes * Points / detail::products_per_cycle<CoeffType, DataType>()>();
+    auto weights = coeffs.values();
+    auto rotated = detail::window(data.values(), data.values(), data_start % size);
+    auto sum = start.values();
+    detail::repeat<Points>([&]<int P>() {
+      auto taps = TW_SHUFFLE(Lanes, rotated, rotated, (I * DataStepY + P * DataStepX) & (size - 1));
+      Lane weight = weights[(coeff_start + P * CoeffStep) % Coeffs::size()];
+      sum = detail::plus(sum, detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
+    });
+    return sum;
+  }
+
+  template <class Coeffs, class Data>
+  static accum_type mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+    return mac(accum_type(), coeffs, coeff_start, data, data_start);
+  }
+  static accum_type negmul(const auto &...operands) { return neg(mul(operands...)); }
+};
+
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_x_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, 1, Coeff, Data, Tag>;
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_y_ops = sliding_mul_ops<Lanes, Points, CoeffStep, 1, Step, Coeff, Data, Tag>;
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_xy_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, Step, Coeff, Data, Tag>;
+
+template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1, int DataStepY = DataStepX,
+          class Tag = accauto, class Coeffs, class Data>
+auto sliding_mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY, typename Coeffs::value_type,
+                         typename Data::value_type, Tag>::mul(coeffs, coeff_start, data, data_start);
+}
+
+template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1, int DataStepY = DataStepX,
+          Accum Sum, class Coeffs, class Data>
+Sum sliding_mac(const Sum &sum, const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY, typename Coeffs::value_type,
+                         typename Data::value_type>::mac(sum, coeffs, coeff_start, data, data_start);
+}
+
+} // namespace aie
+
+TW_END_INLINE
