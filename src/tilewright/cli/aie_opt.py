@@ -19,7 +19,7 @@ _FLAGS = {
     "o=FILE": "write the result here",
     "pass-pipeline=TEXT": "the passes, as in builtin.module(aie.device(a,b{x=1}))",
     "split-input-file": f"treat the parts between '{_SEPARATOR}' lines apart",
-    "verify-diagnostics": "check expected-error comments; TILEWRIGHT_DIAGNOSTICS=lines ignores wording",
+    "verify-diagnostics": "check expected-error comments (see TILEWRIGHT_DIAGNOSTICS)",
     "verify-each": "verify after each pass (the default)",
     "allow-unregistered-dialect": "take unknown ops in generic form",
     "mlir-print-op-generic": "print the generic form",

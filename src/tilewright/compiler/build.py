@@ -17,7 +17,7 @@ from tilewright.compiler import debug
 from tilewright.compiler.options import Options
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.files import read_bytes
-from tilewright.formats import control_elf, debug_map
+from tilewright.formats import control_elf, debug_map, elf32
 from tilewright.formats.control_packets import encode_packets
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
@@ -187,6 +187,22 @@ class Build:
                         allow_missing=self.options.allow_missing_kernels,
                     )
         return self._programs[device]
+
+    def core_elfs(self, device: aie.DeviceOp) -> dict[Any, bytes]:
+        """Each core's program as a file that `elf_file` can name."""
+        flags = elf32.ALLOC | elf32.EXECUTE
+        return {
+            tile: elf32.write_elf(
+                [
+                    elf32.Section("", 0),
+                    elf32.Section(".shstrtab", elf32.STRTAB),
+                    elf32.Section(".text", elf32.PROGBITS, code.image, flags),
+                ],
+                0,
+                0,
+            )
+            for tile, code in self.programs(device).items()
+        }
 
     def _images(self, device: aie.DeviceOp) -> dict[Tile, list[Segment]]:
         images = {

@@ -8,21 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tilewright.compiler.build import Build, choose
-from tilewright.diagnostics import InputError
 from tilewright.files import read_bytes
-from tilewright.formats.cdo import write_cdo
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
-from tilewright.passes.configuration import Configuration
+from tilewright.translate.cdo import cdo_files
 from tilewright.translate.locations import instruction_locations
 
 Files = Iterator[tuple[str, bytes | str]]
-
-
-def cdo_files(name: str, settings: Configuration) -> Files:
-    phases = {"elfs": settings.load, "init": settings.initialize, "enable": settings.enable}
-    for phase, writes in phases.items():
-        yield f"{name}_aie_cdo_{phase}.bin", write_cdo([write for _, write in writes])
 
 
 class Outputs:
@@ -91,12 +83,10 @@ class Outputs:
     def _configurations(self) -> Files:
         build, flags, wanted = self.build, self.flags, self.wanted
         for name in self._devices() if wanted & {"cdo", "core-elfs"} else ():
-            if any(character in name for character in "/\\:"):
-                raise InputError(f"the device's name '{name}' cannot be part of a file's name")
             device = build.device(name)
+            files = cdo_files(name, build.configuration(device))
             if "cdo" in wanted:
-                files = cdo_files(name, build.configuration(device))
-                yield from ((f"cdo_{name}/{file}", content) for file, content in files)
+                yield from ((f"cdo_{name}/{file}", content) for file, content in files.items())
             if "core-elfs" in wanted:
                 for (column, row), elf in build.core_elfs(device).items():
                     yield f"elfs_{name}_core_{column}_{row}.elf", elf

@@ -190,7 +190,7 @@ class Fitter:
             if size < 1 or (size > 1 and stride < (level < 3)):
                 raise error(
                     self.op,
-                    f"the {which} size is {size} and its stride {stride}, but both must be positive",
+                    f"the {which} size is {size} and its stride {stride}; both must be positive",
                 )
             if level or stride != 1:
                 self.words(f"the {which} stride", stride)

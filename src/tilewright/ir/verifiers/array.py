@@ -42,9 +42,8 @@ def _tile_exists(op: aie.AnyTile, scope: Scope) -> None:
             raise error(
                 op, f"the {what} is {number}, but {target.name} has {what}s 0 to {count - 1}"
             )
-    if not any(
-        op.col in (None, t.column) and op.row in (None, t.row) for t in target.tiles(op.kind)
-    ):
+    fixed = op.col is not None and op.row is not None
+    if not any(not fixed or tile == (op.col, op.row) for tile in target.tiles(op.kind)):
         where = ", ".join("?" if number is None else str(number) for number in (op.col, op.row))
         raise error(op, f"no tile of {target.name} at ({where}) is {KIND_WORDS[op.kind]}")
     if op.allocation_scheme is not None and op.kind in SHIMS:
@@ -129,7 +128,7 @@ def _buffer(op: aie.BufferOp, scope: Scope) -> None:
         raise error(op, f"a buffer must be a memref of fixed shape, not {type_}")
     byte_size(type_)
     if op.initial_value is not None and len(op.initial_value) != type_.element_count():
-        message = f"this buffer has {type_.element_count()} elements, and its initial value {len(op.initial_value)}"
+        message = f"the initial value must have the buffer's {type_.element_count()} elements"
         raise error(op, message)
 
 

@@ -64,7 +64,7 @@ def _program(program: aie.TileDMA, scope: Scope) -> None:
         if len(used := {c.index for c in channels if c.direction is direction}) > limits.channels:
             raise error(
                 program,
-                f"this uses {len(used)} {direction.name} channels, and the tile has {limits.channels}",
+                f"this uses {len(used)} {direction.name} channels, of the tile's {limits.channels}",
             )
     for channel in channels:
         for step in channel.steps if channel.index >= NEIGHBOUR_CHANNELS else ():

@@ -65,7 +65,7 @@ def _unequal_objects(op: aie.ObjectFifoOp, scope: Scope) -> None:
     if not taken or sent % taken:
         raise error(
             op,
-            f"a produced object of {sent} elements is not a whole number of consumed ones of {taken}",
+            f"a produced object of {sent} elements cannot be cut into consumed ones of {taken}",
         )
 
 
@@ -167,7 +167,7 @@ def _check_parts(
     if dims and (last := sum(stride * (size - 1) for size, stride in dims)) >= shortest:
         raise error(
             op,
-            f"the layout of '{whole.sym_name}' reaches element {last} of a part that has {shortest}",
+            f"the layout of '{whole.sym_name}' reaches element {last} of a part of {shortest}",
         )
 
 

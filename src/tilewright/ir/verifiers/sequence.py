@@ -1,4 +1,4 @@
-"""Rules for the ops of runtime sequences. Whether a transfer fits its DMA is checked in lowering."""
+"""Rules for the ops of runtime sequences. Lowering checks that a transfer fits its DMA."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def _scratchpad(op: aiex.NpuCreateScratchpadOp, scope: Scope) -> None:
     if op.size % 4 or not 0 < op.size <= 4 * SCRATCHPAD_WORDS:
         raise error(
             op,
-            f"the size is {op.size} bytes, but a scratchpad has 1 to {SCRATCHPAD_WORDS} whole words",
+            f"the size is {op.size} bytes, but must be 1 to {SCRATCHPAD_WORDS} whole words",
         )
     if (parent := op.parent_op()) and (first := children(parent, type(op))[0]) is not op:
         raise error(op, "a sequence can make only one scratchpad", note(first, "it is made here"))

@@ -90,13 +90,13 @@ def _switch_is_wired_so(switch: aie.SwitchboxOp, scope: Scope) -> None:
             if op.source_channel >= (count := target.source_count(tile, op.source_bundle)):
                 raise error(
                     op,
-                    f"the switch of tile {tile} has {count} {op.source_bundle} inputs, so no {_source(op)}",
+                    f"tile {tile} has {count} {op.source_bundle} inputs, so no {_source(op)}",
                 )
         if isinstance(op, aie.ConnectOp | aie.MasterSetOp):
             if op.dest_channel >= (count := target.dest_count(tile, op.dest_bundle)):
                 raise error(
                     op,
-                    f"the switch of tile {tile} has {count} {op.dest_bundle} outputs, so no {_dest(op)}",
+                    f"tile {tile} has {count} {op.dest_bundle} outputs, so no {_dest(op)}",
                 )
         if isinstance(op, aie.ConnectOp):
             pairs.append((op, _source(op), _dest(op)))

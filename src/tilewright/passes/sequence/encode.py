@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from xdsl.ir import Operation
 
@@ -36,23 +36,32 @@ def window_offset(argument: int, fold_window: bool) -> int:
     return txn.HOST_WINDOW if fold_window and argument >= txn.TRANSLATED_ARGUMENTS else 0
 
 
-def instruction_for(op: Operation, symbols: Symbols, fold_window: bool) -> txn.Op | None:
-    """None for an op that only supplies a value."""
+def instruction_for(
+    op: Operation,
+    symbols: Symbols,
+    fold_window: bool,
+    word: Callable[[Operation, Scalar], int] = _word,
+) -> txn.Op | None:
+    """None for an op that only supplies a value. `word` turns each scalar into a word."""
+
+    def address_of(write: aiex.NpuWrite32Op | aiex.NpuMaskWrite32Op) -> int:
+        relative = write.buffer is not None or write.column is not None
+        return absolute_address(write, symbols) if relative else word(write, write.address)
+
     match op:
         case aiex.NpuWrite32Op():
-            _word(op, op.address)
-            return Write(absolute_address(op, symbols), _word(op, op.value))
+            return Write(address_of(op), word(op, op.value))
         case aiex.NpuMaskWrite32Op():
-            return MaskWrite(absolute_address(op, symbols), _word(op, op.value), _word(op, op.mask))
+            return MaskWrite(address_of(op), word(op, op.value), word(op, op.mask))
         case aiex.NpuBlockWriteOp():
             address = absolute_address(op, symbols)
             return BlockWrite(address, words_of(op, symbols), op.column or 0, op.row or 0)
         case aiex.NpuSyncOp():
             place = (op.column, op.row, op.direction, op.channel, op.column_num, op.row_num)
-            return txn.Sync(*(_word(op, value) for value in place))
+            return txn.Sync(*(word(op, value) for value in place))
         case aiex.NpuAddressPatchOp():
-            offset = _word(op, op.arg_plus) + window_offset(op.arg_idx, fold_window)
-            return txn.AddressPatch(_word(op, op.addr_val or op.addr), op.arg_idx, offset & _WORD)
+            offset = word(op, op.arg_plus) + window_offset(op.arg_idx, fold_window)
+            return txn.AddressPatch(word(op, op.addr_val or op.addr), op.arg_idx, offset & _WORD)
         case aiex.NpuLoadPdiOp():
             return txn.LoadPdi(op.id, op.size, op.address)
         case aiex.NpuPreemptOp():

@@ -1,0 +1,44 @@
+"""`--aie-generate-cdo`: a configuration's three files, and a listing of their commands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tilewright.diagnostics import InputError
+from tilewright.formats.cdo import write_cdo
+from tilewright.passes.configuration import Configuration, Sourced
+from tilewright.target import BlockWrite, MaskWrite
+
+
+def _phases(settings: Configuration) -> dict[str, list[Sourced]]:
+    return {"elfs": settings.load, "init": settings.initialize, "enable": settings.enable}
+
+
+def cdo_files(
+    device_name: str, settings: Configuration, *, unified: bool = False
+) -> dict[str, bytes]:
+    if any(character in device_name for character in "/\\:"):
+        raise InputError(f"the device's name '{device_name}' cannot be part of a file's name")
+    if unified:
+        return {f"{device_name}_aie_cdo.bin": write_cdo(settings.writes())}
+    return {
+        f"{device_name}_aie_cdo_{phase}.bin": write_cdo([write for _, write in writes])
+        for phase, writes in _phases(settings).items()
+    }
+
+
+def cdo_listing(settings: Configuration) -> Iterator[str]:
+    """The commands in the layout of AMD's CDO driver, which checks of them are written for."""
+    for writes in _phases(settings).values():
+        yield "(NOP Command): Payload Length: 0 "
+        for _, write in writes:
+            address = f"0x{write.address:016X}"
+            if isinstance(write, BlockWrite):
+                yield f"(BlockWrite-DMAWriteCmd): Start Address: {address}  Size: {len(write.words)}"
+                for n, word in enumerate(write.words):
+                    yield f"    Address: 0x{write.address + 4 * n:016X}  Data@ {4 * n:#x} is: 0x{word:08X} "
+                yield ""
+            elif isinstance(write, MaskWrite):
+                yield f"(MaskWrite64): Address: {address}  Mask: 0x{write.mask:08X}  Data: 0x{write.value:08X} "
+            else:
+                yield f"(Write64): Address:  {address} Data:  0x{write.value:08X}  "
