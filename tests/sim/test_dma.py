@@ -11,11 +11,6 @@ from tilewright.formats.transaction import MaskPoll
 from tilewright.target import BufferDescriptor
 
 
-@pytest.fixture(autouse=True)
-def on_npu2(monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu2")
-
-
 def offsets(sizes, steps):
     """Innermost dimension first."""
     counters = itertools.product(*map(range, reversed(sizes)))

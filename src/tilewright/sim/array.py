@@ -71,7 +71,7 @@ class Array:
         warn: Callable[[Diagnostic], None],
     ) -> None:
         self.device, self.settings = device, settings
-        self.engine = native.Engine(device, settings.seed, settings.timeline)
+        self.engine = native.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(checks=settings.checks)
         self._pdi = _NOTHING
@@ -83,6 +83,7 @@ class Array:
         self._losses: list[Note] = []
         self._traces: TraceUnits | None = None
         self._runs = 0
+        self._left_data = False
         self.started = 0  # the cycle at which the last run began
 
     def close(self) -> None:
@@ -122,7 +123,17 @@ class Array:
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         if cycles > _SLOW_RUN:
             self.report(findings.slow_run(self.names, cycles))
-        return Outcome(cycles, self.engine.regions[3 : 4 * len(job.arguments) : 4])
+        if (
+            self.settings.checks
+            and not self._left_data
+            and (agent := self.engine.leftover()) is not None
+        ):
+            from tilewright.sim.deadlock import explain_leftover
+
+            self._left_data = True
+            if finding := explain_leftover(self.names, agent):
+                self.report(finding)
+        return Outcome(cycles, self.engine.region_uses(len(job.arguments)))
 
     def report(self, finding: Diagnostic) -> None:
         if finding.severity == "error":
@@ -153,11 +164,7 @@ class Array:
             self._map(part)
 
     def _map(self, part: HostRange | None) -> None:
-        at, row = 4 * len(self._ranges), (0, 0, 0, 0)
-        if part:
-            allocation, offset, size = part
-            row = (allocation.address + offset, size, allocation.pointer + offset, 0)
-        self.engine.regions[at : at + 4] = list(row)
+        self.engine.set_region(len(self._ranges), part)
         self._ranges.append(part)
 
     # The loop around the engine

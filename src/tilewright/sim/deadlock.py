@@ -28,13 +28,30 @@ def explain_deadlock(names: Names, extra: Sequence[Note] = ()) -> Diagnostic:
     return _Explainer(names).explain(extra)
 
 
-def explain_unfinished(names: Names, agent: int) -> Diagnostic:
-    """For a transfer that stood still when a sequence ended without waiting for it."""
+def explain_leftover(names: Names, channel: int) -> Diagnostic | None:
+    """For a run that ended well, but with data stuck at `channel`. The next run would get it."""
     explainer = _Explainer(names)
-    notes, advice = explainer.trace(agent, 1)
-    message = f"the run ended while {names.transfer(agent)} was stuck: {explainer.progress(agent)}"
-    location = names.op_location(explainer.state(agent).op)
-    return Diagnostic(message, location, notes, advice, "deadlock", "warning")
+    state, name = explainer.state(channel), names.channel(channel)
+    location = names.op_location(state.op)
+    notes: Sequence[Note] = ()
+    advice: str | None = f"drain all that the workers put into {name}"
+    if hoarded := explainer.hoarder():
+        fifo, (notes, advice, _) = hoarded
+        message = f"the run ended with objects in '{fifo}' that no worker took"
+        location = names.fifo_location(fifo)
+    elif state.wait == Wait.TASK:
+        if not explainer.has_been_filled():  # A design that only produces never runs dry.
+            return None
+        message = f"the run ended with more data in {name} than the {state.words} words drained"
+    else:
+        message = f"the run ended with data that {name} could not deliver"
+        if state.wait == Wait.STREAM_OUT:
+            message = (
+                f"the run ended before {names.transfer(channel)}: {explainer.progress(channel)}"
+            )
+        notes, advice = explainer.trace(channel, 1)
+    location = location or next((note.location for note in notes), None)
+    return Diagnostic(message, location, tuple(notes), advice, "leftover", "warning")
 
 
 class _Explainer:
@@ -68,6 +85,28 @@ class _Explainer:
         return (
             message + "but none is outstanding",
             "wait once for each transfer that issues a token",
+        )
+
+    def hoarder(self) -> tuple[str, _Cause] | None:
+        """A FIFO with objects waiting, whose consumer keeps the first ones for ever."""
+        for info in self.names.design.locks:
+            number = self.engine.lock_number(info.tile, info.id)
+            lock, free = self.engine.lock(number), self.graph.partner(number)
+            if not (info.fifo and info.role == "full" and lock.value and lock.acquirer >= 0):
+                continue
+            is_core = self.engine.place_of(lock.acquirer)[1] == Slot.CORE
+            if (
+                is_core
+                and free is not None
+                and (cause := self._never_released(free, lock.acquirer, 0))
+            ):
+                return info.fifo, cause
+        return None
+
+    def has_been_filled(self) -> bool:
+        places = ((agent, *self.engine.place_of(agent)) for agent in self.graph.agents)
+        return any(
+            self.state(a).words for a, t, s in places if t.row == 0 and Slot.MM2S <= s < Slot.CORE
         )
 
     def progress(self, channel: int) -> str:
@@ -130,8 +169,7 @@ class _Explainer:
 
     def _fifo_line(self, channel: int) -> Location | None:
         info = self.names.channel_info(channel)
-        fifo = self.names.fifo(info.name) if info else None
-        return fifo.location if fifo else info.location if info else None
+        return self.names.fifo_location(info.name) or info.location if info else None
 
     def _waiting(self, agent: int) -> str:
         state = self.state(agent)

@@ -22,8 +22,10 @@ DRIVER_TIMEOUT = 2
 
 def word_notice(names: Names, notice: Notice, ranges: Sequence[HostRange | None]) -> Diagnostic:
     match notice.kind:
-        case NoticeKind.OUT_OF_BOUNDS:
+        case NoticeKind.OUT_OF_BOUNDS | NoticeKind.INTO_SLACK:
             return _out_of_bounds(names, notice, ranges)
+        case NoticeKind.SENDS_UNWRITTEN:
+            return _sends_unwritten(names, notice)
         case NoticeKind.LOCK_OVERFLOW:
             return _lock_overflow(names, notice)
         case NoticeKind.QUEUE_FULL | NoticeKind.PUSH_DROPPED:
@@ -68,9 +70,10 @@ def _out_of_bounds(names: Names, notice: Notice, ranges: Sequence[HostRange | No
     info = names.channel_info(notice.agent)
     location = names.op_location(notice.third) or (info.location if info else None)
     advice = "make the transfer's offset, sizes and strides fit the buffer, or pass a larger one"
-    return Diagnostic(
-        message, location, (), advice, "out-of-bounds", "error" if writes else "warning"
-    )
+    if writes and notice.kind == NoticeKind.OUT_OF_BOUNDS:
+        return Diagnostic(message, location, (), advice, "out-of-bounds")
+    notes = (Note("this does no harm only while it stays in the buffer's last page"),) * writes
+    return Diagnostic(message, location, notes, advice, "out-of-bounds", "warning")
 
 
 def _host_bytes(names: Names, address: int, size: int, ranges: Sequence[HostRange | None]) -> str:
@@ -80,6 +83,23 @@ def _host_bytes(names: Names, address: int, size: int, ranges: Sequence[HostRang
     start, number, length = max(below)
     first = address - start
     return f"bytes {first} to {first + size} of {names.argument(number)}, which has {length} bytes"
+
+
+def _sends_unwritten(names: Names, notice: Notice) -> Diagnostic:
+    tile, _ = names.engine.place_of(notice.agent)
+    buffer = names.buffer_at(tile, (names.device.memory_base(tile, tile) or 0) + notice.first)
+    what = f"'{buffer.name}'" if buffer else f"address {notice.first:#x}"
+    message = (
+        f"{names.agent(notice.agent)} sends {notice.third} words from {what}, and nothing has "
+        f"written word {notice.second}"
+    )
+    calls = [site for site in names.core_info(tile).sites if site.kind == "call"]
+    notes = tuple(Note(f"{names.core(tile)} calls '{c.name}'", c.location) for c in calls[:3])
+    advice = "tile memory keeps what the last design left there; write the whole object"
+    location = buffer.location if buffer else None
+    return Diagnostic(
+        message, location, tuple(dict.fromkeys(notes)), advice, "uninitialized", "warning"
+    )
 
 
 def _lock_overflow(names: Names, notice: Notice) -> Diagnostic:

@@ -94,6 +94,9 @@ class Names:
     def fifo(self, name: str | None) -> FifoInfo | None:
         return next((fifo for fifo in self.design.fifos if fifo.name == name), None)
 
+    def fifo_location(self, name: str) -> Location | None:
+        return fifo.location if (fifo := self.fifo(name)) else None
+
     # Cores
 
     def core_info(self, tile: Tile) -> CoreInfo:

@@ -11,24 +11,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright import cache, hostcode
+from tilewright.sim.memory import HostRange
 from tilewright.sim.protocol import (
     CIRCUIT,
     MAX_LOCKS,
     MAX_REGIONS,
     RECORD_FIELDS,
+    REGION_FIELDS,
     Counter,
     LockState,
     Notice,
     Slot,
     State,
 )
+from tilewright.sim.settings import Settings
 from tilewright.target import Device, Direction, Tile
 
 _HERE = Path(__file__).parent
 _PARTS = "platform schedule stream transfer dma core registers controller api"
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_uint64, c_int),
+    "create": (c_void_p, c_int, c_int, c_uint64, c_int, c_int),
+    "leftover": (c_int, c_void_p),
     "destroy": (None, c_void_p),
     "reset": (None, c_void_p),
     "configure": (None, c_void_p, c_void_p, c_uint64),
@@ -90,17 +94,19 @@ class Route(NamedTuple):
 class Engine:
     """One array. Agents and locks are known by the numbers that `protocol` describes."""
 
-    def __init__(self, device: Device, seed: int = 0, timeline: bool = False) -> None:
+    def __init__(self, device: Device, settings: Settings) -> None:
         self.device = device
         self.controller = Slot.COUNT * device.columns * device.rows
         self._c = library()
-        self._handle = self._c.tw_create(device.columns, device.rows, seed, timeline)
+        self._handle = self._c.tw_create(
+            device.columns, device.rows, settings.seed, settings.checks, settings.timeline
+        )
         if not self._handle:
             raise MemoryError("there is not enough memory for a simulated array")
         self.close = weakref.finalize(self, self._c.tw_destroy, self._handle)
         self.close.atexit = False
-        #: Four words for each host buffer: device address, size, pointer, and how it was used.
-        self.regions = (c_uint64 * (4 * MAX_REGIONS)).from_address(self._c.tw_regions(self._handle))
+        table = c_uint64 * (REGION_FIELDS * MAX_REGIONS)
+        self._regions = table.from_address(self._c.tw_regions(self._handle))
 
     # Numbering
 
@@ -139,6 +145,19 @@ class Engine:
     def begin(self, ops: array[int], regions: int) -> int:
         """Starts a stream, which must stay alive until the next, and returns the time."""
         return int(self._c.tw_begin(self._handle, *ops.buffer_info(), regions))
+
+    def set_region(self, number: int, part: HostRange | None) -> None:
+        row = [0] * REGION_FIELDS
+        if part:
+            allocation, offset, size = part
+            slack = (
+                len(allocation.mapping) - allocation.size if offset + size == allocation.size else 0
+            )
+            row[:4] = allocation.address + offset, size, slack, allocation.pointer + offset
+        self._regions[REGION_FIELDS * number : REGION_FIELDS * (number + 1)] = row  # type: ignore[assignment]
+
+    def region_uses(self, count: int) -> list[int]:
+        return self._regions[REGION_FIELDS - 1 : REGION_FIELDS * count : REGION_FIELDS]
 
     def use_regions(self, count: int) -> None:
         self._c.tw_use_regions(self._handle, count)
@@ -183,6 +202,11 @@ class Engine:
         """The agents that have ever run."""
         ids = (c_int32 * (self.controller + 1))()
         return sorted(ids[: self._c.tw_agents(self._handle, ids)])
+
+    def leftover(self) -> int | None:
+        """A channel with data that the last run left half-way."""
+        agent: int = self._c.tw_leftover(self._handle)
+        return agent if agent >= 0 else None
 
     def state(self, agent: int) -> State:
         values = (c_int64 * len(State._fields))()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 MAX_CHANNELS = 6
 MAX_LOCKS = 64
 MAX_REGIONS = 256
+REGION_FIELDS = 5  # device address, size, slack, pointer, how it was used
 PACKET_IDS = 32
 CIRCUIT = PACKET_IDS
 NO_OP = 0xFFFFFFFF
@@ -95,6 +96,8 @@ class NoticeKind(IntEnum):
     COMPRESSION = 11
     CHANNEL_MODE = 12  # the control register
     CONTROL_OPERATION = 13  # operation
+    INTO_SLACK = 14  # as OUT_OF_BOUNDS
+    SENDS_UNWRITTEN = 15  # address, the first such word, words
 
 
 class Notice(NamedTuple):

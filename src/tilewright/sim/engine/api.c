@@ -33,14 +33,14 @@ static void tile_init(engine *e, int index) {
 }
 
 /* A seed of 0 gives the default schedule. */
-EXPORT engine *tw_create(int columns, int rows, u64 seed, int timeline) {
+EXPORT engine *tw_create(int columns, int rows, u64 seed, int checks, int timeline) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
   e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
-  e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
+  e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->recording = timeline ? RECORDING_TIMELINE : 0;
   for (int index = 0; index < tiles; index++) tile_init(e, index);
   e->controller.agent = (agent){.step = controller_step,
@@ -162,6 +162,24 @@ EXPORT void tw_feed(engine *e, int id, const u32 *words, u32 count, u32 length, 
 EXPORT u32 tw_agents(engine *e, int32_t *ids) {
   for (u32 n = 0; n < e->listed_count; n++) ids[n] = e->listed[n]->id;
   return e->listed_count;
+}
+
+/* After a run: a channel with data that the run meant to move further, or -1. */
+EXPORT int tw_leftover(engine *e) {
+  int found = -1;
+  for (u32 n = 0; n < e->listed_count; n++) {
+    agent *a = e->listed[n];
+    channel *c = (channel *)a;
+    if (a->slot >= SLOT_CORE) continue;
+    if (a->wait == WAIT_LOCK && !c->outward && a->objects && !a->lock->given && a->in->count)
+      return a->id;
+    if (a->tile->kind != KIND_SHIM) continue;
+    if (a->wait == WAIT_STREAM_OUT && c->task.run == e->controller.run) found = a->id;
+    if (a->wait == WAIT_TASK && a->objects && a->in && a->in->count && a->in->feeder &&
+        a->in->feeder->slot < SLOT_TRACE && found < 0)
+      found = a->id;
+  }
+  return found;
 }
 
 static int64_t id_of(agent *a) { return a ? a->id : -1; }

@@ -149,10 +149,11 @@ static void serve_yield(tw_core *abi) {
   int undisturbed = c->services == c->services_at_yield;
   c->alone = undisturbed ? c->alone + nanoseconds() - c->clock_at_yield : 0;
   agent *a = enter(abi);
+  c->services_at_yield = c->services;
   schedule(a, a->time);
   suspend(c);
   abi->cycles = a->time, abi->deadline = a->time + SLICE_CYCLES;
-  c->services_at_yield = c->services, c->clock_at_yield = nanoseconds();
+  c->clock_at_yield = nanoseconds();
 }
 
 static void serve_fault(tw_core *abi, const tw_fault *fault) {

@@ -104,6 +104,16 @@ static inline void finish_descriptor(channel *c) {
   else finish_task(c);
 }
 
+/* A core tile should not send words that nothing has stored. */
+static void check_written(channel *c) {
+  transfer *x = (transfer *)c->transfer;
+  const uint8_t *marks = c->agent.tile->written + c->address / 4;
+  int is_dense = x->extent == (u64)x->field[FIELD_LENGTH];
+  const uint8_t *gap = c->agent.engine->checks && is_dense ? memchr(marks, 0, x->extent) : NULL;
+  if (gap) notice_once(&c->agent, NOTICE_SENDS_UNWRITTEN, c->address, gap - marks, x->extent);
+  x->all_written = gap || x->field[FIELD_ITERATION_WRAP] == 1;
+}
+
 /* False if the address is in no buffer known so far: Python then looks for one. */
 static inline int begin_moving(channel *c) {
   agent *a = &c->agent;
@@ -116,6 +126,7 @@ static inline int begin_moving(channel *c) {
     schedule(a, a->time);
     return 0;
   }
+  if (RARELY(c->outward && a->tile->written && !x->all_written) && c->at) check_written(c);
   a->wait = WAIT_NOTHING, c->in_run = 0;
   memset(c->index, 0, sizeof c->index);
   c->state = MOVING;

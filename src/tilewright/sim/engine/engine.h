@@ -112,7 +112,7 @@ struct agent {
 
 /* A descriptor, decoded. Its words are visited in runs, under up to four nested counters. */
 typedef struct transfer {
-  int fresh, plain;
+  int fresh, plain, all_written;
   u32 run, levels, count[4], step[4];
   u64 extent; /* One past the furthest word. */
   int64_t field[FIELD_COUNT];
@@ -181,7 +181,7 @@ struct tile {
 };
 
 typedef struct region {
-  u64 address, size;
+  u64 address, size, slack; /* The slack is the unused rest of a last page. */
   uint8_t *bytes;
   u64 use;
 } region;
@@ -196,7 +196,7 @@ typedef struct controller {
 
 struct engine {
   u32 heap_size;
-  int stop, strict, recording, rewired, configuring;
+  int stop, strict, checks, recording, rewired, configuring;
   u32 generation;
   u64 random;
   cycles now;

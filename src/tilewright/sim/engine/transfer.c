@@ -48,7 +48,7 @@ static inline transfer *decoded(tile *t, u32 descriptor) {
   if (RARELY(!x->fresh)) {
     read_fields(t, descriptor, x->field);
     plan_runs(x);
-    x->extent = extent_of(x), x->fresh = x->plain = 1;
+    x->extent = extent_of(x), x->fresh = x->plain = 1, x->all_written = 0;
     for (int n = FIELD_D0_PAD_BEFORE; n <= FIELD_D2_PAD_AFTER; n++) x->plain &= !x->field[n];
   }
   return x;
@@ -158,18 +158,34 @@ static int64_t offset_of_word(const transfer *x, u64 n, int pads) {
 
 static u32 pad_value(channel *c) { return *register_at(c->agent.tile, PAD_VALUE + 4 * c->number); }
 
+/* A word past a host buffer's end that is still in the buffer's last page, or null. */
+static u32 *locate_in_slack(engine *e, u64 address) {
+  for (region *r = e->region; r < e->region + e->region_count; r++)
+    if (address - r->address < r->size + r->slack)
+      return (u32 *)(r->bytes + (address - r->address));
+  return NULL;
+}
+
+/* Reports an access outside the channel's memory, and says where it lands, if anywhere. */
+static u32 *stray(channel *c, u64 address) {
+  agent *a = &c->agent;
+  int is_host = a->tile->kind == KIND_SHIM;
+  if (is_host && c->task.run != a->engine->controller.run) return NULL;
+  u32 *word = is_host ? locate_in_slack(a->engine, address) : NULL;
+  notice_once(a, word ? NOTICE_INTO_SLACK : NOTICE_OUT_OF_BOUNDS, c->address,
+              4 * c->transfer->extent, c->task.op);
+  return word;
+}
+
 /* The slow way, for descriptors that pad or that leave their memory. */
 static void walk_words(channel *c, u32 *stream, u32 count) {
-  agent *a = &c->agent;
   u64 first = c->transfer->field[FIELD_LENGTH] - c->remaining;
   for (u32 n = 0; n < count; n++) {
     int64_t offset = offset_of_word(c->transfer, first + n, c->outward);
     u32 *word = offset < 0 ? NULL : locate(c, c->address + 4 * offset, 1);
+    if (!word && offset >= 0) word = stray(c, c->address + 4 * offset);
     if (c->outward) stream[n] = word ? *word : offset < 0 ? pad_value(c) : 0;
     else if (word) *word = stream[n];
-    int left_over = a->tile->kind == KIND_SHIM && c->task.run != a->engine->controller.run;
-    if (!word && offset >= 0 && !left_over)
-      notice_once(a, NOTICE_OUT_OF_BOUNDS, c->address, 4 * c->transfer->extent, c->task.op);
   }
 }
 
