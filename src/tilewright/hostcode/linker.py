@@ -110,6 +110,9 @@ def _runtime_objects(version: str) -> list[Path]:
         for name in names:
             source, output = toolchain.RUNTIME_DIR / f"{name}.c", folder / f"{name}.o"
             flags = ["-fvisibility=hidden", "-fno-asynchronous-unwind-tables"]
+            if toolchain.this_host().machine == "x86_64":
+                # It would clear half of each register that a `preserve_all` function has restored.
+                flags.append("-mno-vzeroupper")
             toolchain.compile_c(source, output, toolchain.this_host(), flags)
 
     folder = cache.ensure_entry("runtime", version, build)

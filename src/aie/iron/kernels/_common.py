@@ -19,8 +19,9 @@ FIXED_TILE = 1024
 _BIT_WIDTHS = {"uint8": 8, "int16": 16, "int32": 32}
 
 
-def array(count: int, dtype: DTypeLike) -> Any:
-    return np.ndarray[(count,), np.dtype[np.dtype(dtype).type]]  # type: ignore[misc]
+def array(size: int | tuple[int, ...], dtype: DTypeLike) -> Any:
+    shape = size if isinstance(size, tuple) else (size,)
+    return np.ndarray[shape, np.dtype[np.dtype(dtype).type]]  # type: ignore[misc]
 
 
 def integers(count: int) -> list[Any]:

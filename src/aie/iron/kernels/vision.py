@@ -71,5 +71,5 @@ def add_weighted(
 
 def filter2d(line_width: int = 1920, use_chess: bool = False) -> ExternalFunction:
     """`(above, line, below, result, width, taps)`. The 3 by 3 taps have 12 fractional bits."""
-    taps = np.ndarray[(3, 3), np.dtype[np.int16]]  # type: ignore[misc]
+    taps = array((3, 3), np.int16)
     return bind("filter2dLine", "filter2d.cc", [*[array(line_width, np.uint8)] * 4, np.int32, taps])

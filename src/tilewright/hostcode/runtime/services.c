@@ -218,3 +218,9 @@ int tw_printf(const char *format, ...) {
 
 void tw_set_rounding(uint32_t mode) { tw_rounding = mode & 15; }
 void tw_set_saturation(uint32_t mode) { tw_saturation = mode & 3; }
+
+/* Real narrowings were rewritten to follow the rounding register. The host's code generator still
+ * calls this for a bfloat16 that it has widened only to move it, so nothing is lost here. */
+__bf16 __truncsfbf2(float value) {
+  return __builtin_bit_cast(__bf16, (uint16_t)(__builtin_bit_cast(uint32_t, value) >> 16));
+}

@@ -33,4 +33,7 @@
 #include <tilewright/api/mmul.hpp>
 #include <tilewright/api/elementary.hpp>
 #include <tilewright/api/utility.hpp>
+#include <tilewright/intrinsics/vectors.hpp>
+#include <tilewright/intrinsics/products.hpp>
+#include <tilewright/intrinsics/core.hpp>
 // clang-format on

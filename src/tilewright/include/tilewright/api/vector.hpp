@@ -333,3 +333,16 @@ private:
 } // namespace aie
 
 TW_END_INLINE
+
+template <> class std::numeric_limits<bfloat16> : public std::numeric_limits<float> {
+  static constexpr bfloat16 of(uint16 bits) { return __builtin_bit_cast(bfloat16, bits); }
+
+public:
+  static constexpr int digits = 8, digits10 = 2, max_digits10 = 4;
+  static constexpr bfloat16 min() { return of(0x0080); }
+  static constexpr bfloat16 max() { return of(0x7F7F); }
+  static constexpr bfloat16 lowest() { return of(0xFF7F); }
+  static constexpr bfloat16 epsilon() { return of(0x3C00); }
+  static constexpr bfloat16 infinity() { return of(0x7F80); }
+  static constexpr bfloat16 quiet_NaN() { return of(0x7FC0); }
+};

@@ -1,0 +1,2 @@
+// The same source serves both architectures.
+#include "../AIE2/lut_based_ops.h"

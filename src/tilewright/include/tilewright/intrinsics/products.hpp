@@ -1,0 +1,106 @@
+// Peano's multiplication intrinsics. Each shape has mul_, negmul_, mac_ and msc_ forms.
+#pragma once
+
+TW_BEGIN_INLINE
+
+#if __AIE_ARCH__ == 21
+using v64bfp16ebs8 = aie::block_vector<bfp16ebs8, 64>;
+using v128bfp16ebs8 = aie::block_vector<bfp16ebs8, 128>;
+using v64bfp16ebs16 = aie::block_vector<bfp16ebs16, 64>;
+using v128bfp16ebs16 = aie::block_vector<bfp16ebs16, 128>;
+
+template <TW_REGISTER A> auto to_v64bfp16ebs8(const A &a) { return aie::detail::lift(a).template to_vector<bfp16ebs8>(); }
+template <TW_REGISTER A> auto to_v64bfp16ebs16(const A &a) { return aie::detail::lift(a).template to_vector<bfp16ebs16>(); }
+#endif
+
+namespace aie::detail {
+
+// The multiplier fills a whole accumulator register, so the number of lanes fixes their width.
+template <unsigned Lanes, class A>
+using tag_for = std::conditional_t<std::is_same_v<lane_of<decltype(lifted<A>().values())>, float>, accfloat,
+                                   std::conditional_t<Lanes * 64 <= accumulator_bits, acc64, acc32>>;
+
+// An operand may be longer than the shape needs.
+template <unsigned Count, class A> auto leading(const A &a) {
+  if constexpr (lifted<A>::size() == Count)
+    return lift(a);
+  else
+    return lift(a).template extract<Count>(0);
+}
+
+template <unsigned Lanes, unsigned Terms, class A, class B> auto elementwise_product(const A &a, const B &b) {
+  auto sum = aie::mul<tag_for<Lanes, A>>(leading<Lanes>(a), leading<Lanes>(b));
+  if constexpr (Terms == 2)
+    sum = plus(sum.values(), aie::mul<tag_for<Lanes, A>>(lift(a).template extract<Lanes>(1),
+                                                        lift(b).template extract<Lanes>(1)).values());
+  return sum;
+}
+
+template <unsigned M, unsigned K, unsigned N, bool Transposed, class A, class B>
+auto matrix_product(const A &a, const B &b) {
+  using Tag = tag_for<M * N, A>;
+  mmul<M, K, N, typename lifted<A>::value_type, typename lifted<B>::value_type, Tag> product;
+  if constexpr (Transposed)
+    product.mul(leading<M * K>(a), op_transpose(leading<K * N>(b)));
+  else
+    product.mul(leading<M * K>(a), leading<K * N>(b));
+  return accum<Tag, M * N>(product.to_accum());
+}
+
+template <unsigned Lanes, unsigned Points, class A, class B> auto convolution(const A &data, const B &taps) {
+  return sliding_mul<Lanes, Points, 1, 1, 1, tag_for<Lanes, A>>(lift(taps), 0, lift(data), 0);
+}
+
+template <class Sum, class Product> native<Sum> accumulated(const Sum &sum, const Product &product, bool subtracts) {
+  auto start = lift(sum).values(), terms = lifted<Sum>(product).values();
+  return lifted<Sum>(subtracts ? minus(start, terms) : plus(start, terms));
+}
+
+} // namespace aie::detail
+
+#define TW_PRODUCTS(shape, ...)                                                                    \
+  template <class A, class B> auto mul_##shape(const A &a, const B &b) {                           \
+    return aie::detail::__VA_ARGS__(a, b).to_native();                                             \
+  }                                                                                                \
+  template <class A, class B> auto negmul_##shape(const A &a, const B &b) {                        \
+    return aie::neg(aie::detail::__VA_ARGS__(a, b)).to_native();                                   \
+  }                                                                                                \
+  template <class A, class B, class Sum> auto mac_##shape(const A &a, const B &b, const Sum &sum) { \
+    return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), false);                   \
+  }                                                                                                \
+  template <class A, class B, class Sum> auto msc_##shape(const A &a, const B &b, const Sum &sum) { \
+    return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), true);                    \
+  }
+#define TW_MATRIX(m, k, n) TW_PRODUCTS(m##x##k##_##k##x##n, matrix_product<m, k, n, false>)
+#define TW_TRANSPOSED(m, k, n) TW_PRODUCTS(m##x##k##_##k##x##n##T, matrix_product<m, k, n, true>)
+
+TW_PRODUCTS(elem_16, elementwise_product<16, 1>)
+TW_PRODUCTS(elem_32, elementwise_product<32, 1>)
+TW_PRODUCTS(elem_32_2, elementwise_product<32, 2>)
+TW_MATRIX(4, 4, 8)
+TW_MATRIX(4, 2, 8)
+TW_MATRIX(4, 8, 8)
+#if __AIE_ARCH__ == 20
+TW_PRODUCTS(elem_16_2, elementwise_product<16, 2>)
+TW_PRODUCTS(conv_16x4, convolution<16, 4>)
+TW_PRODUCTS(conv_32x8, convolution<32, 8>)
+TW_MATRIX(2, 4, 8)
+TW_MATRIX(2, 8, 8)
+TW_MATRIX(4, 2, 4)
+TW_MATRIX(4, 4, 4)
+TW_MATRIX(4, 8, 4)
+TW_MATRIX(4, 16, 8)
+#else
+TW_PRODUCTS(elem_64, elementwise_product<64, 1>)
+TW_PRODUCTS(elem_64_2, elementwise_product<64, 2>)
+TW_PRODUCTS(conv_32x4, convolution<32, 4>)
+TW_PRODUCTS(conv_64x8, convolution<64, 8>)
+TW_MATRIX(4, 8, 4)
+TW_MATRIX(4, 16, 16)
+TW_MATRIX(8, 2, 8)
+TW_MATRIX(8, 4, 8)
+TW_MATRIX(8, 8, 8)
+TW_TRANSPOSED(8, 8, 8)
+#endif
+
+TW_END_INLINE
