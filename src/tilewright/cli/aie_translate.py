@@ -17,13 +17,12 @@ from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
 from tilewright.compiler.build import choose
 from tilewright.diagnostics import InputError
 from tilewright.files import write_whole
-from tilewright.formats.control_packets import encode_packets
 from tilewright.formats.transaction import Transaction
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.passes import Pass
 from tilewright.passes.configuration import configure
-from tilewright.passes.sequence.control_packets import packets_of
+from tilewright.passes.sequence.control_packets import packet_bytes
 from tilewright.passes.sequence.encode import instructions_of
 from tilewright.passes.to_sequence import prebuilt_images
 from tilewright.translate.cdo import cdo_files, cdo_listing
@@ -84,7 +83,7 @@ def _instructions(job: _Job) -> bytes | str:
 
 def _packets(job: _Job) -> bytes | str:
     """a sequence's control packets"""
-    return job.words(encode_packets(packets_of(job.sequence)))
+    return job.words(packet_bytes(job.sequence))
 
 
 def _cdo(job: _Job) -> str:
@@ -148,9 +147,8 @@ def _translate(argv: list[str]) -> int:
         kinds = help_rows(
             {name: function.__doc__ or "" for name, function in _TRANSLATIONS.items()}
         )
-        print(
-            f"usage: aie-translate --KIND [FLAGS] [FILE]\n\nkinds:\n{kinds}\n\nflags:\n{help_rows(_FLAGS)}"
-        )
+        print("usage: aie-translate --KIND [FLAGS] [FILE]")
+        print(f"\nkinds:\n{kinds}\n\nflags:\n{help_rows(_FLAGS)}")
         return 0
     if len(line.actions) != 1:
         raise InputError(

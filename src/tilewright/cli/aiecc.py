@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from tilewright.cli import run_command
 from tilewright.compiler import Options, compile_module
 from tilewright.compiler.flags import parse_flags
 from tilewright.compiler.outputs import Outputs
-from tilewright.diagnostics import InputError
+from tilewright.diagnostics import DesignError, InputError
 from tilewright.files import read_text, write_whole
 
 _USUAL_STEPS = 30
@@ -70,12 +71,20 @@ def _compile(argv: list[str]) -> int:
     if flags.dry_run:
         return 0
     if "host" in (flags.outputs or ()) or any(w.endswith((".cpp", ".cc")) for w in host_words):
-        from tilewright.compiler.host import compile_host
-
         target = Path(flags.output_dir, flags.host_name)
-        compile_host([*host_words, *(flags.host_flags or ())], target)
+        _compile_host([*host_words, *(flags.host_flags or ())], target)
     _write(files, flags.verbose)
     return 0
+
+
+def _compile_host(words: list[str], target: Path) -> None:
+    from tilewright.testing.host import host_compiler
+    from tilewright.xrt.installation import compile_flags, link_flags
+
+    command = [*host_compiler("c++"), "-std=c++17", *compile_flags(), *words, *link_flags()]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if subprocess.call([*command, "-o", str(target)]):
+        raise DesignError(f"the host program '{target}' does not compile")
 
 
 def _write(files: dict[Path, bytes | str], verbose: bool) -> None:

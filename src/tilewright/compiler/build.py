@@ -18,12 +18,11 @@ from tilewright.compiler.options import Options
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.files import read_bytes
 from tilewright.formats import control_elf, debug_map, elf32
-from tilewright.formats.control_packets import encode_packets
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.transaction import Transaction
 from tilewright.formats.xclbin import FEWEST_BUFFERS, Kernel, Xclbin
-from tilewright.ir.builder import Builder, body_of, children, descendants, symbol_name
+from tilewright.ir.builder import Builder, body_of, children, contains, descendants, symbol_name
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes import Pass, to_sequence
 from tilewright.passes.configuration import Configuration, Segment, configure, elf_segments
@@ -120,7 +119,7 @@ class Build:
         options = self.options
         self._run("aie-canonicalize-device")
         self._run("aie-place-tiles", cores_per_col=options.cores_per_col)
-        if descendants(self.module, aie.TraceOp) or descendants(self.module, aie.TraceConfigOp):
+        if contains(self.module, aie.TraceOp, aie.TraceConfigOp):
             self._run(*_TRACE_PASSES)
         self._run("aie-lower-scratchpad-parameters")
         overlay = options.ctrl_pkt_overlay or options.load_pdi_to_ctrl_pkt
@@ -265,8 +264,8 @@ class Build:
     def _send_packets(self) -> None:
         self._run("aie-legalize-ctrl-packet", "aie-ctrl-packet-infer-tiles")
         for sequence in descendants(self.module, aie.RuntimeSequenceOp):
-            if packets := control_packets.packets_of(sequence):
-                self._packets[sequence] = encode_packets(packets)
+            if packets := control_packets.packet_bytes(sequence):
+                self._packets[sequence] = packets
         self._run("aie-ctrl-packet-to-dma")
 
     def configure_by_packets(self, device: str | None = None) -> None:
@@ -308,7 +307,8 @@ class Build:
     def _extras(
         self, devices: Sequence[aie.DeviceOp], sequences: Sequence[debug_map.SequenceMap]
     ) -> Extras:
-        designs, blobs = [], {}
+        designs = []
+        blobs: dict[str, bytes] = {}
         for device in devices:
             if device.sym_name in self._fifos:
                 programs, pdi = self.programs(device), self.pdi(device.sym_name)

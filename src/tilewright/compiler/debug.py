@@ -61,7 +61,8 @@ def design_map(
                 op.sym_name or "",
                 op.position,
                 op.lockID or 0,
-                *owner.get(op, nobody),
+                owner.get(op, nobody)[0],
+                owner.get(op, nobody)[1],
                 location_of(op),
             )
             for op in children(device, aie.LockOp)

@@ -110,6 +110,10 @@ def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
     return [op for op in walk(root) if type(op) is kind or issubclass(type(op), kind)]  # type: ignore[misc]
 
 
+def contains(root: Operation, *kinds: type[Operation]) -> bool:
+    return any(isinstance(op, kinds) for op in walk(root))
+
+
 def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:
     parent = op.parent_op()
     while parent is not None and not isinstance(parent, kind):

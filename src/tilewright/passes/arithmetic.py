@@ -113,8 +113,13 @@ class Arithmetic:
             return self.value(a)
         return self.builder(kind(self.value(a), self.value(b))).results[0]  # type: ignore[no-any-return]
 
+    def _commuting(self, kind: Any, a: Scalar, b: Scalar, neutral: int) -> Scalar:
+        if isinstance(a, int):
+            a, b = b, a
+        return self._binary(kind, a, b, neutral)
+
     def add(self, a: Scalar, b: Scalar) -> Scalar:
-        return self._binary(arith.AddiOp, *((b, a) if isinstance(a, int) else (a, b)), 0)
+        return self._commuting(arith.AddiOp, a, b, 0)
 
     def subtract(self, a: Scalar, b: Scalar) -> Scalar:
         return self._binary(arith.SubiOp, a, b, 0)
@@ -122,7 +127,7 @@ class Arithmetic:
     def multiply(self, a: Scalar, b: Scalar) -> Scalar:
         if 0 in (a, b):
             return 0
-        return self._binary(arith.MuliOp, *((b, a) if isinstance(a, int) else (a, b)), 1)
+        return self._commuting(arith.MuliOp, a, b, 1)
 
     def divide(self, a: Scalar, b: Scalar) -> Scalar:
         return self._binary(arith.DivUIOp, a, b, 1)
@@ -137,7 +142,7 @@ class Arithmetic:
         return self._binary(arith.AndIOp, a, b, None)
 
     def bit_or(self, a: Scalar, b: Scalar) -> Scalar:
-        return self._binary(arith.OrIOp, *((b, a) if isinstance(a, int) else (a, b)), 0)
+        return self._commuting(arith.OrIOp, a, b, 0)
 
     def choose(self, a: Scalar, predicate: str, b: Scalar, yes: Scalar, no: Scalar) -> Scalar:
         """`yes` if `a` and `b` compare as `predicate` says, and else `no`."""

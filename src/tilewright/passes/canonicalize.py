@@ -27,19 +27,24 @@ _RIGHT_NEUTRAL |= {"arith.muli": 1, "arith.divsi": 1, "arith.divui": 1}
 
 
 @cache
-def _is_pure(kind: type[Operation]) -> bool:
+def _is_pure_kind(kind: Any) -> bool:
     dialect, _, name = kind.name.partition(".")
     if dialect == "memref":
         return name in _PURE_MEMREF_OPS
     return dialect in ("arith", "math", "ub") or issubclass(kind, std.PureOp | aie.TileOp)
 
 
+def _is_pure(op: Operation) -> bool:
+    kind: Any = type(op)
+    return _is_pure_kind(kind)
+
+
 def _is_dead(op: Operation) -> bool:
     if any(result.first_use for result in op.results):
         return False
     if isinstance(op, scf.IfOp | scf.IndexSwitchOp | scf.ForOp):
-        return all(_is_pure(type(inner)) or inner.has_trait(IsTerminator) for inner in walk(op))
-    return _is_pure(type(op)) or op.name in ("memref.load", "memref.alloca")
+        return all(_is_pure(inner) or inner.has_trait(IsTerminator) for inner in walk(op))
+    return _is_pure(op) or op.name in ("memref.load", "memref.alloca")
 
 
 def _simpler_value(op: Operation, inputs: list[int | None]) -> SSAValue | None:
@@ -62,7 +67,7 @@ def fold_op(op: Operation) -> bool:
             return False
         replace(op, *control_flow.peel(op, values, op.iter_args, Builder.before(op)))
         return True
-    if not op.operands or not _is_pure(type(op)):
+    if not op.operands or not _is_pure(op):
         return False
     inputs = [constant_of(value) for value in op.operands]
     known = [number for number in inputs if number is not None]
@@ -139,7 +144,7 @@ def cse(root: Operation) -> None:
                 seen = entry if block is region.blocks.first else entry.new_child()
                 for op in list(block.ops):
                     visit(op, seen)
-                    if _is_pure(type(op)) and not op.regions:
+                    if _is_pure(op) and not op.regions:
                         attributes = frozenset((op.properties | op.attributes).items())
                         key = (op.name, tuple(op.operands), attributes, tuple(op.result_types))
                         if (kept := seen.setdefault(key, op)) is not op:

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import IndexType, StringAttr
 from tilewright.diagnostics import Diagnostic
 from tilewright.ir import error, note, warning
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, walk
+from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, std
 
 
@@ -51,7 +52,8 @@ def assign_link_files(device: aie.DeviceOp) -> list[Diagnostic]:
                 warning(op, "the object of a function called indirectly is not linked for it")
             )
         for call in descendants(core, func.CallOp):
-            if (function := symbols.find(call.callee.string_value(), func.FuncOp)) in objects:
+            function = symbols.find(REFERENCE.decode(call.callee), func.FuncOp)
+            if function is not None and function in objects:
                 called.add(function)
                 lists[objects[function][1]].append(objects[function][0])
         for file in set(lists[False]) & set(lists[True]):

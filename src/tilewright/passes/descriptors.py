@@ -35,7 +35,7 @@ def lock_number(use: aie.UseLockOp, tile: Tile) -> int:
 
 
 def lock_fields(step: Step, tile: Tile) -> Fields:
-    fields = {}
+    fields: Fields = {}
     most = aie.target_of(step.bd).limits(tile).max_lock_value
     for use in filter(None, (step.acquire, step.release)):
         value = known(use, "the value of a descriptor's lock", use.value)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tilewright.diagnostics import InputError
 from tilewright.formats.cdo import write_cdo
 from tilewright.passes.configuration import Configuration, Sourced
-from tilewright.target import BlockWrite, MaskWrite
+from tilewright.target import BlockWrite, MaskWrite, RegisterWrite
 
 
 def _phases(settings: Configuration) -> dict[str, list[Sourced]]:
@@ -32,13 +32,19 @@ def cdo_listing(settings: Configuration) -> Iterator[str]:
     for writes in _phases(settings).values():
         yield "(NOP Command): Payload Length: 0 "
         for _, write in writes:
-            address = f"0x{write.address:016X}"
-            if isinstance(write, BlockWrite):
-                yield f"(BlockWrite-DMAWriteCmd): Start Address: {address}  Size: {len(write.words)}"
-                for n, word in enumerate(write.words):
-                    yield f"    Address: 0x{write.address + 4 * n:016X}  Data@ {4 * n:#x} is: 0x{word:08X} "
-                yield ""
-            elif isinstance(write, MaskWrite):
-                yield f"(MaskWrite64): Address: {address}  Mask: 0x{write.mask:08X}  Data: 0x{write.value:08X} "
-            else:
-                yield f"(Write64): Address:  {address} Data:  0x{write.value:08X}  "
+            yield from _rows(write)
+
+
+def _rows(write: RegisterWrite) -> Iterator[str]:
+    address = f"0x{write.address:016X}"
+    if isinstance(write, BlockWrite):
+        yield f"(BlockWrite-DMAWriteCmd): Start Address: {address}  Size: {len(write.words)}"
+        for number, word in enumerate(write.words):
+            place = f"0x{write.address + 4 * number:016X}  Data@ {4 * number:#x}"
+            yield f"    Address: {place} is: 0x{word:08X} "
+        yield ""
+    elif isinstance(write, MaskWrite):
+        bits = f"Mask: 0x{write.mask:08X}  Data: 0x{write.value:08X}"
+        yield f"(MaskWrite64): Address: {address}  {bits} "
+    else:
+        yield f"(Write64): Address:  {address} Data:  0x{write.value:08X}  "

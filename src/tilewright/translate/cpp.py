@@ -121,7 +121,8 @@ class _Function:
         number = constant_of(value)
         if number is None and value not in self.names:
             raise error(op, "this uses a value that an instruction builder cannot compute")
-        return f"{_type_name(op, value.type, signed)}({self.names[value] if number is None else f'{number}LL'})"
+        spelled = self.names[value] if number is None else f"{number}LL"
+        return f"{_type_name(op, value.type, signed)}({spelled})"
 
     def _block(self, block: Block, results: Any) -> None:
         for op in block.ops:

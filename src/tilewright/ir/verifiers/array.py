@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import IntegerType, MemRefType, ModuleOp, f32
 from xdsl.ir import Operation
 
 from tilewright.ir.builder import ancestor, body_of, children, users
+from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import LockAction
 from tilewright.ir.locations import error, note
@@ -213,7 +214,7 @@ def _cascade_sides(op: aie.ConfigureCascadeOp, scope: Scope) -> None:
 
 @rule(func.CallOp)
 def _call(op: func.CallOp, scope: Scope) -> None:
-    name = op.callee.string_value()
+    name = REFERENCE.decode(op.callee)
     callee = scope.symbols(op).need(op, name, func.FuncOp)
     signature = callee.function_type
     for what, given, wanted in (

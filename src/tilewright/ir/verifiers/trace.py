@@ -37,7 +37,7 @@ def _trace(trace: aie.TraceOp, scope: Scope) -> None:
         )
     for kind in (aie.TraceComboEventOp, aie.TraceEdgeEventOp, aie.TracePortOp):
         ops = [op for op in children(trace, Operation) if isinstance(op, kind)]
-        slots = [op.slot for op in ops]  # type: ignore[attr-defined]
+        slots = [op.slot for op in ops]
         for position, slot in enumerate(slots):
             if slot in slots[:position]:
                 culprit = ops[slots.index(slot) if kind is aie.TracePortOp else position]

@@ -41,13 +41,13 @@ def assign_buffer_addresses(device: aie.DeviceOp, *, alloc_scheme: str = "") -> 
 
 def _request(target: Device, memory: Memory, buffer: aie.BufferOp) -> Request:
     """Vector accesses ignore the low bits of an address, so a core's buffers suit the widest."""
-    alignment = 4
+    alignment, size = 4, byte_size(buffer.result.type)
     if buffer.aligned and target.kind(buffer.position) is TileKind.CORE:
-        widest = target.arch is Arch.AIE2P and buffer.address is None
+        widest = target.arch is Arch.AIE2P and buffer.address is None and size >= 64
         alignment = 64 if widest else target.load_store_bits // 8
     if buffer.mem_bank is not None and not 0 <= buffer.mem_bank < memory.banks:
         raise error(buffer, f"mem_bank is {buffer.mem_bank}, but the tile has {memory.banks} banks")
-    return Request(byte_size(buffer.result.type), alignment, buffer.address, buffer.mem_bank)
+    return Request(size, alignment, buffer.address, buffer.mem_bank)
 
 
 def _assign_tile(

@@ -20,6 +20,7 @@ from xdsl.ir import SSAValue
 
 from tilewright.ir import error, note
 from tilewright.ir.builder import children, descendants
+from tilewright.ir.chains import channels_of
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import Dim, FifoPort
 from tilewright.ir.types import byte_size, element_count
@@ -276,9 +277,9 @@ def _house_objects(pools: list[Pool], device: aie.DeviceOp) -> None:
 def channels_in_use(device: aie.DeviceOp) -> set[tuple[Tile, Direction, int]]:
     """The DMA channels that the design programs, names or connects by itself."""
     taken = {
-        (program.position, op.channel_dir, op.channel_index)
+        (program.position, channel.direction, channel.index)
         for program in children(device, aie.TileDMA)
-        for op in (*children(program, aie.DMAStartOp), *children(program, aie.DMAOp))
+        for channel in channels_of(program)
     }
     for op in children(device, aie.ShimDMAAllocationOp):
         taken.add((aie.position_of(op.tile), op.channel_dir, op.channel_index))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import struct
 from itertools import groupby
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, i32
 from xdsl.ir import Operation
 
-from tilewright.formats.control_packets import ControlPacket
+from tilewright.formats.control_packets import ControlPacket, encode_packets
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase
 from tilewright.ir.dialects import aie, aiex
@@ -61,7 +62,7 @@ def infer_tiles(device: aie.DeviceOp) -> None:
         overlay.name_controller(tiles.op(_tile_of(op), op))
 
 
-def packets_of(sequence: aie.RuntimeSequenceOp) -> list[ControlPacket]:
+def packet_bytes(sequence: aie.RuntimeSequenceOp) -> bytes:
     device = aie.device_of(sequence)
     assert device is not None
     tiles, packets = Tiles(device).ops, []
@@ -83,7 +84,8 @@ def packets_of(sequence: aie.RuntimeSequenceOp) -> list[ControlPacket]:
                 header.pkt_type,
             )
         )
-    return packets
+    words = encode_packets(packets)
+    return struct.pack(f"<{len(words)}I", *words)
 
 
 def packets_to_dma(device: aie.DeviceOp) -> None:

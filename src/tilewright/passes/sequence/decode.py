@@ -70,11 +70,9 @@ def insert_control_packets(at: Builder, writes: Iterable[Sourced]) -> None:
 def module_from_transaction(data: bytes) -> ModuleOp:
     stream = txn.Transaction.from_bytes(data)
     try:
-        target = npu_with(stream.family, stream.columns)
+        target = npu_with(stream.family or "", stream.columns)
     except ValueError:
-        raise InputError(
-            f"the instructions are for {stream.columns} columns, which no NPU has"
-        ) from None
+        raise InputError("the instructions are for a device that is not an NPU") from None
     sequence = aie.RuntimeSequenceOp("configure")
     device = aie.DeviceOp(target.name, body=[sequence])
     instructions = ((sequence, op) for op in stream.ops if not isinstance(op, txn.NoOp))

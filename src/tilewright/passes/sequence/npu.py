@@ -10,7 +10,8 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from tilewright.ir import error, fitting
-from tilewright.ir.builder import Builder, Symbols, ancestor, children, erase, walk
+from tilewright.ir.builder import Builder, Symbols, ancestor, children, descendants, erase, walk
+from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
 from tilewright.ir.op import Scalar
@@ -75,7 +76,7 @@ class WordTables:
             sequence = at.block.parent_op()
             assert sequence is not None
             Builder.before(ancestor(sequence, aie.RuntimeSequenceOp) or sequence, at.origin)(table)
-        reference = {"name": std.REFERENCE.encode(table.sym_name)}
+        reference = {"name": REFERENCE.encode(table.sym_name)}
         return at(
             memref.GetGlobalOp.create(result_types=[table.type], properties=reference)
         ).results[0]
@@ -85,7 +86,7 @@ def words_of(op: aiex.NpuBlockWriteOp, symbols: Symbols) -> tuple[int, ...]:
     source = op.data.owner
     table = None
     if isinstance(source, memref.GetGlobalOp):
-        table = symbols.find(source.name_.string_value(), std.GlobalOp)
+        table = symbols.find(REFERENCE.decode(source.name_), std.GlobalOp)
     if table is None or not isinstance(table.initial_value, DenseIntOrFPElementsAttr):
         raise error(op, "a block write takes its words from a memref.global with an initial value")
     if element_bits(table.type) != 32:
@@ -97,13 +98,13 @@ def words_of(op: aiex.NpuBlockWriteOp, symbols: Symbols) -> tuple[int, ...]:
 def lower_to_npu(device: aie.DeviceOp) -> None:
     """Replaces transfers, descriptors, pushes and named addresses by plain register writes."""
     lowering = _Lowering(device)
-    for kinds, lower in (
-        (aiex.NpuDmaMemcpyNdOp, lowering.memcpy),
-        (aiex.NpuDmaWaitOp | aiex.NpuWriteBdOp | aiex.NpuPushQueueOp, lowering.step),
-        (aiex.NpuWriteRTPOp | Addressed, lowering.address),
-    ):
-        for op in [op for op in walk(device) if isinstance(op, kinds)]:
-            lower(op)  # type: ignore[operator]
+    for transfer in descendants(device, aiex.NpuDmaMemcpyNdOp):
+        lowering.memcpy(transfer)
+    for op in list(walk(device)):
+        if isinstance(op, aiex.NpuDmaWaitOp | aiex.NpuWriteBdOp | aiex.NpuPushQueueOp):
+            lowering.step(op)
+        elif isinstance(op, aiex.NpuWriteRTPOp | Addressed):
+            lowering.address(op)
 
 
 class _Lowering:

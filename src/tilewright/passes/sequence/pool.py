@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import BlockArgument, Operation, OpResult, Region, SSAValue
 
 from tilewright.ir import error
-from tilewright.ir.builder import Builder, children, descendants, erase, replace, walk
+from tilewright.ir.builder import Builder, children, contains, descendants, erase, replace, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes.sequence.dynamic import configuring_op, origins
 
@@ -23,7 +23,7 @@ def draw_from_pool(device: aie.DeviceOp) -> None:
     """In sequences with run-time loops or branches, draws each task's descriptor from a pool."""
     for sequence in children(device, aie.RuntimeSequenceOp):
         control = [op for op in walk(sequence) if op.regions and op.name.startswith("scf.")]
-        if not any(descendants(op, Task) or descendants(op, aiex.TaskUse) for op in control):
+        if not any(contains(op, Task, aiex.TaskUse) for op in control):
             continue
         for op in control:
             if not isinstance(op, scf.ForOp | scf.IfOp):

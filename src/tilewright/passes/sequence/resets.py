@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tilewright.ir import error
-from tilewright.ir.builder import Builder, Symbols, descendants, erase
+from tilewright.ir import error, note
+from tilewright.ir.builder import Builder, Symbols, children, descendants, erase
+from tilewright.ir.chains import channels_of
 from tilewright.ir.dialects import aie, aiex
 from tilewright.target import Direction, MaskWrite, Tile, TileWriter
 
@@ -66,3 +67,24 @@ def _rearm(op: aiex.DmaChannelResetForOp, symbols: Symbols) -> None:
     for (tile, direction, index), head, repeats in starts:
         at(aiex.NpuPushQueueOp(*aie.position_of(tile), direction, index, False, repeats, head))
     erase(op)
+
+
+def verify_rearm(device: aie.DeviceOp) -> None:
+    """Refuses the reset of a channel if no sequence sets that channel's locks again."""
+    restored = {op.lock for op in descendants(device, aiex.SetLockOp)}
+    channels = {
+        (program.position, channel.direction, channel.index): channel
+        for program in children(device, aie.TileDMA)
+        for channel in channels_of(program)
+    }
+    for op in descendants(device, aiex.DmaChannelResetOp):
+        channel = channels.get((op.position, op.direction, op.channel))
+        steps = channel.steps if channel else []
+        for use in (use for step in steps for use in (step.acquire, step.release)):
+            if use is not None and use.lock not in restored:
+                raise error(
+                    op,
+                    "a reset leaves this channel's locks as they are, and nothing sets one of them",
+                    note(use, "the channel uses it here"),
+                    help="add an aiex.set_lock, or reset the whole FIFO with dma_channel_reset_for",
+                )

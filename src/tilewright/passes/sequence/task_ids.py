@@ -8,7 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from tilewright.ir import error, note
-from tilewright.ir.builder import children, descendants, erase, walk
+from tilewright.ir.builder import children, contains, descendants, erase, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.target import Direction, Tile
 
@@ -48,7 +48,7 @@ class _Ledger:
 
     def visit(self, op: Operation) -> None:
         if isinstance(op, scf.ForOp | scf.IfOp | scf.WhileOp | scf.IndexSwitchOp):
-            if descendants(op, Task) or descendants(op, aiex.TaskUse):
+            if contains(op, Task, aiex.TaskUse):
                 raise error(
                     op,
                     "this depends on a run-time value, so its tasks cannot get fixed descriptors",

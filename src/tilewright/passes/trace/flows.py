@@ -174,7 +174,7 @@ class _Control:
                 self.broadcasts.setdefault(type(trigger), trigger.broadcast)
                 if trigger.parent_op().tile is shim.result:  # type: ignore[union-attr]
                     # A tile does not hear its own broadcast, but has the event behind it.
-                    trigger.broadcast, trigger.event = None, _OWN_EVENTS[type(trigger)]  # type: ignore[index]
+                    trigger.broadcast, trigger.event = None, _OWN_EVENTS[type(trigger)]
 
     def _write(self, at: Builder, write: Write | MaskWrite) -> None:
         tile, offset = self.target.split_address(write.address)

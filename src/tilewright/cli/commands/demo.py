@@ -1,0 +1,37 @@
+"""Multiplies two matrices on the whole array, and checks the result against NumPy."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import time
+
+from tilewright.diagnostics import DesignError, InputError
+
+
+def main(argv: list[str]) -> int:
+    from tilewright.demo.matmul import FORMATS
+    from tilewright.demo.problem import MAX_SIZE, Problem
+
+    parser = argparse.ArgumentParser(prog="tilewright demo", description=__doc__)
+    parser.add_argument(
+        "--size", type=int, default=512, metavar="N", help="multiply N by N matrices"
+    )
+    parser.add_argument("--dtype", choices=FORMATS, default="int16", help="the inputs' type")
+    options = parser.parse_args(argv)
+    if not 1 <= options.size <= MAX_SIZE:
+        raise InputError(f"--size is {options.size}, but must be from 1 to {MAX_SIZE}")
+    problem = Problem(options.size, options.dtype)
+    device = os.environ.get("TILEWRIGHT_DEVICE") or "npu2"
+    shape = f"{options.size}x{options.size}"
+    print(
+        f"{shape} @ {shape} in {options.dtype}, on {problem.cores} cores of a simulated {device}",
+        flush=True,
+    )
+    start = time.perf_counter()
+    problem.run()
+    print(f"compiled and ran in {time.perf_counter() - start:.2f} s")
+    if wrong := problem.wrong_elements():
+        raise DesignError(f"{wrong} elements differ from NumPy's")
+    print("PASS: every element matches NumPy")
+    return 0
