@@ -84,8 +84,8 @@ class Bench:
         ]
         return self
 
-    def wait(self, direction=S2MM, channel=0):
-        self.ops.append(Sync(0, 0, direction, channel))
+    def wait(self, direction=S2MM, channel=0, row=0):
+        self.ops.append(Sync(0, row, direction, channel))
         return self
 
     def xclbin(self):

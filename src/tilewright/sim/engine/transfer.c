@@ -77,7 +77,7 @@ static region *region_with(engine *e, u64 address) {
 static u32 *locate(channel *c, u64 address, u64 words) {
   tile *t = c->agent.tile;
   if (t->kind == KIND_SHIM) {
-    region *r = region_with(c->agent.engine, address);
+    region *r = region_with(c->agent.engine, c->address); /* The buffer where it starts. */
     if (!r || address - r->address + 4 * words > (r->size + 3) / 4 * 4) return NULL;
     r->use |= c->outward ? USE_READ : USE_WRITTEN;
     return (u32 *)(r->bytes + (address - r->address));
@@ -161,7 +161,7 @@ static u32 pad_value(channel *c) { return *register_at(c->agent.tile, PAD_VALUE 
 /* A word past a host buffer's end that is still in the buffer's last page, or null. */
 static u32 *locate_in_slack(engine *e, u64 address) {
   for (region *r = e->region; r < e->region + e->region_count; r++)
-    if (address - r->address < r->size + r->slack)
+    if (address - r->address - r->size < r->slack)
       return (u32 *)(r->bytes + (address - r->address));
   return NULL;
 }

@@ -1,0 +1,73 @@
+"""A C++ host builds against our XRT headers and runs with nothing around it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.arrays import MM2S, S2MM, Bench
+from tilewright.formats.control_elf import ControlElf, Sequence
+from tilewright.xrt import installation, smi
+
+COMPILER = shutil.which("g++") or shutil.which("clang++")
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    if not COMPILER:
+        pytest.skip("needs a system C++ compiler")
+    folder = tmp_path_factory.mktemp("a host")
+    bench = Bench().loop_back().transfer(MM2S, 0, 16).transfer(S2MM, 1, 16).wait()
+    (folder / "design.xclbin").write_bytes(bench.xclbin())
+    (folder / "design.elf").write_bytes(ControlElf((Sequence(bench.instructions()),)).to_bytes())
+    (folder / "good.bin").write_bytes(bench.instructions())
+    (folder / "hangs.bin").write_bytes(bench.wait().instructions())
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", *installation.compile_flags()]
+    source, program = Path(__file__).with_name("host.cpp"), folder / "host.exe"
+    subprocess.run(
+        [COMPILER, *flags, source, "-o", program, *installation.link_flags()], check=True
+    )
+
+    def run(code, *wrapper, **variables):
+        # Capturing waits for every process that holds the pipes, so a child left behind would hang.
+        return subprocess.run(
+            [*wrapper, program, code],
+            cwd=folder,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+
+    return run
+
+
+def test_a_host_runs_kernels_in_every_way(host):
+    ended = host("good.bin")
+    assert ended.stdout.splitlines() == ["call 4 115", "runlist 4 215", "own 215 RyzenAI-npu4"]
+    assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_a_deadlock_is_printed_and_is_a_timeout_to_the_host(host):
+    ended = host("hangs.bin", sys.executable, "-m", "tilewright", "run")
+    assert ended.stdout.startswith("call 8 ") and ended.stderr.startswith("error[deadlock]")
+    assert ended.returncode == 1  # The host itself ignores the state.
+
+
+def test_a_host_that_dies_leaves_no_simulator_behind(host):
+    assert host("good.bin", DIE="1").returncode == 7
+
+
+def test_a_missing_python_is_an_exception_that_says_what_to_do(host):
+    ended = host("good.bin", TILEWRIGHT_PYTHON="no-such-python")
+    assert ended.returncode == 3 and "set TILEWRIGHT_PYTHON" in ended.stdout
+
+
+def test_xrt_smi_names_the_device(capsys, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
+    assert smi.main(["examine"]) == 0
+    assert "|[0000:00:00.0]  |RyzenAI-npu1    |" in capsys.readouterr().out

@@ -1,0 +1,199 @@
+"""The simulated driver behaves as the real one does."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from tests.support.arrays import (
+    FROM_DEVICE,
+    MM2S,
+    S2MM,
+    TO_DEVICE,
+    Bench,
+    buffer_of,
+    contents,
+    ramp,
+    zeros,
+)
+from tilewright import DesignError, InputError
+from tilewright.formats.control_elf import ControlElf, Sequence
+from tilewright.formats.pdi import write_pdi
+from tilewright.formats.transaction import (
+    HOST_WINDOW,
+    CreateScratchpad,
+    LoadPdi,
+    UpdateFunction,
+    UpdateRegister,
+)
+from tilewright.report import collect_findings
+from tilewright.target import BufferDescriptor
+from tilewright.xrt import pyxrt
+
+
+def copier(words=16, device="npu2_1col"):
+    return Bench(device).loop_back().transfer(MM2S, 0, words).transfer(S2MM, 1, words).wait()
+
+
+def open_context(bench):
+    device = pyxrt.device(0)
+    return pyxrt.hw_context(device, device.register_xclbin(pyxrt.xclbin(bench.xclbin())))
+
+
+class Host:
+    """Attributes die in the order in which they were made, so the kernel and context go last."""
+
+    def __init__(self, bench):
+        self.device = pyxrt.device(0)
+        self.code = buffer_of(self.device, np.frombuffer(bench.instructions(), np.uint32))
+        self.kernel = pyxrt.kernel(open_context(bench), "MLIR_AIE")
+
+    def run(self, *buffers):
+        with collect_findings() as found:
+            state = self.kernel(3, self.code, self.code.size(), *buffers).wait()
+        assert state == pyxrt.ert_cmd_state.ERT_CMD_STATE_COMPLETED
+        return found
+
+
+@pytest.mark.parametrize(("family", "limit"), [("npu1", 6), ("npu2", 32)])
+def test_a_device_has_only_so_many_contexts(family, limit, monkeypatch):
+    from tilewright.xrt import driver
+
+    monkeypatch.setattr(driver, "open_npu", lambda index, npu=driver.Npu(family): npu)  # noqa: B008
+    contexts = [open_context(copier()) for _ in range(limit)]
+    with pytest.raises(RuntimeError, match=f"allows {limit}"):
+        open_context(copier())
+    contexts.pop()
+    open_context(copier())
+
+
+def test_the_device_sees_an_input_only_after_a_sync():
+    host = Host(copier())
+    a, b = (buffer_of(host.device, array) for array in (ramp(16), zeros(16)))
+    np.frombuffer(a.map(), np.int32)[:] = 9
+    (finding,) = host.run(a, b)
+    assert (
+        finding.kind == "stale-host-buffer" and "argument 0 after its last sync" in finding.message
+    )
+    assert finding.location.file == __file__
+    assert np.array_equal(contents(b, np.int32), ramp(16))
+    a.sync(TO_DEVICE)
+    assert host.run(a, b) == [] and set(contents(b, np.int32)) == {9}
+
+
+def test_the_host_sees_an_output_only_after_a_sync():
+    host = Host(copier())
+    a, b = (buffer_of(host.device, array) for array in (ramp(16), zeros(16)))
+    host.run(a, b)
+    with collect_findings() as found:
+        assert not b.read(64, 0).any()
+        b.sync(FROM_DEVICE, 32, 0)
+        assert list(b.read(32, 0).view(np.int32)) == list(ramp(8))
+    assert [finding.kind for finding in found] == ["stale-host-buffer"]
+    assert not np.frombuffer(b.map(), np.int32)[8:].any()
+
+
+def test_one_runs_output_feeds_the_next_without_a_sync():
+    host = Host(copier())
+    a, b, c = (buffer_of(host.device, array) for array in (ramp(16), zeros(16), zeros(16)))
+    assert host.run(a, b) + host.run(b, c) == []
+    assert np.array_equal(contents(c, np.int32), ramp(16))
+
+
+def test_parts_of_a_buffer_share_its_memory_and_have_their_own_bounds():
+    host = Host(copier())
+    whole = buffer_of(host.device, ramp(48))
+    host.run(pyxrt.bo(whole, 64, 0), pyxrt.bo(whole, 64, 128))
+    assert np.array_equal(contents(whole, np.int32)[32:], ramp(16))
+    with pytest.raises(DesignError, match="out-of-bounds"):
+        host.run(pyxrt.bo(whole, 64, 60), pyxrt.bo(whole, 60, 0))
+
+
+def test_arguments_past_the_fifth_need_the_host_window_in_their_offset():
+    bench = Bench().loop_back().transfer(MM2S, 0, 4).transfer(S2MM, 6, 4, offset=HOST_WINDOW).wait()
+    assert list(bench.run(ramp(4), *[zeros(4)] * 6)[6]) == [1, 2, 3, 4]
+
+
+def test_a_host_may_write_a_buffers_address_into_a_descriptor_itself():
+    source = buffer_of(pyxrt.device(0), ramp(4))
+    bench = Bench().loop_back()
+    descriptor = BufferDescriptor(address=source.address() + HOST_WINDOW, length=4)
+    bench.ops += [bench.shim.descriptor(3, descriptor), bench.shim.push_task(MM2S, 0, 3)]
+    assert list(bench.transfer(S2MM, 0, 4).wait().run(zeros(4))[0]) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("first", "kinds"), [("kernel", ["lifetime"]), ("code", [])])
+def test_a_context_must_outlive_its_instruction_buffer(first, kinds):
+    host = Host(copier())
+    host.run(buffer_of(host.device, ramp(16)), buffer_of(host.device, zeros(16)))
+    with collect_findings() as found:
+        delattr(host, first)
+        del host
+    assert [finding.kind for finding in found] == kinds
+
+
+def test_instructions_for_the_other_device_are_refused():
+    with pytest.raises(DesignError, match=r"compiled for npu1.*TILEWRIGHT_DEVICE"):
+        copier(device="npu1_1col").run(ramp(16), zeros(16))
+
+
+def test_a_file_that_is_no_xclbin_is_named(tmp_path):
+    (path := tmp_path / "x.xclbin").write_text("hello")
+    with pytest.raises(InputError, match=r"x\.xclbin: this cannot be read as an xclbin"):
+        pyxrt.xclbin(str(path))
+
+
+def full_elf(bench, *pdis):
+    code = Sequence(bench.instructions(), "main", "sequence")
+    image = ControlElf((code,), dict(enumerate(map(write_pdi, pdis), 1)), 1)
+    context = pyxrt.hw_context(pyxrt.device(0), pyxrt.elf(image.to_bytes()))
+    return context, pyxrt.run(pyxrt.ext.kernel(context, "main:sequence"))
+
+
+def test_loading_another_pdi_resets_the_array():
+    reverse = Bench().through_memory(4, out={"d0_step": 2, "d0_wrap": 2})
+    bench = Bench().through_memory(4)
+    for pdi, words in ((1, 4), (2, 4)):
+        bench.ops.append(LoadPdi(pdi))
+        bench.transfer(MM2S, 0, words + 1).transfer(S2MM, 1, words, offset=16 * (pdi - 1)).wait()
+    context, run = full_elf(bench, bench.config, reverse.config)
+    run.set_arg(0, buffer_of(context, ramp(5)))
+    run.set_arg(1, result := buffer_of(context, zeros(8)))
+    run.start()
+    run.wait2()
+    assert list(contents(result, np.int32)) == [1, 2, 3, 4, 1, 3, 2, 4]
+
+
+def test_the_scratchpad_moves_a_transfer_without_new_instructions():
+    bench = Bench().loop_back()
+    bench.ops += [LoadPdi(1), CreateScratchpad(4)]
+    bench.transfer(MM2S, 0, 2)
+    bench.ops.insert(-1, UpdateRegister(bench.shim.patch_address(0), 0, UpdateFunction.MUL, 4))
+    context, run = full_elf(bench.transfer(S2MM, 1, 2).wait(), bench.config)
+    run.set_arg(0, buffer_of(context, ramp(16)))
+    run.set_arg(1, result := buffer_of(context, zeros(2)))
+    runs, pad = pyxrt.runlist(context), run.get_ctrl_scratchpad_bo()
+    runs.add(run)
+    for offset in (3, 10):
+        pad.write(np.uint32(offset), 0)
+        pad.sync(TO_DEVICE)
+        runs.execute()
+        runs.wait()
+        assert list(contents(result, np.int32)) == [offset + 1, offset + 2]
+
+
+def test_threads_may_share_a_context():
+    host, right = Host(copier(5000)), []
+
+    def work(factor):
+        a, b = buffer_of(host.device, factor * ramp(5000)), buffer_of(host.device, zeros(5000))
+        for _ in range(50):
+            host.run(a, b)
+        right.append(np.array_equal(contents(b, np.int32), factor * ramp(5000)))
+
+    threads = [threading.Thread(target=work, args=(n,)) for n in range(1, 5)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert right == [True] * 4
