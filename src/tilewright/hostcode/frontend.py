@@ -41,6 +41,7 @@ _LANGUAGE_FLAGS = (
 _CXX_FLAGS = (
     "-std=gnu++20", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
     "-fno-strict-return", "-fno-c++-static-destructors", "-Wno-register",
+    "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
 )  # fmt: skip
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|note): (.*)$", re.M)
@@ -113,7 +114,7 @@ def _diagnostics(output: str, kernel: KernelObject) -> list[Diagnostic]:
     found = []
     for error, *notes in groups:
         located = [note for note in notes if note.location]
-        location = error.location or (located.pop(0).location if located else None)
+        location = error.location or (located.pop(0).location if located else Location(kernel.name))
         help_ = None
         if _UNKNOWN_NAME.search(error.message):
             help_ = f"if this is part of the AIE API, Tilewright lacks it for {kernel.arch}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
 LOCAL = re.compile(f"%{NAME}")
 
-_STRING_OR_SYMBOL = re.compile(rf'c"[^"]*"|@({NAME})')
+_STRING_OR_SYMBOL = re.compile(rf'[c%]"[^"]*"|@({NAME})')
 _LABEL = re.compile(f"({NAME}):")
 _TARGET = re.compile(f"label (%{NAME})")
 _RESULT = re.compile(f"(%{NAME}) = ")

@@ -96,7 +96,8 @@ def _archive(argv: Sequence[str]) -> int:
 
 
 def _copy_object(argv: Sequence[str]) -> int:
-    renames, paths = {}, []
+    renames: dict[str, str] = {}
+    paths = []
     prefix = ""
     words = iter(argv)
     for word in words:

@@ -21,7 +21,7 @@ _BIT_WIDTHS = {"uint8": 8, "int16": 16, "int32": 32}
 
 def array(size: int | tuple[int, ...], dtype: DTypeLike) -> Any:
     shape = size if isinstance(size, tuple) else (size,)
-    return np.ndarray[shape, np.dtype[np.dtype(dtype).type]]  # type: ignore[misc]
+    return np.ndarray[shape, np.dtype[np.dtype(dtype).type]]  # type: ignore[misc, valid-type]
 
 
 def integers(count: int) -> list[Any]:

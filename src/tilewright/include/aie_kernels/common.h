@@ -20,11 +20,17 @@ struct traced {
   __attribute__((always_inline)) ~traced() { event1(); }
 };
 
-// Sets a mode for the life of the object, and leaves the core as it was found.
+// These set a mode for the life of the object, and leave the core as it was found.
 struct rounding {
   explicit rounding(aie::rounding_mode mode) : old(aie::swap_rounding(mode)) {}
   ~rounding() { aie::set_rounding(old); }
   aie::rounding_mode old;
+};
+
+struct saturating {
+  saturating() : old(aie::swap_saturation(aie::saturation_mode::saturate)) {}
+  ~saturating() { aie::set_saturation(old); }
+  aie::saturation_mode old;
 };
 
 // out[i] = function(in[i]...), on whole vectors and then on what is left over.

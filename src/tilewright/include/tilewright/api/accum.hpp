@@ -25,7 +25,7 @@ template <class T, unsigned Elems> class block_vector;
 
 namespace detail {
 
-template <class T> concept BlockType = requires { T::block_size; };
+template <class T> concept BlockType = std::is_class_v<T>;
 
 template <class A, class B>
 using default_accum_tag_t = std::conditional_t<
@@ -67,6 +67,9 @@ public:
   using native_type = storage_t;
   typedef stored_type aligned_type __attribute__((aligned(TW_ALIGNMENT(sizeof(lane) * Elems))));
 
+  // Floats pass through any 32-bit accumulator unchanged.
+  template <class T> static constexpr bool holds_bits_of = std::is_same_v<T, float> && sizeof(lane) == 4;
+
   aligned_type data;
 
   static constexpr unsigned size() { return Elems; }
@@ -98,7 +101,11 @@ public:
   stored_type values() const { return data; }
 
   template <class T> void from_vector(const vector<T, Elems> &v, int shift = 0) {
-    static_assert(is_floating_point() == detail::is_floating_point_v<T>,
+    if constexpr (holds_bits_of<T>) {
+      data = (stored_type)v.values();
+      return;
+    }
+    static_assert(is_floating_point() == detail::is_floating_point_v<T> || holds_bits_of<T>,
                   "an accumulator takes integers or floating-point numbers, according to its tag");
     if constexpr (!std::is_same_v<T, float>)
       detail::occupy<detail::unit::converter, bits() / detail::accumulator_bits>();
@@ -117,11 +124,13 @@ public:
   }
 
   template <class T> vector<T, Elems> to_vector_sign(bool is_signed, int shift = 0) const {
-    static_assert(is_floating_point() == detail::is_floating_point_v<T>,
+    static_assert(is_floating_point() == detail::is_floating_point_v<T> || holds_bits_of<T>,
                   "an accumulator gives integers or floating-point numbers, according to its tag");
     if constexpr (!std::is_same_v<T, float>)
       detail::occupy<detail::unit::converter, bits() / detail::accumulator_bits>();
-    if constexpr (is_floating_point())
+    if constexpr (holds_bits_of<T>)
+      return values();
+    else if constexpr (is_floating_point())
       return vector<T, Elems>::from_values(values());
     else
       return vector<T, Elems>::from_values(
@@ -206,12 +215,14 @@ template <class A> struct subtracting : A {};
 template <class A> constexpr bool is_subtracting = false;
 template <class A> constexpr bool is_subtracting<subtracting<A>> = true;
 
-template <class T> concept Factors = Vector<T> || requires(T x) { with_sign(x).is_signed; };
+template <class T> concept Factors = Vector<T> || requires(T x) { x.vector, x.is_signed; };
 template <class T> concept Factor = Factors<T> || Elem<T>;
 template <class A, class B> concept FactorPair = Factor<A> && Factor<B> && !(Elem<A> && Elem<B>);
 
-template <class T> struct element { using type = T; };
-template <Factors T> struct element<T> { using type = typename T::value_type; };
+template <class T> struct element : std::type_identity<T> {};
+template <class T>
+  requires requires { typename T::value_type; }
+struct element<T> : std::type_identity<typename T::value_type> {};
 template <class T> using element_t = typename element<T>::type;
 
 template <class A, class B> constexpr unsigned length_of() {

@@ -105,7 +105,7 @@ private:
   static words rounded(words numbers, words above) {
     auto shifts = __builtin_elementwise_min(above + 17, detail::splat<Elems>(30));
     auto dropped = (detail::splat<Elems>(1) << shifts) - 1, kept = numbers >> shifts;
-    return kept + (((numbers & dropped) + detail::rounding_bias(-(numbers < 0), kept, dropped)) >> shifts);
+    return kept + (((numbers & dropped) + detail::rounding_bias(words(numbers < 0), kept, dropped)) >> shifts);
   }
 };
 

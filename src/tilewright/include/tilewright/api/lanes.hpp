@@ -81,7 +81,7 @@ template <class L, class Bits> L rounding_bias(L negative, L kept, Bits dropped)
   unsigned mode = tw_rounding;
   T by_sign = mode & 2 ? 1 : 0, by_parity = mode & 4 ? 1 : 0, flip = mode & 1;
   L up = ((negative & by_sign) | (kept & by_parity)) ^ flip;
-  Bits base = mode & 8 ? dropped >> 1 : Bits(), step = mode & 8 ? dropped & 1 : dropped;
+  Bits base = mode & 8 ? dropped >> 1 : Bits{}, step = mode & 8 ? dropped & 1 : dropped;
   return base + (-up & step);
 }
 

@@ -101,6 +101,24 @@ template <TW_REGISTER T> void put_mcd(const T &value, int enabled = 1) {
 TW_EACH_VECTOR(TW_CASCADE_READER)
 TW_EACH_ACCUMULATOR(TW_CASCADE_READER)
 
+// Sixteen lookups in a table that repeats each 128 bits, so that an offset is twice an entry's own.
+// Each entry lands at the start of a 64-bit lane. The rest of the lane is undefined, and zero here.
+#define TW_TABLE_LOAD(name, Entry)                                                                 \
+  template <class Offsets, class V> void name(const void *table, const void *, const Offsets &offsets, V &low, V &high) { \
+    aie::lut<4, Entry> entries(0, table);                                                          \
+    auto where = aie::detail::lift(offsets).values();                                              \
+    aie::detail::lanes<uint64_t, 16> found;                                                        \
+    aie::detail::occupy<aie::detail::unit::alu, 4>();                                              \
+    for (unsigned i = 0; i < 16; i++)                                                              \
+      found[i] = entries.at<Entry>(int(where[i]) >> 1 & -int(sizeof(Entry)));                      \
+    low = (aie::detail::native<V>)aie::detail::slice<0, 8>(found);                                 \
+    high = (aie::detail::native<V>)aie::detail::slice<8, 8>(found);                                \
+  }
+TW_TABLE_LOAD(load_lut_2x_int8, uint16)
+TW_TABLE_LOAD(load_lut_2x_int16, uint32)
+TW_TABLE_LOAD(load_lut_2x_int32, uint64_t)
+TW_TABLE_LOAD(load_lut_2x_float, uint64_t)
+
 template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
 
 // Steps by `inner` until `count` reaches `size`, then once by `outer`.

@@ -104,6 +104,20 @@ enum : unsigned {
 };
 // clang-format on
 
+#define TW_MODE_ALIAS(mode) inline constexpr unsigned shuffle_##mode = mode;
+#define TW_MODE_ALIASES(a, b) TW_MODE_ALIAS(a##_lo) TW_MODE_ALIAS(a##_hi) TW_MODE_ALIAS(b##_lo) TW_MODE_ALIAS(b##_hi)
+TW_MODE_ALIASES(T8_64x2, T8_2x64)
+TW_MODE_ALIASES(T16_32x2, T16_2x32)
+TW_MODE_ALIASES(T32_16x2, T32_2x16)
+TW_MODE_ALIASES(T64_8x2, T64_2x8)
+TW_MODE_ALIASES(T128_4x2, T128_2x4)
+TW_MODE_ALIASES(T256_2x2, T512_1x2)
+TW_MODE_ALIASES(T16_16x4, T16_4x16)
+TW_MODE_ALIASES(T32_8x4, T32_4x8)
+TW_MODE_ALIAS(T8_8x8) TW_MODE_ALIAS(T8_16x4) TW_MODE_ALIAS(T8_4x16) TW_MODE_ALIAS(T8_8x4) TW_MODE_ALIAS(T8_4x8)
+TW_MODE_ALIAS(T16_8x4) TW_MODE_ALIAS(T16_4x8) TW_MODE_ALIAS(T16_4x4) TW_MODE_ALIAS(T16_4x2) TW_MODE_ALIAS(T16_2x4)
+TW_MODE_ALIAS(T16_8x2) TW_MODE_ALIAS(T16_2x8) TW_MODE_ALIAS(T16_16x2) TW_MODE_ALIAS(T16_2x16) TW_MODE_ALIAS(T32_4x4)
+
 // Calls `Family(type)` for each of the machine's vector and accumulator types.
 #define TW_EACH_LENGTH(Family, a, b, c, d, element)                                                \
   Family(v##a##element) Family(v##b##element) Family(v##c##element) Family(v##d##element)
@@ -133,6 +147,8 @@ enum : unsigned {
 TW_EACH_VECTOR(TW_PARTS)
 TW_EACH_ACCUMULATOR(TW_PARTS)
 TW_PARTS(v4bfloat16)
+TW_PARTS(v4int16)
+TW_PARTS(v8int8)
 TW_PARTS(v2int32)
 
 #define TW_BROADCASTS(suffix, type)                                                                \

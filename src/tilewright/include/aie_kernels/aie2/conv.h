@@ -1,0 +1,116 @@
+// What the convolutions share.
+//
+// Channels come in groups of 8. A line is [group][x][8], and a block of weights is [8 in][8 out].
+// The unit of work is a patch: 4 pixels of one group.
+#pragma once
+#include "../common.h"
+
+namespace library {
+
+#ifdef INT8_ACT
+using activation = int8;
+#define BY_ACTIVATION(name) name##_i8
+#else
+using activation = uint8;
+#define BY_ACTIVATION(name) name##_ui8
+#endif
+
+constexpr int patch_pixels = 4;
+template <class T> using patch = aie::vector<T, 8 * patch_pixels>;
+using sums = aie::accum<acc32, 8 * patch_pixels>;
+
+// Where a line lies in its image. The line above the top one and below the bottom one is zero.
+enum row_position { top, middle, bottom };
+
+// Times a kernel, during which results saturate and round in the given way.
+struct quantising {
+  explicit quantising(aie::rounding_mode mode) : round(mode) {}
+  rounding round;
+  saturating saturate;
+  traced timer;
+};
+
+template <class T> struct line {
+  T *data;
+  int width;
+
+  T *at(int group, int x) const { return data + (group * width + x) * 8; }
+  line from_group(int group) const { return {at(group, 0), width}; }
+
+  // Pixels outside the line are zero.
+  __aie_inline patch<T> load(int group, int x, int stride = 1) const {
+    if (stride == 1 && x >= 0 && x + patch_pixels <= width)
+      return aie::load_unaligned_v<patch<T>::size()>(at(group, x));
+    patch<T> result;
+    for (int i = 0; i < patch_pixels; i++, x += stride)
+      if (x >= 0 && x < width)
+        memcpy((T *)&result + 8 * i, at(group, x), 8 * sizeof(T));
+    return result;
+  }
+
+  __aie_inline void store(int group, int x, patch<T> value) const {
+    if (x + patch_pixels <= width)
+      aie::store_unaligned_v(at(group, x), value);
+    else
+      memcpy(at(group, x), &value, 8 * sizeof(T) * (width - x));
+  }
+
+  // Stores `make(group, x)` at each patch of the first `channels` channels.
+  template <class Make> __aie_inline void fill(int channels, Make make) const {
+    for (int group = 0; group < channels / 8; group++)
+      for (int x = 0; x < width; x += patch_pixels)
+        store(group, x, make(group, x));
+  }
+};
+template <class T> line(T *, int) -> line<T>;
+
+// Adds the products of `channels` channels at x. Each group's weights are `step` blocks further.
+template <class T>
+__aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights, sums start = aie::zeros<acc32, 32>(),
+                               int step = 1, int stride = 1) {
+  aie::mmul<patch_pixels, 8, 8, T, int8> product(start);
+  for (int group = 0; group < channels / 8; group++)
+    product.mac(in.load(group, x, stride), aie::load_unaligned_v<64>(weights + group * step * 64));
+  return product.to_accum();
+}
+
+template <class In, class Out>
+void pointwise(In *in, int8 *weights, Out *out, int width, int in_channels, int out_channels, int shift) {
+  line(out, width).fill(out_channels, [=](int group, int x) {
+    return dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8).template to_vector<Out>(shift);
+  });
+}
+
+// Requantises to int8, adds the skip connection, and requantises again.
+template <class Out, class Skip> __aie_inline patch<Out> add_skip(sums main, int shift, patch<Skip> skip, int skip_shift) {
+  return aie::add(sums(skip), main.to_vector<int8>(shift)).template to_vector<Out>(skip_shift);
+}
+
+// The products of a line whose channels lie half in one buffer and half in another.
+inline __aie_inline sums dot_halves(uint8 *first, uint8 *second, int width, int x, int channels, const int8 *weights) {
+  sums half = dot_channels(line(first, width), x, channels / 2, weights);
+  return dot_channels(line(second, width), x, channels / 2, weights + channels / 2 * 8, half);
+}
+
+// Calls `add(row, tap, x of its first pixel)` for each of a 3 by 3 window's taps in the image.
+template <class T, class Add>
+__aie_inline void each_tap(T *above, T *centre, T *below, int width, int position, int x, Add add) {
+#pragma clang loop unroll(disable)
+  for (int tap = position == top ? 3 : 0; tap < (position == bottom ? 6 : 9); tap++)
+    add(line(tap < 3 ? above : tap < 6 ? centre : below, width), tap, x + tap % 3 - 1);
+}
+
+template <int Stride, class T>
+void window(T *above, T *centre, T *below, int8 *weights, uint8 *out, int width, int in_channels, int out_channels,
+            int position, int shift, int channel_offset) {
+  line(out, width / Stride).fill(out_channels, [=](int group, int x) {
+    const int8 *own = weights + (group + channel_offset / 8) * in_channels * 9 * 8;
+    sums total = aie::zeros<acc32, 32>();
+    each_tap(above, centre, below, width, position, x * Stride, [&](line<T> row, int tap, int first) {
+      total = dot_channels(row, first, in_channels, own + tap * 64, total, 9, Stride);
+    });
+    return total.to_vector<uint8>(shift);
+  });
+}
+
+} // namespace library

@@ -1,0 +1,2 @@
+// The same source serves both architectures.
+#include "../aie2/silu.cc"
