@@ -57,9 +57,17 @@ def test_a_descriptor_longer_than_its_buffer_is_harmless_until_data_gets_there()
     assert findings_of(bench, ramp(8), zeros(8)) == []
 
 
+def test_a_memory_tile_that_uses_the_memory_west_of_the_design_works_and_is_warned():
+    bench = Bench().through_memory(8, into={"address": 0}, out={"address": 0})
+    bench.transfer(MM2S, 0, 8).transfer(S2MM, 1, 8).wait()
+    with collect_findings() as found:
+        assert list(bench.run(ramp(8), zeros(8))[1]) == list(ramp(8))
+    assert set(summary(found)) == {("out-of-bounds", "warning")}
+
+
 def test_a_missing_argument_is_named():
     (finding,) = findings_of(copy(4), ramp(4))
-    assert finding.message == "a transfer uses argument 1, and the run was given 1 buffer"
+    assert finding.message.endswith("writes argument 1, and the run was given 1 buffer")
 
 
 def test_strict_makes_a_warning_stop_the_run(monkeypatch):

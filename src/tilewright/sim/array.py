@@ -155,12 +155,8 @@ class Array:
         self.engine.configure(configuration.ops)
 
     def _map_arguments(self, arguments: Sequence[HostRange | None]) -> None:
-        for argument, op in self._program.first_patches.items():
-            if argument >= len(arguments) or arguments[argument] is None:
-                given = sum(r is not None for r in arguments)
-                self.report(findings.missing_argument(self.names, argument, op, given))
         self._ranges = []
-        for part in arguments:
+        for part in (*arguments, *[None] * (self._program.arguments - len(arguments))):
             self._map(part)
 
     def _map(self, part: HostRange | None) -> None:

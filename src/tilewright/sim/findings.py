@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Note
-from tilewright.sim.memory import HostRange
+from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.sim.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
 from tilewright.sim.wording import count_of, ordinal
 from tilewright.target import Tile, TileKind
@@ -63,16 +63,36 @@ def _out_of_bounds(names: Names, notice: Notice, ranges: Sequence[HostRange | No
     tile, slot = names.engine.place_of(notice.agent)
     address, size, writes = notice.first, notice.second, slot < Slot.MM2S
     doing = f"{names.transfer(notice.agent)} {'writes' if writes else 'reads'}"
+    # Hosts that want no trace often pass no buffer for it, and hardware lets them.
+    feeder = names.engine.state(notice.agent).feeder
+    is_trace = feeder >= 0 and names.engine.place_of(feeder)[1] >= Slot.TRACE
+    if not tile.row and address >= MISSING_ARGUMENTS:
+        argument = names.argument((address - MISSING_ARGUMENTS) // MISSING_STRIDE)
+        given = count_of(sum(part is not None for part in ranges), "buffer")
+        message = (
+            f"{'the trace goes to' if is_trace else doing} "
+            f"{argument}, and the run was given {given}"
+        )
+        return Diagnostic(
+            message,
+            names.op_location(notice.third),
+            kind="out-of-bounds",
+            severity="warning" if is_trace else "error",
+        )
     if tile.row:
-        message = f"{doing} {size} bytes from address {address:#x}, outside the memory in its reach"
+        message = f"{doing} {size} bytes from address {address:#x}, outside the design's memory"
     else:
         message = f"{doing} {_host_bytes(names, address, size, ranges)}"
     info = names.channel_info(notice.agent)
     location = names.op_location(notice.third) or (info.location if info else None)
     advice = "make the transfer's offset, sizes and strides fit the buffer, or pass a larger one"
-    if writes and notice.kind == NoticeKind.OUT_OF_BOUNDS:
+    if writes and notice.kind == NoticeKind.OUT_OF_BOUNDS and not is_trace:
         return Diagnostic(message, location, (), advice, "out-of-bounds")
-    notes = (Note("this does no harm only while it stays in the buffer's last page"),) * writes
+    harmless = (
+        "no other design has that column" if tile.row else "it stays in the buffer's last page"
+    )
+    spared = Note(f"this does no harm only while {harmless}")
+    notes = (spared,) if writes and notice.kind == NoticeKind.INTO_SLACK else ()
     return Diagnostic(message, location, notes, advice, "out-of-bounds", "warning")
 
 
@@ -175,14 +195,6 @@ def _packet_rule(names: Names, notice: Notice) -> Diagnostic:
     notes = (Note("the rule that takes it", lines[winner]),) if lines.get(winner) else ()
     advice = "put the narrower rule first, or choose packet ids that the masks tell apart"
     return Diagnostic(message, lines.get(loser), notes, advice, "shadowed-route", "warning")
-
-
-def missing_argument(names: Names, argument: int, op: int, given: int) -> Diagnostic:
-    message = (
-        f"a transfer uses {names.argument(argument)}, and the "
-        f"run was given {count_of(given, 'buffer')}"
-    )
-    return Diagnostic(message, names.op_location(op), kind="out-of-bounds")
 
 
 def machine_code(names: Names, tile: Tile) -> Diagnostic:

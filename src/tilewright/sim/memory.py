@@ -13,6 +13,9 @@ _PAGE = 4096
 _FIRST_ADDRESS = 0x1_0000_0000
 _GAP = 1 << 20
 
+#: Where argument n lies if the host has not passed it: nothing is there, but the address tells n.
+MISSING_ARGUMENTS, MISSING_STRIDE = 1 << 47, 1 << 36
+
 
 class Pages:
     """Zeroed memory that stays where it is. `mapping` may be one that another process shares."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright import cache, hostcode
-from tilewright.sim.memory import HostRange
+from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.sim.protocol import (
     CIRCUIT,
     MAX_LOCKS,
@@ -147,7 +147,7 @@ class Engine:
         return int(self._c.tw_begin(self._handle, *ops.buffer_info(), regions))
 
     def set_region(self, number: int, part: HostRange | None) -> None:
-        row = [0] * REGION_FIELDS
+        row = [MISSING_ARGUMENTS + MISSING_STRIDE * number, 0, 0, 0, 0]
         if part:
             allocation, offset, size = part
             slack = (

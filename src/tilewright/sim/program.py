@@ -43,7 +43,7 @@ class Program:
     folded: bool = False  # later arguments' offsets include the host window
     ops: array[int] = field(default_factory=lambda: array("I"))
     asked: dict[int, transaction.Op] = field(default_factory=dict)
-    first_patches: dict[int, int] = field(default_factory=dict)  # argument -> op
+    arguments: int = 0
     _checked: set[tuple[int, int]] = field(default_factory=set)
 
     def extend(self, ops: Iterable[transaction.Op]) -> Program:
@@ -87,7 +87,7 @@ class Program:
         offset = op.offset
         if self.folded and op.argument >= TRANSLATED_ARGUMENTS:
             offset -= HOST_WINDOW
-        self.first_patches.setdefault(op.argument, number)
+        self.arguments = max(self.arguments, op.argument + 1)
         place = (Op.PATCH, number, self.checked(op.address, 2), op.argument)
         self.ops.extend((*place, offset & WORD_MASK, offset >> 32 & WORD_MASK))
 

@@ -37,8 +37,10 @@ EXPORT engine *tw_create(int columns, int rows, u64 seed, int checks, int timeli
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
-  e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
+  size_t own_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
+  e->arena_size = own_size + 2 * KINDS[KIND_MEMORY].memory_size;
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
+  e->foreign = e->arena + own_size;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
   e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->recording = timeline ? RECORDING_TIMELINE : 0;
@@ -51,6 +53,8 @@ EXPORT engine *tw_create(int columns, int rows, u64 seed, int checks, int timeli
                                 .wait = WAIT_DONE};
   for (int id = 0; seed && id <= SLOT_COUNT * tiles; id++)
     agent_with(e, id)->pace = NORMAL_PACE / 2 << random_below(e, 5);
+  /* The controller's speed is the least known, so every third schedule makes it very slow. */
+  if (seed % 3 == 2) e->controller.agent.pace = 64 * NORMAL_PACE;
   return e;
 }
 

@@ -207,7 +207,7 @@ struct engine {
   u32 listed_count, region_count, notice_count;
   u64 record_count, record_room;
   int64_t (*records)[RECORD_FIELDS];
-  uint8_t *arena;
+  uint8_t *arena, *foreign; /* The latter: the memory tiles west and east of the partition. */
   size_t arena_size;
   struct entry {
     cycles time;
