@@ -27,7 +27,7 @@ _FLAGS = {
     "mlir-print-ir-after-all": "print the IR after each pass, to standard error",
     "mlir-print-ir-before-all": "print the IR before each pass, to standard error",
     "mlir-print-ir-after=PASSES": "print the IR after these passes",
-    "mlir-print-local-scope": "accepted; locations are always printed in place",
+    "mlir-print-local-scope": "accepted, with no effect",
     "mlir-disable-threading": "accepted; passes run in one thread",
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeVar
@@ -138,6 +139,7 @@ class Symbols:
     def __init__(self, scope: Operation) -> None:
         named = ((symbol_name(op), op) for op in children(scope, Operation))
         self.by_name = {name: op for name, op in reversed(list(named)) if name is not None}
+        self._suffixes: Counter[str] = Counter()
 
     def find(self, name: str, kind: type[OpT]) -> OpT | None:
         op = self.by_name.get(name)
@@ -150,8 +152,9 @@ class Symbols:
 
     def fresh(self, wanted: str, op: Operation) -> str:
         """Reserves for `op` the name `wanted`, with a number after it if it is taken."""
-        name, number = wanted, len(self.by_name)
+        name = wanted
         while name in self.by_name:
-            name, number = f"{wanted}_{number}", number + 1
+            name = f"{wanted}_{self._suffixes[wanted]}"
+            self._suffixes[wanted] += 1
         self.by_name[name] = op
         return name

@@ -183,8 +183,8 @@ class Fitter:
             fields.pop("d2_wrap", None)
         return fields | self.iteration(outermost)
 
-    def check_divisible(self, dims: Sequence[Dim]) -> None:
-        """Refuses what no splitting of a transfer could mend: sizes and strides in part words."""
+    def check_strides(self, dims: Sequence[Dim]) -> None:
+        """Refuses what no splitting of a transfer could mend."""
         for level, (size, stride) in enumerate(reversed(dims)):
             which = "outermost" if level == 3 else _ORDINALS[level]
             if size < 1 or (size > 1 and stride < (level < 3)):
@@ -194,6 +194,10 @@ class Fitter:
                 )
             if level or stride != 1:
                 self.words(f"the {which} stride", stride)
+            if size > 1 and 0 < level < 3 and not is_contiguous(dims[-3:]):
+                self._step(which, stride)
+        if len(dims) == 4:
+            self.iteration(dims[0])
 
     def burst(self, length: int) -> Fields:
         """By default, the longest burst that the device has."""

@@ -8,12 +8,34 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, UnregisteredOp, i1, i32
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    CallSiteLoc,
+    FileLineColLoc,
+    FusedLoc,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    NameLoc,
+    UnknownLoc,
+    UnregisteredOp,
+    i1,
+    i32,
+    i64,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from tilewright.ir.dialects import aie
 from tilewright.ir.op import Op, ScalarField
+
+_Location = FileLineColLoc | NameLoc | CallSiteLoc | FusedLoc | UnknownLoc
+
+
+def _is_plain_i64(attr: Attribute) -> bool:
+    """MLIR leaves the default type out inside lists and types."""
+    return isinstance(attr, IntegerAttr) and attr.type == i64
 
 
 def _suggested_name(op: Operation) -> str | None:
@@ -82,6 +104,7 @@ class _Printer(Printer):
     def __init__(self, root: Operation, stream: io.StringIO, generic: bool, locations: bool):
         super().__init__(stream, print_generic_format=generic, print_debuginfo=locations)
         self.names = _Names(root).of
+        self.aliases: dict[Attribute, tuple[str, str]] = {}
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = self.names.setdefault(value, f"outer{len(self.names)}")
@@ -125,6 +148,30 @@ class _Printer(Printer):
             listed = ", ".join(f"^{name}" for name in names)
             count = {0: "no predecessors", 1: "pred: "}.get(len(names), f"{len(names)} preds: ")
             self.print_string(f"  // {count}{listed}")
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if isinstance(attribute, _Location) and self.print_debuginfo and not self.printing_location:
+            self.print_string(f"loc({self._alias(attribute)})")
+        elif isinstance(attribute, MemRefType) and _is_plain_i64(space := attribute.memory_space):
+            bare = MemRefType(attribute.element_type, attribute.shape, attribute.layout)
+            self.print_string(f"{str(bare)[:-1]}, {space.value.data}>")  # type: ignore[attr-defined]
+        elif (
+            isinstance(attribute, ArrayAttr)
+            and attribute.data
+            and all(map(_is_plain_i64, attribute.data))
+        ):
+            self.print_string(str([entry.value.data for entry in attribute.data]))  # type: ignore[attr-defined]
+        else:
+            super().print_attribute(attribute)
+
+    def _alias(self, location: Attribute) -> str:
+        """Locations are listed once, after the module."""
+        if location not in self.aliases:
+            text = str(location)
+            if isinstance(location, NameLoc) and isinstance(location.location, _Location):
+                text = f"loc({location.desc}({self._alias(location.location)}))"
+            self.aliases[location] = f"#loc{len(self.aliases) or ''}", text
+        return self.aliases[location][0]
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
         super().print_attr_dict(dict(sorted(attr_dict.items())))
@@ -187,5 +234,7 @@ def print_module(root: Operation, *, generic: bool = False, locations: bool = Fa
         if generic and root.parent is None:
             _spell_terminators(root)
     stream = io.StringIO()
-    _Printer(root, stream, generic, locations).print_op(root)
-    return stream.getvalue() + "\n"
+    printer = _Printer(root, stream, generic, locations)
+    printer.print_op(root)
+    aliases = "".join(f"{name} = {text}\n" for name, text in printer.aliases.values())
+    return f"{stream.getvalue()}\n{aliases}"

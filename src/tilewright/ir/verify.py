@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
-from tilewright.diagnostics import DesignError
+from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.ir.builder import symbol_name
 from tilewright.ir.dialects import aie
 from tilewright.ir.locations import error, location_of, note
@@ -23,17 +25,27 @@ from tilewright.ir.verifiers import Scope, check
 
 
 def verify(root: Operation) -> None:
-    """Raises a `DesignError` for the first thing wrong in `root`."""
+    """Raises a `DesignError` with the first thing wrong in each device of `root`."""
     ops: list[Operation] = []
     _check_structure(root, set(), ops)
     scope = Scope()
+    failures: dict[Operation | None, Diagnostic] = {}
     for op in ops:
+        if failures and aie.device_of(op) in failures:
+            continue
         try:
+            if isinstance(op, aie.DeviceOp):
+                _check_names_differ(op)
             check(op, scope)
         except DesignError as failure:
-            if failure.diagnostic.location is None:
-                raise error(op, failure.diagnostic.message) from None
-            raise
+            found = failure.diagnostic
+            failures[aie.device_of(op)] = replace(found, location=found.location or location_of(op))
+    if failures:
+        first, *further = failures.values()
+        raise DesignError(first, further=tuple(further))
+    for op in ops:
+        if isinstance(op, ModuleOp):
+            _check_names_differ(op)
 
 
 def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]) -> None:
@@ -47,8 +59,6 @@ def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]
             raise error(op, message, note(owner, "it is defined here"))
     for region in op.regions:
         _check_region(region, set() if op.has_trait(IsolatedFromAbove) else visible, ops)
-    if isinstance(op, aie.DeviceOp | ModuleOp):
-        _check_names_differ(op)
     if not isinstance(op, Op | UnregisteredOp):
         try:
             op.verify_()

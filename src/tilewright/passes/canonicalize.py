@@ -15,6 +15,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 from tilewright.ir.builder import Builder, erase, replace, walk
 from tilewright.ir.dialects import aie, std
 from tilewright.ir.op import constant_of
+from tilewright.ir.printer import spell_constants
 from tilewright.passes import control_flow
 from tilewright.passes.arithmetic import evaluate
 
@@ -130,6 +131,7 @@ def hoist_constants(holder: Operation) -> None:
 
 def simplify(root: Operation) -> None:
     fold(root)
+    spell_constants(root)
     remove_dead(root)
     hoist_constants(root)
 

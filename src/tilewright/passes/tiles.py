@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from xdsl.ir import Operation, SSAValue
 
 from tilewright.ir.builder import Builder, body_of, children
@@ -27,14 +29,11 @@ class Tiles:
         return self.op(position).result
 
     def gather(self) -> None:
-        """Moves all tiles ahead of the ops between them, so that any op can use any tile."""
-        block = body_of(self.device)
-        first = next((op for op in block.ops if not isinstance(op, aie.TileOp)), None)
-        late = False
-        for op in list(block.ops):
-            late = late or op is first
-            if late and isinstance(op, aie.TileOp):
-                Builder(block, first, op).place(block.detach_op(op))
+        """Moves all tiles up to the first, so that whatever follows can use any of them."""
+        tiles = children(self.device, aie.TileOp)
+        for previous, op in pairwise(tiles):
+            if previous.next_op is not op:
+                Builder.after(previous).place(body_of(self.device).detach_op(op))
 
     def after_last(self, origin: Operation) -> Builder:
         block = body_of(self.device)

@@ -9,9 +9,10 @@ from xdsl.dialects.builtin import ModuleOp
 from tilewright.files import read_bytes
 from tilewright.ir.builder import Builder, body_of, children
 from tilewright.ir.dialects import aie
-from tilewright.passes.configuration import Configuration, Images, configure, elf_segments
+from tilewright.passes.configuration import Configuration, Images, Sourced, configure, elf_segments
 from tilewright.passes.sequence.decode import insert_control_packets, insert_writes
 from tilewright.passes.sequence.devices import expand_loads
+from tilewright.target import BlockWrite
 
 
 def prebuilt_images(device: aie.DeviceOp, folder: Path) -> Images:
@@ -19,6 +20,21 @@ def prebuilt_images(device: aie.DeviceOp, folder: Path) -> Images:
     cores = [core for core in children(device, aie.CoreOp) if core.elf_file]
     paths = {core.position: folder / str(core.elf_file) for core in cores}
     return {tile: elf_segments(read_bytes(path), str(path)) for tile, path in paths.items()}
+
+
+def merged(writes: list[Sourced]) -> list[Sourced]:
+    """Joins block writes that carry on where the one before them ended."""
+    joined: list[Sourced] = []
+    for origin, write in writes:
+        if (
+            joined
+            and isinstance(write, BlockWrite)
+            and isinstance(last := joined[-1][1], BlockWrite)
+        ):
+            if last.address + 4 * len(last.words) == write.address:
+                origin, write = joined.pop()[0], BlockWrite(last.address, last.words + write.words)
+        joined.append((origin, write))
+    return joined
 
 
 def insert_configuration(
@@ -36,7 +52,7 @@ def insert_configuration(
     if as_packets:
         insert_control_packets(at, settings.sourced())
     else:
-        insert_writes(at, settings.sourced(), "config_blockwrite_data")
+        insert_writes(at, merged(settings.sourced()), "config_blockwrite_data")
     return sequence
 
 

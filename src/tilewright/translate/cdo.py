@@ -9,6 +9,8 @@ from tilewright.formats.cdo import write_cdo
 from tilewright.passes.configuration import Configuration, Sourced
 from tilewright.target import BlockWrite, MaskWrite, RegisterWrite
 
+_WRITE64_WORDS, _BLOCK_HEAD, _LONG_BLOCK = 4, 3, 253
+
 
 def _phases(settings: Configuration) -> dict[str, list[Sourced]]:
     return {"elfs": settings.load, "init": settings.initialize, "enable": settings.enable}
@@ -31,7 +33,15 @@ def cdo_listing(settings: Configuration) -> Iterator[str]:
     """The commands in the layout of AMD's CDO driver, which checks of them are written for."""
     for writes in _phases(settings).values():
         yield "(NOP Command): Payload Length: 0 "
+        position = len(write_cdo([])) // 4 + 1
         for _, write in writes:
+            size = _WRITE64_WORDS + isinstance(write, MaskWrite)
+            if isinstance(write, BlockWrite):  # Padding puts its data on a 16-byte boundary.
+                size = len(write.words) + _BLOCK_HEAD + (len(write.words) >= _LONG_BLOCK)
+                if gap := -(position + size - len(write.words)) % 4:
+                    yield f"(NOP Command): Payload Length: {gap - 1} "
+                size += gap
+            position += size
             yield from _rows(write)
 
 

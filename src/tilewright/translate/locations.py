@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from xdsl.dialects.builtin import NameLoc
+
 from tilewright.formats import transaction as txn
 from tilewright.ir import location_of
 from tilewright.ir.dialects import aie
@@ -45,6 +47,12 @@ def instruction_locations(sequence: aie.RuntimeSequenceOp) -> dict[str, Any]:
                 "file": location.file,
                 "line": location.line,
                 "col": location.column,
+            }
+        if isinstance(origin.location, NameLoc) and "loc" in entry:
+            entry["loc"] = {
+                "kind": "name",
+                "name": origin.location.desc.data,
+                "child": entry["loc"],
             }
         entries.append(entry)
     device = aie.device_of(sequence)

@@ -140,6 +140,10 @@ def _descriptor(bd: aie.DMABDOp, scope: Scope) -> None:
                 f"{what} is {number}, but this tile has descriptors 0 to {limits.descriptors - 1}",
             )
     check_burst(bd, bd.burst_length, kind)
+    if isinstance(offset := bd.offset or 0, int):
+        start = (buffer.address or 0) + offset * element_bits(bd.buffer.type) // 8
+        if start % 4:
+            raise error(bd, f"this starts at byte {start}, but a DMA moves only whole 32-bit words")
     length = _check_length(bd, limits)
     if all(isinstance(entry, int) for entry in (*bd.sizes, *bd.strides)):
         dims = [Dim(*pair) for pair in zip(bd.sizes, bd.strides, strict=True)]  # type: ignore[arg-type]

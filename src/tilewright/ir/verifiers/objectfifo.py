@@ -189,17 +189,6 @@ def _access(op: aie.FifoAccess, scope: Scope) -> None:
         raise error(
             op, f"the objects of '{fifo.sym_name}' are {wanted}, but this gives {op.result.type}"
         )
-    for use in op.results[0].uses if op.results else ():
-        if not isinstance(use.operation, aie.ObjectFifoSubviewAccessOp):
-            passed_on = [user for result in use.operation.results for user in result.uses]
-            blocks = [block for region in use.operation.regions for block in region.blocks]
-            passed_on += [
-                user for block in blocks for argument in block.args for user in argument.uses
-            ]
-            if not any(isinstance(u.operation, aie.ObjectFifoSubviewAccessOp) for u in passed_on):
-                raise error(
-                    use.operation, "what an acquire gives can only be indexed, not passed on"
-                )
 
 
 @rule(aie.ObjectFifoSubviewAccessOp)

@@ -52,7 +52,7 @@ def _memcpy(op: aiex.NpuDmaMemcpyNdOp, scope: Scope) -> None:
         dims = dims_of(op, op.sizes, op.strides)
         fit.words("the offset", sum(a * b for a, b in dims_of(op, op.offsets, op.strides)))
         if scope.symbols(op).find(op.metadata, aie.ShimDMAAllocationOp):
-            fit.check_divisible(dims)
+            fit.check_strides(dims)
 
 
 @rule(aiex.NpuDmaWaitOp)
@@ -130,6 +130,7 @@ def _update(op: aiex.NpuUpdateFromScratchpadOp, scope: Scope) -> None:
 @rule(aiex.DMAConfigureTaskOp, aiex.DMAConfigureTaskForOp)
 def _task(op: aiex.DMAConfigureTaskOp | aiex.DMAConfigureTaskForOp, scope: Scope) -> None:
     kind = aie.tile_op(op.tile).kind if isinstance(op, aiex.DMAConfigureTaskOp) else TileKind.SHIM
+    resolved = isinstance(op, aiex.DMAConfigureTaskOp) or op.alloc in scope.symbols(op).by_name
     for block in list(op.body.blocks)[1:]:
         if not block.first_use and block.last_op:
             raise error(block.last_op, "nothing leads to this block of the task's chain")
@@ -140,7 +141,7 @@ def _task(op: aiex.DMAConfigureTaskOp | aiex.DMAConfigureTaskForOp, scope: Scope
                 bd,
                 "a task's descriptor iterates by its fourth size and stride, not by an attribute",
             )
-        if len(bd.sizes) > 4:
+        if len(bd.sizes) > 4 and resolved:
             raise error(bd, f"this has {len(bd.sizes)} dimensions, and a task allows 4")
 
 

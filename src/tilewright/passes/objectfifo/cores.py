@@ -76,7 +76,8 @@ class _Ring:
         self._store(at, self.held, math.add(held, missing))
         oldest = self._load(at, self.oldest)
         for access in users(op.result):
-            assert isinstance(access, aie.ObjectFifoSubviewAccessOp)
+            if not isinstance(access, aie.ObjectFifoSubviewAccessOp):
+                raise error(access, "what an acquire gives can only be indexed, not passed on")
             replace(access, self._object(Builder.before(access), oldest, access.index))
         erase(op)
 

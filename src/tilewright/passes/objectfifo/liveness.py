@@ -30,11 +30,11 @@ def check_liveness(device: aie.DeviceOp) -> None:
     """Refuses broadcasts that are too shallow for the repeats that they are coupled to."""
     fifos = children(device, aie.ObjectFifoOp)
     edges: dict[SSAValue, set[SSAValue]] = defaultdict(set)
-    families: dict[str, list[aie.ObjectFifoOp]] = defaultdict(list)
+    families: dict[object, list[aie.ObjectFifoOp]] = defaultdict(list)
     for fifo in fifos:
         edges[fifo.producerTile].update(fifo.consumerTiles)
         if len(fifo.consumerTiles) > 1:
-            families[re.sub(r"[_\d]+$", "", fifo.sym_name)].append(fifo)
+            families[re.sub(r"[_\d]+$", "", fifo.sym_name), fifo.elemType].append(fifo)
             for consumer in fifo.consumerTiles:
                 edges[consumer].add(fifo.producerTile)
     for family in families.values():

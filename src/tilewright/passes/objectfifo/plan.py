@@ -144,7 +144,7 @@ class _Planner:
         self.target = device.target
         self.fifos: dict[str, Fifo] = {}
         for op in children(device, aie.ObjectFifoOp):
-            tiles = map(aie.position_of, (op.producerTile, *op.consumerTiles))
+            tiles = (aie.position_of(tile, op) for tile in op.operands)
             self.fifos[op.sym_name] = Fifo(op, [End(op, n, tile) for n, tile in enumerate(tiles)])
         self.delegates: dict[str, aie.ObjectFifoAllocateOp] = {}
         for allocate in children(device, aie.ObjectFifoAllocateOp):

@@ -18,7 +18,7 @@ from tilewright.passes.sequence.npu import absolute_address, words_of
 from tilewright.passes.tiles import Tiles
 from tilewright.target import Arch, Direction, Tile
 
-_MOST_WORDS = 4
+PACKET_WORDS = 4
 _HEADER_WORDS = 2
 _READ = 1
 
@@ -44,9 +44,9 @@ def block_writes_to_packets(device: aie.DeviceOp) -> None:
 def legalize_packets(device: aie.DeviceOp) -> None:
     """Cuts control packets into the four words that one can carry."""
     for op in descendants(device, aiex.NpuControlPacketOp):
-        if op.data is not None and len(data := op.data) > _MOST_WORDS:
-            for start in range(0, len(data), _MOST_WORDS):
-                part = data[start : start + _MOST_WORDS]
+        if op.data is not None and len(data := op.data) > PACKET_WORDS:
+            for start in range(0, len(data), PACKET_WORDS):
+                part = data[start : start + PACKET_WORDS]
                 Builder.before(op)(
                     aiex.NpuControlPacketOp(
                         op.address + 4 * start, None, op.opcode, op.stream_id, part
@@ -70,8 +70,8 @@ def packet_bytes(sequence: aie.RuntimeSequenceOp) -> bytes:
         tile = tiles.get(_tile_of(op))
         header = (tile and overlay.controller_of(tile)) or Packet(0, 0)
         data = tuple(word & 0xFFFFFFFF for word in op.data or ())
-        if not 1 <= (len(data) or (op.opcode == _READ and op.length) or 0) <= _MOST_WORDS:
-            raise error(op, f"a control packet reads or writes 1 to {_MOST_WORDS} words")
+        if not 1 <= (len(data) or (op.opcode == _READ and op.length) or 0) <= PACKET_WORDS:
+            raise error(op, f"a control packet reads or writes 1 to {PACKET_WORDS} words")
         offset = device.target.split_address(op.address)[1]
         packets.append(
             ControlPacket(

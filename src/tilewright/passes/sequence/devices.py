@@ -13,6 +13,7 @@ from tilewright.ir.builder import Builder, Symbols, body_of, children, descendan
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.op import AttributeField, Op
+from tilewright.passes.canonicalize import hoist_constants
 from tilewright.passes.configuration import Configuration
 from tilewright.passes.overlay import OVERLAY_DEVICE
 from tilewright.passes.sequence.decode import insert_control_packets, insert_writes
@@ -38,7 +39,11 @@ class _Inliner:
     def flatten(self, sequence: aie.RuntimeSequenceOp) -> None:
         if sequence in self.finished:
             if not self.finished[sequence]:
-                raise error(sequence, f"the sequence '{sequence.sym_name}' ends up running itself")
+                outermost = next(op for op, done in self.finished.items() if not done)
+                message = (
+                    f"this runs the sequence '{sequence.sym_name}', which ends up running itself"
+                )
+                raise error(outermost, message, note(sequence, "it is defined here"))
             return
         self.finished[sequence] = False
         configures = children(sequence, aiex.ConfigureOp)
@@ -62,6 +67,8 @@ class _Inliner:
             erase(pad)
         if pads:
             Builder.at_start(body_of(sequence), pads[0])(aiex.NpuCreateScratchpadOp(pads[0].size))
+        if configures:
+            hoist_constants(sequence)
         self.finished[sequence] = True
 
     def _inline(self, run: aiex.RunOp, callee: aie.RuntimeSequenceOp) -> None:
@@ -99,7 +106,9 @@ class _Importer:
         if op.parent_op() is self.home:
             return op
         if isinstance(op, aie.TileOp):
-            tile = self.tiles.op(op.position, op)
+            if op.position not in self.tiles.ops:
+                self.tiles.ops[op.position] = self.tiles.after_last(op)(aie.TileOp(*op.position))
+            tile = self.tiles.ops[op.position]
             tile.attributes = op.attributes | tile.attributes
             return tile
         if op not in self.copies:

@@ -7,13 +7,15 @@ make the instruction builder refuse a value that does not fit, where a constant 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import gcd
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from tilewright.ir import error, fitting
 from tilewright.ir.builder import Builder
 from tilewright.ir.dialects import aie, aiex
+from tilewright.ir.dialects.attributes import Dim
 from tilewright.ir.fitting import Fields, Fitter
 from tilewright.ir.op import Scalar
 from tilewright.passes import descriptors
@@ -66,9 +68,10 @@ def descriptor_register(math: Arithmetic, fit: Fitter, bd_id: Scalar, word: int)
             return writer.descriptor_address(bd_id) + 4 * word
     except ValueError as failure:
         raise error(fit.op, str(failure)) from None
-    return math.add(
-        math.multiply(bd_id, DESCRIPTOR_STRIDE), writer.descriptor_address(0) + 4 * word
-    )
+    distance = math.value(math.multiply(bd_id, DESCRIPTOR_STRIDE))
+    return math.builder(
+        arith.AddiOp(math.value(writer.descriptor_address(0) + 4 * word), distance)
+    ).result
 
 
 def insert_field(at: Builder, word: Scalar, value: Scalar, shift: int, width: int) -> Scalar:
@@ -108,20 +111,19 @@ def write_descriptor(
     if len(sizes) > 4:
         raise error(fit.op, f"a transfer has at most 4 dimensions, not {len(sizes)}")
     math = Arithmetic(at)
-    varying = _Shape(at, fit).stored_fields(sizes, strides, length)
     template = writebd_op(fit.tile, bd_id if isinstance(bd_id, int) else 0, fields, burst_length)
     template.location = fit.op.location
-    words: list[Scalar] = list(descriptor_words(template, fit.target))
-    fixed = list(words)
-    for slot in LAYOUTS[TileKind.SHIM].slots:
-        if slot.attribute in varying:
-            words[slot.word] = insert_field(
-                at, words[slot.word], varying[slot.attribute], slot.shift, slot.width
-            )
     if isinstance(bd_id, int):
         at(template)
+    varying = _Shape(at, fit).stored_fields(sizes, strides, length)
+    words: list[Scalar] = list(descriptor_words(template, fit.target))
+    slots = [slot for slot in LAYOUTS[TileKind.SHIM].slots if slot.attribute in varying]
+    for slot in slots:
+        words[slot.word] = insert_field(
+            at, words[slot.word], varying[slot.attribute], slot.shift, slot.width
+        )
     for position, word in enumerate(words):
-        if word != fixed[position] or not isinstance(bd_id, int):
+        if any(slot.word == position for slot in slots) or not isinstance(bd_id, int):
             at(aiex.NpuWrite32Op(descriptor_register(math, fit, bd_id, position), word))
     return math.subtract(sizes[0], 1) if len(sizes) == 4 else 0
 
@@ -135,10 +137,11 @@ class _Shape:
     def words(self, what: str, elements: Scalar) -> Scalar:
         if isinstance(elements, int):
             return self.fit.words(what, elements)
-        if self.fit.bits >= 32:
-            return self.math.divide(self.math.multiply(elements, self.fit.bits // 8), 4)
-        self.at(aiex.NpuAssertBdDivisibleOp(self.math.value(elements), 32 // self.fit.bits))
-        return self.math.divide(elements, 32 // self.fit.bits)
+        if self.fit.bits % 32:
+            unit = 32 // gcd(32, self.fit.bits)
+            self.at(aiex.NpuAssertBdDivisibleOp(self.math.value(elements), unit))
+        # A count of nibbles fits 32 bits for any transfer below 2 GiB.
+        return self.math.divide(self.math.multiply(elements, self.fit.bits // 4), 8)
 
     def step(self, size: Scalar, stride: Scalar) -> Scalar:
         if size == 1:
@@ -167,6 +170,8 @@ class _Shape:
                 raise error(
                     self.fit.op, "with elements that are not words, the innermost stride must be 1"
                 )
+            unit = 32 // gcd(32, self.fit.bits)
+            self.at(aiex.NpuAssertBdDivisibleOp(math.value(stride0), unit, allow_unit=True))
             self.at(aiex.NpuAssertBdFieldOp(math.value(math.subtract(stride0, 1)), 0))
         gaps = math.subtract(stride0, 1)
         for size, stride, reach in (
@@ -174,6 +179,8 @@ class _Shape:
             (size2, stride2, math.multiply(size0, size1)),
         ):
             gaps = math.bit_or(gaps, math.choose(size, "sgt", 1, math.subtract(stride, reach), 0))
+        if isinstance(size0, int) and isinstance(stride1, int) and size1 != 1 and stride1 != size0:
+            self.fit.pattern([Dim(2, stride1), Dim(size0, 1)])  # It has gaps, so its wrap must fit.
         shaped = {
             "d0_wrap": run,
             "d0_step": math.subtract(stride0, 1) if self.fit.bits == 32 else 0,
@@ -182,8 +189,7 @@ class _Shape:
             "d2_step": self.step(size2, stride2),
         }
         fields |= {name: math.choose(gaps, "eq", 0, 0, value) for name, value in shaped.items()}
-        if size3 != 1 and stride3 != 0:
-            advancing = math.choose(stride3, "sgt", 0, size3, 1)
-            fields["iteration_wrap"] = math.subtract(advancing, 1)
-            fields["iteration_step"] = self.step(advancing, stride3)
+        advancing = math.choose(stride3, "sgt", 0, size3, 1)
+        fields["iteration_wrap"] = math.subtract(advancing, 1)
+        fields["iteration_step"] = self.step(advancing, stride3)
         return fields

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from functools import reduce
 
-from xdsl.dialects import memref
+from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -180,21 +181,27 @@ class _Lowering:
             op.direction, op.channel, bd_id, repeat_count=repeats, issue_token=op.issue_token
         )
         value: Scalar = push.value
-        for name, given in (("Start_BD_ID", op.bd_id), ("Repeat_Count", op.repeat_count)):
-            if not isinstance(given, int):
-                queue = register_at(writer.kind, self.target.split_address(push.address)[1])
-                assert queue is not None
-                value = dynamic.insert_field(
-                    at, value, given, queue.fields[name].shift, queue.fields[name].width
-                )
+        if dynamic.is_dynamic(op.bd_id, op.repeat_count):
+            queue = register_at(writer.kind, self.target.split_address(push.address)[1])
+            assert queue is not None
+            math, count = Arithmetic(at), queue.fields["Repeat_Count"]
+            parts = [
+                queue.pack(Enable_Token_Issue=op.issue_token),
+                math.bit_and(op.bd_id, queue.fields["Start_BD_ID"].mask),
+                dynamic.insert_field(at, 0, op.repeat_count, count.shift, count.width),
+            ]
+            value = reduce(lambda a, b: at(arith.OrIOp(a, b)).results[0], map(math.value, parts))
         at(aiex.NpuWrite32Op(push.address, value))
 
     def address(self, op: aiex.NpuWriteRTPOp | Addressed) -> None:
         if isinstance(op, aiex.NpuWriteRTPOp):
             tile, start = buffer_start(op, op.buffer, self.symbols)
-            write = aiex.NpuWrite32Op(start + 4 * op.index, op.value, None, *tile)
+            write = aiex.NpuWrite32Op(
+                start + 4 * op.index, op.operands[0] if op.operands else op.value, None, *tile
+            )
             Builder.before(op)(write)
             erase(op)
         elif op.buffer is not None:
             op.address = absolute_address(op, self.symbols)
             op.buffer = op.column = op.row = None
+            op.attributes.clear()

@@ -40,6 +40,8 @@ def lower_channel_resets(device: aie.DeviceOp) -> None:
     symbols = Symbols(device)
     for rearm in descendants(device, aiex.DmaChannelResetForOp):
         _rearm(rearm, symbols)
+    for binding in children(device, aie.ObjectFifoRearmBindingOp):
+        erase(binding)
     for op in descendants(device, aiex.DmaChannelResetOp):
         writer = TileWriter(device.target, op.position)
         for held in (True, False):

@@ -81,6 +81,7 @@ def _plan(fit: Fitter, dims: Dims) -> list[Piece] | None:
     """None if the transfer fits as it is, or cannot be made to; lowering then says why."""
     if not dims or len(dims) > 4 or min(dim.size for dim in dims) < 1 or _fits(fit, dims):
         return None
+    fit.check_strides(dims)
     limits = fit.target.limits(fit.tile)
     most = limits.max_wrap * max(1, 32 // fit.bits)
     repeats = dims[0] if len(dims) == 4 else Dim(1, 0)
@@ -90,13 +91,17 @@ def _plan(fit: Fitter, dims: Dims) -> list[Piece] | None:
 
 
 def split_large_transfers(device: aie.DeviceOp) -> None:
-    """Rewrites transfers whose sizes or strides no descriptor can hold."""
+    """Rewrites transfers whose sizes no descriptor can hold."""
     symbols = Symbols(device)
     for sequence in children(device, aie.RuntimeSequenceOp):
         transfers = descendants(sequence, aiex.NpuDmaMemcpyNdOp)
         for op in transfers:
             channel = symbols.find(op.metadata, aie.ShimDMAAllocationOp)
-            if channel and not is_dynamic(*op.offsets, *op.sizes, *op.strides):
+            if (
+                channel
+                and _is_placed(channel)
+                and not is_dynamic(*op.offsets, *op.sizes, *op.strides)
+            ):
                 _split_memcpy(op, channel, transfers, symbols)
         for bd in descendants(sequence, aie.DMABDOp):
             task = bd.parent_op()
@@ -105,12 +110,18 @@ def split_large_transfers(device: aie.DeviceOp) -> None:
                 if isinstance(task, aiex.DMAConfigureTaskForOp)
                 else task
             )
-            if isinstance(named, aie.ShimDMAAllocationOp | aiex.DMAConfigureTaskOp):
+            if isinstance(named, aie.ShimDMAAllocationOp | aiex.DMAConfigureTaskOp) and _is_placed(
+                named
+            ):
                 if (
                     not is_dynamic(bd.offset, bd.len, *bd.sizes, *bd.strides)
                     and not bd.pad_dimensions
                 ):
                     _split_descriptor(bd, aie.position_of(named.tile))
+
+
+def _is_placed(channel: aie.ShimDMAAllocationOp | aiex.DMAConfigureTaskOp) -> bool:
+    return isinstance(channel.tile.owner, aie.TileOp)
 
 
 def _split_descriptor(bd: aie.DMABDOp, tile: Tile) -> None:

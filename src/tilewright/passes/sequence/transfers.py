@@ -23,7 +23,7 @@ from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.sequence import dynamic
 from tilewright.passes.sequence.host_buffers import HostBuffer, host_buffer
 from tilewright.passes.sequence.writebd import writebd_op
-from tilewright.target import Direction, Tile, TileWriter
+from tilewright.target import Arch, Direction, Tile, TileKind, TileWriter
 from tilewright.target.descriptor import LAYOUTS
 
 Task = aiex.DMAConfigureTaskOp
@@ -57,7 +57,7 @@ def _steps(task: Task) -> list[Step]:
         bds = [op for op in block.ops if isinstance(op, aie.DMABDOp)]
         only_ends = block is not task.body.blocks[0] and isinstance(block.first_op, aie.EndOp)
         if len(bds) != 1 and not only_ends:
-            culprit = bds[1] if bds else block.last_op or task
+            culprit = block.last_op or task
             raise error(culprit, f"each block of a task needs one aie.dma_bd, not {len(bds)}")
     return chain_from(task.body.blocks[0])
 
@@ -71,7 +71,7 @@ def _id_of(task: Task, bd: aie.DMABDOp) -> Scalar:
 
 
 def _write_descriptors(task: Task) -> None:
-    tile = aie.position_of(task.tile)
+    tile = aie.position_of(task.tile, task)
     steps = _steps(task)
     for block in task.body.blocks:
         for op in [op for op in block.ops if op.name.startswith("arith.")]:
@@ -95,8 +95,28 @@ def _write_descriptors(task: Task) -> None:
             dynamic.write_task_descriptor(at, bd, tile, bd_id, fields)
         else:
             assert isinstance(bd_id, int)
-            at(writebd_op(tile, bd_id, fields | _extent(bd, tile), bd.burst_length))
+            _write_descriptor(at, bd, tile, bd_id, fields | _extent(bd, tile))
         _set_address(at, bd, tile, bd_id)
+
+
+def _write_descriptor(at: Builder, bd: aie.DMABDOp, tile: Tile, bd_id: int, fields: Fields) -> None:
+    """`d2_size` reaches no register, so a wrap that padding needs is written by itself."""
+    write = at(writebd_op(tile, bd_id, fields, bd.burst_length))
+    if "d2_wrap" in fields:
+        write.d2_size = fitting.known(bd, "a size", bd.sizes[2])
+    if "d2_pad_before" in fields or "d2_pad_after" in fields:
+        _write_field(at, tile, bd_id, "d2_wrap", fields.get("d2_wrap", 1))
+
+
+def _write_field(at: Builder, tile: Tile, bd_id: int, name: str, value: int) -> None:
+    writer = TileWriter(aie.target_of(at.origin), tile)
+    slot = next(slot for slot in LAYOUTS[writer.kind].slots if slot.attribute == name)
+    mask = (1 << slot.width) - 1 << slot.shift
+    at(
+        aiex.NpuMaskWrite32Op(
+            writer.descriptor_address(bd_id) + 4 * slot.word, slot.store(value), mask
+        )
+    )
 
 
 def run_length(dims: Sequence[Dim], pads: Sequence[Pad] = ()) -> int:
@@ -114,8 +134,11 @@ def _extent(bd: aie.DMABDOp, tile: Tile) -> Fields:
         raise error(bd, f"the length of a transfer must be positive, not {length}")
     offset = fit.words("the offset", fitting.known(bd, "the offset", bd.offset or 0))
     fields = {"length": fit.length(length), "address": 4 * offset}
-    fields |= fit.runtime_pattern(dims, bd.pad_dimensions) if dims else {}
-    if dims and length not in (run_length(dims), run_length(dims, bd.pad_dimensions)):
+    pads = list(bd.pad_dimensions)
+    if pads:  # In a task, the innermost padding counts words, whatever the elements are.
+        pads[-1] = Pad(*(amount * 32 // fit.bits for amount in pads[-1]))
+    fields |= fit.runtime_pattern(dims, pads) if dims else {}
+    if dims and length not in (run_length(dims), run_length(dims, pads)):
         raise error(
             bd,
             f"the length is {length} elements, but the three inner sizes make {run_length(dims)}",
@@ -132,14 +155,15 @@ def _set_address(at: Builder, bd: aie.DMABDOp, tile: Tile, bd_id: Scalar) -> Non
         patch_address(at, bd, fit, bd_id, source, bd.offset or 0)
         return
     assert isinstance(bd_id, int)
-    register = TileWriter(fit.target, tile).patch_address(bd_id)
-    address = descriptors.buffer_address(bd, tile)
+    address, buffer = descriptors.buffer_address(bd, tile), bd.buffer.owner
+    at_west_edge = fit.target.kind(tile) is TileKind.MEMORY and not fit.target.windows(tile)[0]
+    if fit.target.arch is Arch.AIE2 and at_west_edge and isinstance(buffer, aie.BufferOp):
+        # AMD's streams for AIE2 address such a tile's memory through its empty west window.
+        address -= fit.target.limits(tile).memory_size * (buffer.position == tile)
     if tile.row:
-        slot = next(s for s in LAYOUTS[fit.target.kind(tile)].slots if s.attribute == "address")
-        mask = (1 << slot.width) - 1 << slot.shift
-        at(aiex.NpuMaskWrite32Op(register, slot.store(address), mask))
+        _write_field(at, tile, bd_id, "address", address)
     else:
-        at(aiex.NpuWrite32Op(register, address))
+        at(aiex.NpuWrite32Op(TileWriter(fit.target, tile).patch_address(bd_id), address))
 
 
 def patch_address(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tilewright.ir import error
 from tilewright.ir.dialects import aiex
 from tilewright.ir.fitting import Fields, Fitter
-from tilewright.target import BufferDescriptor, Device, Tile
+from tilewright.target import BufferDescriptor, Device, Tile, TileKind
 
 _UPSIZING_CACHE = 2  # The AXI cache attribute that lets the NoC merge narrow accesses.
 _SAME = {
@@ -53,8 +53,11 @@ def descriptor_words(op: aiex.NpuWriteBdOp, target: Device) -> tuple[int, ...]:
         fields[name] &= 0xFFFFFFFF
     for name in ("acquire_value", "release_value"):  # Seven bits, which may be given unsigned.
         fields[name] -= 128 * (64 <= fields[name] < 128)
-    if target.limits(tile).dimensions == 3:
-        fields["d2_wrap"] = 0
+    fields["d2_wrap"] = 0  # The op has three dimensions, and the last of them never wraps.
+    if target.kind(tile) is TileKind.MEMORY:  # There the offset counts words; elsewhere bytes.
+        fields["address"] *= 4
+    elif tile.row:
+        fields["address"] &= ~3
     if not tile.row:
         fields |= Fitter(op, target, tile, 32).burst(op.burst_length)
         fields["axi_cache"] = _UPSIZING_CACHE

@@ -198,7 +198,9 @@ class _Control:
         assert controller is not None
         at(writebd_op(self.shim.position, bd_id, {"length": size // 4, "packet_enable": 1}, burst))
         at(aiex.NpuAddressPatchOp(self.writer.patch_address(bd_id), None, *place))
-        self._write(at, self.writer.token_controller(Direction.S2MM, channel, controller.pkt_id))
+        self._write(
+            at, self.writer.update(f"DMA_S2MM_{channel}_Ctrl", Controller_ID=controller.pkt_id)
+        )
         self._write(at, self.writer.push_task(Direction.S2MM, channel, bd_id, issue_token=True))
 
     def signal(self, at: Builder, kind: type[aie.TraceTrigger]) -> None:

@@ -184,7 +184,9 @@ def inline_configs(device: aie.DeviceOp) -> None:
         for op in children(config, aie.TraceRegOp):
             if op.field is not None or not isinstance(op.value, int):
                 raise error(
-                    op, "this is still a field", help="run --aie-trace-pack-reg-writes first"
+                    start,
+                    "a setting of this trace is still a field",
+                    help="run --aie-trace-pack-reg-writes first",
                 )
             write = aiex.NpuWrite32Op(
                 _register(op, config).offset, op.value, None, *aie.position_of(config.tile)

@@ -145,11 +145,13 @@ def tile_op(value: SSAValue) -> AnyTile:
     return tile
 
 
-def position_of(value: SSAValue) -> Tile:
+def position_of(value: SSAValue, user: Operation | None = None) -> Tile:
     """Where the tile `value` is, which must have been placed."""
     tile = tile_op(value)
     if isinstance(tile, LogicalTileOp):
-        raise error(tile, "this tile has no place yet", help="run --aie-place-tiles first")
+        raise error(
+            user or tile, "a tile here has no place yet", help="run --aie-place-tiles first"
+        )
     return tile.position
 
 
