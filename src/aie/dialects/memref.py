@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from aie.helpers.util import mlir_type, np_dtype_to_mlir_type
@@ -42,9 +43,12 @@ def collapse_shape(result: Type, src: Any, reassociation: Sequence[Sequence[int]
     return standard_op("memref.collapse_shape", [src], result, reassociation=groups)
 
 
-def alloca(sizes: Sequence[int], element_type: Any, **ignored: object) -> Any:
+def _allocate(name: str, sizes: Sequence[int], element_type: Any, **ignored: object) -> Any:
     type_ = MemRefType(sizes, mlir_type(element_type))
-    return standard_op("memref.alloca", [], type_, operandSegmentSizes=dense_array("i32", [0, 0]))
+    return standard_op(name, [], type_, operandSegmentSizes=dense_array("i32", [0, 0]))
+
+
+alloc, alloca = partial(_allocate, "memref.alloc"), partial(_allocate, "memref.alloca")
 
 
 def global_(

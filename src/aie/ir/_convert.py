@@ -176,11 +176,15 @@ def text_of(op: Operation, locations: bool) -> str:
 
 def parse(text: str, filename: str = "<module>") -> Module:
     """A module to inspect, print and compile. Changes to its ops do not reach the compiler."""
+    return adopt(Module(), text, filename)
+
+
+def adopt(module: Module, text: str, filename: str) -> Module:
     try:
         parsed = ir.parse_module(text, filename)
     except DesignError as error:
         raise MLIRError(error.diagnostic) from None
-    module = Module()
+    module.body.operations.clear()
     module.operation.attributes["text"] = text
     vars(module.operation).update(source=(text, filename), parsed=parsed)
     _mirror_block(parsed.body.block, module.body, {})

@@ -227,6 +227,8 @@ class Operation:
     def body(self) -> Any:
         return self.regions[0]
 
+    body_region = body
+
     @property
     def parent(self) -> Operation | None:
         return None if self.name == "builtin.module" else self.block.owner
@@ -272,6 +274,8 @@ class Module:
         self.body = self.operation.body.blocks.append()
         self.kernels: list[Any] = []
         vars(self.operation)["module"] = self
+
+    context = None
 
     @classmethod
     def create(cls, loc: Location | None = None) -> Module:

@@ -243,11 +243,11 @@ def numpy_dtype(type_: Type) -> np.dtype[Any]:
 
 
 class DenseElementsAttr(Attribute):
-    """A constant array, copied and converted to the element type when it is made."""
+    """A constant array, copied and converted when it is made. One value fills it all."""
 
     def __init__(self, values: Any, type_: ShapedType) -> None:
         array = np.asarray(values)
-        if array.size != np.prod(type_.shape) and array.ndim:
+        if array.size not in (1, np.prod(type_.shape)):
             raise misuse(f"{array.size} initial values do not fill {type_}")
         array = np.resize(array, type_.shape).astype(numpy_dtype(type_.element_type))
         self.array: NDArray[Any] = array

@@ -60,7 +60,11 @@ class Buffer(Declared):
     def _declare(self, scope: Operation) -> Any:
         if self.tile is None:
             advice = "put it in a Worker's fn_args, or pass tile="
-            raise misuse(f"the Buffer '{self.name}' is on no tile", help=advice, at=self.location)
+            raise misuse(
+                f"the Buffer '{self.name}' cannot be resolved, since it is on no tile",
+                help=advice,
+                at=self.location,
+            )
         return buffer(self.tile, *self._details)
 
     def __getitem__(self, key: Any) -> Any:

@@ -54,6 +54,7 @@ __all__ = [
 
 has_xrt = True
 has_hrx = False
+_get_default_npu_runtime = selection.default_runtime
 
 
 def __getattr__(name: str) -> Any:

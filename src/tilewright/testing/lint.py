@@ -89,7 +89,7 @@ _MAKE = _Rule(
     "give the commands as RUN lines, or add `REQUIRES: makefile_examples`",
 )
 _BUILDS_PROGRAM = re.compile(
-    rf"{_COMMAND}(?:%host_clang|clang(?:\+\+)?|g\+\+(?:-\d+)?)\s"
+    rf"{_COMMAND}(?:%host_clang|clang(?:\+\+)?|g\+\+(?:-\d+)?)(?=\s)"
     r"(?![^|;&]*(?:\s-[cSE]\s|-shared|-target[= ]aie))"
     r"[^|;&]*?(?<!\S)-o\s+(?P<name>[^\s|;&]+)"
 )

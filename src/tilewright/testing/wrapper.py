@@ -37,12 +37,17 @@ def current_family() -> str:
     return "npu1" if "npu1" in model or "Phoenix" in model else "npu2"
 
 
+def _lock_path() -> Path:
+    """The same for every user and every job, which the temporary folder of each is not."""
+    shared = os.environ.get("PROGRAMDATA", tempfile.gettempdir()) if os.name == "nt" else "/tmp"
+    return Path(shared) / "tilewright-npu.lock"
+
+
 def _device_lock() -> Any:
     """The system drops it when its holder dies, however that happens."""
     from filelock import FileLock
 
-    shared = os.environ.get("PROGRAMDATA", tempfile.gettempdir()) if os.name == "nt" else "/tmp"
-    return FileLock(Path(shared) / "tilewright-npu.lock", mode=0o666)
+    return FileLock(_lock_path(), mode=0o666)
 
 
 def _relay(source: Any, sink: Any, seen: set[re.Pattern[bytes]]) -> None:

@@ -240,9 +240,3 @@ class CompilableDesign:
 
     def __repr__(self) -> str:
         return f"CompilableDesign({self.generator_name!r}, {dict(self.compile_kwargs)})"
-
-
-def compileconfig(mlir_generator: Callable[..., Any] | None = None, **config: Any) -> Any:
-    """A decorator that makes a `CompilableDesign`, with or without options."""
-    make = partial(CompilableDesign, **config)
-    return make if mlir_generator is None else make(mlir_generator)

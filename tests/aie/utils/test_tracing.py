@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+
+import aie.iron as iron
+from aie.iron import CompileTime, ExternalFunction, In, Out
+from aie.utils.trace import TraceConfig, frames, get_cycles_summary
+from aie.utils.trace.events import CoreEvent, PortEvent, WireBundle
+from tests.support.front import added_by, array, one_core
+from tilewright.testing.pytest_plugin import npu  # noqa: F401
+
+MARKED = """
+#include <aie_api/aie.hpp>
+extern "C" void marked(const int *in, int *out) {
+  event0();
+  for (int i = 0; i < 16; i++) out[i] = in[i] + 1;
+  event1();
+}
+"""
+
+
+@iron.jit
+def traced(x: In, y: Out, *, trace_config: CompileTime[TraceConfig]):
+    def work(source, sink, kernel):
+        kernel(source.acquire(1), sink.acquire(1))
+        source.release(1)
+        sink.release(1)
+
+    kernel = ExternalFunction("marked", source_string=MARKED, arg_types=[array(16)] * 2)
+    program = one_core(work, kernel, trace=1)
+    program.enable_trace(trace_config.trace_size, None, trace_config.reuse_output_buffer)
+    return program.resolve_program()
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+def test_each_kernel_call_shows_in_the_decoded_trace(tmp_path, npu, reuse):  # noqa: F811
+    config = TraceConfig(4096, str(tmp_path / "trace.txt"), reuse)
+    assert added_by(traced, trace_config=config) == 1
+    config.trace_to_json(config.physical_mlir_path, str(tmp_path / "trace.json"))
+    ((name, *calls),) = get_cycles_summary(str(tmp_path / "trace.json"))
+    assert name.startswith("core_trace")
+    assert len(calls) == 4 and min(calls) > 0
+    assert {e["ph"] for e in json.loads((tmp_path / "trace.json").read_text())} == set("MBE")
+
+
+def test_frames_of_each_length_decode():
+    stream = bytes.fromhex("f000000000000105 35 8a01 c0d2 e3 d90a fe dc000000 ff a4")
+    assert frames.convert_to_commands([{"2,0": stream}], zero=False)[0]["2,0"] == [
+        {"type": "Start", "timer_value": 0x105},
+        {"type": "Single0", "event": 3, "cycles": 5},
+        {"type": "Single1", "event": 2, "cycles": 0x201},
+        {"type": "Multiple0", "event0": 0, "event2": 2, "event3": 3, "cycles": 2},
+        {"type": "Repeat0", "repeats": 3},
+        {"type": "Repeat1", "repeats": 0x10A},
+        {"type": "Event_Sync"},
+    ]
+
+
+def test_a_port_given_by_number_is_the_same_port():
+    event = PortEvent(CoreEvent.PORT_RUNNING_1, 2, False)
+    assert (event.port, event.channel, event.master) == (WireBundle.DMA, 1, False)
+
+
+def test_a_trace_file_reads_however_it_was_saved(tmp_path):
+    config = TraceConfig(16, str(tmp_path / "t.txt"))
+    (tmp_path / "t.txt").write_bytes(b"\xef\xbb\xbf0000000a\r\nffffffff\r\n")
+    assert np.array_equal(config.read_trace(), [10, 0xFFFFFFFF, 0, 0])
+    (tmp_path / "t.txt").write_text("0a\nxyz")
+    with pytest.raises(ValueError, match=r"t\.txt:2"):
+        config.read_trace()
