@@ -102,42 +102,69 @@ static inline void next_run(channel *c) {
   }
 }
 
-#define COPY_RUNS(WORDS)                                                                           \
-  for (u32 n = 0; n < runs; n++, to += to_step, from += from_step) memcpy(to, from, 4 * (WORDS))
+/* Sweeps of runs. They lie one after another on the stream's side, and apart in memory. */
+typedef struct block {
+  u32 run, runs, sweeps;
+  size_t run_step, sweep_step;
+} block;
 
-static void copy_runs(u32 *to, size_t to_step, const u32 *from, size_t from_step, u32 run,
-                      u32 runs) {
-  switch (run) {
-  case 1: COPY_RUNS(1); break;
-  case 2: COPY_RUNS(2); break;
-  case 4: COPY_RUNS(4); break;
-  case 8: COPY_RUNS(8); break;
-  case 16: COPY_RUNS(16); break;
-  case 32: COPY_RUNS(32); break;
-  default: COPY_RUNS(run);
+enum { PREFETCH_RUNS = 8, LINE_WORDS = 16 };
+
+static inline __attribute__((always_inline)) void copy_sized(u32 *stream, u32 *memory, block b,
+                                                             u32 run, int outward) {
+  for (u32 sweep = 0; sweep < b.sweeps; sweep++, memory += b.sweep_step) {
+    u32 *at = memory;
+    for (u32 n = 0; n < b.runs; n++, at += b.run_step, stream += run) {
+      /* Rows of a large matrix lie too far apart for the processor to foresee. */
+      for (u32 line = 0; run >= LINE_WORDS && line < MIN(run, 4 * LINE_WORDS); line += LINE_WORDS)
+        __builtin_prefetch(at + PREFETCH_RUNS * b.run_step + line);
+      memcpy(outward ? stream : at, outward ? at : stream, 4 * (size_t)run);
+    }
   }
+}
+
+/* A copy of a constant size is a few instructions, where a call would cost more than the copy. */
+#define COPY_SIZED(RUN)                                                                            \
+  outward ? copy_sized(stream, memory, b, RUN, 1) : copy_sized(stream, memory, b, RUN, 0)
+
+static void copy_block(u32 *stream, u32 *memory, block b, int outward) {
+  switch (b.run) {
+  case 1: return COPY_SIZED(1);
+  case 2: return COPY_SIZED(2);
+  case 4: return COPY_SIZED(4);
+  case 8: return COPY_SIZED(8);
+  case 16: return COPY_SIZED(16);
+  case 32: return COPY_SIZED(32);
+  case 64: return COPY_SIZED(64);
+  default: return COPY_SIZED(b.run);
+  }
+}
+
+/* Moves as many whole runs as one block can hold, and returns their words. */
+static u32 walk_block(channel *c, u32 *stream, u32 count) {
+  const transfer *x = c->transfer;
+  block b = {x->run, MIN(x->count[0] - c->index[0], count / x->run), 1, x->step[0], x->step[1]};
+  if (b.runs == x->count[0] && x->levels > 1)
+    b.sweeps = MIN(x->count[1] - c->index[1], count / (b.run * b.runs));
+  copy_block(stream, c->at, b, c->outward);
+  c->at += (b.runs - 1) * b.run_step + (b.sweeps - 1) * b.sweep_step;
+  c->index[0] += b.runs - 1, c->index[1] += b.sweeps - 1;
+  next_run(c);
+  return b.run * b.runs * b.sweeps;
 }
 
 /* Moves the next `count` words between memory and the stream's side, in the channel's direction. */
 static inline void walk_runs(channel *c, u32 *stream, u32 count) {
-  const transfer *x = c->transfer;
-  u32 run = x->run;
-  while (count) {
-    u32 moved;
-    if (x->levels && !c->in_run && count >= run) {
-      u32 left = x->count[0] - c->index[0], step = x->step[0];
-      u32 runs = (u64)left * run <= count ? left : count / run;
-      if (c->outward) copy_runs(stream, run, c->at, step, run, runs);
-      else copy_runs(c->at, step, stream, run, run, runs);
-      c->at += (size_t)(runs - 1) * step, c->index[0] += runs - 1, moved = runs * run;
-      next_run(c);
-    } else {
-      u32 *memory = c->at + c->in_run;
-      moved = MIN(count, run - c->in_run);
-      memmove(c->outward ? stream : memory, c->outward ? memory : stream, 4 * (size_t)moved);
-      if ((c->in_run += moved) == run) c->in_run = 0, next_run(c);
+  u32 run = c->transfer->run;
+  for (u32 moved; count; stream += moved, count -= moved) {
+    if (c->transfer->levels && !c->in_run && count >= run) {
+      moved = walk_block(c, stream, count);
+      continue;
     }
-    stream += moved, count -= moved;
+    u32 *memory = c->at + c->in_run;
+    moved = MIN(count, run - c->in_run);
+    memmove(c->outward ? stream : memory, c->outward ? memory : stream, 4 * (size_t)moved);
+    if ((c->in_run += moved) == run) c->in_run = 0, next_run(c);
   }
 }
 
