@@ -47,6 +47,11 @@ def test_a_missing_release_is_blamed_rather_than_the_input_that_ran_out():
     assert line_of(cause) == "y = sink.acquire(1)"
 
 
+def test_a_worker_that_spins_for_want_of_any_release_is_blamed_long_before_the_watchdog():
+    finding = only_finding(release_in=False, release_out=False)
+    assert finding.kind == "deadlock" and "'out' but never releases it" in finding.notes[0].message
+
+
 def test_a_worker_that_ends_too_soon_is_named():
     (cause,) = only_finding(rounds=3).notes
     assert cause.message.endswith("has finished, having released 3 objects of 'out'")

@@ -149,7 +149,12 @@ def test_a_packet_that_matches_no_rule_is_named():
 
 
 @pytest.mark.parametrize(
-    ("op", "words"), [(Write(0x230FF0, 1), "0x30ff0"), (CustomOp(0x83, (1,)), "0x83")]
+    ("op", "words"),
+    [
+        (Write(0x230FF0, 1), "0x30ff0"),
+        (Write(0x232010, 1), "Debug_Control0"),
+        (CustomOp(0x83, (1,)), "0x83"),
+    ],
 )
 def test_what_is_not_modelled_is_refused_by_name(op, words):
     bench = Bench()
@@ -192,12 +197,12 @@ def test_a_spinning_kernel_is_stopped_at_its_line(monkeypatch):
 
 
 def test_ctrl_c_stops_a_spinning_kernel(monkeypatch):
-    from tilewright.sim.array import Array
+    from tilewright.sim.watchdog import Watchdog
 
-    def interrupt(self, last):
+    def interrupt(self, names):
         threading.Thread(target=_thread.interrupt_main).start()
 
-    monkeypatch.setattr(Array, "_watch", interrupt)
+    monkeypatch.setattr(Watchdog, "look", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run_pipeline(kernel=SPIN)
 

@@ -93,6 +93,20 @@ def test_the_host_sees_an_output_only_after_a_sync():
     assert not np.frombuffer(b.map(), np.int32)[8:].any()
 
 
+@pytest.mark.parametrize("syncs", [False, True])
+def test_a_mapped_output_that_is_never_synced_is_named_where_it_was_mapped(syncs):
+    host = Host(copier())
+    a, b = (buffer_of(host.device, array) for array in (ramp(16), zeros(16)))
+    result = np.frombuffer(b.map(), np.int32)
+    host.run(a, b)
+    if syncs:
+        b.sync(FROM_DEVICE)
+    with collect_findings() as found:
+        del b
+    assert result.any() == syncs
+    assert ["b.map()" in f.location.source_line() for f in found] == ([] if syncs else [True])
+
+
 def test_one_runs_output_feeds_the_next_without_a_sync():
     host = Host(copier())
     a, b, c = (buffer_of(host.device, array) for array in (ramp(16), zeros(16), zeros(16)))

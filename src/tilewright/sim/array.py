@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -23,9 +22,7 @@ from tilewright.sim.protocol import (
     Counter,
     Notice,
     NoticeKind,
-    Slot,
     Status,
-    Wait,
 )
 from tilewright.sim.settings import Settings
 from tilewright.target import BlockWrite, Device
@@ -166,14 +163,18 @@ class Array:
     # The loop around the engine
 
     def _drive(self) -> None:
-        engine, watch = self.engine, None
+        engine, watchdog = self.engine, None
         while True:
             status = engine.run(_LINGER)
             if status == Status.NOTICE:
                 for notice in engine.take_notices():
                     self._attend(notice)
             elif status == Status.PAUSED:
-                watch = self._watch(watch)
+                from tilewright.sim.watchdog import Watchdog
+
+                watchdog = watchdog or Watchdog(engine, self.settings.watchdog)
+                if finding := watchdog.look(lambda: self.names):
+                    self.report(finding)
             elif self._flush_traces():
                 continue
             elif status == Status.FINISHED:
@@ -190,24 +191,8 @@ class Array:
         if self._traces is None:
             from tilewright.sim.trace import TraceUnits
 
-            self._traces = TraceUnits(self.engine)
+            self._traces = TraceUnits(self.engine, self.report)
         return self._traces.flush(self._runs)
-
-    def _watch(self, last: tuple[int, float, int] | None) -> tuple[int, float, int]:
-        """The watchdog. `last` is the progress last seen, with the clock and cycle of then."""
-        engine, limit = self.engine, self.settings.watchdog
-        now = (engine.counter(Counter.PROGRESS), time.monotonic(), engine.counter(Counter.NOW))
-        if last is None or last[0] != now[0] or not limit:
-            return now
-        if now[1] - last[1] > limit:
-            cores = [a for a in engine.agents() if engine.place_of(a)[1] == Slot.CORE]
-            alone, core = max(((engine.state(a).alone / 1e9, a) for a in cores), default=(0, 0))
-            # Cores that spin together share this computer's time.
-            if alone * sum(engine.state(a).wait == Wait.NOTHING for a in cores) > 0.9 * limit:
-                self.report(findings.spinning_core(self.names, core, limit))
-            if now[2] - last[2] > _SLOW_RUN and now[1] - last[1] > 2 * limit:
-                self.report(findings.endless_run(self.names, 2 * limit))
-        return last
 
     def _attend(self, notice: Notice) -> None:
         if notice.kind == NoticeKind.CORE_ENABLED:

@@ -36,6 +36,7 @@ struct mux_facts { uint32_t offset, shift, width; };
 struct kind_facts {
   uint32_t memory_size, locks, lock_base, descriptor_count, descriptor_bits, descriptors;
   uint32_t channels, channel_base, channel_status[2], switch_base;
+  uint32_t counters[2], event_status[2];
   uint32_t timer[2], trace_control[2], event_generate[2], register_range[32][2];
   int register_ranges, slot_count, iteration_slot, masters;
   int8_t source_port[SLOT_COUNT], side_base[5];
@@ -87,6 +88,7 @@ def _constants() -> Iterator[tuple[str, int]]:
         "PACKET_SLOTS": ports.PACKET_SLOTS,
         "SWITCH_BYTES": registers.SWITCH_SLOTS + 4 * ports.PACKET_SLOTS * 32,
         "MUX_DMA": 1,
+        "PROGRAM_BYTES": _DEVICE.limits(TileKind.CORE).program_size,
         "COLUMN_SHIFT": _DEVICE.column_shift,
         "ROW_SHIFT": _DEVICE.row_shift,
         "TILE_SPACE": 1 << _DEVICE.row_shift,
@@ -192,6 +194,8 @@ def _kind_facts(kind: TileKind) -> dict[str, object]:
         "channel_base": blocks.channels,
         "channel_status": blocks.channel_status,
         "switch_base": blocks.switch,
+        "counters": [_register("Performance_Counter0", kind, m).offset for m in modules],
+        "event_status": [_register("Event_Status0", kind, m).offset for m in modules],
         "timer": [_register("Timer_Low", kind, m).offset for m in modules],
         "trace_control": [_register("Trace_Control0", kind, m).offset for m in modules],
         "event_generate": [_register("Event_Generate", kind, m).offset for m in modules],

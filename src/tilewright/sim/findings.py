@@ -10,7 +10,7 @@ from tilewright.diagnostics import Diagnostic, Note
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.sim.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
 from tilewright.sim.wording import count_of, ordinal
-from tilewright.target import Tile, TileKind
+from tilewright.target import Tile, TileKind, register_at
 from tilewright.target.registers import BLOCKS, SLAVE_SLOT, SWITCH_SLOTS
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ def word_notice(names: Names, notice: Notice, ranges: Sequence[HostRange | None]
             return _descriptor_in_use(names, notice)
         case NoticeKind.SHADOWED_RULE | NoticeKind.NO_RULE:
             return _packet_rule(names, notice)
+    register = register_at(names.device.kind(names.engine.place_of(notice.agent)[0]), notice.first)
     feature = {
+        NoticeKind.UNKNOWN_REGISTER: register.name if register else f"offset {notice.first:#x}",
         NoticeKind.COMPRESSION: "compression",
         NoticeKind.CHANNEL_MODE: "out-of-order descriptors or counted ends on TLAST",
         NoticeKind.CONTROL_OPERATION: f"control packets with operation {notice.first}",

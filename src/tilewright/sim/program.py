@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from tilewright.formats import transaction
 from tilewright.formats.binary import WORD_MASK
@@ -22,8 +22,17 @@ from tilewright.formats.transaction import (
     Transaction,
 )
 from tilewright.sim.protocol import MAX_REGIONS, Op, Slot
-from tilewright.target import BlockWrite, Device, MaskWrite, Tile, Write, register_at
-from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE, PROGRAM_MEMORY
+from tilewright.target import BlockWrite, Device, MaskWrite, Tile, TileKind, Write, register_at
+from tilewright.target.registers import (
+    BLOCKS,
+    DESCRIPTOR_STRIDE,
+    MODULES,
+    PROGRAM_MEMORY,
+    module_registers,
+)
+
+_UNMODELLED_REGISTERS = ("Enable_Events", "Reset_Event", "Debug_Control0", "AIE_Tile_Column_Reset")
+_UNMODELLED_FIELDS = ("Memory_Zeroisation", "Pause_Mem", "Pause_Stream")
 
 
 class RefusedOp(Exception):
@@ -59,6 +68,7 @@ class Program:
         match op:
             case Write():
                 self.ops.extend((Op.WRITE, number, self.checked(op.address, 1), 1, op.value))
+                self._check_effect(op.address, op.value)
             case BlockWrite():
                 count = len(op.words)
                 self.ops.extend((Op.WRITE, number, self.checked(op.address, count), count))
@@ -66,6 +76,7 @@ class Program:
             case MaskWrite() | MaskPoll():
                 code = Op.MASK_WRITE if isinstance(op, MaskWrite) else Op.POLL
                 self.ops.extend((code, number, self.checked(op.address, 1), op.value, op.mask))
+                self._check_effect(op.address, op.value & op.mask)
             case AddressPatch():
                 self._add_patch(number, op)
             case Sync():
@@ -80,6 +91,13 @@ class Program:
             case _:
                 self.asked[number] = op
                 self.ops.extend((Op.ASK, number, number))
+
+    def _check_effect(self, address: int, value: int) -> None:
+        tile, offset = self.device.split_address(address)
+        name, bits = _unmodelled_bits(self.device.kind(tile)).get(offset, ("", 0))
+        if value & bits:
+            message = f"the simulator does not model what {name} of tile {tile} does"
+            raise RefusedOp(message, "unmodelled")
 
     def _add_patch(self, number: int, op: AddressPatch) -> None:
         if op.argument >= MAX_REGIONS // 2:
@@ -105,6 +123,19 @@ class Program:
             _check_access(self.device, address, count)
             self._checked.add((address, count))
         return address
+
+
+@cache
+def _unmodelled_bits(kind: TileKind) -> dict[int, tuple[str, int]]:
+    """By offset, the registers and bits that would change a run, and here would not."""
+    found = {}
+    for module in MODULES[kind]:
+        for name, register in module_registers(module).items():
+            fields = register.fields.values() if name.startswith(("DMA_S", "DMA_M", "Mem")) else ()
+            bits = sum(f.mask for f in fields if f.name in _UNMODELLED_FIELDS)
+            if bits := WORD_MASK if name in _UNMODELLED_REGISTERS else bits:
+                found[register.offset] = (name, bits)
+    return found
 
 
 def _check_access(device: Device, address: int, count: int) -> None:

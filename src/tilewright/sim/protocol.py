@@ -98,6 +98,7 @@ class NoticeKind(IntEnum):
     CONTROL_OPERATION = 13  # operation
     INTO_SLACK = 14  # as OUT_OF_BOUNDS
     SENDS_UNWRITTEN = 15  # address, the first such word, words
+    UNKNOWN_REGISTER = 16  # offset, whether it was written
 
 
 class Notice(NamedTuple):
@@ -146,6 +147,7 @@ class State(NamedTuple):
     """An agent as it stands. Agents, locks and ops are numbers, or -1; counts are of this run."""
 
     wait: int
+    runnable: int
     words: int
     objects: int
     lock: int

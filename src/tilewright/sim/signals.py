@@ -97,12 +97,16 @@ def modules(engine: Engine) -> list[Module]:
 
 
 class Signals:
-    """Events that the engine knows nothing of (those of single instructions, say) never fire."""
+    """Events that the engine knows nothing of (those of single instructions, say) never fire.
+
+    Their names gather in `unmodelled`.
+    """
 
     def __init__(self, engine: Engine, records: NDArray[np.int64]) -> None:
         self.engine, self._records = engine, records
         self._of_agent = cache(lambda agent: records[records[:, 0] == agent])
         self._broadcast = cache(self._find_broadcast)
+        self.unmodelled: set[str] = set()
 
     def fields(self, module: Module, register: str) -> dict[str, int]:
         found = module_registers(module.name)[register]
@@ -152,6 +156,8 @@ class Signals:
             return self._spans(
                 None, _LOCK_SPANS[lock[2]], self.engine.lock_number(module.tile, chosen)
             )
+        if "USER_EVENT_" not in name:
+            self.unmodelled.add(name)
         return NEVER
 
     def _find_broadcast(self, channel: int, depth: int) -> Signal:

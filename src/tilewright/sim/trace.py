@@ -4,10 +4,11 @@ packets then take the configured route like any others. So tracing costs the des
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable
 
 import numpy as np
 
-from tilewright.diagnostics import DesignError
+from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.formats.trace_frames import PACKET_WORDS, FrameWriter
 from tilewright.sim.native import Engine
 from tilewright.sim.protocol import RECORD_FIELDS, Counter, Wait
@@ -18,8 +19,8 @@ _MOST_BYTES = 16 << 20
 
 
 class TraceUnits:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, report: Callable[[Diagnostic], None]) -> None:
+        self.engine, self._report = engine, report
         self._covered = 0  # the cycle up to which events have been encoded
         self._last_frame: dict[Module, int] = {}  # of the units that are running
         self._flushed_at: tuple[int, int, int] | None = None
@@ -45,6 +46,11 @@ class TraceUnits:
                 engine.feed(module.unit, array("I", words), PACKET_WORDS, now)
                 sent = True
         self._covered = end
+        if sent and signals.unmodelled:
+            message = (
+                f"the simulator never fires the traced {', '.join(sorted(signals.unmodelled))}"
+            )
+            self._report(Diagnostic(message, kind="unmodelled", severity="remark"))
         return sent
 
     def _packets(self, signals: Signals, module: Module, start: int, end: int) -> list[int]:

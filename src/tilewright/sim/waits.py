@@ -19,6 +19,36 @@ class WaitGraph:
         self.agents = [agent for agent in self.engine.agents() if agent != self.engine.controller]
         self._locks_of = cache(self._read_locks_of)
 
+    def is_hopeless(self) -> bool:
+        """Whether the sequence is stuck for certain, although some of the array is still busy.
+
+        That takes knowing all who can release a lock, so any doubt gives False."""
+        slots = {agent: self.engine.place_of(agent) for agent in self.agents}
+        for tile, slot in slots.values():
+            sites = self.names.core_info(tile).sites
+            unknown = not sites or any(s.kind == "release" and not s.name for s in sites)
+            if slot == Slot.CONTROL or (slot == Slot.CORE and unknown):
+                return False
+        if self.state(self.engine.controller).wait != Wait.TOKEN:
+            return False
+        seen, pending = set(), [self.engine.controller]
+        while pending:
+            state = self.state(agent := pending.pop())
+            if state.runnable or state.wait == Wait.NOTHING:
+                return False
+            seen.add(agent)
+            causes = (
+                self._known_releasers(state.lock) if state.wait == Wait.LOCK else self.causes(agent)
+            )
+            pending += [cause for cause in causes if cause not in seen]
+        return True
+
+    def _known_releasers(self, lock: int) -> list[int]:
+        """Those whose code says so, and whoever has done it, as a kernel may."""
+        found = [agent for agent in self.agents if lock in self._locks_of(agent)]
+        last = self.engine.lock(lock).releaser
+        return found + [last] * (last >= 0 and last not in found)
+
     def chain(self, start: int) -> tuple[list[int], int | None]:
         """The agents from `start` to the root cause, and the one at which they loop, if they do."""
         path = [start]
@@ -68,9 +98,7 @@ class WaitGraph:
         return {*route.sinks, *(s for n in packets for s in self.engine.route(source, n).sinks)}
 
     def releasers(self, lock: int) -> list[int]:
-        found = [agent for agent in self.agents if lock in self._locks_of(agent)]
-        if not found and (last := self.engine.lock(lock).releaser) >= 0:
-            return [last]
+        found = self._known_releasers(lock)
         if not found and (partner := self.partner(lock)) is not None:
             holder = self.engine.lock(partner).acquirer
             return [holder] if holder >= 0 else self._cores_beside(lock)

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tilewright.formats.transaction import HOST_WINDOW
 from tilewright.sim import native
 from tilewright.sim.memory import AddressSpace, Allocation, HostRange, Pages
+from tilewright.sim.protocol import USE_READ, USE_WRITTEN
 
 
 class DriverError(RuntimeError):
     """A call that the real driver would refuse too."""
+
+
+@dataclass
+class Fate:
+    """What became of an allocation's contents. It outlives the allocation, to be judged then."""
+
+    watched: bool = False
+    written: bool = False  # by a run
+    collected: bool = False  # by a sync from the device, or by a run
 
 
 @dataclass(eq=False)
@@ -18,6 +30,7 @@ class _Views:
     host: Pages
     device: Allocation
     unread: set[tuple[int, int]] = field(default_factory=set)  # written by runs since a sync
+    fate: Fate = field(default_factory=Fate)
 
 
 class Buffer:
@@ -56,6 +69,7 @@ class Buffer:
         self.check(size, offset)
         views, start = self._views, self._offset + offset
         end = start + size
+        views.fate.collected |= views.fate.written and not to_device
         if to_device:
             views.device.view[start:end] = views.host.view[start:end]
         for first, last in self._unread(start, end):
@@ -68,8 +82,19 @@ class Buffer:
     def _unread(self, start: int, end: int) -> list[tuple[int, int]]:
         return [span for span in self._views.unread if span[0] < end and start < span[1]]
 
-    def mark_written(self) -> None:
-        self._views.unread.add((self._offset, self._offset + self.size))
+    def mark_used(self, use: int) -> None:
+        """Takes note of what a run did: `USE_READ`, `USE_WRITTEN`, or both."""
+        fate = self._views.fate
+        fate.collected |= fate.written and bool(use & USE_READ)
+        if use & USE_WRITTEN:
+            fate.written = True
+            self._views.unread.add((self._offset, self._offset + self.size))
+
+    def when_freed(self, judge: Callable[[Fate], None]) -> None:
+        """Calls the first such `judge` when the whole allocation goes, or the process ends."""
+        if not (fate := self._views.fate).watched:
+            fate.watched = True
+            weakref.finalize(self._views, judge, fate)
 
     def has_unread(self, size: int, offset: int) -> bool:
         """Whether a run has written here since the last sync."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 import threading
 import weakref
@@ -12,8 +11,6 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from tilewright.diagnostics import (
-    DesignError,
-    Diagnostic,
     Location,
     TilewrightError,
     caller_location,
@@ -23,9 +20,10 @@ from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.report import journal
 from tilewright.sim.array import Array, Job, Outcome
 from tilewright.sim.memory import AddressSpace
-from tilewright.sim.protocol import USE_READ, USE_WRITTEN
+from tilewright.sim.protocol import USE_READ
 from tilewright.sim.settings import Settings, simulated_family
 from tilewright.target import device_named, npu_with
+from tilewright.xrt import misuse
 from tilewright.xrt.buffers import Buffer, DriverError
 
 if TYPE_CHECKING:
@@ -86,24 +84,6 @@ def failure_state(error: TilewrightError) -> int:
     return _STATE_TIMEOUT if error.diagnostic.kind in ("deadlock", "watchdog") else _STATE_ERROR
 
 
-class Reporter:
-    """Gives each warning once, or under `strict` raises it."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._given: set[tuple[str | None, Location | str]] = set()
-
-    def warn(self, finding: Diagnostic) -> None:
-        if self.settings.strict:
-            raise DesignError(dataclasses.replace(finding, severity="error"))
-        if (key := (finding.kind, finding.location or finding.message)) not in self._given:
-            self._given.add(key)
-            journal.publish(finding, self.settings.journal)
-
-    def failed(self, error: TilewrightError) -> None:
-        journal.publish(error.diagnostic, self.settings.journal)
-
-
 class Context:
     """A partition of the array, configured for one xclbin or full ELF."""
 
@@ -113,7 +93,7 @@ class Context:
         self._instruction_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
         self.npu, self.image, self.locate = npu, image, locate
         self.settings = Settings.from_environment()
-        self.reporter = Reporter(self.settings)
+        self.reporter = misuse.Reporter(self.settings)
         self._array: Array | None = None
         self._lock = threading.RLock()
         if image.columns is None:
@@ -135,20 +115,7 @@ class Context:
         if getattr(self, "_array", None) and not sys.is_finalizing():
             self._discard_array()
             if self._instruction_buffers:
-                self._report_lifetime()
-
-    def _report_lifetime(self) -> None:
-        finding = Diagnostic(
-            "a hardware context is destroyed before an instruction buffer that ran in it, "
-            "which crashes the driver on Windows",
-            self.locate(),
-            help="destroy the instruction buffer first, and the context last",
-            kind="lifetime",
-            severity="error" if self.settings.strict else "warning",
-        )
-        journal.publish(finding, self.settings.journal)
-        if self.settings.strict:  # A destructor cannot raise.
-            print(finding, file=sys.stderr)
+                self.reporter.warn_late(misuse.lifetime(self.locate()))
 
     def _discard_array(self) -> None:
         if self._array:
@@ -182,38 +149,12 @@ class Context:
                 if outcome is None:  # As the driver does after a timeout, start afresh.
                     self._discard_array()
             for buffer, use in zip(buffers, outcome.uses, strict=True):
-                if buffer and use & USE_WRITTEN:
-                    buffer.mark_written()
+                if buffer and use:
+                    buffer.mark_used(use)
             for number in unsent:
                 if outcome.uses[number] & USE_READ:
-                    self.reporter.warn(_unsent(array.names.argument(number), self.locate()))
+                    self.reporter.warn(misuse.unsent(array.names.argument(number), self.locate()))
             return outcome
-
-
-def _unsent(what: str, location: Location | None) -> Diagnostic:
-    return Diagnostic(
-        f"the host changed {what} after its last sync, so the device read the old contents",
-        location,
-        help="sync the buffer to the device after writing to it",
-        kind="stale-host-buffer",
-        severity="warning",
-    )
-
-
-def check_read(buffer: Buffer, size: int, offset: int, locate: Locate = caller_location) -> None:
-    """Warns of a host that reads what a run has written and no sync has brought back."""
-    if buffer.has_unread(size, offset):
-        finding = Diagnostic(
-            (
-                "the host reads a buffer that a run has written since "
-                "its last sync, and gets the old contents"
-            ),
-            locate(),
-            help="sync the buffer from the device before reading it",
-            kind="stale-host-buffer",
-            severity="warning",
-        )
-        Reporter(Settings.from_environment()).warn(finding)
 
 
 class Kernel:
@@ -306,7 +247,9 @@ class Run:
             raise DriverError(f"argument 1 of '{kernel.name}' must be the instruction buffer")
         kernel.context.uses_instructions(buffer)
         if buffer.has_unsent():
-            kernel.context.reporter.warn(_unsent("the instruction buffer", kernel.context.locate()))
+            kernel.context.reporter.warn(
+                misuse.unsent("the instruction buffer", kernel.context.locate())
+            )
         # Hosts pass the length in words or in bytes; the firmware goes by the stream's header.
         return Job(bytes(buffer.device[: max(stream_size(buffer.device), 16)]), ranges)
 

@@ -7,14 +7,15 @@ where a real device would give a timeout.
 from __future__ import annotations
 
 import os
+import sys
 from enum import IntEnum, IntFlag
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.diagnostics import InputError, TilewrightError, caller_location
 from tilewright.files import read_bytes
 from tilewright.formats import xclbin as xclbin_format
-from tilewright.xrt import driver
+from tilewright.xrt import driver, misuse
 from tilewright.xrt.buffers import Buffer
 
 if TYPE_CHECKING:
@@ -176,6 +177,10 @@ class bo:
         return self._buffer.address
 
     def map(self) -> memoryview:
+        location = caller_location()
+        # A tensor of `aie` maps its buffer too, and syncs it by itself when it is read.
+        if location and location.file == sys._getframe(1).f_code.co_filename:
+            misuse.watch_mapping(self._buffer, location)
         return self._buffer.host[:]
 
     def sync(self, direction: xclBOSyncDirection, size: int | None = None, offset: int = 0) -> None:
@@ -191,7 +196,7 @@ class bo:
         import numpy as np
 
         self._buffer.check(size, offset)
-        driver.check_read(self._buffer, size, offset)
+        misuse.check_read(self._buffer, size, offset, caller_location())
         return np.frombuffer(self._buffer.host, np.int8, size, offset).copy()
 
 

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from tilewright.diagnostics import TilewrightError
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.sim.memory import Pages
-from tilewright.xrt import driver, pyxrt
+from tilewright.xrt import driver, misuse, pyxrt
 from tilewright.xrt.buffers import Buffer, DriverError
 
 PROTOCOL = 1
@@ -132,7 +132,10 @@ class Session:
         return int(self._objects[buffer].address)
 
     def do_buffer_read(self, buffer: int, size: int, offset: int) -> None:
-        driver.check_read(self._objects[buffer], size, offset, locate=lambda: None)
+        misuse.check_read(self._objects[buffer], size, offset, None)
+
+    def do_buffer_viewed(self, buffer: int) -> None:
+        misuse.watch_mapping(self._objects[buffer], None)
 
     def do_sync(self, buffer: int, to_device: int, size: int, offset: int) -> None:
         self._objects[buffer].sync(bool(to_device), size, offset)

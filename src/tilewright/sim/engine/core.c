@@ -131,6 +131,7 @@ static agent *enter_bus(tw_core *abi) {
 
 static u32 serve_read(tw_core *abi, u32 offset) {
   agent *a = enter_bus(abi);
+  check_access(a, offset % TILE_SPACE, 0);
   u32 value = read_register(a->tile, offset % TILE_SPACE, a->time);
   leave(abi);
   return value;
@@ -138,6 +139,7 @@ static u32 serve_read(tw_core *abi, u32 offset) {
 
 static void serve_write(tw_core *abi, u32 offset, u32 value) {
   agent *a = enter_bus(abi);
+  check_access(a, offset % TILE_SPACE, 1);
   write_register(a->tile, offset % TILE_SPACE, value, a);
   schedule(a, a->time); /* It may have stopped or reset itself. */
   suspend((core *)abi);

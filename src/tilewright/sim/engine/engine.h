@@ -243,5 +243,6 @@ static inline agent *agent_in(tile *t, int slot) {
 /* What the files need of one another, against the order in which they are included. */
 static u32 channel_room(agent *a);
 static void channel_receive(channel *c, const u32 *words, u32 count, int last, cycles arrival);
+static void check_access(agent *a, u32 offset, int writes);
 static u32 read_register(tile *t, u32 offset, cycles time);
 static void write_register(tile *t, u32 offset, u32 value, agent *writer);

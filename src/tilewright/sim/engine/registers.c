@@ -76,6 +76,20 @@ static void write_register(tile *t, u32 offset, u32 value, agent *writer) {
   }
 }
 
+/* For cores and control packets, whose addresses Python has not seen. Nothing keeps the counters
+ * and the status of events, so reading them is refused too. */
+static void check_access(agent *a, u32 offset, int writes) {
+  tile *t = a->tile;
+  int known = offset < t->facts->memory_size ||
+              (t->kind == KIND_CORE && offset - PROGRAM_MEMORY < PROGRAM_BYTES);
+  for (int n = 0; n < t->facts->register_ranges && !known; n++)
+    known = offset - t->facts->register_range[n][0] < t->facts->register_range[n][1];
+  for (int module = 0; module < 2 && !writes; module++)
+    known &=
+        offset - t->facts->counters[module] >= 16 && offset - t->facts->event_status[module] >= 24;
+  if (!known) notice_once(a, NOTICE_UNKNOWN_REGISTER, offset, writes, 0);
+}
+
 static void feeder_add(feeder *f, u32 word, int last) {
   if (f->sent == f->count) f->sent = f->count = 0;
   if (f->count == f->room) {
@@ -105,6 +119,7 @@ static void obey_header(feeder *f, u32 header) {
   if (operation == CONTROL_WRITE) return;
   if (operation != CONTROL_READ) return notice_once(a, NOTICE_CONTROL_OPERATION, operation, 0, 0);
   feeder_add(f, packet_header(a->tile, bits(header, CONTROL_STREAM), 0), 0);
+  check_access(a, f->address, 0);
   for (u32 n = 0; n < f->beats; n++)
     feeder_add(f, read_register(a->tile, (f->address + 4 * n) % TILE_SPACE, a->time),
                n + 1 == f->beats);
@@ -116,6 +131,7 @@ static void control_step(agent *a) {
   for (int64_t word; feeder_flush(f) && (word = stream_get(a)) >= 0;) {
     a->time++;
     if (f->expects == EXPECTS_DATA) {
+      check_access(a, f->address, 1);
       write_register(a->tile, f->address, (u32)word, a);
       f->address = (f->address + 4) % TILE_SPACE;
       if (!--f->beats) f->expects = EXPECTS_ROUTE;

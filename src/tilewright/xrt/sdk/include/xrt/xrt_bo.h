@@ -67,7 +67,11 @@ public:
 
   size_t size() const { return m_size; }
   uint64_t address() const { return detail::call("buffer_address", {id()}).value; }
-  void *map() { return m_users ? m_users : m_pages.get(); }
+  void *map() {
+    if (!m_viewed) detail::call("buffer_viewed", {id()});
+    m_viewed = true;
+    return m_users ? m_users : m_pages.get();
+  }
   template <typename Pointer> Pointer map() { return reinterpret_cast<Pointer>(map()); }
 
   void sync(xclBOSyncDirection direction) { sync(direction, m_size, 0); }
@@ -108,6 +112,7 @@ private:
   std::shared_ptr<char> m_pages;
   char *m_users = nullptr; // Memory that the program supplied itself.
   size_t m_size = 0;
+  bool m_viewed = false;
 };
 
 } // namespace xrt

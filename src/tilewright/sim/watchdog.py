@@ -1,0 +1,57 @@
+"""Ends runs that keep this computer busy while their instruction stream stands still."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tilewright.diagnostics import Diagnostic
+from tilewright.sim import findings
+from tilewright.sim.native import Engine
+from tilewright.sim.protocol import CYCLES_PER_SECOND, Counter, Slot, Wait
+
+if TYPE_CHECKING:
+    from tilewright.sim.names import Names
+
+_FIRST_SEARCH = 1.0  # seconds without progress, before looking for a deadlock among the busy
+
+
+class Watchdog:
+    def __init__(self, engine: Engine, limit: float) -> None:
+        self._engine, self._limit = engine, limit
+        self._restart()
+
+    def _restart(self) -> None:
+        self._progress = self._engine.counter(Counter.PROGRESS)
+        self._clock, self._cycle = time.monotonic(), self._engine.counter(Counter.NOW)
+        self._next_search = _FIRST_SEARCH
+
+    def look(self, names: Callable[[], Names]) -> Diagnostic | None:
+        """Called whenever the engine pauses."""
+        if self._engine.counter(Counter.PROGRESS) != self._progress:
+            self._restart()
+        stalled = time.monotonic() - self._clock
+        if stalled > self._next_search:
+            from tilewright.sim.deadlock import explain_deadlock
+            from tilewright.sim.waits import WaitGraph
+
+            self._next_search *= 2
+            if WaitGraph(names()).is_hopeless():
+                return explain_deadlock(names())
+        if not self._limit or stalled < self._limit:
+            return None
+        if (core := self._spinning_core()) is not None:
+            return findings.spinning_core(names(), core, self._limit)
+        cycles = self._engine.counter(Counter.NOW) - self._cycle
+        if cycles > findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND and stalled > 2 * self._limit:
+            return findings.endless_run(names(), 2 * self._limit)
+        return None
+
+    def _spinning_core(self) -> int | None:
+        engine = self._engine
+        cores = {a: engine.state(a) for a in engine.agents() if engine.place_of(a)[1] == Slot.CORE}
+        alone = {agent: s.alone for agent, s in cores.items() if s.wait == Wait.NOTHING}
+        # Cores that spin together share this computer's time, and the engine takes some of it.
+        spinning = sum(alone.values()) > 0.8e9 * self._limit
+        return max(alone, key=alone.__getitem__) if spinning else None

@@ -1,0 +1,79 @@
+"""Findings about the host program's own use of the driver, and how all findings are delivered."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+
+from tilewright.diagnostics import DesignError, Diagnostic, Location, TilewrightError
+from tilewright.report import journal
+from tilewright.sim.settings import Settings
+from tilewright.xrt.buffers import Buffer, Fate
+
+
+class Reporter:
+    """Gives each warning once, or under `strict` raises it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._given: set[tuple[str | None, Location | str]] = set()
+
+    def warn(self, finding: Diagnostic) -> None:
+        if self.settings.strict and finding.severity == "warning":
+            raise DesignError(dataclasses.replace(finding, severity="error"))
+        if (key := (finding.kind, finding.location or finding.message)) not in self._given:
+            self._given.add(key)
+            journal.publish(finding, self.settings.journal)
+
+    def warn_late(self, finding: Diagnostic) -> None:
+        """From a destructor, which cannot raise."""
+        try:
+            self.warn(finding)
+        except DesignError as error:
+            self.failed(error)
+            print(error, file=sys.stderr)
+
+    def failed(self, error: TilewrightError) -> None:
+        journal.publish(error.diagnostic, self.settings.journal)
+
+
+def lifetime(location: Location | None) -> Diagnostic:
+    message = (
+        "a hardware context is destroyed before an instruction buffer that ran in it, "
+        "which crashes the driver on Windows"
+    )
+    advice = "destroy the instruction buffer first, and the context last"
+    return Diagnostic(message, location, (), advice, "lifetime", "warning")
+
+
+def _stale(message: str, location: Location | None, advice: str) -> Diagnostic:
+    return Diagnostic(message, location, (), advice, "stale-host-buffer", "warning")
+
+
+def unsent(what: str, location: Location | None) -> Diagnostic:
+    message = f"the host changed {what} after its last sync, so the device read the old contents"
+    return _stale(message, location, "sync the buffer to the device after writing to it")
+
+
+_SYNC_BACK = "sync the buffer from the device before reading it"
+
+
+def check_read(buffer: Buffer, size: int, offset: int, location: Location | None) -> None:
+    if buffer.has_unread(size, offset):
+        message = "the host reads a buffer that a run has written since its last sync"
+        Reporter(Settings.from_environment()).warn(_stale(message, location, _SYNC_BACK))
+
+
+def watch_mapping(buffer: Buffer, location: Location | None) -> None:
+    """Reads through a pointer cannot be seen. A result that is never fetched at all can."""
+    size = buffer.size
+
+    def judge(fate: Fate) -> None:
+        if fate.written and not fate.collected:
+            message = (
+                f"a run wrote to a mapped buffer of {size} bytes that was never synced from the "
+                "device, so the host saw only its old contents"
+            )
+            Reporter(Settings.from_environment()).warn_late(_stale(message, location, _SYNC_BACK))
+
+    buffer.when_freed(judge)
