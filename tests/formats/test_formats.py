@@ -102,7 +102,7 @@ def test_bootgen_reads_a_pdi(tmp_path):
         name: int(value, 16) for name, value in re.findall(r"(\w+) \(0x\w+\) : (0x\w+)", text)
     }
     assert fields["id_code"] == 0x14CA8093 and re.search(r" id \(0x\w+\) : 0x1c000000", text)
-    assert fields["unencrypted_length"] == len(write_cdo(WRITES)) // 4
+    assert fields["unencrypted_length"] == len(write_cdo(WRITES, wide=False)) // 4
     assert "aie_image" in text and "[cdo]" in text
 
 

@@ -57,12 +57,12 @@ def test_a_descriptor_longer_than_its_buffer_is_harmless_until_data_gets_there()
     assert findings_of(bench, ramp(8), zeros(8)) == []
 
 
-def test_a_memory_tile_that_uses_the_memory_west_of_the_design_works_and_is_warned():
-    bench = Bench().through_memory(8, into={"address": 0}, out={"address": 0})
-    bench.transfer(MM2S, 0, 8).transfer(S2MM, 1, 8).wait()
-    with collect_findings() as found:
-        assert list(bench.run(ramp(8), zeros(8))[1]) == list(ramp(8))
-    assert set(summary(found)) == {("out-of-bounds", "warning")}
+@pytest.mark.parametrize(("family", "kinds"), [("npu1", []), ("npu2", ["out-of-bounds"])])
+def test_only_npu1_lets_the_first_memory_tile_use_its_west_window(family, kinds, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", family)
+    bench = Bench(f"{family}_1col").through_memory(8, into={"address": 0})
+    found = findings_of(bench.transfer(MM2S, 0, 8).transfer(S2MM, 1, 8).wait(), ramp(8), zeros(8))
+    assert [finding.kind for finding in found] == kinds
 
 
 def test_a_missing_argument_is_named():

@@ -27,17 +27,24 @@ def is_cdo(data: bytes) -> bool:
     return data[:4] == b"\x04\0\0\0" and int.from_bytes(data[4:8], "little") in _IDENTS
 
 
-def write_cdo(commands: Iterable[Command]) -> bytes:
-    body: list[int] = []
+def write_cdo(commands: Iterable[Command], *, wide: bool = True) -> bytes:
+    """A CDO file has `wide` addresses of 64 bits. The CDO inside a PDI has the short forms."""
+    body = [_NOP]
+    narrow_to_wide = {short: long for long, short in _WIDE.items()}
+
+    def append(opcode: int, *payload: int) -> None:
+        if wide:
+            opcode, payload = narrow_to_wide[opcode], (0, *payload)
+        body.extend((len(payload) << 16 | opcode, *(word & WORD_MASK for word in payload)))
+
     for command in commands:
         match command:
             case Write():
-                body += (2 << 16 | _WRITE, command.address, command.value & WORD_MASK)
+                append(_WRITE, command.address, command.value)
             case MaskWrite():
-                body += (3 << 16 | _MASK_WRITE, command.address, command.mask, command.value)
+                append(_MASK_WRITE, command.address, command.mask, command.value)
             case MaskPoll():
-                body += (4 << 16 | _POLL, command.address, command.mask, command.value)
-                body.append(_POLL_MILLISECONDS)
+                append(_POLL, command.address, command.mask, command.value, _POLL_MILLISECONDS)
             case BlockWrite():
                 _append_block(body, command)
     header = [_HEADER_WORDS - 1, _IDENTS[0], _VERSION, len(body)]

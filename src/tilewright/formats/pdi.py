@@ -27,7 +27,7 @@ def is_pdi(data: bytes) -> bool:
 
 
 def write_pdi(commands: Iterable[Command]) -> bytes:
-    cdo = write_cdo(commands)
+    cdo = write_cdo(commands, wide=False)
     content = padded(cdo, 16)
     sizes = _PARTITION_WORDS << 16 | _IMAGE_WORDS << 8 | _TABLE_WORDS
     table = [_VERSION, 1, _IMAGE_AT, 1, _PARTITION_AT, 0, _ID_CODE, 0, 0, 0, _PARTIAL, sizes]

@@ -90,10 +90,7 @@ def _out_of_bounds(names: Names, notice: Notice, ranges: Sequence[HostRange | No
     advice = "make the transfer's offset, sizes and strides fit the buffer, or pass a larger one"
     if writes and notice.kind == NoticeKind.OUT_OF_BOUNDS and not is_trace:
         return Diagnostic(message, location, (), advice, "out-of-bounds")
-    harmless = (
-        "no other design has that column" if tile.row else "it stays in the buffer's last page"
-    )
-    spared = Note(f"this does no harm only while {harmless}")
+    spared = Note("this does no harm only while it stays in the buffer's last page")
     notes = (spared,) if writes and notice.kind == NoticeKind.INTO_SLACK else ()
     return Diagnostic(message, location, notes, advice, "out-of-bounds", "warning")
 

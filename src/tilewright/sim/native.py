@@ -31,7 +31,7 @@ _HERE = Path(__file__).parent
 _PARTS = "platform schedule stream transfer dma core registers controller api"
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_uint64, c_int, c_int),
+    "create": (c_void_p, c_int, c_int, c_int, c_uint64, c_int, c_int),
     "leftover": (c_int, c_void_p),
     "destroy": (None, c_void_p),
     "reset": (None, c_void_p),
@@ -99,7 +99,12 @@ class Engine:
         self.controller = Slot.COUNT * device.columns * device.rows
         self._c = library()
         self._handle = self._c.tw_create(
-            device.columns, device.rows, settings.seed, settings.checks, settings.timeline
+            device.columns,
+            device.rows,
+            device.family == "npu1",
+            settings.seed,
+            settings.checks,
+            settings.timeline,
         )
         if not self._handle:
             raise MemoryError("there is not enough memory for a simulated array")

@@ -33,14 +33,14 @@ static void tile_init(engine *e, int index) {
 }
 
 /* A seed of 0 gives the default schedule. */
-EXPORT engine *tw_create(int columns, int rows, u64 seed, int checks, int timeline) {
+EXPORT engine *tw_create(int columns, int rows, int west_is_own, u64 seed, int checks,
+                         int timeline) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
-  size_t own_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
-  e->arena_size = own_size + 2 * KINDS[KIND_MEMORY].memory_size;
+  e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
-  e->foreign = e->arena + own_size;
+  e->west_is_own = west_is_own;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
   e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->recording = timeline ? RECORDING_TIMELINE : 0;

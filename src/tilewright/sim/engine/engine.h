@@ -204,10 +204,13 @@ struct engine {
   fiber scheduler;
   controller controller;
   int columns, rows;
+  /* Designs that work on npu1 use the west window of the first memory tile as if it were its own.
+   */
+  int west_is_own;
   u32 listed_count, region_count, notice_count;
   u64 record_count, record_room;
   int64_t (*records)[RECORD_FIELDS];
-  uint8_t *arena, *foreign; /* The latter: the memory tiles west and east of the partition. */
+  uint8_t *arena;
   size_t arena_size;
   struct entry {
     cycles time;

@@ -85,6 +85,7 @@ static u32 *locate(channel *c, u64 address, u64 words) {
   u32 size = t->facts->memory_size;
   if (t->kind == KIND_MEMORY) {
     u64 window = address >> __builtin_ctz(size);
+    if (!window && !t->column && c->agent.engine->west_is_own) window = 1;
     t = window < 3 ? tile_at(c->agent.engine, t->column + (int)window - 1, t->row) : NULL;
     address &= size - 1;
   }
@@ -193,19 +194,12 @@ static u32 *locate_in_slack(engine *e, u64 address) {
   return NULL;
 }
 
-/* A memory tile at the partition's edge has a neighbour too, though it is not the design's. */
-static u32 *locate_beyond_edge(channel *c, u64 address) {
-  u32 size = c->agent.tile->facts->memory_size;
-  if (c->agent.tile->kind != KIND_MEMORY || address >= 3 * size) return NULL;
-  return (u32 *)(c->agent.engine->foreign + address / size / 2 * size + address % size);
-}
-
 /* Reports an access outside the channel's memory, and says where it lands, if anywhere. */
 static u32 *stray(channel *c, u64 address) {
   agent *a = &c->agent;
   int is_host = a->tile->kind == KIND_SHIM;
   if (is_host && c->task.run != a->engine->controller.run) return NULL;
-  u32 *word = is_host ? locate_in_slack(a->engine, address) : locate_beyond_edge(c, address);
+  u32 *word = is_host ? locate_in_slack(a->engine, address) : NULL;
   notice_once(a, word ? NOTICE_INTO_SLACK : NOTICE_OUT_OF_BOUNDS, c->address,
               4 * c->transfer->extent, c->task.op);
   return word;
