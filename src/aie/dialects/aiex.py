@@ -136,7 +136,11 @@ def shim_dma_bd(
     offset, shape, strides = _walk(tap, offset, sizes, strides)
     if transfer_len is None:
         transfer_len = _as_i32(functools.reduce(operator.mul, shape[1:]))
-    options = {"burst_length": burst_length, "packet": packet, "offset_parameter": offset_parameter}
+    options: Any = {
+        "burst_length": burst_length,
+        "packet": packet,
+        "offset_parameter": offset_parameter,
+    }
     dma_bd(mem, shape, strides, 0 if offset is None else offset, transfer_len, **options)
 
 

@@ -228,7 +228,7 @@ class ArrayAttr:
 DenseI32ArrayAttr = DenseI64ArrayAttr = ArrayAttr
 
 
-def numpy_dtype(type_: Type) -> np.dtype[Any]:
+def numpy_dtype(type_: Type) -> Any:
     """The NumPy type that has the same values."""
     if isinstance(type_, IntegerType):
         sign = "u" * type_.is_unsigned

@@ -21,5 +21,5 @@ def range_(*bounds: Any, iter_args: Sequence[Any] | None = None, **options: Any)
         wrapped = tuple(Task(value) if isinstance(arg, Task) else value for arg, value in pairs)
         return wrapped if len(wrapped) > 1 else wrapped[0]
 
-    steps = for_(*bounds, iter_args=iter_args, **options)
+    steps = for_(*bounds, **options | {"iter_args": iter_args})
     return ((i, like_arguments(inner), like_arguments(outer)) for i, inner, outer in steps)

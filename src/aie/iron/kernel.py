@@ -73,7 +73,7 @@ class Kernel(Declared):
 
     def arg_dtype(self, arg_index: int = 0) -> np.dtype[Any]:
         dtype = util.memref_type_to_np_dtype(self._array_argument(arg_index))
-        return np.dtype(dtype)  # type: ignore[no-any-return]
+        return np.dtype(dtype)
 
     def tile_size(self, arg_index: int = 0) -> int:
         return self.arg_shape(arg_index)[0]

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -52,28 +52,28 @@ class _Remembered:
     versions: list[tuple[int, ...] | None]
 
 
-def _check_tensor(name: str, tensor: Any, wanted: Type, exact: bool) -> None:
-    """Shapes and signs may differ, since the device sees only bytes."""
+@lru_cache(maxsize=1024)
+def _misfit(given_type: Any, given_count: int, wanted: Type, exact: bool) -> tuple[str, str] | None:
+    """What is wrong and what to do. Shapes and signs may differ: the device sees only bytes."""
     if not (isinstance(wanted, MemRefType) and wanted.has_static_shape):
-        return
-    if not isinstance(tensor, NpuTensor) or not isinstance(
-        wanted.element_type, IntegerType | FloatType
-    ):
-        return
+        return None
+    if not isinstance(wanted.element_type, IntegerType | FloatType):
+        return None
     count, dtype, given = (
         math.prod(wanted.shape),
         numpy_dtype(wanted.element_type),
-        np.dtype(tensor.dtype),
+        np.dtype(given_type),
     )
-    missing = count * dtype.itemsize - tensor.nbytes
+    missing = count * dtype.itemsize - given_count * given.itemsize
     mixed = given.itemsize == dtype.itemsize and (given.kind in "iu") != (dtype.kind in "iu")
-    if missing > 0 or (exact and count and (missing or mixed)):
-        raise misuse(
-            f"the tensor {name} has {tensor.numel()} elements of {given}, "
-            f"but the design was compiled for {count} elements of {dtype}",
-            help=f"pass a tensor like iron.zeros({tuple(wanted.shape)}, dtype=np.{dtype}), "
-            "or change the types given to the Runtime".replace("np.bfloat16", "bfloat16"),
-        )
+    if missing <= 0 and not (exact and count and (missing or mixed)):
+        return None
+    spelling = f"np.{dtype}".replace("np.bfloat16", "bfloat16")
+    return (
+        f"has {given_count} elements of {given}, but was compiled as {count} of {dtype}",
+        f"pass a tensor like iron.zeros({tuple(wanted.shape)}, dtype={spelling}), "
+        "or change the types given to the Runtime",
+    )
 
 
 class CallableDesign:
@@ -129,8 +129,11 @@ class CallableDesign:
 
     def _compiled(self, values: dict[str, Any]) -> Compiled:
         design, device = self.compilable, get_current_device()
-        settings = [*map(os.environ.get, _SETTINGS), os.getcwd(), device and device.kind]
-        key = snapshot(design, values, compile_arguments(), settings) if design.use_cache else None
+        seen = snapshot(
+            design.mlir_generator, {**design.compile_kwargs, **values}, compile_arguments()
+        )
+        settings = *map(os.environ.get, _SETTINGS), os.getcwd(), device and device.kind
+        key = (seen, design.options(), settings) if design.use_cache and seen else None
         known = self._kernel_cache.get(key)
         if known is not None and known.versions == _versions(known.paths):
             return known.compiled
@@ -155,8 +158,13 @@ class CallableDesign:
             tensors = [arg for arg in (*args, *named.values()) if isinstance(arg, NpuTensor)]
             compiled = design.build(call=call)
         for n, (tensor, type_) in enumerate(zip(tensors, compiled.argument_types, strict=False)):
-            name = f"'{design.tensor_params[n]}'" if design.tensor_params else f"at position {n}"
-            _check_tensor(name, tensor, type_, exact=call is None)
+            if isinstance(tensor, NpuTensor) and (
+                problem := _misfit(tensor.dtype, tensor.numel(), type_, call is None)
+            ):
+                name = (
+                    f"'{design.tensor_params[n]}'" if design.tensor_params else f"at position {n}"
+                )
+                raise misuse(f"the tensor {name} {problem[0]}", help=problem[1])
         trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         return self._kernel(compiled, trace)(*tensors)
 

@@ -14,6 +14,8 @@ from tilewright.hostcode.toolchain import zig_executable
 from tilewright.xrt.installation import xrt_root
 
 _COMPILERS = {"c": ("gcc", "cc", "clang"), "c++": ("g++", "c++", "clang++")}
+# What hosts written for GCC 13 use of C++23, and other compilers lack.
+CXX23_SUPPLEMENT = Path(__file__).absolute().with_name("cxx23")
 
 
 def find_program(name: str) -> str | None:
@@ -36,7 +38,8 @@ def resolve_program(command: Sequence[str]) -> list[str]:
 def host_compiler(language: str) -> list[str]:
     """The system's compiler, or else zig's, whose first link takes a minute."""
     found = next(filter(None, map(find_program, _COMPILERS[language])), None)
-    return [found] if found else [str(zig_executable()), "cc" if language == "c" else "c++"]
+    command = [found] if found else [str(zig_executable()), "cc" if language == "c" else "c++"]
+    return command if language == "c" else [*command, f"-I{CXX23_SUPPLEMENT}"]
 
 
 def test_utils_library(sources: Path) -> Path:

@@ -16,7 +16,7 @@ from pathlib import Path
 from tilewright import cache, files
 from tilewright.hostcode import INCLUDE_DIR
 from tilewright.testing.hardware import SIMULATED_PYXRT_FOLDER, reason_to_simulate
-from tilewright.testing.host import find_program, host_compiler
+from tilewright.testing.host import CXX23_SUPPLEMENT, find_program, host_compiler
 from tilewright.testing.tools import COMMANDS, CORE_TOOLS
 from tilewright.xrt.installation import xrt_root
 
@@ -116,6 +116,7 @@ def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
         "PATH": joined("PATH", root / "path", Path(sys.executable).parent, root / "fallback"),
         "MLIR_AIE_INSTALL_DIR": str(root),
         "PEANO_INSTALL_DIR": str(installed_peano() or root),
+        "CPLUS_INCLUDE_PATH": joined("CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT),
         "NPU2": str(int(device == "npu2")),
     }
     if reason_to_simulate():

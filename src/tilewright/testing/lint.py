@@ -103,7 +103,7 @@ class Problem(NamedTuple):
 
 def _commands(text: str) -> Iterator[tuple[str, list[int]]]:
     """Each command, continued lines joined and quotations blanked, and each character's place."""
-    command, places = "", []
+    command, places = "", list[int]()
     for run in _RUN.finditer(text):
         line = run[1].rstrip()
         command += line.removesuffix("\\") + " "

@@ -36,7 +36,8 @@ class Runtime(RecordedSequence):
         super().__init__()
         self.location = caller_location()
         if isinstance(seq_fn, bool):  # The first argument used to be `strict_task_groups`.
-            seq_fn, strict_task_groups = None, seq_fn
+            strict_task_groups = seq_fn
+            seq_fn = None
         self._seq_fn, self._is_strict = seq_fn, strict_task_groups
         self.flows: list[Any] = []
         self.locks: list[Any] = []

@@ -92,7 +92,7 @@ def _compile(
     _stage_objects(program, objects.contents, folder)
     built = compile_module(program, Options.from_flags(list(flags), search_dirs=(folder,)))
     device = chosen_device(module, flags).sym_name or "main"
-    makers = {
+    makers: dict[str, Any] = {
         XCLBIN: functools.partial(built.xclbin, device),
         INSTRUCTIONS: functools.partial(built.instructions, device),
         INSTRUCTION_ELF: functools.partial(built.instruction_elf, device),

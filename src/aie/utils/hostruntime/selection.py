@@ -31,6 +31,8 @@ _selection = _Selection()
 def default_runtime() -> CachedXRTRuntime:
     """The shared runtime of the device that `TILEWRIGHT_DEVICE` names now."""
     name = os.environ.get("TILEWRIGHT_DEVICE")
+    if runtime := _selection.runtimes.get(name):
+        return runtime
     with _selection.lock:
         if name not in _selection.runtimes:
             from aie.utils.hostruntime.xrtruntime.hostruntime import CachedXRTRuntime

@@ -22,7 +22,7 @@ __all__ = ["COHERENCE_GRANULE", "CPUOnlyTensor", "NpuTensor", "Tensor"]
 
 def _as_shape(given: Any) -> tuple[int, ...]:
     try:
-        extents = (given,) if isinstance(given, int | np.integer | str | bytes) else given
+        extents: Any = (given,) if isinstance(given, int | np.integer | str | bytes) else given
         shape = tuple(map(operator.index, extents))
     except TypeError:
         raise wrong_type(f"a shape must be an integer or integers, not {given!r}") from None
@@ -102,7 +102,7 @@ class NpuTensor(ABC):
     def data(self) -> NDArray[Any]:
         """The contents, as an array that shares the tensor's memory."""
         raw = self.storage.host_bytes()[self.storage_offset : self.storage_offset + self.nbytes]
-        return raw.view(self.dtype).reshape(self.shape)
+        return np.ndarray(self.shape, self.dtype, raw)
 
     def numpy(self) -> NDArray[Any]:
         self._expect_unseen_runs()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 
 def array_to_torch(array: NDArray[Any]) -> Any:
+    import ml_dtypes
     import torch
 
     if not hasattr(ml_dtypes, array.dtype.name):
@@ -19,6 +19,7 @@ def array_to_torch(array: NDArray[Any]) -> Any:
 
 
 def torch_to_array(tensor: Any) -> NDArray[Any]:
+    import ml_dtypes
     import torch
 
     tensor = tensor.detach().cpu().contiguous()

@@ -70,7 +70,7 @@ class BasePortEvent(GenericEvent):
         self.port, self.channel, self.master = port, channel, master
         self.direction = DMAChannelDir.S2MM if master else DMAChannelDir.MM2S
 
-    def _numbered(self, number: int, master: bool) -> tuple[WireBundle, int]:
+    def _numbered(self, number: Any, master: bool) -> tuple[WireBundle, int]:
         device = device_named("npu2")
         tile = next(device.tiles(self.tile_kind))
         ports = device.dest_ports(tile) if master else device.source_ports(tile)

@@ -15,11 +15,12 @@ from aie.utils.trace.packets import extract_tile, is_stream_header
 
 PerUnit = list[dict[str, Any]]
 Frame = dict[str, Any]
+_Format = tuple[str, str, dict[str, int]]
 
 _PACKET_WORDS = 8
 _ZERO, _FILLER, _UNWRITTEN = "00000000", "fefefefe", "a5a5a5a5"
 # Each frame's leading bits, then its fields with their widths. A frame without a name is dropped.
-_IN_EVERY_MODE = (
+_IN_EVERY_MODE: tuple[_Format, ...] = (
     ("Repeat0", "1110", {"repeats": 4}),
     ("Repeat1", "110110", {"repeats": 10}),
     ("", "110111", {"": 26}),
@@ -77,7 +78,7 @@ def convert_to_byte_stream(toks_list: PerUnit) -> PerUnit:
     return [{place: as_bytes(words) for place, words in units.items()} for units in toks_list]
 
 
-def _frames(stream: Sequence[int], formats: Sequence[Any], zero: bool) -> Iterator[Frame]:
+def _frames(stream: Sequence[int], formats: Sequence[_Format], zero: bool) -> Iterator[Frame]:
     by_first_byte = [
         next((row for row in formats if re.match(row[1], f"{byte:08b}")), ("", "." * 8, {}))
         for byte in range(256)
@@ -89,7 +90,8 @@ def _frames(stream: Sequence[int], formats: Sequence[Any], zero: bool) -> Iterat
         start, position = position, position + (len(lead) + left) // 8
         if not name or position > len(data):
             continue
-        bits, frame = int.from_bytes(data[start:position], "big"), {"type": name}
+        bits = int.from_bytes(data[start:position], "big")
+        frame: Frame = {"type": name}
         for field, width in widths.items():
             left -= width
             value = 0 if zero and field == "timer_value" else bits >> left & (1 << width) - 1

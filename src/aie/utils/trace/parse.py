@@ -35,7 +35,7 @@ class _Unit:
 def _configured_units(mlir: str) -> dict[_Key, _Unit]:
     """What each trace unit was told to record, from the sequence's register writes."""
     units: dict[_Key, _Unit] = {}
-    modes = {}
+    modes: dict[_Key, int] = {}
     for op in Module.parse(mlir).operation.walk():
         if op.name == "aie.device":
             device = TargetModel(op.device).tables

@@ -142,9 +142,10 @@ def configure_packet_tracing_aie2(
 ) -> None:
     """The oldest form: `configure_trace` and `start_trace` in one, called in the sequence."""
     names = ("coretile_events", "coremem_events", "memtile_events", "shimtile_events")
+    events: Any = {name: options.get(name) for name in names}
     broadcasts = options.get("start_broadcast_num", 15), options.get("stop_broadcast_num", 14)
     with InsertionPoint(_enclosing("aie.runtime_sequence")):
-        configure_trace(tiles_to_trace, *broadcasts, *map(options.get, names))
+        configure_trace(tiles_to_trace, *broadcasts, **events)
     start_trace(trace_size, egress_shim_col=shim.col, ddr_id=-1 if trace_offset else ddr_id)
 
 

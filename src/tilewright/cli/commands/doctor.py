@@ -58,7 +58,7 @@ def _core_compiler() -> str:
 def _host_compiler() -> str:
     from tilewright.testing.host import host_compiler
 
-    return " ".join(host_compiler("c++"))
+    return host_compiler("c++")[0]
 
 
 def _cache() -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ CONFIG_NAMES = (
     *("use_cache", "compile_flags", "source_files", "include_paths"),
     *("aiecc_flags", "object_files", "full_elf"),
 )
+_OPTIONS = operator.attrgetter(*CONFIG_NAMES)
 
 
 class _TensorParameter:
@@ -92,10 +94,13 @@ class CompilableDesign:
         self._artifacts: tuple[Path, Path] | None = None
 
     def _identity(self) -> tuple[object, ...]:
-        return self.mlir_generator, self.compile_kwargs, *self._config().values()
+        return self.mlir_generator, self.compile_kwargs, self.options()
+
+    def options(self) -> tuple[object, ...]:
+        return _OPTIONS(self)
 
     def _config(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in CONFIG_NAMES}
+        return dict(zip(CONFIG_NAMES, self.options(), strict=True))
 
     def specialize(self, **overrides: Any) -> CompilableDesign:
         """A copy with further compile-time values, or other options."""

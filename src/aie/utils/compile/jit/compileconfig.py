@@ -11,5 +11,5 @@ from aie.utils.compile.jit.compilabledesign import CompilableDesign
 
 def compileconfig(mlir_generator: Callable[..., Any] | None = None, **config: Any) -> Any:
     """A decorator that makes a `CompilableDesign`, with or without options."""
-    make = partial(CompilableDesign, **config)
+    make: Any = partial(CompilableDesign, **config)
     return make if mlir_generator is None else make(mlir_generator)

@@ -12,7 +12,7 @@ import enum
 import functools
 import sys
 import types
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from pathlib import PurePath
 from typing import Any
 
@@ -30,17 +30,8 @@ _IMPURE_NAMES = frozenset(
     "read_text read_bytes exists is_file isfile is_dir isdir listdir scandir iterdir glob rglob "
     "stat getsize getmtime popen system".split()
 )
-_ATOMS = (
-    str,
-    bytes,
-    type(None),
-    type(...),
-    range,
-    enum.Enum,
-    PurePath,
-    np.dtype,
-    types.GenericAlias,
-)
+_PLAIN = frozenset((int, bool, str, bytes, type(None), type(...), range))
+_ATOMS = (enum.Enum, PurePath, np.dtype, types.GenericAlias)
 _MOST_ITEMS = 20_000
 
 
@@ -68,83 +59,130 @@ def _names_used(code: types.CodeType) -> tuple[str, ...] | None:
     return tuple(names) if all(map(_is_library, imports)) and not names & _IMPURE_NAMES else None
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_fixed(definition: Any) -> bool:
+    """Whether a function or class belongs to a library, so that it stands for itself."""
+    if not _is_library(getattr(definition, "__module__", "numpy")) or "<locals>" in repr(
+        definition
+    ):
+        return False
+    if definition.__name__ in _IMPURE_NAMES:
+        raise _Opaque
+    return True
+
+
 class _Walk:
+    """Lists each value's type and then its parts, so that unequal values give unequal lists."""
+
     def __init__(self) -> None:
+        self.items: list[Hashable] = []
         self._seen: dict[int, int] = {}
-        self._budget = _MOST_ITEMS
 
-    def each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
-        return tuple(map(self.of, values))
-
-    def of(self, value: Any) -> Hashable:
-        kind = type(value)
-        self._budget -= 1
-        if self._budget < 0:
+    def each(self, values: Collection[Any]) -> None:
+        items = self.items
+        items.append(len(values))
+        if len(items) + len(values) > _MOST_ITEMS:
             raise _Opaque
-        if kind is int or isinstance(value, _ATOMS):
-            return kind, value
-        if isinstance(value, int | float | complex | np.generic):  # Tells 0.0 from -0.0.
-            return kind, repr(value)
-        if kind in (tuple, list, set, frozenset):
-            return kind, self.each(value)
-        if kind in (dict, types.MappingProxyType):
-            return kind, self.each(value), self.each(value.values())
-        if kind is np.ndarray and not value.dtype.hasobject:
-            return value.shape, value.dtype, value.tobytes()
-        if kind is types.ModuleType:
-            if not _is_library(value.__name__):
-                raise _Opaque
-            return value.__name__
-        if isinstance(value, type | types.FunctionType | types.BuiltinFunctionType | np.ufunc):
-            return self._definition(value)
-        return self._instance(value)
+        for value in values:
+            kind: Any = type(value)
+            if kind in _PLAIN:
+                items += kind, value
+            else:
+                items.append(kind)
+                _visitor(kind)(self, value)
 
-    def _definition(self, value: Any) -> Hashable:
-        """A function or a class."""
-        if _is_library(getattr(value, "__module__", "numpy")) and "<locals>" not in repr(value):
-            if value.__name__ in _IMPURE_NAMES:
-                raise _Opaque
-            return value  # type: ignore[no-any-return]
-        if id(value) in self._seen:
-            return self._seen[id(value)]
-        self._seen[id(value)] = len(self._seen)
-        if isinstance(value, type):
+    def atom(self, value: Any) -> None:
+        self.items.append(value)
+
+    def number(self, value: Any) -> None:
+        self.items.append(repr(value))  # Tells 0.0 from -0.0.
+
+    def mapping(self, value: Any) -> None:
+        self.each([*value, *value.values()])
+
+    def array(self, value: Any) -> None:
+        if value.dtype.hasobject:
+            raise _Opaque
+        self.items += value.shape, value.dtype, value.tobytes()
+
+    def module(self, value: Any) -> None:
+        if not _is_library(value.__name__):
+            raise _Opaque
+        self.items.append(value)
+
+    def _is_new(self, definition: Any) -> bool:
+        if _is_fixed(definition):
+            self.items.append(definition)
+            return False
+        count = len(self._seen)
+        self.items.append(self._seen.setdefault(id(definition), count))
+        return len(self._seen) > count
+
+    def class_(self, value: type) -> None:
+        if self._is_new(value):
             members = (v for name, v in vars(value).items() if name[:2] != "__" or callable(v))
-            return value, self.each(value.__bases__), self.each(members)
+            self.each([value.__name__, *value.__bases__, *members])
+
+    def function(self, value: Any) -> None:
+        if not self._is_new(value):
+            return
         names = _names_used(value.__code__) if isinstance(value, types.FunctionType) else None
         if names is None:
             raise _Opaque
         scope = value.__globals__
+        self.items += value.__code__, value.__code__.co_filename
         reached = [scope[name] for name in names if name in scope]
         reached += [cell.cell_contents for cell in value.__closure__ or ()]
-        own = (value.__defaults__, value.__kwdefaults__, vars(value))
-        return value.__code__, value.__code__.co_filename, self.each(reached), self.each(own)
+        self.each([*reached, value.__defaults__, value.__kwdefaults__, vars(value) or None])
 
-    def _instance(self, value: Any) -> Hashable:
-        kind = type(value)
-        if hasattr(kind, "_identity"):  # Ours, which know what of their state shapes a design.
-            return kind, self.each(value._identity())
-        if kind is functools.partial:
-            return self.each((value.func, value.args, value.keywords))
-        if kind is types.MethodType:
-            return self.each((value.__func__, value.__self__))
-        if kind in (staticmethod, classmethod, property):
-            return self.of(value.fget if kind is property else value.__func__)
-        if kind.__module__ == "typing" or kind.__name__ == "_tuplegetter":
-            return value  # type: ignore[no-any-return]
-        plain = kind in (argparse.Namespace, types.SimpleNamespace)
-        bases = kind.__mro__[:-1]
-        if not plain and any(
-            b.__module__.partition(".")[0] in sys.stdlib_module_names for b in bases
-        ):
-            raise _Opaque  # It has state that `vars` does not show.
-        if not hasattr(value, "__dict__") or hasattr(kind, "__slots__"):
-            raise _Opaque
-        return kind if plain else self.of(kind), self.of(vars(value))
+    def instance(self, value: Any) -> None:
+        self.each([type(value), vars(value)])
+
+    def refuse(self, value: Any) -> None:
+        raise _Opaque
+
+
+def _parts(*names: str) -> _Visitor:
+    return lambda walk, value: walk.each([getattr(value, name) for name in names])
+
+
+_Visitor = Callable[[_Walk, Any], None]
+_EXACT: dict[type, _Visitor] = {
+    **dict.fromkeys((tuple, list, set, frozenset), _Walk.each),
+    **dict.fromkeys((dict, types.MappingProxyType), _Walk.mapping),
+    **dict.fromkeys((types.FunctionType, types.BuiltinFunctionType, np.ufunc), _Walk.function),
+    **dict.fromkeys((argparse.Namespace, types.SimpleNamespace), _parts("__dict__")),
+    **dict.fromkeys((staticmethod, classmethod), _parts("__func__")),
+    np.ndarray: _Walk.array,
+    types.ModuleType: _Walk.module,
+    types.MethodType: _parts("__func__", "__self__"),
+    functools.partial: _parts("func", "args", "keywords"),
+    property: _parts("fget"),
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def _visitor(kind: type) -> _Visitor:
+    if kind in _EXACT:
+        return _EXACT[kind]
+    if issubclass(kind, _ATOMS) or kind.__module__ == "typing":
+        return _Walk.atom
+    if issubclass(kind, float | complex | np.generic):
+        return _Walk.number
+    if issubclass(kind, type):
+        return _Walk.class_
+    if hasattr(kind, "_identity"):  # Ours, which know what of their state shapes a design.
+        return lambda walk, value: walk.each(value._identity())
+    # Only a plain Python object shows all of its state in `vars`.
+    packages = {base.__module__.partition(".")[0] for base in kind.__mro__[:-1]}
+    is_plain = not packages & sys.stdlib_module_names and kind.__basicsize__ == _Walk.__basicsize__
+    return _Walk.instance if is_plain and kind.__dictoffset__ else _Walk.refuse
 
 
 def snapshot(*values: Any) -> Hashable | None:
+    walk = _Walk()
     try:
-        return _Walk().each(values)
+        walk.each(values)
     except (_Opaque, RecursionError, ValueError):  # The last is a closure not yet filled.
         return None
+    return tuple(walk.items)

@@ -33,8 +33,14 @@ class FileVersion(NamedTuple):
             status = None
         if status is None or not stat.S_ISREG(status.st_mode):
             raise runtime_error(f"the {what} '{path}' does not exist or is not a file")
-        identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return cls(os.path.abspath(path), identity)
+        identity = (
+            status.st_dev,
+            status.st_ino,
+            status.st_size,
+            status.st_mtime_ns,
+            status.st_ctime_ns,
+        )
+        return cls(os.fspath(path), identity)
 
 
 @dataclass

@@ -193,7 +193,7 @@ class CachedXRTRuntime(XRTHostRuntime):
     def evict_context(self, xclbin_path: Path) -> None:
         with self._lock:
             for image, context in list(self._context_cache.items()):
-                if image.path == os.path.abspath(xclbin_path):
+                if os.path.abspath(image.path) == os.path.abspath(xclbin_path):
                     self._discard(context)
 
     def cleanup(self) -> None:
