@@ -6,7 +6,18 @@ import random
 import numpy as np
 import pytest
 
-from tests.support.arrays import MM2S, OWN_MEMORY, S2MM, Bench, dma, north, ramp, south, zeros
+from tests.support.arrays import (
+    MM2S,
+    OWN_LOCKS,
+    OWN_MEMORY,
+    S2MM,
+    Bench,
+    dma,
+    north,
+    ramp,
+    south,
+    zeros,
+)
 from tilewright.formats.transaction import MaskPoll
 from tilewright.target import BufferDescriptor
 
@@ -87,6 +98,25 @@ def test_a_broadcast_reaches_every_sink():
     bench.transfer(MM2S, 0, 5000).transfer(S2MM, 1, 5000).transfer(S2MM, 2, 5000, channel=1)
     _, first, second = bench.wait().wait(channel=1).run(ramp(5000), zeros(5000), zeros(5000))
     assert np.array_equal(first, ramp(5000)) and np.array_equal(second, ramp(5000))
+
+
+def test_channels_that_share_a_lock_each_get_their_turn():
+    bench = Bench()
+    for n in range(2):
+        bench.config += bench.memory.connect(dma(n), south(n)) + bench.shim.connect(
+            north(n), south(2 + n)
+        )
+        descriptor = BufferDescriptor(
+            address=OWN_MEMORY + 32 * n, length=8, acquire_enable=1, acquire_id=OWN_LOCKS,
+            acquire_value=-1, use_next=1, next_id=24 * n,
+        )  # fmt: skip
+        bench.config += [
+            bench.memory.descriptor(24 * n, descriptor),
+            bench.memory.push_task(MM2S, n, 24 * n),
+        ]
+        bench.transfer(S2MM, n, 8, channel=n)
+    bench.ops += [bench.memory.data(0, ramp(16).tobytes()), bench.memory.set_lock(0, 2)]
+    assert np.array_equal(np.ravel(bench.wait().wait(channel=1).run(zeros(8), zeros(8))), ramp(16))
 
 
 def test_a_context_keeps_half_an_object_for_the_next_run():

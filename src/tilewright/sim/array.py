@@ -237,10 +237,10 @@ class Array:
     def _firmware(self, op: transaction.Op, number: int) -> None:
         try:
             if isinstance(op, transaction.LoadPdi):
+                if not self._job.pdis and not op.address:
+                    return  # Only a full ELF gives it an image; without one the firmware goes on.
                 if op.id not in self._job.pdis:
-                    raise RefusedOp(
-                        f"the sequence loads PDI {op.id}, which only a full ELF can hold"
-                    )
+                    raise RefusedOp(f"the sequence loads PDI {op.id}, which its file does not hold")
                 # The firmware skips a PDI that it loaded last, and the array keeps its state.
                 if self._job.pdis[op.id] is not self._pdi:
                     self._configure(self._job.pdis[op.id])

@@ -207,7 +207,7 @@ static void channel_step(agent *a) {
       c->state = LOCATING;
       /* fall through */
     case LOCATING:
-      if (RARELY(a->engine->strict) && must_let_others_run(a)) return;
+      if (must_let_others_run(a)) return; /* So that a race on memory goes as it would in time. */
       if (!begin_moving(c)) return;
       break;
     case HEADING:

@@ -3,8 +3,8 @@
  * Everything that acts is an agent with a clock of its own. The scheduler runs the earliest agent
  * until it blocks, so an agent may run ahead of the others. Times still come out right, because
  * each unit of a lock and each run of stream data carries the time at which it became available.
- * Where order decides the outcome (arbiters, exact lock values), an agent first lets the others
- * catch up. The files of this folder are compiled as one.
+ * Where order decides the outcome (arbiters, shared locks, exact lock values, a transfer's start),
+ * an agent first lets the others catch up. The files of this folder are compiled as one.
  */
 #include <stddef.h>
 #include <stdint.h>
@@ -54,6 +54,7 @@ typedef struct lock {
   agent *waiters, *releaser, *acquirer;
   cycles changed;
   int64_t taken, given;
+  int shared;     /* Several agents acquire it, so the order in which they come matters. */
   int32_t number; /* LOCK_RING * tile + id */
   cycles available[LOCK_RING];
 } lock;

@@ -103,6 +103,8 @@ static inline void wake_list(agent **list, cycles time) {
 }
 
 static inline int lock_acquire(agent *a, lock *l, int32_t value) {
+  l->shared |= (l->acquirer && l->acquirer != a) || (l->waiters && l->waiters != a);
+  if (RARELY(l->shared) && must_let_others_run(a)) return 0;
   if (value < 0 ? l->value < -value : l->value != value) {
     a->wait = WAIT_LOCK, a->lock = l, a->wanted = value;
     join_list(&l->waiters, a);
