@@ -188,3 +188,62 @@ def run_clean(kernel, symbol, *arguments):
     bench = run_kernel(kernel, symbol, *arguments)
     assert not bench.findings, "\n".join(map(str, bench.findings))
     return bench
+
+
+C_TYPES = {
+    "int8": "int8", "uint8": "uint8", "int16": "int16", "uint16": "uint16", "int32": "int32",
+    "uint32": "uint32", "int64": "int64_t", "float32": "float", "bfloat16": "bfloat16",
+}  # fmt: skip
+
+
+def random_array(random, dtype, count):
+    """Integers cover their whole range and always include its ends. Floats vary in scale."""
+    if np.dtype(dtype).kind not in "iu":
+        return (random.normal(size=count) * 2.0 ** random.integers(-3, 4, count)).astype(dtype)
+    limits = np.iinfo(dtype)
+    values = random.integers(limits.min, limits.max, count, dtype=dtype, endpoint=True)
+    values[random.permutation(count)[:3]] = [limits.min, limits.max, 0]
+    return values
+
+
+@dataclass
+class Case:
+    """A C++ expression on the vectors a, b, c, and the array that it should give."""
+
+    expression: str
+    inputs: tuple
+    expected: np.ndarray
+    tolerance: float = 0.0
+
+
+def evaluate(cases, arch, header=""):
+    """Compiles all the expressions as one kernel, and returns what each one gives."""
+    functions, calls = [], []
+    for index, case in enumerate(cases):
+        names = dict(zip("abc", case.inputs, strict=False))
+        parameters = "".join(f", {C_TYPES[x.dtype.name]} *{n}_in" for n, x in names.items())
+        loads = "".join(f"auto {n} = aie::load_v<{x.size}>({n}_in); " for n, x in names.items())
+        functions.append(
+            f'extern "C" void f{index}(char *out{parameters}) {{ {loads}'
+            f"auto result = {case.expression}; "
+            f"static_assert(sizeof result == {case.expected.nbytes}); "
+            "memcpy(out, &result, sizeof result); }"
+        )
+        calls.append((f"f{index}", np.zeros_like(case.expected, order="C"), *case.inputs))
+    text = "\n".join([header, "#include <aie_api/aie.hpp>", *functions])
+    bench = Bench().call(kernel_of(text, arch), calls)
+    assert not bench.findings, bench.findings[0]
+    return [call[1] for call in calls]
+
+
+def assert_cases(cases, arch, header=""):
+    wrong = [
+        f"{case.expression} on {[x.dtype.name for x in case.inputs]}:\n{result}\n{case.expected}"
+        for case, result in zip(cases, evaluate(cases, arch, header), strict=True)
+        if not (
+            np.allclose(result.astype("f8"), case.expected.astype("f8"), case.tolerance, 0)
+            if case.tolerance
+            else np.array_equal(result, case.expected)
+        )
+    ]
+    assert not wrong, "\n".join(wrong)

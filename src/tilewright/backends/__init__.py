@@ -33,4 +33,9 @@ def compile_cores(
 
         compiler = HostCompiler(device, finder)
         return {core.position: compiler.compile(core) for core in cores}
-    raise InputError(f"there is no back end named '{backend}'", help="choose host or peano")
+    if backend == "peano":
+        from tilewright.backends.peano import PeanoCompiler
+
+        peano = PeanoCompiler(device, finder)
+        return {core.position: peano.compile(core) for core in cores}
+    raise InputError(f"the back end '{backend}' is not available", help="choose host or peano")

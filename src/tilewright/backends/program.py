@@ -30,8 +30,15 @@ class CoreProgram:
     image: bytes
     blobs: dict[str, bytes] = field(default_factory=dict)
     sites: tuple[Site, ...] = ()
-    # What the program keeps in data memory, by the address at which the core sees it.
-    data: tuple[tuple[int, bytes], ...] = ()
+    # Machine code comes as an executable instead, which may load data memory too.
+    elf: bytes | None = None
+
+
+def architecture_of(device: aie.DeviceOp) -> str:
+    arch = device.target.arch.name.lower()
+    if arch not in ("aie2", "aie2p"):
+        raise ir.error(device, f"core code cannot be compiled for {device.device}")
+    return arch
 
 
 def declared_object(function: Operation) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from tilewright.hostcode.faults import Fault, explain, read_place
@@ -20,7 +21,6 @@ __all__ = [
     "compile_kernel",
     "explain",
     "is_image",
-    "kernel_digest",
     "read_objects",
     "read_place",
     "shared_library",
@@ -44,22 +44,6 @@ def compile_kernel(
         source, text=text, name=name, arch=arch, include_dirs=include_dirs, flags=flags,
         symbol_prefix=symbol_prefix,
     )  # fmt: skip
-    compile_unit(kernel)
+    if os.environ.get("TILEWRIGHT_BACKEND") != "peano":  # Peano has intrinsics that we lack.
+        compile_unit(kernel)
     return kernel
-
-
-def kernel_digest(
-    source: StrPath | None = None,
-    *,
-    text: str | None = None,
-    name: str = "kernel.cc",
-    arch: str,
-    include_dirs: Iterable[StrPath] = (),
-    flags: Iterable[str] = (),
-    symbol_prefix: str | None = None,
-) -> str:
-    """The digest of what `compile_kernel` would return. It never runs the compiler."""
-    return gather(
-        source, text=text, name=name, arch=arch, include_dirs=include_dirs, flags=flags,
-        symbol_prefix=symbol_prefix,
-    ).digest  # fmt: skip

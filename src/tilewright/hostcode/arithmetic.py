@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tilewright.diagnostics import DesignError
 from tilewright.hostcode import llvm
 from tilewright.hostcode.llvm import Instruction
 
@@ -13,6 +14,7 @@ _FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|nneg) )*"
 _CONVERSION = re.compile(rf"(fptrunc|sitofp|uitofp) {_FLAGS}(.*) to {_BF16}$")
 _OPERATION = re.compile(rf"(fadd|fsub|fmul|fdiv|frem) {_FLAGS}{_BF16} (.*)$")
 _INTEGER_POINTER = re.compile(r"inttoptr \(i\d+ (\d+) to ptr\)")
+_EMPTY_ASSEMBLY = re.compile(r' asm [a-z ]*"(nop)?",')
 _TO_INTEGER = re.compile(r"fpto([su])i (<\d+ x \w+>|\w+) (.*) to (.*)$")
 
 
@@ -49,6 +51,11 @@ class Rewriter:
 
     def _rewrite(self, instruction: Instruction) -> str:
         text = instruction.text
+        if instruction.callee == llvm.INLINE_ASSEMBLY and not _EMPTY_ASSEMBLY.search(text):
+            raise DesignError(
+                "a kernel has inline assembly, which the host back end cannot run",
+                kind="unmodelled",
+            )
         if "inttoptr" in text and instruction.opcode != "phi":
             text = _INTEGER_POINTER.sub(lambda m: self._emit(self._pointer(f"i64 {m[1]}")), text)
             if cast := re.match(r"inttoptr (i64 .*) to ptr$", text):

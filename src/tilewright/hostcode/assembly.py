@@ -119,9 +119,10 @@ def assemble(
         if not function.blocks:
             lines.append(f"declare {_signature(function)} nounwind")
             continue
-        costs = cycles.estimate(function, how.arch)
+        costs = cycles.estimate(function, module.metadata, how.arch)
         linkage = "hidden" if function.exported else "internal"
-        lines.append(f"define {linkage} {_signature(function)} nounwind {{")
+        # Without the alignment, spilled vectors straddle cache lines.
+        lines.append(f"define {linkage} {_signature(function)} nounwind alignstack(32) {{")
         lines += [*FunctionChecker(function, places, own, costs, how.checks).body(), "}"]
     lines += [f"define hidden void @{start}() nounwind {{", *setup, "ret void", "}"]
     for mode, varies in zip(_MODES, (how.sets_rounding, how.sets_saturation), strict=True):

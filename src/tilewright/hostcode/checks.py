@@ -125,8 +125,15 @@ class FunctionChecker:
         for block in self._function.blocks:
             seen.add(block.label)
             guards = self._guards(block) if self._checks_memory else {}
+            last = block.instructions[-1]
+            if seen.intersection(last.targets):
+                # At the block's end, this branch would part its loads from the work on them.
+                start = next(n for n, i in enumerate(block.instructions) if i.opcode != "phi")
+                guards.setdefault(start, []).insert(0, self._poll(last.place))
+                # Time must pass in every loop, or one that does nothing could never be stopped.
+                self._costs[id(last)] = self._costs[id(last)] or 1
             rewritten.append([
-                [*guards.get(index, ()), *self._lines(instruction, seen)]
+                [*guards.get(index, ()), *self._lines(instruction)]
                 for index, instruction in enumerate(block.instructions)
             ])  # fmt: skip
         lines: list[str] = []
@@ -163,7 +170,7 @@ class FunctionChecker:
     def _poll(self, place: int | None) -> str:
         return f"call void @tw.poll(ptr %tw.left, {self._places.position(place)})"
 
-    def _lines(self, instruction: Instruction, seen: set[str]) -> list[str]:
+    def _lines(self, instruction: Instruction) -> list[str]:
         opcode, line = instruction.opcode, str(instruction)
         cost = self._costs.get(id(instruction))
         before = [f"call void @tw.spend(ptr %tw.left, i64 {cost})"] if cost else []
@@ -188,8 +195,6 @@ class FunctionChecker:
             return [*before, hand_over, line]
         if division := _DIVISION.match(instruction.text):
             return self._division(instruction, division)
-        if opcode in ("br", "switch") and seen.intersection(instruction.targets):
-            before.append(self._poll(instruction.place))
         return [*before, line]
 
     def _local(self, instruction: Instruction) -> list[str]:

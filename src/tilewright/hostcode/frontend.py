@@ -6,6 +6,7 @@ import functools
 import json
 import linecache
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -131,7 +132,8 @@ def remember_sources(kernel: KernelObject) -> None:
             linecache.cache[source.path] = (len(source.text), None, lines, source.path)
 
 
-def _write_sources(kernel: KernelObject, folder: Path) -> None:
+def write_sources(kernel: KernelObject, folder: Path) -> None:
+    """Lays the object out for a compiler, which starts from the file `unit`."""
     for index, source in enumerate(kernel.sources):
         path = "".join(f"\\{byte:03o}" for byte in source.path.encode(errors="replace"))
         text = f'#line 1 "{path}"\n{source.text}\n'
@@ -140,7 +142,7 @@ def _write_sources(kernel: KernelObject, folder: Path) -> None:
 
 
 def _compile(kernel: KernelObject, folder: Path) -> None:
-    _write_sources(kernel, folder)
+    write_sources(kernel, folder)
     has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
     emit = ["-S", "-emit-llvm", "-o", "kernel.ll"]
     result = toolchain.run_zig(
@@ -179,3 +181,17 @@ def compile_unit(kernel: KernelObject) -> Unit:
     key = cache.content_key(frontend_key(), kernel.source_digest)
     folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder))
     return Unit(folder / "kernel.ll", **json.loads((folder / "interface.json").read_bytes()))
+
+
+def inlinable_ir(kernel: KernelObject, symbol: str, bitcode: bool) -> bytes:
+    header = rf"^define (?:dso_local )?(.*@{re.escape(symbol)}\(.*) (#\d+)"
+    text = compile_unit(kernel).ir_file.read_text("utf-8")
+    text = re.sub(header, r"define linkonce_odr \1 alwaysinline \2", text, flags=re.M)
+    if not bitcode:
+        return text.encode()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "kernel.ll").write_text(text, "utf-8")
+        flags = [*_target_flags(), "-w", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
+        toolchain.check_zig("clang", *flags, "kernel.ll", cwd=folder)
+        return (folder / "kernel.bc").read_bytes()

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
+# What stands for the callee of an `asm` statement.
+INLINE_ASSEMBLY = "llvm.asm"
 LOCAL = re.compile(f"%{NAME}")
 
 _STRING_OR_SYMBOL = re.compile(rf'[c%]"[^"]*"|@({NAME})')
@@ -31,11 +33,14 @@ _SHAPE = re.compile(r"[<\[](\d+) x (.*)[>\]]$")
 
 @dataclass
 class Instruction:
-    """`text` has neither the result's name nor attachments. `place` is its `!dbg` node."""
+    """`text` has neither the result's name nor attachments. Those of `!dbg` and `!llvm.loop`
+    are `place` and `loop`.
+    """
 
     result: str | None
     text: str
     place: int | None = None
+    loop: int | None = None
 
     @property
     def opcode(self) -> str:
@@ -51,6 +56,8 @@ class Instruction:
         """The called symbol: empty for an indirect call, and None for any other instruction."""
         if self.opcode != "call":
             return None
+        if " asm " in self.text:
+            return INLINE_ASSEMBLY
         match = re.search(rf"([@%])({NAME})\(", self.text)
         return match[2] if match and match[1] == "@" else ""
 
@@ -160,13 +167,15 @@ def unescape(text: str) -> str:
 
 
 def _instruction(line: str) -> Instruction:
-    place = None
+    nodes = {}
     if " !" in line:
-        place = next((int(n) for kind, n in _ATTACHMENT.findall(line) if kind == "dbg"), None)
+        nodes = {kind: int(number) for kind, number in _ATTACHMENT.findall(line)}
         line = _ATTACHMENT.sub("", line)
     result = _RESULT.match(line)
     text = _CALL_NOISE.sub("", line[result.end() :] if result else line)
-    return Instruction(result[1] if result else None, text, place)
+    return Instruction(
+        result[1] if result else None, text, nodes.get("dbg"), nodes.get("llvm.loop")
+    )
 
 
 def _function(line: str) -> Function:

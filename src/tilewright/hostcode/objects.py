@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import dataclasses
 import functools
 import json
@@ -16,6 +18,7 @@ from tilewright.diagnostics import InputError
 ARCHITECTURES = ("aie2", "aie2p")
 
 _MAGIC = b"Tilewright kernel object\n"
+_TRAILER = b"\n; Tilewright kernel object: "
 _VERSION = 1
 _ARCHIVE_MAGIC = b"!<arch>\n"
 _MEMBER_HEADER_BYTES = 60
@@ -72,12 +75,23 @@ class KernelObject:
         added = tuple(pair for pair in names.items() if pair not in self.renames)
         return dataclasses.replace(self, renames=self.renames + added)
 
+    def to_llvm(self, symbol: str, *, bitcode: bool = False) -> bytes:
+        """This computer's LLVM IR, with `symbol` marked for inlining and the object appended."""
+        from tilewright.hostcode.frontend import inlinable_ir
+
+        trailer = _TRAILER + base64.b64encode(self.to_bytes())
+        # Bitcode is a whole number of words.
+        return inlinable_ir(self, symbol, bitcode) + trailer + b"\n" * (-len(trailer) % 4)
+
     def to_bytes(self) -> bytes:
         fields = {"version": _VERSION, **dataclasses.asdict(self)}
         return _MAGIC + json.dumps(fields, indent=0).encode() + b"\n"
 
     @classmethod
     def from_bytes(cls, data: bytes, origin: str = "the object") -> KernelObject:
+        if not data.startswith(_MAGIC) and _TRAILER in data:
+            with contextlib.suppress(ValueError):
+                data = base64.b64decode(data.rpartition(_TRAILER)[2])
         if not data.startswith(_MAGIC):
             what = "holds machine code" if data.startswith(b"\x7fELF") else "is no kernel object"
             raise InputError(
@@ -119,6 +133,11 @@ def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
             help="upgrade tilewright",
         )
     return fields
+
+
+def is_portable(data: bytes) -> bool:
+    """Whether this is one of our objects or an archive of them, rather than machine code."""
+    return not data.startswith(b"\x7fELF") and (_MAGIC in data or _TRAILER in data)
 
 
 def read_objects(path: str | os.PathLike[str]) -> list[KernelObject]:

@@ -20,7 +20,7 @@ _BIAS = 2
 _NO_MAXIMUM = 2**31 - 1
 
 _CHECK = """
-declare void @tw_broken_promise(i32, i32, i32)
+declare void @tw_broken_promise(i32, i32, i32) nomerge cold
 define internal void @tw.promise(ptr %counter, i32 %least, i32 %most) alwaysinline {
 entry:
   %count = load i32, ptr %counter

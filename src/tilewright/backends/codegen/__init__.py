@@ -4,8 +4,8 @@ Standard ops are the same for every back end. A `Machine` supplies the rest.
 """
 
 from tilewright.backends.codegen import arith, control, core, memory, vector
-from tilewright.backends.codegen.emitter import Emitter, Machine, ModuleEmitter
+from tilewright.backends.codegen.emitter import Emitter, Machine, ModuleEmitter, scopes_of
 
-__all__ = ["LOWERINGS", "Emitter", "Machine", "ModuleEmitter"]
+__all__ = ["LOWERINGS", "Emitter", "Machine", "ModuleEmitter", "scopes_of"]
 
 LOWERINGS = arith.TABLE | control.TABLE | core.TABLE | memory.TABLE | vector.TABLE

@@ -289,6 +289,11 @@ def _in_dominance_order(region: Region) -> list[Block]:
     return finished[::-1]
 
 
+def scopes_of(device: aie.DeviceOp) -> list[Symbols]:
+    """A core sees the symbols of its device, and then those of the module around it."""
+    return [Symbols(op) for op in (device, device.parent_op()) if op is not None]
+
+
 class ModuleEmitter:
     """Builds the module of one core. Its names do not depend on which core that is."""
 

@@ -12,14 +12,20 @@ from tilewright import ir
 from tilewright.backends import codegen
 from tilewright.backends.codegen.core import buffer_address, lock_number
 from tilewright.backends.host.machine import HostMachine
-from tilewright.backends.program import CoreProgram, ObjectFinder, declared_object, linked_names
+from tilewright.backends.program import (
+    CoreProgram,
+    ObjectFinder,
+    architecture_of,
+    declared_object,
+    linked_names,
+)
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import linker
 from tilewright.hostcode.image import NO_POOL, Image, Import, Pool, Program, Range
 from tilewright.hostcode.loader import store_blob
 from tilewright.hostcode.objects import parse_objects
 from tilewright.ir import types
-from tilewright.ir.builder import Symbols, children
+from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 
 _OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
@@ -29,11 +35,9 @@ class HostCompiler:
     """Compiles the cores of one device. Equal bodies give equal programs."""
 
     def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
-        self._arch = device.target.arch.name.lower()
-        if not device.target.is_npu and self._arch not in ("aie2", "aie2p"):
-            raise ir.error(device, f"core code cannot be compiled for {device.device}")
+        self._arch = architecture_of(device)
         self._finder = finder
-        self._scopes = [Symbols(op) for op in (device, device.parent_op()) if op is not None]
+        self._scopes = codegen.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
         self._linked: dict[object, tuple[str, dict[str, bytes]]] = {}
         self._depths: dict[str, int] = defaultdict(int)

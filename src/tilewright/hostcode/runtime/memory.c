@@ -24,7 +24,8 @@ static void stop_watching(buffer *b) {
 
 static void add_buffer(state *own, uint32_t address, uint32_t size, pool *objects,
                        uint32_t position) {
-  uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES, offset = address % TW_WINDOW_BYTES;
+  uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES,
+           offset = address % TW_WINDOW_BYTES;
   if (window >= TW_WINDOWS || !own->core->window[window] || size > TW_WINDOW_BYTES - offset)
     return;
   uint8_t *written = own->core->written[window];
@@ -55,7 +56,8 @@ void tw_open_buffers(state *own, pool *pools) {
     own->pool_of_lock[row[0] % LOCKS] = own->pool_of_lock[row[1] % LOCKS] = &pools[i];
   }
   for (uint32_t i = 0; i < image->ranges; i++, range += 4)
-    add_buffer(own, range[0], range[1], range[2] < image->pools ? &pools[range[2]] : NULL, range[3]);
+    add_buffer(own, range[0], range[1], range[2] < image->pools ? &pools[range[2]] : NULL,
+               range[3]);
   for (uint32_t i = 0; i < TW_WINDOWS; i++)
     add_buffer(own, TW_WINDOW_BASE + i * TW_WINDOW_BYTES, TW_WINDOW_BYTES, NULL, 0);
 }

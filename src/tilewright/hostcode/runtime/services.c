@@ -209,7 +209,8 @@ int tw_printf(const char *format, ...) {
     else if (*at == 's')
       words[count++] = (intptr_t)checked_string(va_arg(arguments, const char *));
     else if (*at != '%')
-      words[count++] = longs > 1 || *at == 'p' ? va_arg(arguments, int64_t) : va_arg(arguments, int);
+      words[count++] =
+          longs > 1 || *at == 'p' ? va_arg(arguments, int64_t) : va_arg(arguments, int);
   }
   va_end(arguments);
   tw_report((tw_fault){.kind = TW_FAULT_PRINT, .text = format, .values = {(intptr_t)words, count}});

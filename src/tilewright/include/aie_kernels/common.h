@@ -33,25 +33,4 @@ struct saturating {
   aie::saturation_mode old;
 };
 
-// out[i] = function(in[i]...), on whole vectors and then on what is left over.
-template <unsigned Lanes, class Out, class Function, class... In>
-__attribute__((always_inline)) inline void transform(int count, Out *__restrict out,
-                                                     Function function, const In *...in) {
-  traced timer;
-  int i = 0;
-  for (; i + int(Lanes) <= count; i += Lanes)
-    aie::store_v(out + i, aie::vector<Out, Lanes>(function(aie::load_v<Lanes>(in + i)...)));
-#pragma clang loop unroll(disable)
-  for (; i < count; i++)
-    out[i] = aie::vector<Out, Lanes>(function(aie::broadcast<In, Lanes>(in[i])...)).get(0);
-}
-
-template <class Out, class Function, class... In>
-__attribute__((always_inline)) inline void transform_scalar(int count, Out *out, Function function,
-                                                            const In *...in) {
-  traced timer;
-  for (int i = 0; i < count; i++)
-    out[i] = function(in[i]...);
-}
-
 } // namespace library

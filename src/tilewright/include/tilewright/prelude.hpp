@@ -19,7 +19,7 @@
 // The API melts into the kernel: it has no frames and no lines of its own.
 #define TW_BEGIN_INLINE                                                                            \
   _Pragma("clang attribute push(__attribute__((always_inline)), apply_to = function)")             \
-  _Pragma("clang attribute push(__attribute__((nodebug)), apply_to = hasType(functionType))")
+      _Pragma("clang attribute push(__attribute__((nodebug)), apply_to = hasType(functionType))")
 #define TW_END_INLINE _Pragma("clang attribute pop") _Pragma("clang attribute pop")
 
 // clang-format off

@@ -1,12 +1,13 @@
 // The bitwise AND of two lines of elements of BIT_WIDTH bits.
-#include "../common.h"
+#include "../transform.h"
 
 using library::sized;
 
 extern "C" {
 
 void bitwiseANDLine(sized *a, sized *b, sized *out, int32 width) {
-  library::transform<64 / sizeof(sized)>(width, out, [](auto x, auto y) { return aie::bit_and(x, y); }, a, b);
+  library::transform<64 / sizeof(sized)>(
+      width, out, [](auto x, auto y) { return aie::bit_and(x, y); }, a, b);
 }
 
 void bitwiseANDTile(sized *a, sized *b, sized *out, int32 height, int32 width) {

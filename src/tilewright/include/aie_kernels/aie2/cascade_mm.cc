@@ -6,7 +6,8 @@
 
 namespace library {
 
-template <bool Gets, bool Puts, class In, class Out> void matmul_link(const In *a, const In *b, Out *c) {
+template <bool Gets, bool Puts, class In, class Out>
+void matmul_link(const In *a, const In *b, Out *c) {
   traced timer;
   for (int row = 0; row < DIM_M; row++) {
     for (int column = 0; column < DIM_N; column++) {

@@ -66,8 +66,8 @@ template <class T> line(T *, int) -> line<T>;
 
 // Adds the products of `channels` channels at x. Each group's weights are `step` blocks further.
 template <class T>
-__aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights, sums start = aie::zeros<acc32, 32>(),
-                               int step = 1, int stride = 1) {
+__aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights,
+                               sums start = aie::zeros<acc32, 32>(), int step = 1, int stride = 1) {
   aie::mmul<patch_pixels, 8, 8, T, int8> product(start);
   for (int group = 0; group < channels / 8; group++)
     product.mac(in.load(group, x, stride), aie::load_unaligned_v<64>(weights + group * step * 64));
@@ -75,19 +75,23 @@ __aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weig
 }
 
 template <class In, class Out>
-void pointwise(In *in, int8 *weights, Out *out, int width, int in_channels, int out_channels, int shift) {
+void pointwise(In *in, int8 *weights, Out *out, int width, int in_channels, int out_channels,
+               int shift) {
   line(out, width).fill(out_channels, [=](int group, int x) {
-    return dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8).template to_vector<Out>(shift);
+    return dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8)
+        .template to_vector<Out>(shift);
   });
 }
 
 // Requantises to int8, adds the skip connection, and requantises again.
-template <class Out, class Skip> __aie_inline patch<Out> add_skip(sums main, int shift, patch<Skip> skip, int skip_shift) {
+template <class Out, class Skip>
+__aie_inline patch<Out> add_skip(sums main, int shift, patch<Skip> skip, int skip_shift) {
   return aie::add(sums(skip), main.to_vector<int8>(shift)).template to_vector<Out>(skip_shift);
 }
 
 // The products of a line whose channels lie half in one buffer and half in another.
-inline __aie_inline sums dot_halves(uint8 *first, uint8 *second, int width, int x, int channels, const int8 *weights) {
+inline __aie_inline sums dot_halves(uint8 *first, uint8 *second, int width, int x, int channels,
+                                    const int8 *weights) {
   sums half = dot_channels(line(first, width), x, channels / 2, weights);
   return dot_channels(line(second, width), x, channels / 2, weights + channels / 2 * 8, half);
 }
@@ -101,14 +105,15 @@ __aie_inline void each_tap(T *above, T *centre, T *below, int width, int positio
 }
 
 template <int Stride, class T>
-void window(T *above, T *centre, T *below, int8 *weights, uint8 *out, int width, int in_channels, int out_channels,
-            int position, int shift, int channel_offset) {
+void window(T *above, T *centre, T *below, int8 *weights, uint8 *out, int width, int in_channels,
+            int out_channels, int position, int shift, int channel_offset) {
   line(out, width / Stride).fill(out_channels, [=](int group, int x) {
     const int8 *own = weights + (group + channel_offset / 8) * in_channels * 9 * 8;
     sums total = aie::zeros<acc32, 32>();
-    each_tap(above, centre, below, width, position, x * Stride, [&](line<T> row, int tap, int first) {
-      total = dot_channels(row, first, in_channels, own + tap * 64, total, 9, Stride);
-    });
+    each_tap(above, centre, below, width, position, x * Stride,
+             [&](line<T> row, int tap, int first) {
+               total = dot_channels(row, first, in_channels, own + tap * 64, total, 9, Stride);
+             });
     return total.to_vector<uint8>(shift);
   });
 }

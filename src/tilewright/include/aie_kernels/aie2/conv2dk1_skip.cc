@@ -2,8 +2,9 @@
 #include "conv.h"
 
 extern "C" void BY_ACTIVATION(conv2dk1_skip)(uint8 *first, uint8 *second, int8 *weights, uint8 *out,
-                                             library::activation *skip, int32 width, int32 in_channels,
-                                             int32 out_channels, int32 shift, int32 skip_shift) {
+                                             library::activation *skip, int32 width,
+                                             int32 in_channels, int32 out_channels, int32 shift,
+                                             int32 skip_shift) {
   using namespace library;
   quantising modes(aie::rounding_mode::positive_inf);
   line(out, width).fill(out_channels, [=](int group, int x) {

@@ -20,7 +20,8 @@ inline __aie_inline pixel_run pixels_from(const uint8 *line, int first, int widt
 
 } // namespace library
 
-extern "C" void filter2dLine(uint8 *above, uint8 *line, uint8 *below, uint8 *out, int32 width, int16 *taps) {
+extern "C" void filter2dLine(uint8 *above, uint8 *line, uint8 *below, uint8 *out, int32 width,
+                             int16 *taps) {
   using namespace library;
   traced timer;
   saturating mode;

@@ -25,13 +25,17 @@ struct tile_shape {
 
 template <class In> constexpr tile_shape shape_for() {
   if (__AIE_ARCH__ == 20)
-    return sizeof(In) == 1 ? tile_shape{4, 8, 8} : std::is_integral_v<In> ? tile_shape{4, 4, 4} : tile_shape{4, 8, 4};
+    return sizeof(In) == 1          ? tile_shape{4, 8, 8}
+           : std::is_integral_v<In> ? tile_shape{4, 4, 4}
+                                    : tile_shape{4, 8, 4};
 #ifdef AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16
   constexpr tile_shape floating = {8, 8, 8};
 #else
   constexpr tile_shape floating = {4, 8, 8};
 #endif
-  return sizeof(In) == 1 ? tile_shape{8, 8, 8} : std::is_integral_v<In> ? tile_shape{4, 4, 8} : floating;
+  return sizeof(In) == 1          ? tile_shape{8, 8, 8}
+         : std::is_integral_v<In> ? tile_shape{4, 4, 8}
+                                  : floating;
 }
 
 // A matrix of Rows by Columns tiles, each of Height by Width elements.
@@ -57,28 +61,34 @@ template <class T, int Rows, int Columns, int Height, int Width, bool Transposed
 };
 
 template <class In, class Out>
-void matmul_tiles(const In *__restrict a_data, const In *__restrict b_data, Out *__restrict c_data) {
+void matmul_tiles(const In *__restrict a_data, const In *__restrict b_data,
+                  Out *__restrict c_data) {
   constexpr tile_shape shape = shape_for<In>();
   constexpr int r = shape.r, s = shape.s, t = shape.t;
   constexpr int rows = DIM_M / r, depth = DIM_K / s, columns = DIM_N / t;
-  // So many tiles of C share each tile of B.
-  constexpr int wanted = std::max(1, 64 / (r * t)), group = rows % wanted ? 1 : wanted;
+  // So many tiles of C are summed together, and share the tiles of A and B that are loaded.
+  constexpr int high = std::is_integral_v<In> && r < 8 && rows % 2 == 0 ? 2 : 1,
+                wide = columns % 2 ? 1 : 2;
   tiled<const In, rows, depth, r, s, false> a{a_data};
   tiled<const In, depth, columns, s, t, b_is_transposed> b{b_data};
   tiled<Out, rows, columns, r, t, c_is_transposed> c{c_data};
   traced timer;
-  for (int row = 0; row < rows; row += group) {
 #pragma clang loop unroll(disable)
-    for (int column = 0; column < columns; column++) {
-      aie::mmul<r, s, t, In, In> sums[group];
-      aie::unroll_times<group>([&](int i) __aie_inline { sums[i] = c.load(row + i, column); });
+  for (int row = 0; row < rows; row += high) {
 #pragma clang loop unroll(disable)
-      for (int k = 0; k < depth; k++) {
-        auto right = b.load(k, column);
-        aie::unroll_times<group>([&](int i) __aie_inline { sums[i].mac(a.load(row + i, k), right); });
-      }
-      aie::unroll_times<group>(
-          [&](int i) __aie_inline { c.store(row + i, column, sums[i].template to_vector<Out>()); });
+    for (int column = 0; column < columns; column += wide) {
+      aie::mmul<r, s, t, In, In> sums[high][wide];
+      auto each_sum = [&](auto use) __aie_inline {
+        aie::unroll_times_2d<high, wide>(
+            [&](int i, int j) __aie_inline { use(sums[i][j], row + i, column + j); });
+      };
+      each_sum([&](auto &sum, int i, int j) __aie_inline { sum = c.load(i, j); });
+#pragma clang loop unroll(disable)
+      for (int k = 0; k < depth; k++)
+        each_sum([&](auto &sum, int i, int j)
+                     __aie_inline { sum.mac(a.load(i, k), b.load(k, j)); });
+      each_sum([&](auto &sum, int i, int j)
+                   __aie_inline { c.store(i, j, sum.template to_vector<Out>()); });
     }
   }
 }
@@ -111,7 +121,9 @@ template <class In, class Out> void matmul_scalar(const In *a, const In *b, Out 
 
 #define MATMUL(in, In, out, Out)                                                                   \
   extern "C" void matmul_##in##_##out(In *a, In *b, Out *c) { library::matmul_vector(a, b, c); }   \
-  extern "C" void matmul_scalar_##in##_##out(In *a, In *b, Out *c) { library::matmul_scalar(a, b, c); }
+  extern "C" void matmul_scalar_##in##_##out(In *a, In *b, Out *c) {                               \
+    library::matmul_scalar(a, b, c);                                                               \
+  }
 #define ONLY(in, In, out, Out) MATMUL(in, In, out, Out) ZERO_KERNELS(out, Out)
 
 #if defined(i8_i8_ONLY)

@@ -1,5 +1,5 @@
 // Multiplies two tiles of 1024 bfloat16, element by element. The core's rounding mode applies.
-#include "../common.h"
+#include "../transform.h"
 
 extern "C" {
 

@@ -20,13 +20,15 @@ void matvec_scalar_i16_i32(int16 *a, int16 *b, int32 *c) {
 
 void matvec_vectorized_i16_i32(int16 *a, int16 *b, int32 *c) {
   constexpr int lanes = 16;
-  static_assert(DIM_M % lanes == 0 && DIM_K % 2 == 0, "DIM_M must be a multiple of 16, and DIM_K even");
+  static_assert(DIM_M % lanes == 0 && DIM_K % 2 == 0,
+                "DIM_M must be a multiple of 16, and DIM_K even");
   library::traced timer;
   for (int row = 0; row < DIM_M; row += lanes) {
     aie::accum<acc32, lanes> sum(aie::load_v<lanes>(c + row));
     for (int k = 0; k < DIM_K; k += 2) {
       auto pairs = aie::load_v<2 * lanes>(a + k * DIM_M + 2 * row);
-      sum = aie::mac(aie::mac(sum, aie::filter_even(pairs), b[k]), aie::filter_odd(pairs), b[k + 1]);
+      sum =
+          aie::mac(aie::mac(sum, aie::filter_even(pairs), b[k]), aie::filter_odd(pairs), b[k + 1]);
     }
     aie::store_v(c + row, sum.to_vector<int32>());
   }

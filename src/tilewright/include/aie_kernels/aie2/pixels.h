@@ -1,6 +1,6 @@
 // RGBA pixels, each taken as one little-endian word.
 #pragma once
-#include "../common.h"
+#include "../transform.h"
 
 namespace library {
 

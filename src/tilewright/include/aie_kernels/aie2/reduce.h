@@ -4,14 +4,16 @@
 
 namespace library {
 
-template <class T, class Combine> void reduce_scalar(const T *in, T *out, int count, T start, Combine combine) {
+template <class T, class Combine>
+void reduce_scalar(const T *in, T *out, int count, T start, Combine combine) {
   traced timer;
   for (int i = 0; i < count; i++)
     start = combine(start, in[i]);
   *out = start;
 }
 
-template <class T, class Combine> void reduce_vector(const T *in, T *out, int count, T start, Combine combine) {
+template <class T, class Combine>
+void reduce_vector(const T *in, T *out, int count, T start, Combine combine) {
   constexpr int lanes = aie::vector<T>::size();
   traced timer;
   auto partial = aie::broadcast<T>(start);
@@ -31,8 +33,10 @@ template <class T, class Combine> void reduce_vector(const T *in, T *out, int co
 
 #define REDUCTION(operation, suffix, T, start)                                                     \
   extern "C" void reduce_##operation##_vector##suffix(T *in, T *out, int32 count) {                \
-    library::reduce_vector<T>(in, out, count, start, [](auto a, auto b) { return aie::operation(a, b); }); \
+    library::reduce_vector<T>(in, out, count, start,                                               \
+                              [](auto a, auto b) { return aie::operation(a, b); });                \
   }                                                                                                \
   extern "C" void reduce_##operation##_scalar##suffix(T *in, T *out, int32 count) {                \
-    library::reduce_scalar<T>(in, out, count, start, [](T a, T b) { return aie::operation(a, b); }); \
+    library::reduce_scalar<T>(in, out, count, start,                                               \
+                              [](T a, T b) { return aie::operation(a, b); });                      \
   }

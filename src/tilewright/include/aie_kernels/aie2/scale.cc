@@ -1,5 +1,5 @@
 // Multiplies elements of BIT_WIDTH bits by a factor, which is first narrowed to their type.
-#include "../common.h"
+#include "../transform.h"
 
 using library::sized;
 

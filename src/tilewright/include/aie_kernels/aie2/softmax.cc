@@ -18,7 +18,9 @@ extern "C" void softmax_bf16(bfloat16 *in, bfloat16 *out, int32 count) {
   floats greatest = aie::broadcast<float, lanes>(lowest), sums = aie::zeros<float, lanes>();
   for (int i = 0; i < count; i += lanes)
     greatest = aie::max(greatest, run_at(i));
-  auto weight = [top = aie::reduce_max(greatest)](floats x) { return exponential(aie::sub(x, top)); };
+  auto weight = [top = aie::reduce_max(greatest)](floats x) {
+    return exponential(aie::sub(x, top));
+  };
   for (int i = 0; i < count; i += lanes)
     sums = aie::add(sums, weight(run_at(i)));
   float share = aie::inv(aie::reduce_add(sums));

@@ -1,5 +1,5 @@
 // Copies elements of BIT_WIDTH bits.
-#include "../common.h"
+#include "../transform.h"
 
 using library::sized;
 

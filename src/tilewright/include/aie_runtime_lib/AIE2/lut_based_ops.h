@@ -10,8 +10,12 @@ inline __aie_inline v16accfloat getExpBf16(v16bfloat16 x) {
   return aie::accum<accfloat, 16>(aie::exp2<float>(exponent.to_vector<float>()));
 }
 
-inline __aie_inline bfloat16 getInvBf16(float x) { return aie::detail::function_result<bfloat16>(aie::broadcast<float, 2>(1 / x).values()).get(0); }
+inline __aie_inline bfloat16 getInvBf16(float x) {
+  return aie::detail::function_result<bfloat16>(aie::broadcast<float, 2>(1 / x).values()).get(0);
+}
 
-inline __aie_inline v16bfloat16 getTanhBf16(v16bfloat16 x) { return aie::tanh<bfloat16>(aie::vector<bfloat16, 16>(x)); }
+inline __aie_inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
+  return aie::tanh<bfloat16>(aie::vector<bfloat16, 16>(x));
+}
 
 #endif

@@ -17,6 +17,8 @@ VEC_MATH_FUNCTION(getFloorBf16, __builtin_elementwise_floor(x))
 VEC_MATH_FUNCTION(getSigmoidBf16, 1.f / (1.f + aie::detail::exp2_lanes(x * float(-M_LOG2E))))
 VEC_MATH_FUNCTION(getErfBf16, aie::detail::each_lane(x, [](float one) { return erff(one); }))
 
-template <class V> inline __aie_inline auto getAbs(const V &operand) { return aie::abs(aie::detail::lift(operand)).to_native(); }
+template <class V> inline __aie_inline auto getAbs(const V &operand) {
+  return aie::abs(aie::detail::lift(operand)).to_native();
+}
 
 #endif

@@ -25,7 +25,8 @@ template <class T, unsigned Elems> class block_vector;
 
 namespace detail {
 
-template <class T> concept BlockType = std::is_class_v<T>;
+template <class T>
+concept BlockType = std::is_class_v<T>;
 
 template <class A, class B>
 using default_accum_tag_t = std::conditional_t<
@@ -68,7 +69,8 @@ public:
   typedef stored_type aligned_type __attribute__((aligned(TW_ALIGNMENT(sizeof(lane) * Elems))));
 
   // Floats pass through any 32-bit accumulator unchanged.
-  template <class T> static constexpr bool holds_bits_of = std::is_same_v<T, float> && sizeof(lane) == 4;
+  template <class T>
+  static constexpr bool holds_bits_of = std::is_same_v<T, float> && sizeof(lane) == 4;
 
   aligned_type data;
 
@@ -116,7 +118,8 @@ public:
   template <class T> void from_vector(const block_vector<T, Elems> &v, int = 0) {
     data = v.values();
   }
-  template <class T> void from_vector_sign(const vector<T, Elems> &v, bool is_signed, int shift = 0) {
+  template <class T>
+  void from_vector_sign(const vector<T, Elems> &v, bool is_signed, int shift = 0) {
     if (is_signed)
       from_vector(v.template cast_to<detail::signed_t<T>>(), shift);
     else
@@ -152,7 +155,8 @@ public:
     static_assert(Count <= Elems, "extract() cannot give more elements than the accumulator has");
     return ((const typename accum<Tag, Count>::aligned_type *)&data)[index % (Elems / Count)];
   }
-  template <class Other, unsigned Count> accum &insert(unsigned index, const accum<Other, Count> &part) {
+  template <class Other, unsigned Count>
+  accum &insert(unsigned index, const accum<Other, Count> &part) {
     static_assert(Count <= Elems, "insert() cannot take more elements than the accumulator has");
     using Part = accum<Tag, Count>;
     ((typename Part::aligned_type *)&data)[index % (Elems / Count)] = Part(part).data;
@@ -189,9 +193,10 @@ public:
 };
 
 template <detail::HostVector L>
-accum(L) -> accum<std::conditional_t<std::is_same_v<detail::lane_of<L>, float>, accfloat,
-                                     std::conditional_t<sizeof(detail::lane_of<L>) == 4, acc32, acc64>>,
-                  detail::lane_count<L>>;
+accum(L)
+    -> accum<std::conditional_t<std::is_same_v<detail::lane_of<L>, float>, accfloat,
+                                std::conditional_t<sizeof(detail::lane_of<L>) == 4, acc32, acc64>>,
+             detail::lane_count<L>>;
 
 namespace detail {
 
@@ -215,9 +220,12 @@ template <class A> struct subtracting : A {};
 template <class A> constexpr bool is_subtracting = false;
 template <class A> constexpr bool is_subtracting<subtracting<A>> = true;
 
-template <class T> concept Factors = Vector<T> || requires(T x) { x.vector, x.is_signed; };
-template <class T> concept Factor = Factors<T> || Elem<T>;
-template <class A, class B> concept FactorPair = Factor<A> && Factor<B> && !(Elem<A> && Elem<B>);
+template <class T>
+concept Factors = Vector<T> || requires(T x) { x.vector, x.is_signed; };
+template <class T>
+concept Factor = Factors<T> || Elem<T>;
+template <class A, class B>
+concept FactorPair = Factor<A> && Factor<B> && !(Elem<A> && Elem<B>);
 
 template <class T> struct element : std::type_identity<T> {};
 template <class T>
@@ -240,9 +248,11 @@ template <class Lane, unsigned N, class T> lanes<Lane, N> widened(const T &opera
 
 // Wider factors take several passes through the multiplier.
 template <class A, class B, unsigned N> void occupy_multiplier() {
-  constexpr unsigned passes = one_of<float, A, B> ? 9 : (sizeof(A) > 2 ? 2 : 1) * (sizeof(B) > 2 ? 2 : 1);
-  constexpr unsigned width = one_of<bfloat16, A, B> || passes > 1 ? accumulator_bits / 64 : accumulator_bits / 32;
-  occupy<unit::multiplier, passes * ((N + width - 1) / width)>();
+  constexpr unsigned passes =
+      one_of<float, A, B> ? 9 : (sizeof(A) > 2 ? 2 : 1) * (sizeof(B) > 2 ? 2 : 1);
+  constexpr unsigned width =
+      one_of<bfloat16, A, B> || passes > 1 ? accumulator_bits / 64 : accumulator_bits / 32;
+  occupy<unit::multiplier, passes *((N + width - 1) / width)>();
 }
 
 template <class Tag, class A, class B> auto product(const A &a, const B &b) {
@@ -300,13 +310,16 @@ Sum accumulate(Sum sum, const Coeffs &coeffs, unsigned start, const Data &...dat
   return sum;
 }
 
-template <unsigned Lanes, class Tag = accauto, int CoeffStep = 1, Vector Coeffs, Vector First, Vector... Data>
+template <unsigned Lanes, class Tag = accauto, int CoeffStep = 1, Vector Coeffs, Vector First,
+          Vector... Data>
 auto accumulate(const Coeffs &coeffs, unsigned start, const First &first, const Data &...data) {
-  using Chosen = detail::accum_tag_or_default_t<Tag, typename Coeffs::value_type, typename First::value_type>;
+  using Chosen =
+      detail::accum_tag_or_default_t<Tag, typename Coeffs::value_type, typename First::value_type>;
   return accumulate<Lanes, CoeffStep>(accum<Chosen, Lanes>(), coeffs, start, first, data...);
 }
 
-template <class Tag, class T, unsigned N> accum<Tag, N> from_vector(const vector<T, N> &v, int shift = 0) {
+template <class Tag, class T, unsigned N>
+accum<Tag, N> from_vector(const vector<T, N> &v, int shift = 0) {
   return accum<Tag, N>(v, shift);
 }
 template <class T, class Source> auto to_vector(const Source &source, int shift = 0) {

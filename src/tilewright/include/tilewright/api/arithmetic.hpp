@@ -123,11 +123,16 @@ template <class V, class Combine> auto reduce(const V &v, Combine combine) {
 
 TW_BINARY(add, occupy_adder, V::from_values(detail::plus(x.values(), y.values())))
 TW_BINARY(sub, occupy_adder, V::from_values(detail::minus(x.values(), y.values())))
-TW_BINARY(saturating_add, occupy_alu, V::from_values(__builtin_elementwise_add_sat(x.values(), y.values())))
-TW_BINARY(saturating_sub, occupy_alu, V::from_values(__builtin_elementwise_sub_sat(x.values(), y.values())))
-TW_BINARY(bit_and, occupy_alu, V(detail::reinterpret<uint8>(x.data) & detail::reinterpret<uint8>(y.data)))
-TW_BINARY(bit_or, occupy_alu, V(detail::reinterpret<uint8>(x.data) | detail::reinterpret<uint8>(y.data)))
-TW_BINARY(bit_xor, occupy_alu, V(detail::reinterpret<uint8>(x.data) ^ detail::reinterpret<uint8>(y.data)))
+TW_BINARY(saturating_add, occupy_alu,
+          V::from_values(__builtin_elementwise_add_sat(x.values(), y.values())))
+TW_BINARY(saturating_sub, occupy_alu,
+          V::from_values(__builtin_elementwise_sub_sat(x.values(), y.values())))
+TW_BINARY(bit_and, occupy_alu,
+          V(detail::reinterpret<uint8>(x.data) & detail::reinterpret<uint8>(y.data)))
+TW_BINARY(bit_or, occupy_alu,
+          V(detail::reinterpret<uint8>(x.data) | detail::reinterpret<uint8>(y.data)))
+TW_BINARY(bit_xor, occupy_alu,
+          V(detail::reinterpret<uint8>(x.data) ^ detail::reinterpret<uint8>(y.data)))
 TW_COMPARISON(lt, <)
 TW_COMPARISON(le, <=)
 TW_COMPARISON(gt, >)
@@ -152,14 +157,16 @@ template <class V> V lesser_or_greater(const V &x, const V &y, bool greater) {
   if constexpr (V::is_floating_point())
     return choose(x, y, mask<V::size()>::from_lanes(greater ? a < b : b < a));
   else
-    return V::from_values(greater ? __builtin_elementwise_max(a, b) : __builtin_elementwise_min(a, b));
+    return V::from_values(greater ? __builtin_elementwise_max(a, b)
+                                  : __builtin_elementwise_min(a, b));
 }
 
 } // namespace detail
 
 TW_BINARY(min, occupy_alu, detail::lesser_or_greater(x, y, false))
 TW_BINARY(max, occupy_alu, detail::lesser_or_greater(x, y, true))
-TW_BINARY(maxdiff, occupy_alu, V::from_values(detail::minus(detail::lesser_or_greater(x, y, true).values(), y.values())))
+TW_BINARY(maxdiff, occupy_alu,
+          V::from_values(detail::minus(detail::lesser_or_greater(x, y, true).values(), y.values())))
 TW_BINARY(min_cmp, occupy_alu, std::make_tuple(min(x, y), ge(x, y)))
 TW_BINARY(max_cmp, occupy_alu, std::make_tuple(max(x, y), lt(x, y)))
 
@@ -217,7 +224,8 @@ template <Vector V> V abs(const V &v) {
   else if constexpr (V::is_floating_point())
     return __builtin_elementwise_abs(v.values());
   else
-    return V::from_values(v.values() < 0 ? -detail::wrapping(v.values()) : detail::wrapping(v.values()));
+    return V::from_values(v.values() < 0 ? -detail::wrapping(v.values())
+                                         : detail::wrapping(v.values()));
 }
 
 template <Elem T> T neg(T value) { return -value; }
@@ -241,12 +249,14 @@ template <class T, unsigned N> vector<T, N> upshift(const vector<T, N> &v, unsig
 template <class T, unsigned N> vector<T, N> downshift(const vector<T, N> &v, unsigned shift) {
   return accum<detail::accum_tag_for_type<T>, N>(v).template to_vector<T>(shift);
 }
-template <class T, unsigned N> vector<T, N> logical_downshift(const vector<T, N> &v, unsigned shift) {
+template <class T, unsigned N>
+vector<T, N> logical_downshift(const vector<T, N> &v, unsigned shift) {
   return downshift(v.template cast_to<detail::unsigned_t<T>>(), shift).template cast_to<T>();
 }
 
 #define TW_ACCUMULATOR_SUM(name, operation)                                                        \
-  template <class Tag, unsigned N, class B> accum<Tag, N> name(const accum<Tag, N> &a, const B &b) { \
+  template <class Tag, unsigned N, class B>                                                        \
+  accum<Tag, N> name(const accum<Tag, N> &a, const B &b) {                                         \
     detail::occupy<detail::unit::multiplier, accum<Tag, N>::bits() / detail::accumulator_bits>();  \
     return detail::operation(a.values(), detail::widened<typename Tag::lane, N>(b));               \
   }

@@ -63,7 +63,8 @@ public:
     part.exponents = vector<uint8, blocks()>(exponents).template extract<Count / B>(index).data;
     return part;
   }
-  template <unsigned Count> block_vector &insert(unsigned index, const block_vector<T, Count> &part) {
+  template <unsigned Count>
+  block_vector &insert(unsigned index, const block_vector<T, Count> &part) {
     mantissas = vector<int8, Elems>(mantissas).insert(index, part.mantissas).data;
     exponents = vector<uint8, blocks()>(exponents).insert(index, part.exponents).data;
     return *this;
@@ -98,14 +99,17 @@ private:
     if constexpr (Distance == B)
       return x;
     else
-      return largest_in_block<2 * Distance>(__builtin_elementwise_max(x, TW_SHUFFLE(Elems, x, x, I ^ Distance)));
+      return largest_in_block<2 * Distance>(
+          __builtin_elementwise_max(x, TW_SHUFFLE(Elems, x, x, I ^ Distance)));
   }
 
   // 24-bit significands, aligned to an exponent that is `above` theirs, as 8-bit mantissas.
   static words rounded(words numbers, words above) {
     auto shifts = __builtin_elementwise_min(above + 17, detail::splat<Elems>(30));
     auto dropped = (detail::splat<Elems>(1) << shifts) - 1, kept = numbers >> shifts;
-    return kept + (((numbers & dropped) + detail::rounding_bias(words(numbers < 0), kept, dropped)) >> shifts);
+    return kept +
+           (((numbers & dropped) + detail::rounding_bias(words(numbers < 0), kept, dropped)) >>
+            shifts);
   }
 };
 
@@ -153,10 +157,16 @@ namespace detail {
 
 template <class V> struct transposed;
 
-// What is left of bfloat16 numbers after a round trip, which a bfloat16 holds exactly.
+// A mantissa has no more bits than a bfloat16, so this is exact.
+template <class V> vector<bfloat16, V::size()> as_bfloat16(const V &v) {
+  if constexpr (Vector<V>)
+    return v;
+  else
+    return convert<uint16>(reinterpret<uint32>(v.values()) >> 16);
+}
+
 template <unsigned N> vector<bfloat16, N> through_bfp16(const vector<bfloat16, N> &v) {
-  auto halves = reinterpret<uint16>(block_vector<bfp16ebs8, N>::from_values(v.values()).values());
-  return TW_SHUFFLE(N, halves, halves, 2 * I + 1);
+  return as_bfloat16(block_vector<bfp16ebs8, N>::from_values(v.values()));
 }
 
 } // namespace detail

@@ -47,7 +47,8 @@ template <class T, class L> vector<T, lane_count<L>> function_result(L x) {
 
 template <class T, class L> auto saturate_to(L x) {
   constexpr float limit = float(uint64_t(1) << (type_bits_v<T> - is_signed_v<T>));
-  auto inside = convert<int64_t>(clamp_lanes(x == x ? x : L(), is_signed_v<T> ? -limit : 0.f, limit));
+  auto inside =
+      convert<int64_t>(clamp_lanes(x == x ? x : L(), is_signed_v<T> ? -limit : 0.f, limit));
   return vector<T, lane_count<L>>::from_values(
       __builtin_elementwise_min(inside, splat<lane_count<L>>(int64_t(limit) - 1)));
 }
@@ -75,16 +76,22 @@ TW_ELEMENTARY(invsqrt, 1.f / __builtin_elementwise_sqrt(x))
 TW_ELEMENTARY(sin, detail::each_lane(x, [](float angle) { return __builtin_sinf(angle); }))
 TW_ELEMENTARY(cos, detail::each_lane(x, [](float angle) { return __builtin_cosf(angle); }))
 
-template <class T> auto sincos(const T &angle) { return std::pair(aie::sin(angle), aie::cos(angle)); }
+template <class T> auto sincos(const T &angle) {
+  return std::pair(aie::sin(angle), aie::cos(angle));
+}
 
-template <class Result = bfloat16, class T, unsigned N> vector<Result, N> tanh(const vector<T, N> &v) {
+template <class Result = bfloat16, class T, unsigned N>
+vector<Result, N> tanh(const vector<T, N> &v) {
   return detail::function_result<Result>(detail::tanh_lanes(v.values()));
 }
-template <class Result = bfloat16, class T, unsigned N> vector<Result, N> exp2(const vector<T, N> &v) {
+template <class Result = bfloat16, class T, unsigned N>
+vector<Result, N> exp2(const vector<T, N> &v) {
   return detail::function_result<Result>(detail::exp2_lanes(v.values()));
 }
 
-template <Vector V, class Divisor> auto div(const V &a, const Divisor &b) { return mul(a, aie::inv(b)); }
+template <Vector V, class Divisor> auto div(const V &a, const Divisor &b) {
+  return mul(a, aie::inv(b));
+}
 inline float div(float a, float b) { return a * aie::inv(b); }
 
 template <class Result = float, class Source>
@@ -99,11 +106,13 @@ template <class Result = float, Elem T> Result to_float(T value, int shift = 0) 
 }
 
 // The core's conversion from bfloat16 rounds down. From float it rounds to nearest.
-template <class Result = int32, class T, unsigned N> vector<Result, N> to_fixed(const vector<T, N> &v, int shift = 0) {
+template <class Result = int32, class T, unsigned N>
+vector<Result, N> to_fixed(const vector<T, N> &v, int shift = 0) {
   detail::occupy<detail::unit::converter, N / 16>();
   auto scaled = v.values() * detail::power_of_two(shift);
-  return detail::saturate_to<Result>(std::is_same_v<T, bfloat16> ? detail::floor_lanes(scaled)
-                                                                 : __builtin_elementwise_roundeven(scaled));
+  return detail::saturate_to<Result>(std::is_same_v<T, bfloat16>
+                                         ? detail::floor_lanes(scaled)
+                                         : __builtin_elementwise_roundeven(scaled));
 }
 template <class Result = int32> Result to_fixed(float value, int shift = 0) {
   return to_fixed<Result>(broadcast<float, 2>(value), shift).get(0);
@@ -116,7 +125,8 @@ template <unsigned ParallelAccesses, class OffsetType, class SlopeType = OffsetT
   using offset_type = OffsetType;
   using slope_type = SlopeType;
 
-  lut(unsigned elements, const void *first, const void * = nullptr) : elements(elements), bytes((const char *)first) {}
+  lut(unsigned elements, const void *first, const void * = nullptr)
+      : elements(elements), bytes((const char *)first) {}
 
   template <class T> T at(int offset) const {
     return *(const T *)(bytes + (ParallelAccesses > 1 ? offset + (offset & ~15) : offset));
@@ -126,7 +136,8 @@ template <unsigned ParallelAccesses, class OffsetType, class SlopeType = OffsetT
   const char *bytes;
 };
 
-template <class T, class Table, lut_oor_policy Policy = lut_oor_policy::saturate> class parallel_lookup {
+template <class T, class Table, lut_oor_policy Policy = lut_oor_policy::saturate>
+class parallel_lookup {
 public:
   parallel_lookup(const Table &table, unsigned step_bits = 0, unsigned bias = 0)
       : table(table), step_bits(step_bits), bias(bias) {}
@@ -144,7 +155,9 @@ public:
     }
     return result;
   }
-  template <Vector V, unsigned Count = V::size()> auto fetch(const V &keys) const { return fetch<Count, V>(keys); }
+  template <Vector V, unsigned Count = V::size()> auto fetch(const V &keys) const {
+    return fetch<Count, V>(keys);
+  }
 
 private:
   Table table;
@@ -160,17 +173,23 @@ public:
   template <Vector V> auto compute(const V &input) const {
     using Offset = typename Table::offset_type;
     constexpr bool is_float = V::is_floating_point();
-    accum<std::conditional_t<is_float, accfloat, std::conditional_t<sizeof(T) == 1, acc32, acc64>>, V::size()> result;
+    accum<std::conditional_t<is_float, accfloat, std::conditional_t<sizeof(T) == 1, acc32, acc64>>,
+          V::size()>
+        result;
     using Lane = typename decltype(result)::lane;
     detail::occupy<detail::unit::alu, V::size() / 4>();
     auto x = input.values();
     for (unsigned i = 0; i < V::size(); i++) {
       int entry = 2 * sizeof(Offset) * index_of(x[i]);
-      Lane slope = table.template at<Offset>(entry), offset = table.template at<Offset>(entry + sizeof(Offset));
+      Lane slope = table.template at<Offset>(entry),
+           offset = table.template at<Offset>(entry + sizeof(Offset));
       if constexpr (is_float)
-        result.data[i] = __builtin_bit_cast(float, __builtin_bit_cast(uint32, slope) & 0xFFFF0000) * x[i] + offset;
+        result.data[i] =
+            __builtin_bit_cast(float, __builtin_bit_cast(uint32, slope) & 0xFFFF0000) * x[i] +
+            offset;
       else
-        result.data[i] = slope * (x[i] & ((1 << step_bits) - 1)) + offset * (Lane(1) << shift_offset);
+        result.data[i] =
+            slope * (x[i] & ((1 << step_bits) - 1)) + offset * (Lane(1) << shift_offset);
     }
     return result;
   }
@@ -179,7 +198,8 @@ private:
   template <class Number> int index_of(Number x) const {
     int last = table.elements - 1;
     if constexpr (std::is_same_v<Number, float>)
-      return int(__builtin_fminf(__builtin_fmaxf(__builtin_floorf(x * detail::power_of_two(-step_bits)) + bias, 0), last));
+      return int(__builtin_fminf(
+          __builtin_fmaxf(__builtin_floorf(x * detail::power_of_two(-step_bits)) + bias, 0), last));
     else
       return std::clamp((int(x) >> step_bits) + bias, 0, last);
   }

@@ -9,7 +9,8 @@ template <class T, unsigned N> using lanes __attribute__((vector_size(sizeof(T) 
 template <class L> using lane_of = std::remove_cvref_t<decltype(std::declval<L>()[0])>;
 template <class L> constexpr unsigned lane_count = sizeof(L) / sizeof(lane_of<L>);
 
-template <class T, class... Choices> concept one_of = (std::is_same_v<T, Choices> || ...);
+template <class T, class... Choices>
+concept one_of = (std::is_same_v<T, Choices> || ...);
 template <class T> constexpr bool is_nibble = one_of<T, int4, uint4>;
 template <class T> constexpr bool is_floating_point_v = one_of<T, float, bfloat16>;
 template <class T> constexpr unsigned type_bits_v = is_nibble<T> ? 4 : 8 * sizeof(T);
@@ -115,11 +116,10 @@ template <class L> L shift_left_saturating(L x, int shift) {
 template <unsigned Bits, class L> L saturate(L x, bool is_signed) {
   using T = lane_of<L>;
   unsigned mode = tw_saturation;
-  if (!mode)
-    return x;
+  constexpr T least = std::numeric_limits<T>::min(), most = std::numeric_limits<T>::max();
   int64_t high = (int64_t(1) << (Bits - is_signed)) - 1;
   int64_t low = !is_signed ? 0 : mode == 3 ? -high : -high - 1;
-  return clamp_lanes(x, T(low), T(std::min<int64_t>(high, std::numeric_limits<T>::max())));
+  return clamp_lanes(x, mode ? T(low) : least, mode && high < most ? T(high) : most);
 }
 
 TW_END_INLINE

@@ -20,7 +20,8 @@ vector<T, N> load_unaligned_v(const T *from, unsigned = 1) {
   result.load_unaligned(from);
   return result;
 }
-template <aie_dm_resource = aie_dm_resource::none, class T> auto load_unaligned_v(const T *from, unsigned = 1) {
+template <aie_dm_resource = aie_dm_resource::none, class T>
+auto load_unaligned_v(const T *from, unsigned = 1) {
   return load_unaligned_v<native_vector_length_v<T>>(from);
 }
 
@@ -33,7 +34,8 @@ vector<T, N> load_floor_v(const T *from, unsigned elements = N) {
   return load_floor_bytes_v<N>(from, elements * detail::type_bits_v<T> / 8);
 }
 
-template <aie_dm_resource = aie_dm_resource::none, class T, unsigned N> T *store_v(T *to, const vector<T, N> &v) {
+template <aie_dm_resource = aie_dm_resource::none, class T, unsigned N>
+T *store_v(T *to, const vector<T, N> &v) {
   v.store(to);
   return to;
 }
@@ -54,7 +56,8 @@ T *store_floor_v(T *to, const vector<T, N> &v, unsigned elements = N) {
 namespace detail {
 
 template <class T, unsigned N>
-using vector_in = std::conditional_t<std::is_const_v<T>, const vector<std::remove_const_t<T>, N>, vector<T, N>>;
+using vector_in =
+    std::conditional_t<std::is_const_v<T>, const vector<std::remove_const_t<T>, N>, vector<T, N>>;
 
 // Walks over items, round and round if it has a period.
 template <class Item, bool Circular> class iterator {
@@ -67,7 +70,8 @@ public:
 
   iterator() = default;
   template <class T> iterator(T *first) : at((Item *)first) {}
-  template <class T> iterator(T *now, T *first, size_t elements)
+  template <class T>
+  iterator(T *now, T *first, size_t elements)
       : at((Item *)first), position((Item *)now - (Item *)first),
         period(elements * type_bits_v<std::remove_const_t<T>> / 8 / sizeof(Item)) {}
 
@@ -180,11 +184,13 @@ template <class T, unsigned N, unsigned Rank> struct tensor_descriptor {
   std::array<tensor_dim, Rank> dims_in_bytes;
 };
 
-template <class T, unsigned N, class... Dims> constexpr auto make_tensor_descriptor_bytes(Dims... dims) {
+template <class T, unsigned N, class... Dims>
+constexpr auto make_tensor_descriptor_bytes(Dims... dims) {
   return tensor_descriptor<T, N, sizeof...(Dims)>{{dims...}};
 }
 template <class T, unsigned N, class... Dims> constexpr auto make_tensor_descriptor(Dims... dims) {
-  return make_tensor_descriptor_bytes<T, N>(tensor_dim(dims.num, dims.step * int(vector<T, N>::bytes()))...);
+  return make_tensor_descriptor_bytes<T, N>(
+      tensor_dim(dims.num, dims.step * int(vector<T, N>::bytes()))...);
 }
 
 // Visits the vectors of a tensor with the last dimension fastest.
@@ -224,7 +230,8 @@ auto make_tensor_buffer_stream(const T *first, const tensor_descriptor<T, N, Ran
   return tensor_buffer_stream<T, N, Rank>(first, shape);
 }
 template <aie_dm_resource = aie_dm_resource::none, class T, unsigned N, unsigned Rank>
-auto make_restrict_tensor_buffer_stream(const T *first, const tensor_descriptor<T, N, Rank> &shape) {
+auto make_restrict_tensor_buffer_stream(const T *first,
+                                        const tensor_descriptor<T, N, Rank> &shape) {
   return tensor_buffer_stream<T, N, Rank>(first, shape);
 }
 

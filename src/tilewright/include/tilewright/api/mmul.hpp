@@ -22,7 +22,7 @@ template <class L> auto multiply_pairs(L a, L b) {
     return __builtin_ia32_pmaddwd256(a, b);
   } else
 #endif
-  if constexpr (N > 8) {
+      if constexpr (N > 8) {
     return join(multiply_pairs(slice<0, N / 2>(a), slice<0, N / 2>(b)),
                 multiply_pairs(slice<N / 2, N / 2>(a), slice<N / 2, N / 2>(b)));
   } else {
@@ -41,9 +41,13 @@ template <unsigned M, unsigned K, unsigned N> struct product_layout {
     int pair = lane / 8 / (N / 4 + !is_tiled);
     return is_tiled ? pair / apart * 2 * apart + pair % apart + lane / 4 % 2 * apart : lane / N;
   }
-  static constexpr int column(int lane) { return is_tiled ? lane / 8 % (N / 4) * 4 + lane % 4 : lane % N; }
+  static constexpr int column(int lane) {
+    return is_tiled ? lane / 8 % (N / 4) * 4 + lane % 4 : lane % N;
+  }
 
-  template <class L> static L arrange(L x) { return TW_SHUFFLE(M * N, x, x, row(I) * N + column(I)); }
+  template <class L> static L arrange(L x) {
+    return TW_SHUFFLE(M * N, x, x, row(I) * N + column(I));
+  }
   template <class L> static L restore(L x) { return TW_SHUFFLE(M * N, x, x, lane(I / N, I % N)); }
 
 private:
@@ -64,7 +68,8 @@ template <unsigned K, class A, class B, class Tag> constexpr auto mmul_tag() {
   using Asked = accum_tag_or_default_t<Tag, A, B>;
   if constexpr (std::is_same_v<Asked, accfloat>)
     return accfloat();
-  else if constexpr (Asked::min_bits > 32 || (sizeof(B) == 2 && K >= 4) || (sizeof(A) == 2 && K >= 8))
+  else if constexpr (Asked::min_bits > 32 || (sizeof(B) == 2 && K >= 4) ||
+                     (sizeof(A) == 2 && K >= 8))
     return acc64();
   else
     return acc32();
@@ -80,7 +85,8 @@ template <class A, class B> constexpr unsigned products_per_cycle() {
 
 template <Vector V> auto op_transpose(const V &v) { return detail::transposed<V>{v}; }
 
-template <unsigned M_, unsigned K_, unsigned N_, class TypeA, class TypeB = TypeA, class Tag = accauto>
+template <unsigned M_, unsigned K_, unsigned N_, class TypeA, class TypeB = TypeA,
+          class Tag = accauto>
 class mmul {
 public:
   static constexpr unsigned M = M_, K = K_, N = N_;
@@ -91,7 +97,9 @@ public:
 
   mmul() = default;
   template <class Other> mmul(const accum<Other, size_C> &start) { set(accum_type(start)); }
-  template <class T> mmul(const vector<T, size_C> &start, int shift = 0) { set(accum_type(start, shift)); }
+  template <class T> mmul(const vector<T, size_C> &start, int shift = 0) {
+    set(accum_type(start, shift));
+  }
 
   accum_type to_accum() const { return layout::restore(sum); }
   operator accum_type() const { return to_accum(); }
@@ -115,21 +123,27 @@ public:
     if constexpr (Vector<B>)
       mac(a, transpose(b.vector, N, K));
     else
-      mac(a, transpose(vector<float, size_B>(b.vector.values()), N, K));
+      mac(a, transpose(detail::as_bfloat16(b.vector), N, K));
   }
 
   template <class A, class B> void mac(const A &a, const B &b) {
-    static_assert(A::size() == size_A && B::size() == size_B, "the factors do not have the shape of this mmul");
+    static_assert(A::size() == size_A && B::size() == size_B,
+                  "the factors do not have the shape of this mmul");
     using Counted = std::conditional_t<is_emulated, int8, TypeA>;
     using CountedB = std::conditional_t<is_emulated, int8, TypeB>;
-    detail::occupy<detail::unit::multiplier, M * K * N / detail::products_per_cycle<Counted, CountedB>()>();
+    detail::occupy<detail::unit::multiplier,
+                   M * K * N / detail::products_per_cycle<Counted, CountedB>()>();
     if constexpr (is_emulated)
-      add_bfloat16(detail::through_bfp16(a), transpose(detail::through_bfp16(transpose(b, K, N)), N, K));
+      add_bfloat16(detail::through_bfp16(a),
+                   transpose(detail::through_bfp16(transpose(b, K, N)), N, K));
     else if constexpr (!detail::BlockType<TypeA> && detail::BlockType<TypeB>)
-      add_each_term(detail::through_bfp16(a).values(), b.values());
+      add_bfloat16(detail::through_bfp16(a), detail::as_bfloat16(b));
+    else if constexpr (detail::BlockType<TypeA>)
+      add_bfloat16(detail::as_bfloat16(a), detail::as_bfloat16(b));
     else if constexpr (std::is_same_v<TypeA, bfloat16> && std::is_same_v<TypeB, bfloat16>)
       add_bfloat16(a, b);
-    else if constexpr (K % 2 == 0 && fits_int16<decltype(a.values())> && fits_int16<decltype(b.values())>)
+    else if constexpr (K % 2 == 0 && fits_int16<decltype(a.values())> &&
+                       fits_int16<decltype(b.values())>)
       add_pairs(detail::convert<int16>(a.values()), detail::convert<int16>(b.values()));
     else
       add_each_term(a.values(), b.values());
@@ -139,8 +153,10 @@ private:
   using layout = detail::product_layout<M, K, N>;
   using lane = typename accum_type::lane;
   using sums = detail::lanes<lane, size_C>;
-  template <class L> static constexpr bool fits_int16 = detail::one_of<detail::lane_of<L>, int8, uint8, int16>;
-  static constexpr bool is_emulated = std::is_same_v<TypeB, bfloat16> && detail::multiplies_as_bfp16<TypeA> && K % 8 == 0;
+  template <class L>
+  static constexpr bool fits_int16 = detail::one_of<detail::lane_of<L>, int8, uint8, int16>;
+  static constexpr bool is_emulated =
+      std::is_same_v<TypeB, bfloat16> && detail::multiplies_as_bfp16<TypeA> && K % 8 == 0;
 
   // Most kernels take a 64-bit sum out with no shift and no saturation, which needs only its low
   // half. So that half is also kept on its own, and the optimiser drops the wide sum if it can.
@@ -173,7 +189,6 @@ private:
 
   // A product of two bfloat16 is exact in a float, so fusing it with the sum changes nothing.
   void add_bfloat16(const vector<bfloat16, size_A> &a, const vector<bfloat16, size_B> &b) {
-#pragma clang fp contract(fast)
     auto x = detail::elements(a), no_x = decltype(x)();
     auto y = detail::elements(b), no_y = decltype(y)();
     detail::repeat<K>([&]<int P>() {
@@ -199,8 +214,8 @@ private:
 
 // Lane L is the sum over P of coeff[coeff_start + P * CoeffStep] times
 // data[data_start + L * DataStepY + P * DataStepX]. Both indices wrap around their vectors.
-template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY, class CoeffType,
-          class DataType, class Tag = accauto>
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY,
+          class CoeffType, class DataType, class Tag = accauto>
 struct sliding_mul_ops {
   using coeff_type = CoeffType;
   using data_type = DataType;
@@ -208,47 +223,60 @@ struct sliding_mul_ops {
   static constexpr unsigned lanes = Lanes, points = Points;
 
   template <Accum Sum, class Coeffs, class Data>
-  static Sum mac(const Sum &start, const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+  static Sum mac(const Sum &start, const Coeffs &coeffs, unsigned coeff_start, const Data &data,
+                 unsigned data_start) {
     using Lane = typename Sum::lane;
     constexpr int size = Data::size();
-    detail::occupy<detail::unit::multiplier, Lanes * Points / detail::products_per_cycle<CoeffType, DataType>()>();
+    detail::occupy<detail::unit::multiplier,
+                   Lanes * Points / detail::products_per_cycle<CoeffType, DataType>()>();
     auto weights = coeffs.values();
     auto rotated = detail::window(data.values(), data.values(), data_start % size);
     auto sum = start.values();
     detail::repeat<Points>([&]<int P>() {
       auto taps = TW_SHUFFLE(Lanes, rotated, rotated, (I * DataStepY + P * DataStepX) & (size - 1));
       Lane weight = weights[(coeff_start + P * CoeffStep) % Coeffs::size()];
-      sum = detail::plus(sum, detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
+      sum = detail::plus(sum,
+                         detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
     });
     return sum;
   }
 
   template <class Coeffs, class Data>
-  static accum_type mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
+  static accum_type mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data,
+                        unsigned data_start) {
     return mac(accum_type(), coeffs, coeff_start, data, data_start);
   }
   static accum_type negmul(const auto &...operands) { return neg(mul(operands...)); }
 };
 
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
+          class Tag = accauto>
 using sliding_mul_x_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, 1, Coeff, Data, Tag>;
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
+          class Tag = accauto>
 using sliding_mul_y_ops = sliding_mul_ops<Lanes, Points, CoeffStep, 1, Step, Coeff, Data, Tag>;
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data, class Tag = accauto>
+template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
+          class Tag = accauto>
 using sliding_mul_xy_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, Step, Coeff, Data, Tag>;
 
-template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1, int DataStepY = DataStepX,
-          class Tag = accauto, class Coeffs, class Data>
-auto sliding_mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
-  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY, typename Coeffs::value_type,
-                         typename Data::value_type, Tag>::mul(coeffs, coeff_start, data, data_start);
+template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1,
+          int DataStepY = DataStepX, class Tag = accauto, class Coeffs, class Data>
+auto sliding_mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data,
+                 unsigned data_start) {
+  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY,
+                         typename Coeffs::value_type, typename Data::value_type,
+                         Tag>::mul(coeffs, coeff_start, data, data_start);
 }
 
-template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1, int DataStepY = DataStepX,
-          Accum Sum, class Coeffs, class Data>
-Sum sliding_mac(const Sum &sum, const Coeffs &coeffs, unsigned coeff_start, const Data &data, unsigned data_start) {
-  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY, typename Coeffs::value_type,
-                         typename Data::value_type>::mac(sum, coeffs, coeff_start, data, data_start);
+template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1,
+          int DataStepY = DataStepX, Accum Sum, class Coeffs, class Data>
+Sum sliding_mac(const Sum &sum, const Coeffs &coeffs, unsigned coeff_start, const Data &data,
+                unsigned data_start) {
+  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY,
+                         typename Coeffs::value_type, typename Data::value_type>::mac(sum, coeffs,
+                                                                                      coeff_start,
+                                                                                      data,
+                                                                                      data_start);
 }
 
 } // namespace aie

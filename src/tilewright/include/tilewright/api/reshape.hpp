@@ -75,12 +75,14 @@ template <class T, unsigned N> vector<T, N> reverse(const vector<T, N> &v) {
   return detail::shuffled<T>(TW_SHUFFLE(N, x, x, N - 1 - I));
 }
 
-template <class T, unsigned N> vector<T, N> transpose(const vector<T, N> &v, unsigned rows, unsigned columns) {
+template <class T, unsigned N>
+vector<T, N> transpose(const vector<T, N> &v, unsigned rows, unsigned columns) {
   if (rows * columns != N)
     tw_abort("transposes a vector as a matrix that has another number of elements");
   auto x = detail::elements(v);
-  return detail::shuffled<T>(detail::with_power_of_two<N>(
-      rows, [&]<unsigned Rows>() { return TW_SHUFFLE(N, x, x, I % Rows * (N / Rows) + I / Rows); }));
+  return detail::shuffled<T>(detail::with_power_of_two<N>(rows, [&]<unsigned Rows>() {
+    return TW_SHUFFLE(N, x, x, I % Rows * (N / Rows) + I / Rows);
+  }));
 }
 
 namespace detail {
@@ -121,14 +123,19 @@ namespace detail {
 
 template <unsigned Parity, class T, unsigned N> auto filter(const vector<T, N> &v, unsigned chunk) {
   auto x = elements(v);
-  return shuffled<T>(with_power_of_two<N / 2>(
-      chunk, [&]<unsigned C>() { return TW_SHUFFLE(N / 2, x, x, (I / C * 2 + Parity) * C + I % C); }));
+  return shuffled<T>(with_power_of_two<N / 2>(chunk, [&]<unsigned C>() {
+    return TW_SHUFFLE(N / 2, x, x, (I / C * 2 + Parity) * C + I % C);
+  }));
 }
 
 } // namespace detail
 
-template <Vector V> auto filter_even(const V &v, unsigned chunk = 1) { return detail::filter<0>(v, chunk); }
-template <Vector V> auto filter_odd(const V &v, unsigned chunk = 1) { return detail::filter<1>(v, chunk); }
+template <Vector V> auto filter_even(const V &v, unsigned chunk = 1) {
+  return detail::filter<0>(v, chunk);
+}
+template <Vector V> auto filter_odd(const V &v, unsigned chunk = 1) {
+  return detail::filter<1>(v, chunk);
+}
 
 } // namespace aie
 

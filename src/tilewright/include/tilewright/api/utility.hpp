@@ -18,7 +18,8 @@ template <class T, T Value, T Start, T End, T Step> struct unroll_context {
 } // namespace detail
 
 template <class T, T Start, T End, T Step = 1, class Body> void unroll_for(Body &&body) {
-  constexpr long long span = (long long)End - Start, count = (span + Step - (Step > 0 ? 1 : -1)) / Step;
+  constexpr long long span = (long long)End - Start,
+                      count = (span + Step - (Step > 0 ? 1 : -1)) / Step;
   detail::repeat<(count > 0 ? count : 0)>([&]<int I>() {
     if constexpr (std::is_invocable_v<Body>)
       body();
@@ -27,7 +28,9 @@ template <class T, T Start, T End, T Step = 1, class Body> void unroll_for(Body 
   });
 }
 
-template <unsigned Times, class Body> void unroll_times(Body &&body) { unroll_for<unsigned, 0, Times>(body); }
+template <unsigned Times, class Body> void unroll_times(Body &&body) {
+  unroll_for<unsigned, 0, Times>(body);
+}
 
 template <unsigned TimesY, unsigned TimesX, class Body> void unroll_times_2d(Body &&body) {
   unroll_times<TimesY>([&](auto y) { unroll_times<TimesX>([&](auto x) { body(y, x); }); });
@@ -43,7 +46,8 @@ struct LoopOptions {
   int preamble_offset = 0;
 };
 
-template <unsigned Least, LoopOptions = LoopOptions(), class Body> void pipelined_loop(unsigned count, Body &&body) {
+template <unsigned Least, LoopOptions = LoopOptions(), class Body>
+void pipelined_loop(unsigned count, Body &&body) {
   if (count < Least)
     tw_broken_promise(count, Least, INT_MAX);
   for (unsigned i = 0; i < count; i++)

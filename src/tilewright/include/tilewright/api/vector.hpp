@@ -42,31 +42,40 @@ using stored_t = std::conditional_t<std::is_same_v<T, bfloat16>, uint16,
                                     std::conditional_t<is_nibble<T>, uint8, T>>;
 // What arithmetic on such elements is done in.
 template <class T>
-using computed_t = std::conditional_t<
-    std::is_same_v<T, bfloat16>, float,
-    std::conditional_t<is_nibble<T>, integer_t<8, is_signed_v<T>>, T>>;
+using computed_t =
+    std::conditional_t<std::is_same_v<T, bfloat16>, float,
+                       std::conditional_t<is_nibble<T>, integer_t<8, is_signed_v<T>>, T>>;
 template <class T>
-using native_lane_t = std::conditional_t<
-    std::is_same_v<T, int4>, v2int4, std::conditional_t<std::is_same_v<T, uint4>, v2uint4, T>>;
+using native_lane_t = std::conditional_t<std::is_same_v<T, int4>, v2int4,
+                                         std::conditional_t<std::is_same_v<T, uint4>, v2uint4, T>>;
 
-template <class L> concept HostVector = requires(L x) { __builtin_vectorelements(x); };
+template <class L>
+concept HostVector = requires(L x) { __builtin_vectorelements(x); };
 
 } // namespace detail
 
-template <class T> concept Vector = detail::is_vector_v<std::remove_cvref_t<T>>;
-template <class T> concept Accum = detail::is_accum_v<std::remove_cvref_t<T>>;
-template <class T> concept Mask = detail::is_mask_v<std::remove_cvref_t<T>>;
 template <class T>
-concept Elem = std::is_arithmetic_v<T> || std::is_enum_v<T> || detail::one_of<T, bfloat16, int4, uint4>;
-template <class T> concept ElemBaseType = Elem<T>;
-template <class T> concept RealVector = Vector<T>;
-template <class T> concept RealElem = Elem<T>;
+concept Vector = detail::is_vector_v<std::remove_cvref_t<T>>;
+template <class T>
+concept Accum = detail::is_accum_v<std::remove_cvref_t<T>>;
+template <class T>
+concept Mask = detail::is_mask_v<std::remove_cvref_t<T>>;
+template <class T>
+concept Elem =
+    std::is_arithmetic_v<T> || std::is_enum_v<T> || detail::one_of<T, bfloat16, int4, uint4>;
+template <class T>
+concept ElemBaseType = Elem<T>;
+template <class T>
+concept RealVector = Vector<T>;
+template <class T>
+concept RealElem = Elem<T>;
 template <class T> constexpr bool is_vector_v = Vector<T>;
 template <class T> constexpr bool is_accum_v = Accum<T>;
 
 template <class T, unsigned Elems> class vector {
-  static_assert(detail::one_of<T, int4, uint4, int8, uint8, int16, uint16, int32, uint32, bfloat16, float>,
-                "aie::vector is modelled for 4- to 32-bit integers, bfloat16 and float only");
+  static_assert(
+      detail::one_of<T, int4, uint4, int8, uint8, int16, uint16, int32, uint32, bfloat16, float>,
+      "aie::vector is modelled for 4- to 32-bit integers, bfloat16 and float only");
   static_assert((Elems & (Elems - 1)) == 0, "the length of a vector is a power of two");
   static constexpr unsigned stored_lanes = detail::is_nibble<T> ? Elems / 2 : Elems;
   static constexpr unsigned byte_count = stored_lanes * sizeof(T);
@@ -273,7 +282,8 @@ public:
   }
   static constexpr mask from_uint32(auto... words) { return joined<32>(uint32(words)...); }
   static constexpr mask from_uint64(auto... words) { return joined<64>(uint64_t(words)...); }
-  template <unsigned Part> static constexpr mask from_masks(const mask<Part> &first, const auto &...rest) {
+  template <unsigned Part>
+  static constexpr mask from_masks(const mask<Part> &first, const auto &...rest) {
     return joined<Part>(first.bits, rest.bits...);
   }
 
@@ -284,7 +294,8 @@ public:
   }
   template <class L> L choose(L unset, L set) const {
     using Truth = detail::signed_t<detail::lane_of<L>>;
-    auto truth = __builtin_convertvector(__builtin_bit_cast(flags, bits), detail::lanes<Truth, width>);
+    auto truth =
+        __builtin_convertvector(__builtin_bit_cast(flags, bits), detail::lanes<Truth, width>);
     return detail::slice<0, Elems>(truth) != 0 ? set : unset;
   }
 
@@ -296,7 +307,9 @@ public:
   constexpr bool empty() const { return bits == 0; }
   constexpr bool full() const { return bits == all; }
   constexpr uint32 to_uint32(unsigned word = 0) const { return uint32((*this >> 32 * word).bits); }
-  constexpr uint64_t to_uint64(unsigned word = 0) const { return uint64_t((*this >> 64 * word).bits); }
+  constexpr uint64_t to_uint64(unsigned word = 0) const {
+    return uint64_t((*this >> 64 * word).bits);
+  }
 
   template <unsigned Count> constexpr mask<Count> extract(unsigned index) const {
     return mask<Count>::from_bits(typename mask<Count>::bits_type((*this >> Count * index).bits));

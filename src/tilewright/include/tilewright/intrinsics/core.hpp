@@ -30,15 +30,24 @@ inline void release(unsigned lock, int value, bool when = true) {
     tw_release(lock, value);
 }
 // The pointer only tells a scheduler what the lock guards.
-template <class T> void acquire_equal(T *, unsigned lock, unsigned value, bool when = true) { acquire_equal(lock, value, when); }
-template <class T> void acquire_greater_equal(T *, unsigned lock, unsigned value, bool when = true) { acquire_greater_equal(lock, value, when); }
-template <class T> void release(T *, unsigned lock, int value, bool when = true) { release(lock, value, when); }
+template <class T> void acquire_equal(T *, unsigned lock, unsigned value, bool when = true) {
+  acquire_equal(lock, value, when);
+}
+template <class T>
+void acquire_greater_equal(T *, unsigned lock, unsigned value, bool when = true) {
+  acquire_greater_equal(lock, value, when);
+}
+template <class T> void release(T *, unsigned lock, int value, bool when = true) {
+  release(lock, value, when);
+}
 
 inline unsigned get_coreid() { return tw_core_id(); }
 inline uint64_t get_cycles() { return tw_cycles(); }
 
 // The tile's registers appear to the core from this address on.
-inline uint32 read_tm(uint32 offset, uint32 base = 0x80000) { return tw_read_register(base + offset - 0x80000); }
+inline uint32 read_tm(uint32 offset, uint32 base = 0x80000) {
+  return tw_read_register(base + offset - 0x80000);
+}
 inline void write_tm(uint32 value, uint32 offset, uint32 base = 0x80000) {
   tw_write_register(base + offset - 0x80000, value);
 }
@@ -97,14 +106,17 @@ template <TW_REGISTER T> void put_mcd(const T &value, int enabled = 1) {
 }
 
 #define TW_CASCADE_READER(type)                                                                    \
-  template <class T = type> T get_scd_##type(int enabled = 1) { return aie::detail::from_cascade<T>(enabled); }
+  template <class T = type> T get_scd_##type(int enabled = 1) {                                    \
+    return aie::detail::from_cascade<T>(enabled);                                                  \
+  }
 TW_EACH_VECTOR(TW_CASCADE_READER)
 TW_EACH_ACCUMULATOR(TW_CASCADE_READER)
 
 // Sixteen lookups in a table that repeats each 128 bits, so that an offset is twice an entry's own.
 // Each entry lands at the start of a 64-bit lane. The rest of the lane is undefined, and zero here.
 #define TW_TABLE_LOAD(name, Entry)                                                                 \
-  template <class Offsets, class V> void name(const void *table, const void *, const Offsets &offsets, V &low, V &high) { \
+  template <class Offsets, class V>                                                                \
+  void name(const void *table, const void *, const Offsets &offsets, V &low, V &high) {            \
     aie::lut<4, Entry> entries(0, table);                                                          \
     auto where = aie::detail::lift(offsets).values();                                              \
     aie::detail::lanes<uint64_t, 16> found;                                                        \
@@ -128,7 +140,8 @@ template <class T> T *add_2d_byte(T *pointer, int outer, int size, addr_t &count
   return byte_incr(pointer, wraps ? outer : inner);
 }
 template <class T>
-T *add_3d_byte(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2, addr_t &count2, int step2) {
+T *add_3d_byte(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2,
+               addr_t &count2, int step2) {
   if (count1 < size1)
     return count1++, byte_incr(pointer, step1);
   count1 = 0;
@@ -138,8 +151,10 @@ template <class T> T *add_2d_ptr(T *pointer, int outer, int size, addr_t &count,
   return add_2d_byte(pointer, outer * sizeof(T), size, count, inner * sizeof(T));
 }
 template <class T>
-T *add_3d_ptr(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2, addr_t &count2, int step2) {
-  return add_3d_byte(pointer, outer * sizeof(T), size1, count1, step1 * sizeof(T), size2, count2, step2 * sizeof(T));
+T *add_3d_ptr(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2,
+              addr_t &count2, int step2) {
+  return add_3d_byte(pointer, outer * sizeof(T), size1, count1, step1 * sizeof(T), size2, count2,
+                     step2 * sizeof(T));
 }
 
 inline int float2fix(float value, int shift = 0) { return aie::to_fixed<int32>(value, shift); }

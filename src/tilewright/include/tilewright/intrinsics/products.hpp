@@ -9,16 +9,21 @@ using v128bfp16ebs8 = aie::block_vector<bfp16ebs8, 128>;
 using v64bfp16ebs16 = aie::block_vector<bfp16ebs16, 64>;
 using v128bfp16ebs16 = aie::block_vector<bfp16ebs16, 128>;
 
-template <TW_REGISTER A> auto to_v64bfp16ebs8(const A &a) { return aie::detail::lift(a).template to_vector<bfp16ebs8>(); }
-template <TW_REGISTER A> auto to_v64bfp16ebs16(const A &a) { return aie::detail::lift(a).template to_vector<bfp16ebs16>(); }
+template <TW_REGISTER A> auto to_v64bfp16ebs8(const A &a) {
+  return aie::detail::lift(a).template to_vector<bfp16ebs8>();
+}
+template <TW_REGISTER A> auto to_v64bfp16ebs16(const A &a) {
+  return aie::detail::lift(a).template to_vector<bfp16ebs16>();
+}
 #endif
 
 namespace aie::detail {
 
 // The multiplier fills a whole accumulator register, so the number of lanes fixes their width.
 template <unsigned Lanes, class A>
-using tag_for = std::conditional_t<std::is_same_v<lane_of<decltype(lifted<A>().values())>, float>, accfloat,
-                                   std::conditional_t<Lanes * 64 <= accumulator_bits, acc64, acc32>>;
+using tag_for =
+    std::conditional_t<std::is_same_v<lane_of<decltype(lifted<A>().values())>, float>, accfloat,
+                       std::conditional_t<Lanes * 64 <= accumulator_bits, acc64, acc32>>;
 
 // An operand may be longer than the shape needs.
 template <unsigned Count, class A> auto leading(const A &a) {
@@ -28,11 +33,13 @@ template <unsigned Count, class A> auto leading(const A &a) {
     return lift(a).template extract<Count>(0);
 }
 
-template <unsigned Lanes, unsigned Terms, class A, class B> auto elementwise_product(const A &a, const B &b) {
+template <unsigned Lanes, unsigned Terms, class A, class B>
+auto elementwise_product(const A &a, const B &b) {
   auto sum = aie::mul<tag_for<Lanes, A>>(leading<Lanes>(a), leading<Lanes>(b));
   if constexpr (Terms == 2)
     sum = plus(sum.values(), aie::mul<tag_for<Lanes, A>>(lift(a).template extract<Lanes>(1),
-                                                        lift(b).template extract<Lanes>(1)).values());
+                                                         lift(b).template extract<Lanes>(1))
+                                 .values());
   return sum;
 }
 
@@ -47,11 +54,13 @@ auto matrix_product(const A &a, const B &b) {
   return accum<Tag, M * N>(product.to_accum());
 }
 
-template <unsigned Lanes, unsigned Points, class A, class B> auto convolution(const A &data, const B &taps) {
+template <unsigned Lanes, unsigned Points, class A, class B>
+auto convolution(const A &data, const B &taps) {
   return sliding_mul<Lanes, Points, 1, 1, 1, tag_for<Lanes, A>>(lift(taps), 0, lift(data), 0);
 }
 
-template <class Sum, class Product> native<Sum> accumulated(const Sum &sum, const Product &product, bool subtracts) {
+template <class Sum, class Product>
+native<Sum> accumulated(const Sum &sum, const Product &product, bool subtracts) {
   auto start = lift(sum).values(), terms = lifted<Sum>(product).values();
   return lifted<Sum>(subtracts ? minus(start, terms) : plus(start, terms));
 }
@@ -65,10 +74,12 @@ template <class Sum, class Product> native<Sum> accumulated(const Sum &sum, cons
   template <class A, class B> auto negmul_##shape(const A &a, const B &b) {                        \
     return aie::neg(aie::detail::__VA_ARGS__(a, b)).to_native();                                   \
   }                                                                                                \
-  template <class A, class B, class Sum> auto mac_##shape(const A &a, const B &b, const Sum &sum) { \
+  template <class A, class B, class Sum>                                                           \
+  auto mac_##shape(const A &a, const B &b, const Sum &sum) {                                       \
     return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), false);                   \
   }                                                                                                \
-  template <class A, class B, class Sum> auto msc_##shape(const A &a, const B &b, const Sum &sum) { \
+  template <class A, class B, class Sum>                                                           \
+  auto msc_##shape(const A &a, const B &b, const Sum &sum) {                                       \
     return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), true);                    \
   }
 #define TW_MATRIX(m, k, n) TW_PRODUCTS(m##x##k##_##k##x##n, matrix_product<m, k, n, false>)

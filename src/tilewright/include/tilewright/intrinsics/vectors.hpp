@@ -6,7 +6,8 @@ TW_BEGIN_INLINE
 namespace aie::detail {
 
 // Intrinsics take the machine's own types, and the API's classes that convert to them.
-template <class T> concept Register = HostVector<T> || Vector<T> || Accum<T>;
+template <class T>
+concept Register = HostVector<T> || Vector<T> || Accum<T>;
 
 template <class T> auto lift(const T &x) {
   if constexpr (!HostVector<T>) {
@@ -14,7 +15,8 @@ template <class T> auto lift(const T &x) {
   } else {
     using Lane = lane_of<T>;
     constexpr unsigned N = lane_count<T>;
-    if constexpr (one_of<Lane, long, long long> || std::is_same_v<T, typename native_accumulator<float, N>::type>)
+    if constexpr (one_of<Lane, long, long long> ||
+                  std::is_same_v<T, typename native_accumulator<float, N>::type>)
       return accum(x);
     else if constexpr (one_of<Lane, v2int4, v2uint4>)
       return vector<integer_t<4, std::is_same_v<Lane, v2int4>>, 2 * N>(x);
@@ -28,7 +30,7 @@ template <class T> using native = typename lifted<T>::native_type;
 
 template <class T> vector<uint8, sizeof(T)> as_bytes(const T &x) { return lift(x).data; }
 template <class T, unsigned N> T from_bytes(const vector<uint8, N> &x) {
-  return (T)typename vector<uint8, N>::stored_type(x.data);
+  return (T) typename vector<uint8, N>::stored_type(x.data);
 }
 
 template <class T, class Scalar> T filled(Scalar value) {
@@ -51,7 +53,8 @@ template <unsigned N> auto mask_word(const mask<N> &m) {
 // A shuffle mode transposes matrices of `rows` by `columns` elements of `bits` bits, which fill
 // the two operands, and gives the low or the high half of the result.
 constexpr unsigned shuffle_mode(unsigned bits, unsigned rows, unsigned columns, unsigned high = 0) {
-  return __builtin_ctz(bits / 8) | __builtin_ctz(rows) << 4 | __builtin_ctz(columns) << 8 | high << 12 | 1 << 16;
+  return __builtin_ctz(bits / 8) | __builtin_ctz(rows) << 4 | __builtin_ctz(columns) << 8 |
+         high << 12 | 1 << 16;
 }
 
 inline lanes<uint8, 64> shuffle_bytes(lanes<uint8, 128> both, unsigned mode) {
@@ -62,24 +65,52 @@ inline lanes<uint8, 64> shuffle_bytes(lanes<uint8, 128> both, unsigned mode) {
     unsigned byte = i + (mode >> 12 & 1) * 64, element = byte >> size;
     unsigned matrix = element >> (rows + columns), row = element & ((1 << rows) - 1);
     unsigned column = element >> rows & ((1 << columns) - 1);
-    result[i] = both[((matrix << rows | row) << columns | column) << size | (byte & ((1 << size) - 1))];
+    result[i] =
+        both[((matrix << rows | row) << columns | column) << size | (byte & ((1 << size) - 1))];
   }
   return result;
 }
 
 // Indexed by the number that Peano gives each mode. Zero marks those that are no transposition.
-#define TW_BOTH_HALVES(bits, rows, columns) shuffle_mode(bits, rows, columns), shuffle_mode(bits, rows, columns, 1)
-inline constexpr unsigned shuffle_modes[] = {
-    TW_BOTH_HALVES(8, 64, 2),  TW_BOTH_HALVES(16, 32, 2), TW_BOTH_HALVES(32, 16, 2), TW_BOTH_HALVES(64, 8, 2),
-    TW_BOTH_HALVES(128, 4, 2), TW_BOTH_HALVES(256, 2, 2), TW_BOTH_HALVES(128, 2, 4), TW_BOTH_HALVES(64, 2, 8),
-    TW_BOTH_HALVES(32, 2, 16), TW_BOTH_HALVES(16, 2, 32), TW_BOTH_HALVES(8, 2, 64),  TW_BOTH_HALVES(512, 1, 2),
-    TW_BOTH_HALVES(16, 16, 4), TW_BOTH_HALVES(16, 4, 16), shuffle_mode(16, 8, 4),    shuffle_mode(16, 4, 8),
-    TW_BOTH_HALVES(32, 8, 4),  TW_BOTH_HALVES(32, 4, 8),  shuffle_mode(32, 4, 4),    shuffle_mode(8, 8, 8),
-    shuffle_mode(8, 16, 4),    shuffle_mode(8, 4, 16),    0,                         shuffle_mode(16, 4, 4),
-    shuffle_mode(16, 4, 2),    shuffle_mode(16, 2, 4),    shuffle_mode(16, 8, 2),    shuffle_mode(16, 2, 8),
-    shuffle_mode(16, 16, 2),   shuffle_mode(16, 2, 16),   shuffle_mode(8, 8, 4),     shuffle_mode(8, 4, 8),
-    shuffle_mode(32, 8, 2),    shuffle_mode(32, 2, 8),    shuffle_mode(64, 4, 2),    shuffle_mode(64, 2, 4),
-    TW_BOTH_HALVES(16, 8, 8)};
+#define TW_BOTH_HALVES(bits, rows, columns)                                                        \
+  shuffle_mode(bits, rows, columns), shuffle_mode(bits, rows, columns, 1)
+inline constexpr unsigned shuffle_modes[] = {TW_BOTH_HALVES(8, 64, 2),
+                                             TW_BOTH_HALVES(16, 32, 2),
+                                             TW_BOTH_HALVES(32, 16, 2),
+                                             TW_BOTH_HALVES(64, 8, 2),
+                                             TW_BOTH_HALVES(128, 4, 2),
+                                             TW_BOTH_HALVES(256, 2, 2),
+                                             TW_BOTH_HALVES(128, 2, 4),
+                                             TW_BOTH_HALVES(64, 2, 8),
+                                             TW_BOTH_HALVES(32, 2, 16),
+                                             TW_BOTH_HALVES(16, 2, 32),
+                                             TW_BOTH_HALVES(8, 2, 64),
+                                             TW_BOTH_HALVES(512, 1, 2),
+                                             TW_BOTH_HALVES(16, 16, 4),
+                                             TW_BOTH_HALVES(16, 4, 16),
+                                             shuffle_mode(16, 8, 4),
+                                             shuffle_mode(16, 4, 8),
+                                             TW_BOTH_HALVES(32, 8, 4),
+                                             TW_BOTH_HALVES(32, 4, 8),
+                                             shuffle_mode(32, 4, 4),
+                                             shuffle_mode(8, 8, 8),
+                                             shuffle_mode(8, 16, 4),
+                                             shuffle_mode(8, 4, 16),
+                                             0,
+                                             shuffle_mode(16, 4, 4),
+                                             shuffle_mode(16, 4, 2),
+                                             shuffle_mode(16, 2, 4),
+                                             shuffle_mode(16, 8, 2),
+                                             shuffle_mode(16, 2, 8),
+                                             shuffle_mode(16, 16, 2),
+                                             shuffle_mode(16, 2, 16),
+                                             shuffle_mode(8, 8, 4),
+                                             shuffle_mode(8, 4, 8),
+                                             shuffle_mode(32, 8, 2),
+                                             shuffle_mode(32, 2, 8),
+                                             shuffle_mode(64, 4, 2),
+                                             shuffle_mode(64, 2, 4),
+                                             TW_BOTH_HALVES(16, 8, 8)};
 
 } // namespace aie::detail
 
@@ -105,7 +136,11 @@ enum : unsigned {
 // clang-format on
 
 #define TW_MODE_ALIAS(mode) inline constexpr unsigned shuffle_##mode = mode;
-#define TW_MODE_ALIASES(a, b) TW_MODE_ALIAS(a##_lo) TW_MODE_ALIAS(a##_hi) TW_MODE_ALIAS(b##_lo) TW_MODE_ALIAS(b##_hi)
+#define TW_MODE_ALIASES(a, b)                                                                      \
+  TW_MODE_ALIAS(a##_lo)                                                                            \
+  TW_MODE_ALIAS(a##_hi)                                                                            \
+  TW_MODE_ALIAS(b##_lo)                                                                            \
+  TW_MODE_ALIAS(b##_hi)
 TW_MODE_ALIASES(T8_64x2, T8_2x64)
 TW_MODE_ALIASES(T16_32x2, T16_2x32)
 TW_MODE_ALIASES(T32_16x2, T32_2x16)
@@ -114,35 +149,58 @@ TW_MODE_ALIASES(T128_4x2, T128_2x4)
 TW_MODE_ALIASES(T256_2x2, T512_1x2)
 TW_MODE_ALIASES(T16_16x4, T16_4x16)
 TW_MODE_ALIASES(T32_8x4, T32_4x8)
-TW_MODE_ALIAS(T8_8x8) TW_MODE_ALIAS(T8_16x4) TW_MODE_ALIAS(T8_4x16) TW_MODE_ALIAS(T8_8x4) TW_MODE_ALIAS(T8_4x8)
-TW_MODE_ALIAS(T16_8x4) TW_MODE_ALIAS(T16_4x8) TW_MODE_ALIAS(T16_4x4) TW_MODE_ALIAS(T16_4x2) TW_MODE_ALIAS(T16_2x4)
-TW_MODE_ALIAS(T16_8x2) TW_MODE_ALIAS(T16_2x8) TW_MODE_ALIAS(T16_16x2) TW_MODE_ALIAS(T16_2x16) TW_MODE_ALIAS(T32_4x4)
+TW_MODE_ALIAS(T8_8x8)
+TW_MODE_ALIAS(T8_16x4)
+TW_MODE_ALIAS(T8_4x16)
+TW_MODE_ALIAS(T8_8x4)
+TW_MODE_ALIAS(T8_4x8)
+TW_MODE_ALIAS(T16_8x4)
+TW_MODE_ALIAS(T16_4x8)
+TW_MODE_ALIAS(T16_4x4)
+TW_MODE_ALIAS(T16_4x2)
+TW_MODE_ALIAS(T16_2x4)
+TW_MODE_ALIAS(T16_8x2)
+TW_MODE_ALIAS(T16_2x8)
+TW_MODE_ALIAS(T16_16x2)
+TW_MODE_ALIAS(T16_2x16)
+TW_MODE_ALIAS(T32_4x4)
 
 // Calls `Family(type)` for each of the machine's vector and accumulator types.
 #define TW_EACH_LENGTH(Family, a, b, c, d, element)                                                \
   Family(v##a##element) Family(v##b##element) Family(v##c##element) Family(v##d##element)
 #define TW_EACH_VECTOR(Family)                                                                     \
-  TW_EACH_LENGTH(Family, 32, 64, 128, 256, int4) TW_EACH_LENGTH(Family, 32, 64, 128, 256, uint4)   \
-  TW_EACH_LENGTH(Family, 16, 32, 64, 128, int8) TW_EACH_LENGTH(Family, 16, 32, 64, 128, uint8)     \
-  TW_EACH_LENGTH(Family, 8, 16, 32, 64, int16) TW_EACH_LENGTH(Family, 8, 16, 32, 64, uint16)       \
-  TW_EACH_LENGTH(Family, 4, 8, 16, 32, int32) TW_EACH_LENGTH(Family, 4, 8, 16, 32, uint32)         \
-  TW_EACH_LENGTH(Family, 4, 8, 16, 32, float) TW_EACH_LENGTH(Family, 8, 16, 32, 64, bfloat16)
+  TW_EACH_LENGTH(Family, 32, 64, 128, 256, int4)                                                   \
+  TW_EACH_LENGTH(Family, 32, 64, 128, 256, uint4)                                                  \
+  TW_EACH_LENGTH(Family, 16, 32, 64, 128, int8)                                                    \
+  TW_EACH_LENGTH(Family, 16, 32, 64, 128, uint8)                                                   \
+  TW_EACH_LENGTH(Family, 8, 16, 32, 64, int16)                                                     \
+  TW_EACH_LENGTH(Family, 8, 16, 32, 64, uint16)                                                    \
+  TW_EACH_LENGTH(Family, 4, 8, 16, 32, int32)                                                      \
+  TW_EACH_LENGTH(Family, 4, 8, 16, 32, uint32)                                                     \
+  TW_EACH_LENGTH(Family, 4, 8, 16, 32, float)                                                      \
+  TW_EACH_LENGTH(Family, 8, 16, 32, 64, bfloat16)
 #define TW_EACH_ACCUMULATOR(Family)                                                                \
-  TW_EACH_LENGTH(Family, 8, 16, 32, 64, acc32) TW_EACH_LENGTH(Family, 4, 8, 16, 32, acc64)         \
+  TW_EACH_LENGTH(Family, 8, 16, 32, 64, acc32)                                                     \
+  TW_EACH_LENGTH(Family, 4, 8, 16, 32, acc64)                                                      \
   TW_EACH_LENGTH(Family, 8, 16, 32, 64, accfloat)
 
-// Everything here is a template, so that the prelude instantiates nothing that a kernel does not use.
+// Everything here is a template, so that the prelude instantiates nothing that a kernel does not
+// use.
 #define TW_PARTS(type)                                                                             \
   template <class T = type> T undef_##type() { return T(); }                                       \
   template <class T = type> T null_##type() { return T(); }                                        \
   template <class T = type> T broadcast_zero_to_##type() { return T(); }                           \
   template <class T = type> T broadcast_one_to_##type() { return aie::detail::filled<T>(1); }      \
-  template <class Scalar> type broadcast_to_##type(Scalar value) { return aie::detail::filled<type>(value); } \
+  template <class Scalar> type broadcast_to_##type(Scalar value) {                                 \
+    return aie::detail::filled<type>(value);                                                       \
+  }                                                                                                \
   template <class T> type extract_##type(const T &from, int index) {                               \
-    return aie::detail::from_bytes<type>(aie::detail::as_bytes(from).template extract<sizeof(type)>(index)); \
+    return aie::detail::from_bytes<type>(                                                          \
+        aie::detail::as_bytes(from).template extract<sizeof(type)>(index));                        \
   }                                                                                                \
   template <class T> type set_##type(int index, const T &part) {                                   \
-    return aie::detail::from_bytes<type>(aie::detail::as_bytes(part).template grow<sizeof(type)>(index)); \
+    return aie::detail::from_bytes<type>(                                                          \
+        aie::detail::as_bytes(part).template grow<sizeof(type)>(index));                           \
   }
 TW_EACH_VECTOR(TW_PARTS)
 TW_EACH_ACCUMULATOR(TW_PARTS)
@@ -152,7 +210,9 @@ TW_PARTS(v8int8)
 TW_PARTS(v2int32)
 
 #define TW_BROADCASTS(suffix, type)                                                                \
-  template <class Scalar> type broadcast_##suffix(Scalar value) { return aie::detail::filled<type>(value); } \
+  template <class Scalar> type broadcast_##suffix(Scalar value) {                                  \
+    return aie::detail::filled<type>(value);                                                       \
+  }                                                                                                \
   template <class T = type> T broadcast_zero_##suffix() { return T(); }                            \
   template <class T = type> T broadcast_one_##suffix() { return aie::detail::filled<T>(1); }
 TW_BROADCASTS(s8, v64int8)
@@ -166,13 +226,19 @@ TW_BROADCASTS(float, v16float)
 
 // An unqualified call with the API's classes also finds the API's function of the same name. The
 // empty pack makes these the less specialised, so that the API's is chosen.
-#define TW_INTRINSIC(...) template <__VA_ARGS__, class... None> requires(sizeof...(None) == 0)
+#define TW_INTRINSIC(...)                                                                          \
+  template <__VA_ARGS__, class... None>                                                            \
+    requires(sizeof...(None) == 0)
 #define TW_REGISTER aie::detail::Register
 
-TW_INTRINSIC(TW_REGISTER A, TW_REGISTER B) auto concat(const A &a, const B &b, None...) {
-  return aie::concat(aie::detail::lift(a), aie::detail::lifted<A>(aie::detail::lift(b).data)).to_native();
+TW_INTRINSIC(TW_REGISTER A, TW_REGISTER B)
+auto concat(const A &a, const B &b, None...) {
+  return aie::concat(aie::detail::lift(a), aie::detail::lifted<A>(aie::detail::lift(b).data))
+      .to_native();
 }
-template <aie::detail::HostVector A> auto concat(A a, A b, A c, A d) { return ::concat(::concat(a, b), ::concat(c, d)); }
+template <aie::detail::HostVector A> auto concat(A a, A b, A c, A d) {
+  return ::concat(::concat(a, b), ::concat(c, d));
+}
 
 template <TW_REGISTER A, class Part> auto insert(const A &into, int index, const Part &part) {
   if constexpr (aie::Elem<Part>) {
@@ -187,8 +253,12 @@ template <TW_REGISTER A, class Part> auto insert(const A &into, int index, const
 template <TW_REGISTER A, class Scalar> auto upd_elem(const A &into, int index, Scalar value) {
   return ::insert(into, index, value);
 }
-template <TW_REGISTER A> auto ext_elem(const A &from, int index, int = 0) { return aie::detail::lift(from).get(index); }
-template <TW_REGISTER A> auto extract_elem(const A &from, int index, int = 0) { return ext_elem(from, index); }
+template <TW_REGISTER A> auto ext_elem(const A &from, int index, int = 0) {
+  return aie::detail::lift(from).get(index);
+}
+template <TW_REGISTER A> auto extract_elem(const A &from, int index, int = 0) {
+  return ext_elem(from, index);
+}
 template <TW_REGISTER A> auto broadcast_elem(const A &from, int index) {
   return aie::detail::filled<aie::detail::native<A>>(ext_elem(from, index));
 }
@@ -213,12 +283,14 @@ template <TW_REGISTER A, TW_REGISTER B> auto shuffle(const A &a, const B &b, uns
   if (mode >= std::size(shuffle_modes) || !shuffle_modes[mode])
     tw_unmodelled("a shuffle mode that is not a transposition");
   occupy<unit::alu, 1>();
-  return (native<A>)shuffle_bytes(join(as_bytes(a).values(), as_bytes(b).values()), shuffle_modes[mode]);
+  return (native<A>)shuffle_bytes(join(as_bytes(a).values(), as_bytes(b).values()),
+                                  shuffle_modes[mode]);
 }
 template <TW_REGISTER A> auto shuffle(const A &a, unsigned mode) { return shuffle(a, a, mode); }
 
 #define TW_ELEMENTWISE(name, api, result)                                                          \
-  TW_INTRINSIC(TW_REGISTER A, TW_REGISTER B) auto name(const A &a, const B &b, None...) {          \
+  TW_INTRINSIC(TW_REGISTER A, TW_REGISTER B)                                                       \
+  auto name(const A &a, const B &b, None...) {                                                     \
     using namespace aie::detail;                                                                   \
     return result(aie::api(lift(a), lifted<A>(lift(b).data)));                                     \
   }
@@ -237,28 +309,44 @@ TW_ELEMENTWISE(ge, ge, mask_word)
 TW_ELEMENTWISE(eq, eq, mask_word)
 TW_ELEMENTWISE(ne, neq, mask_word)
 
-TW_INTRINSIC(TW_REGISTER A) auto abs(const A &a, None...) { return aie::abs(aie::detail::lift(a)).to_native(); }
-TW_INTRINSIC(TW_REGISTER A) auto neg(const A &a, None...) { return aie::neg(aie::detail::lift(a)).to_native(); }
-template <TW_REGISTER A> auto bneg(const A &a) { return aie::bit_not(aie::detail::lift(a)).to_native(); }
+TW_INTRINSIC(TW_REGISTER A)
+auto abs(const A &a, None...) { return aie::abs(aie::detail::lift(a)).to_native(); }
+TW_INTRINSIC(TW_REGISTER A)
+auto neg(const A &a, None...) { return aie::neg(aie::detail::lift(a)).to_native(); }
+template <TW_REGISTER A> auto bneg(const A &a) {
+  return aie::bit_not(aie::detail::lift(a)).to_native();
+}
 template <TW_REGISTER A> auto eqz(const A &a) { return ::eq(a, aie::detail::native<A>()); }
 template <TW_REGISTER A> auto ltz(const A &a) { return ::lt(a, aie::detail::native<A>()); }
 template <TW_REGISTER A> auto gtz(const A &a) { return ::gt(a, aie::detail::native<A>()); }
 
 template <TW_REGISTER A, TW_REGISTER B> auto sel(const A &unset, const B &set, uint64_t which) {
   using V = aie::detail::lifted<A>;
-  return aie::select(V(unset), V(aie::detail::lift(set).data), aie::mask<V::size()>::from_uint64(which)).to_native();
+  return aie::select(V(unset), V(aie::detail::lift(set).data),
+                     aie::mask<V::size()>::from_uint64(which))
+      .to_native();
 }
-template <TW_REGISTER A, TW_REGISTER B, class Word> auto min_ge(const A &a, const B &b, Word &compared) {
+template <TW_REGISTER A, TW_REGISTER B, class Word>
+auto min_ge(const A &a, const B &b, Word &compared) {
   return compared = ::ge(a, b), ::min(a, b);
 }
-template <TW_REGISTER A, TW_REGISTER B, class Word> auto max_lt(const A &a, const B &b, Word &compared) {
+template <TW_REGISTER A, TW_REGISTER B, class Word>
+auto max_lt(const A &a, const B &b, Word &compared) {
   return compared = ::lt(a, b), ::max(a, b);
 }
 
-template <aie::detail::HostVector A> auto unpack(A a) { return aie::detail::lift(a).unpack().to_native(); }
-template <aie::detail::HostVector A> auto pack(A a) { return aie::detail::lift(a).pack().to_native(); }
-template <TW_REGISTER A> auto unpack(const A &a, int sign) { return aie::detail::lift(a).unpack_sign(sign).to_native(); }
-template <TW_REGISTER A> auto pack(const A &a, int sign) { return aie::detail::lift(a).pack_sign(sign).to_native(); }
+template <aie::detail::HostVector A> auto unpack(A a) {
+  return aie::detail::lift(a).unpack().to_native();
+}
+template <aie::detail::HostVector A> auto pack(A a) {
+  return aie::detail::lift(a).pack().to_native();
+}
+template <TW_REGISTER A> auto unpack(const A &a, int sign) {
+  return aie::detail::lift(a).unpack_sign(sign).to_native();
+}
+template <TW_REGISTER A> auto pack(const A &a, int sign) {
+  return aie::detail::lift(a).pack_sign(sign).to_native();
+}
 
 // From an accumulator to a quarter (s) or a half (l) of its width, and back.
 #define TW_NARROWING(name, ratio, signedness)                                                      \
@@ -283,13 +371,15 @@ template <class Result, class A> Result upshifted(const A &a, int shift, int sig
 }
 
 template <class A, unsigned Ratio>
-using accumulator_for = typename accum<std::conditional_t<lifted<A>::type_bits() * Ratio <= 32, acc32, acc64>,
-                                       lifted<A>::size()>::native_type;
+using accumulator_for =
+    typename accum<std::conditional_t<lifted<A>::type_bits() * Ratio <= 32, acc32, acc64>,
+                   lifted<A>::size()>::native_type;
 
 } // namespace aie::detail
 
 #define TW_WIDENING(name, ...)                                                                     \
-  template <TW_REGISTER A> auto name(const A &a, int shift = 0, int sign = aie::detail::lifted<A>::is_signed()) { \
+  template <TW_REGISTER A>                                                                         \
+  auto name(const A &a, int shift = 0, int sign = aie::detail::lifted<A>::is_signed()) {           \
     return aie::detail::upshifted<__VA_ARGS__>(a, shift, sign);                                    \
   }
 #define TW_TO_ACCUMULATOR(type) TW_WIDENING(ups_to_##type, type)
@@ -301,9 +391,12 @@ TW_EACH_ACCUMULATOR(TW_TO_ACCUMULATOR)
 #define TW_TO_VECTOR(type)                                                                         \
   template <TW_REGISTER A, class T = type>                                                         \
   T srs_to_##type(const A &a, int shift = 0, int sign = aie::detail::lifted<T>::is_signed()) {     \
-    return aie::detail::lift(a).template to_vector_sign<typename aie::detail::lifted<T>::value_type>(sign, shift); \
+    return aie::detail::lift(a)                                                                    \
+        .template to_vector_sign<typename aie::detail::lifted<T>::value_type>(sign, shift);        \
   }                                                                                                \
-  template <TW_REGISTER A, class... Rest> type to_##type(const A &a, Rest... rest) { return srs_to_##type(a, rest...); }
+  template <TW_REGISTER A, class... Rest> type to_##type(const A &a, Rest... rest) {               \
+    return srs_to_##type(a, rest...);                                                              \
+  }
 TW_EACH_VECTOR(TW_TO_VECTOR)
 
 template <TW_REGISTER A> auto bfloat16_to_int(const A &a, int shift) {

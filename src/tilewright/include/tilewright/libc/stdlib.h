@@ -5,9 +5,15 @@
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 
-typedef struct { int quot, rem; } div_t;
-typedef struct { long quot, rem; } ldiv_t;
-typedef struct { long long quot, rem; } lldiv_t;
+typedef struct {
+  int quot, rem;
+} div_t;
+typedef struct {
+  long quot, rem;
+} ldiv_t;
+typedef struct {
+  long long quot, rem;
+} lldiv_t;
 
 TW_INLINE __attribute__((noreturn)) void abort(void) { tw_abort("called abort()"); }
 TW_INLINE __attribute__((noreturn)) void exit(int status) { tw_abort("called exit()"); }

@@ -4,8 +4,8 @@
 using library::line;
 using library::sums;
 
-extern "C" void conv2dk1_relu_i8_ui8(int8 *in, int8 *weights, uint8 *out, int32 width, int32 in_channels,
-                                     int32 out_channels, int32 shift) {
+extern "C" void conv2dk1_relu_i8_ui8(int8 *in, int8 *weights, uint8 *out, int32 width,
+                                     int32 in_channels, int32 out_channels, int32 shift) {
   library::layer modes;
   library::pointwise(in, weights, out, width, in_channels, out_channels, shift);
 }
@@ -34,16 +34,16 @@ static int average(int total, int count) {
 }
 
 // Adds line `y` of a square image to the totals in `out`, which the last line turns into averages.
-extern "C" void conv2dk1_xy_pool_fused_relu_large_padded_i8_ui8(int8 *in, int8 *weights, uint16 *out, int32 width,
-                                                                int32 in_channels, int32 out_channels,
-                                                                int32 padded_channels, int32 shift, int32 y,
-                                                                int32 output_split, int32 weight_index) {
+extern "C" void conv2dk1_xy_pool_fused_relu_large_padded_i8_ui8(
+    int8 *in, int8 *weights, uint16 *out, int32 width, int32 in_channels, int32 out_channels,
+    int32 padded_channels, int32 shift, int32 y, int32 output_split, int32 weight_index) {
   library::layer modes;
   int groups = out_channels / output_split / 8;
   for (int group = 0; group < groups; group++) {
     auto totals = aie::zeros<acc32, 32>();
     for (int x = 0; x < width; x += library::patch_pixels) {
-      sums products = library::dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8);
+      sums products =
+          library::dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8);
       totals = aie::add(totals, products.to_vector<uint8>(shift));
     }
     const auto lanes = totals.to_vector<int32>();
@@ -58,12 +58,14 @@ extern "C" void conv2dk1_xy_pool_fused_relu_large_padded_i8_ui8(int8 *in, int8 *
 }
 
 // Each output group has weights for `padded_channels` inputs, of which `in_channels` are used.
-extern "C" void post_L2_conv2dk1_relu_i16_ui16_pad(uint16 *in, int8 *weights, uint16 *out, int32 width,
-                                                   int32 in_channels, int32 padded_channels, int32 out_channels,
+extern "C" void post_L2_conv2dk1_relu_i16_ui16_pad(uint16 *in, int8 *weights, uint16 *out,
+                                                   int32 width, int32 in_channels,
+                                                   int32 padded_channels, int32 out_channels,
                                                    int32 shift) {
   library::layer modes;
   line(out, width).fill(out_channels, [=](int group, int x) {
-    sums total = library::dot_channels(line(in, width), x, in_channels, weights + group * padded_channels * 8);
+    sums total = library::dot_channels(line(in, width), x, in_channels,
+                                       weights + group * padded_channels * 8);
     return total.to_vector<uint8>(shift).unpack();
   });
 }

@@ -7,7 +7,8 @@
     using namespace library;                                                                       \
     layer modes;                                                                                   \
     line(out, width).fill(out_channels, [=](int group, int x) {                                    \
-      sums main = dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8); \
+      sums main =                                                                                  \
+          dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8);        \
       return add_skip<int8>(main, shift, line(skip, width).load(group, x), skip_shift);            \
     });                                                                                            \
   }

@@ -14,7 +14,8 @@ struct layer : quantising {
 template <class T> void put_sums(T *in, int8 *weights, int width, int channels, int group) {
   layer modes;
   for (int x = 0; x < width; x += patch_pixels) {
-    auto own = dot_channels(line(in, width), x, channels, weights + group * channels * 8).template to_vector<int32>();
+    auto own = dot_channels(line(in, width), x, channels, weights + group * channels * 8)
+                   .template to_vector<int32>();
     for (int i = 0; i < std::min(patch_pixels, width - x); i++)
       put_mcd(lups(own.template extract<8>(i).template grow<16>().to_native(), 0));
   }

@@ -1,0 +1,249 @@
+"""The AIE API and Peano's intrinsics on seeded random vectors, against NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from tests.support.core import Case, assert_cases, kernel_of, random_array
+from tilewright.diagnostics import DesignError
+
+NEAREST = "(aie::set_rounding(aie::rounding_mode::conv_even), {})"
+
+
+def vectors(seed, *kinds):
+    random = np.random.default_rng(seed)
+    return [random_array(random, dtype, count) for dtype, count in kinds]
+
+
+def wide(x):
+    return x.astype("i8" if x.dtype.kind in "iu" else "f4")
+
+
+def cases_on(inputs, models, tolerance=0.0):
+    return [
+        Case(text, tuple(inputs), np.atleast_1d(model), tolerance) for text, model in models.items()
+    ]
+
+
+def bits(flags):
+    return np.packbits(flags, bitorder="little")
+
+
+def test_integer_arithmetic_wraps_and_compares_by_sign():
+    cases = []
+    for dtype, count in (("int8", 64), ("uint16", 32), ("int32", 16)):
+        a, b = vectors(count, (dtype, count), (dtype, count))
+        limits = np.iinfo(dtype)
+        cases += cases_on((a, b), {
+            "aie::add(a, b)": a + b,
+            "aie::sub(7, a)": 7 - a,
+            "aie::neg(a)": -a,
+            "aie::abs(a)": abs(a),
+            "aie::saturating_add(a, b)": (wide(a) + b).clip(limits.min, limits.max).astype(dtype),
+            "aie::maxdiff(a, b)": np.where(a > b, a - b, 0),
+            "aie::clamp(a, 3, 90)": a.clip(3, 90),
+            "aie::bit_xor(aie::bit_and(a, b), aie::bit_not(aie::bit_or(a, b)))": a & b ^ ~(a | b),
+            "aie::lt(a, b)": bits(a < b),
+            "~aie::ge(a, 5) | aie::eq(a, b)": bits((a < 5) | (a == b)),
+            "aie::select(a, 9, aie::gt(a, b))": np.where(a > b, 9, a),
+            "aie::le(a, b).count()": np.uint32((a <= b).sum()),
+            "aie::reduce_add(a)": a.sum(dtype=dtype),
+            "aie::reduce_min(aie::max(a, b))": np.maximum(a, b).min(),
+            "aie::downshift(a, 3)": a >> 3,
+            "aie::upshift(a, 2)": a << 2,
+            "[&] { using namespace aie::operators; return (a += b) - 1; }()": a + b - 1,
+        })  # fmt: skip
+    assert_cases(cases, "aie2")
+
+
+def test_products_fill_an_accumulator_of_the_right_width():
+    cases = []
+    for left, right, total in (
+        ("int8", "uint8", "i4"),
+        ("int16", "int16", "i4"),
+        ("int32", "int16", "i8"),
+        ("uint32", "int32", "i8"),
+    ):
+        a, b = vectors(1, (left, 32), (right, 32))
+        product = wide(a) * b
+        chain = product + wide(a) * b[3] - wide(b) ** 2
+        cases += cases_on((a, b), {
+            "aie::mul(a, b)": product.astype(total),
+            "aie::negmul<acc64>(a, b)": -product,
+            "aie::msc(aie::mac(aie::mul(a, b), a, b[3]), b, b)": chain.astype(total),
+            "aie::accumulate<32>(b, 2, a, a)": (wide(a) * (int(b[2]) + int(b[3]))).astype(total),
+        })  # fmt: skip
+    a, b = vectors(2, ("uint8", 32), ("int8", 32))
+    cases += cases_on((a, b), {"aie::mul(aie::op_sign(a, true), b)": a.view("i1").astype("i4") * b})
+    assert_cases(cases, "aie2p")
+
+
+def test_floating_point_computes_in_float_and_rounds_once():
+    a, b, c = vectors(3, (bfloat16, 32), (bfloat16, 32), ("float32", 32))
+    x, y = wide(a), wide(b)
+    exact = cases_on((a, b, c), {
+        NEAREST.format("aie::add(a, b)"): (x + y).astype(bfloat16),
+        NEAREST.format("aie::vector<bfloat16, 32>(aie::mul(a, b))"): (x * y).astype(bfloat16),
+        "aie::mac(aie::accum<accfloat, 32>(c), a, b)": c + x * y,
+        "aie::max(aie::neg(a), aie::abs(b))": np.maximum(-a, abs(b)),
+        "aie::reduce_max(a)": a.max(),
+        "aie::lt(c, 0.5f)": bits(c < 0.5),
+        "aie::to_fixed<int32>(a, 4)": np.floor(x * 16).astype("i4"),
+        "aie::to_fixed<int8>(c, 5)": np.rint(c * 32).clip(-128, 127).astype("i1"),
+        "aie::to_float(aie::to_fixed<int32>(c, 6), 6)": np.rint(c * 64) / 64,
+    })  # fmt: skip
+    close = cases_on((a, b, c), {
+        "aie::exp2<float>(c)": np.exp2(c),
+        "aie::tanh<float>(c)": np.tanh(c),
+        "aie::inv(c)": 1 / c,
+        "aie::invsqrt(aie::abs(c))": abs(c) ** np.float32(-0.5),
+        "aie::sin(c)": np.sin(c),
+        "aie::reduce_add(aie::abs(c))": abs(c).sum(),
+    }, 1e-5)  # fmt: skip
+    half = a[:16]
+    library = cases_on((half,), {
+        "getExpBf16(a)": np.exp(wide(half)),
+        "getTanhBf16(a)": np.tanh(half),
+        "getSqrtBf16(getAbs(a))": np.sqrt(abs(half)),
+        "getErfBf16(a)": np.array([math.erf(v) for v in half], bfloat16),
+    }, 2**-7)  # fmt: skip
+    assert_cases(
+        exact + close + library, "aie2p", "#include <lut_based_ops.h>\n#include <vec_math.h>"
+    )
+
+
+def test_elements_move_as_the_api_describes():
+    cases = []
+    for dtype, count in (("uint8", 128), (bfloat16, 32)):
+        a, b = vectors(4, (dtype, count), (dtype, count))
+        both = np.concatenate([a, b])
+        cases += cases_on((a, b), {
+            "aie::concat(a, b)": both,
+            "a.insert(1, b.extract<16>(0))": np.concatenate([a[:16], b[:16], a[32:]]),
+            "aie::reverse(a)": a[::-1],
+            "aie::shuffle_down_fill(a, b, 5)": both[5 : 5 + count],
+            "aie::shuffle_up_fill(a, b, 3)": np.concatenate([b[-3:], a[:-3]]),
+            "aie::shuffle_up_rotate(a, 7)": np.roll(a, 7),
+            "aie::shuffle_down_replicate(a, 2)": np.concatenate([a[2:], a[[-1, -1]]]),
+            f"aie::transpose(a, 4, {count // 4})": a.reshape(4, -1).T,
+            "aie::concat(aie::interleave_zip(a, b, 2))": both.reshape(2, -1, 2).transpose(1, 0, 2),
+            "aie::concat(aie::interleave_unzip(a, b, 4))": both.reshape(-1, 2, 4).swapaxes(0, 1),
+            "aie::filter_odd(a, 8)": a.reshape(-1, 2, 8)[:, 1],
+            "a.push(b[1])": np.concatenate([b[1:2], a[:-1]]),
+            "aie::load_unaligned_v<16>(a_in + 3)": a[3:19],
+            "*(aie::begin_vector_circular<16, 32>(a_in) + 3)": a[16:32],
+        })  # fmt: skip
+    (a,) = vectors(5, ("int8", 64))
+    nibbles = np.stack([a << 4 >> 4, a >> 4], axis=1).ravel()
+    cases += cases_on((a,), {
+        "a.unpack()": a.astype("i2"),
+        "a.cast_to<int16>().pack()": a[::2],
+        "a.cast_to<int4>().unpack()": nibbles,
+        "a.cast_to<int4>().unpack().pack()": a,
+    })  # fmt: skip
+    assert_cases(cases, "aie2")
+
+
+@pytest.mark.parametrize(
+    ("arch", "shapes"),
+    [
+        (
+            "aie2",
+            [
+                (4, 8, 8, "uint8", "int8", "i4"),
+                (4, 4, 4, "int16", "int16", "i8"),
+                (4, 2, 8, "int16", "int16", "i4"),
+                (2, 8, 8, "int16", "int8", "i8"),
+                (4, 2, 4, "int32", "int16", "i8"),
+                (4, 8, 4, bfloat16, bfloat16, "f4"),
+            ],
+        ),
+        (
+            "aie2p",
+            [
+                (8, 8, 8, "int8", "int8", "i4"),
+                (4, 4, 8, "int16", "int16", "i8"),
+                (4, 4, 8, "uint16", "int16", "i8"),
+                (4, 16, 8, "int8", "uint8", "i4"),
+                (4, 8, 8, bfloat16, bfloat16, "f4"),
+            ],
+        ),
+    ],
+)
+def test_mmul_is_a_matrix_product_at_the_cores_width(arch, shapes):
+    cases = []
+    for m, k, n, left, right, total in shapes:
+        a, b = vectors(m * k * n, (left, m * k), (right, k * n))
+        if total == "f4":
+            a, b = np.rint(wide(a)).astype(left), np.rint(wide(b)).astype(right)
+        else:
+            a[:2], b[[0, n]] = np.iinfo(left).min, np.iinfo(right).min
+        product = 2 * (wide(a).reshape(m, k) @ wide(b).reshape(k, n)).ravel()
+        types = "decltype(a)::value_type, decltype(b)::value_type"
+        start = f"aie::mmul<{m}, {k}, {n}, {types}> p; p.mul(a, b);"
+        twice = f"[&] {{{{ {start} decltype(p) q(p.to_accum()); q.mac(a, b); return q.{{}}; }}}}()"
+        models = {twice.format("to_accum()"): product.astype(total)}
+        if total == "i8":
+            models[twice.format("to_vector<int32>()")] = product.astype("i4")
+            models[twice.format("to_vector<int32>(9)")] = (product >> 9).astype("i4")
+        cases += cases_on((a, b), models)
+    assert_cases(cases, arch)
+
+
+def test_emulated_bfloat16_products_lose_what_blocks_lose():
+    a, b = vectors(6, (bfloat16, 64), (bfloat16, 64))
+
+    def in_blocks(rows):
+        units = 2.0 ** (np.frexp(abs(rows).max(axis=1, keepdims=True))[1] - 7)
+        return np.floor(rows / units) * units
+
+    expected = in_blocks(wide(a).reshape(8, 8)) @ in_blocks(wide(b).reshape(8, 8).T).T
+    text = "[&] { aie::mmul<8, 8, 8, bfloat16, bfloat16> p; p.mul(a, b); return p.to_accum(); }()"
+    cases = cases_on((a, b), {text: expected.astype("f4")}, 1e-5)
+    assert_cases(cases, "aie2p", "#define AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16")
+
+
+def test_sliding_products_and_tables():
+    taps, data = vectors(7, ("int8", 32), ("uint8", 64))
+    sliding = [wide(taps[4:12]) @ data[(60 + lane + np.arange(8)) % 64] for lane in range(32)]
+    cases = cases_on(
+        (taps, data), {"aie::sliding_mul<32, 8>(a, 4, b, 60)": np.array(sliding, "i4")}
+    )
+    entries, keys = vectors(8, ("int16", 32), ("int16", 16))
+    table = np.repeat(entries.reshape(-1, 8), 2, axis=0).ravel()
+    lut = "aie::lut<4, int16, int16>"
+    looked_up = entries[((keys >> 10) + 16).clip(0, 31)]
+    index = ((keys >> 11) + 8).clip(0, 15)
+    line = wide(entries[2 * index]) * (keys & 2047) + (wide(entries[2 * index + 1]) << 3)
+    cases += cases_on((table, keys), {
+        f"aie::parallel_lookup<int16, {lut}>({lut}(32, a_in, a_in), 10, 16).fetch(b)": looked_up,
+        f"aie::linear_approx<int16, {lut}>({lut}(16, a_in, a_in), 11, 8, 3).compute(b)": line,
+    })  # fmt: skip
+    assert_cases(cases, "aie2")
+
+
+def test_intrinsics_take_native_types_and_the_apis_classes():
+    a, b = vectors(9, ("int16", 32), ("int16", 32))
+    both = np.concatenate([a, b])
+    mixed = np.r_[41, 1:16, 32:48]
+    cases = cases_on((a, b), {
+        "max(a, b)": np.maximum(a, b),
+        "sub(v32int16(a), broadcast_to_v32int16(3))": a - 3,
+        "sel(a, b, lt(v32int16(a), v32int16(b)))": np.maximum(a, b),
+        "shift_bytes(a, b, 6)": both[3:35],
+        "shuffle(a, b, T16_16x4_lo)": both.reshape(16, 4).T[:2],
+        "shuffle(a, b, T32_2x16_hi)": both.reshape(2, 16, 2).transpose(1, 0, 2)[8:],
+        "shuffle(a, T8_4x16)": a.view("i1").reshape(4, 16).T,
+        "insert(upd_elem(a, 0, ext_elem(b, 9)), 1, extract_v16int16(b, 0))": both[mixed],
+        "mac_elem_32(a, b, sups(a, 2))": (wide(a) * b + wide(a) * 4).astype("i4"),
+        "lsrs(mul_elem_16_2(a, b), 4)": ((wide(a) * b).reshape(2, 16).sum(0) >> 4).astype("i4"),
+        "mul_4x4_4x4(a, b)": wide(a[:16]).reshape(4, 4) @ wide(b[:16]).reshape(4, 4),
+    })  # fmt: skip
+    assert_cases(cases, "aie2")
+
+
+def test_what_is_not_modelled_fails_to_compile_by_name():
+    with pytest.raises(DesignError, match=r"kernel.cc:2:\d+: error: .*'sparse_pop'(.|\n)*lacks"):
+        kernel_of("void f() {\n  sparse_pop(0); }")
