@@ -8,9 +8,11 @@ import subprocess
 
 import pytest
 
+from tests.support.arrays import Bench
 from tests.support.pipelines import run_pipeline
 from tilewright.report.outputs import Results
 from tilewright.report.page import render_page
+from tilewright.report.picture import design_picture
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "msedge"))), None)
 MARKUP = "</script><img src=x>{{style}}"
@@ -33,6 +35,14 @@ element("pre", document.body, JSON.stringify({
   zoom: whole / (timeline.to - timeline.from), drawn: pixels.includes(0x9e),
 }), { id: "probe" });
 </script></body>"""
+
+
+def test_a_design_has_a_picture_before_it_has_run():
+    page = html.unescape(
+        re.search(r'srcdoc="([^"]*)"', design_picture(Bench().through_memory(8).xclbin()))[1]
+    )
+    run = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["run"]
+    assert [route["links"] for route in run["routes"]] == [[[0, 0, 0, 1, 0]], [[0, 1, 0, 0, 0]]]
 
 
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")

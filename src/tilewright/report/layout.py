@@ -10,17 +10,23 @@ from tilewright.target import Tile
 from tilewright.target.kinds import SIDES
 
 
+def describe_layout(names: Names) -> Entry:
+    """What a configured array looks like before it has run."""
+    return {
+        "device": names.device.name,
+        "columns": names.device.columns,
+        "rows": names.device.rows,
+        "tiles": [_tile(names, tile) for tile in names.device.tiles()],
+        "routes": [route for source in names.engine.sources() if (route := _route(names, source))],
+        "agents": [],
+    }
+
+
 def describe_run(array: Array, cycles: int) -> Entry:
     names, engine = array.names, array.engine
     agents = [_agent(names, agent) for agent in engine.agents()]
     agents = [a for a in agents if a["kind"] != "other"]
-    entry: Entry = {
-        "columns": array.device.columns,
-        "rows": array.device.rows,
-        "tiles": [_tile(names, tile) for tile in array.device.tiles()],
-        "routes": [route for agent in engine.agents() if (route := _route(names, agent))],
-        "agents": agents,
-    }
+    entry: Entry = describe_layout(names) | {"agents": agents}
     if busiest := max(agents, key=lambda agent: agent["busy"], default=None):
         entry["bottleneck"] = {
             "name": busiest["name"],
@@ -77,19 +83,17 @@ def _tile(names: Names, tile: Tile) -> Entry:
     }
 
 
-def _route(names: Names, agent: int) -> Entry | None:
-    engine = names.engine
-    if not Slot.MM2S <= engine.place_of(agent)[1] < Slot.COUNT:
-        return None
-    route, links = engine.route(agent, engine.state(agent).packet), []
-    for tile, _, master in route.hops:
-        port = names.device.dest_ports(tile)[master]
-        if port.bundle in SIDES and (other := names.device.neighbour(tile, port.bundle)):
-            links.append([*tile, *other, port.channel])
-    info = names.channel_info(agent)
-    name = info.name if info else names.agent(agent)
+def _route(names: Names, source: int) -> Entry | None:
+    """The wires between tiles that a source's data can take."""
+    links = set()
+    for route in names.engine.routes(source):
+        for tile, _, master in route.hops:
+            port = names.device.dest_ports(tile)[master]
+            if port.bundle in SIDES and (other := names.device.neighbour(tile, port.bundle)):
+                links.add((*tile, *other, port.channel))
+    info = names.channel_info(source)
     return (
-        {"name": name, "source": agent, "sinks": route.sinks, "links": links}
-        if route.sinks
+        {"name": info.name if info else names.agent(source), "links": sorted(links)}
+        if links
         else None
     )

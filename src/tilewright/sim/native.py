@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from array import array
+from collections.abc import Iterator
 from ctypes import c_int, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 from functools import cache as remembered
 from pathlib import Path
@@ -16,6 +17,7 @@ from tilewright.sim.protocol import (
     CIRCUIT,
     MAX_LOCKS,
     MAX_REGIONS,
+    PACKET_IDS,
     RECORD_FIELDS,
     REGION_FIELDS,
     Counter,
@@ -222,6 +224,24 @@ class Engine:
         values = (c_int64 * len(LockState._fields))()
         self._c.tw_describe_lock(self._handle, lock, values)
         return LockState(*values)
+
+    def sources(self) -> Iterator[int]:
+        """Every agent that could send on a stream."""
+        for tile in self.device.tiles():
+            channels = range(Slot.MM2S, Slot.MM2S + self.device.limits(tile).channels)
+            yield from (
+                self.agent(tile, slot) for slot in (*channels, *range(Slot.CORE, Slot.COUNT))
+            )
+
+    def routes(self, source: int) -> list[Route]:
+        """A source's circuit, or else its route for each packet id that leads anywhere."""
+        circuit = self.route(source)
+        found = (
+            (self.route(source, n) for n in range(PACKET_IDS))
+            if circuit.needs_header
+            else [circuit]
+        )
+        return [route for route in found if route.sinks]
 
     def route(self, source: int, packet: int = CIRCUIT) -> Route:
         values = (c_int32 * 1024)()

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
 from functools import cache
 
 from tilewright.sim.names import Names
-from tilewright.sim.protocol import MAX_CHANNELS, PACKET_IDS, Slot, Wait
+from tilewright.sim.protocol import MAX_CHANNELS, Slot, Wait
 from tilewright.target import BufferDescriptor, Tile, TileKind
 from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
 
@@ -83,19 +82,10 @@ class WaitGraph:
     def feeders(self, sink: int) -> list[int]:
         """The sources with a route to `sink`, the one that last sent to it first."""
         last = self.state(sink).feeder
-        found = [s for s in self._sources() if s != last and sink in self._reach(s)]
-        return [last] if last >= 0 and not found else [last, *found] if last >= 0 else found
-
-    def _sources(self) -> Iterator[int]:
-        for tile in self.device.tiles():
-            channels = range(self.device.limits(tile).channels)
-            for slot in (*(Slot.MM2S + n for n in channels), *range(Slot.CORE, Slot.COUNT)):
-                yield self.engine.agent(tile, slot)
-
-    def _reach(self, source: int) -> set[int]:
-        route = self.engine.route(source)
-        packets = range(PACKET_IDS) if route.needs_header else ()
-        return {*route.sinks, *(s for n in packets for s in self.engine.route(source, n).sinks)}
+        reach = (
+            s for s in self.engine.sources() if any(sink in r.sinks for r in self.engine.routes(s))
+        )
+        return sorted(reach, key=lambda source: source != last)
 
     def releasers(self, lock: int) -> list[int]:
         found = self._known_releasers(lock)

@@ -29,10 +29,11 @@ function drawArray(run, blamed, choose) {
   svg.setAttribute("viewBox", `0 0 ${run.columns * CELL.width} ${run.rows * CELL.height}`);
   const centre = (column, row) => [(column + 0.5) * CELL.width, (run.rows - row - 0.5) * CELL.height];
   drawRoutes(run, svg, centre);
-  const active = new Set(run.agents.filter((a) => a.kind !== "sequence").map((a) => tileName(a.tile)));
+  const ends = run.routes.flatMap((route) => route.links.flatMap((l) => [l.slice(0, 2), l.slice(2, 4)]));
+  const shims = new Set(ends.filter(([, row]) => row === 0).map(tileName));
   for (const tile of run.tiles) {
     const name = tileName(tile.tile), [x, y] = centre(...tile.tile);
-    const used = active.has(name) || tile.buffers.length > 0;
+    const used = shims.has(name) || tile.worker || tile.buffers.length > 0;
     const classes = ["tile", tile.kind, used ? "used" : "", blamed.has(name) ? "blamed" : ""];
     const group = element("g", svg, undefined, { class: classes.join(" "), "data-tile": name });
     const [width, height] = [CELL.width - CELL.gap, CELL.height - CELL.gap];

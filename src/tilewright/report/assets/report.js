@@ -19,6 +19,7 @@ function tilesIn(text) {
 
 function summary() {
   if (!run) return "Nothing ran on the NPU.";
+  if (!run.timeline) return run.device;
   const time = `${run.cycles.toLocaleString("en")} cycles (estimated)`;
   if (!run.finished) return `${run.device}: the run failed after ${time}.`;
   const limit = run.bottleneck && `The bottleneck is ${run.bottleneck.name}, busy ${Math.round(100 * run.bottleneck.busy)}% of the time.`;
@@ -28,7 +29,7 @@ function summary() {
 function choose(name) {
   for (const group of document.querySelectorAll(".tile")) group.classList.toggle("chosen", group.dataset.tile === name);
   drawMemory(run.tiles.find((tile) => tileName(tile.tile) === name), (part) => names(allWording, part.name) || names(allWording, part.fifo));
-  timeline.choose(name);
+  timeline?.choose(name);
 }
 
 document.title = document.getElementById("title").textContent = data.title;
@@ -39,11 +40,12 @@ for (const finding of data.findings) {
   element("pre", box, finding.text);
   for (const name of run ? tilesIn(wording(finding)) : []) element("button", box, `tile ${name}`).addEventListener("click", () => choose(name));
 }
-const timeline = run && new Timeline(run, data.spanNames, (lane) => concerns(allWording, lane));
+document.getElementById("time").hidden = !run?.timeline;
+const timeline = run?.timeline && new Timeline(run, data.spanNames, (lane) => concerns(allWording, lane));
 if (run) {
   const blamed = tilesIn(allWording);
   drawArray(run, blamed, choose);
   const fullest = run.tiles.find((tile) => tile.worker) ?? run.tiles.find((tile) => tile.buffers.length) ?? run.tiles[0];
   choose([...blamed][0] ?? tileName(fullest.tile));
-  timeline.draw();
+  timeline?.draw();
 }
