@@ -5,6 +5,7 @@ import numpy as np
 import aie.iron as iron
 from aie.iron import CompileTime, In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.controlflow import range_
+from aie.utils.verify import assert_pass
 
 PIECE = 256
 
@@ -35,5 +36,4 @@ if __name__ == "__main__":
     x = iron.arange(4096, dtype=np.int32)
     y = iron.zeros_like(x)
     add_one(x, y, length=len(x))
-    np.testing.assert_array_equal(y, x.numpy() + 1)
-    print("PASS")
+    assert_pass(y, x.numpy() + 1)

@@ -7,6 +7,7 @@ import numpy as np
 import aie.iron as iron
 from aie.iron import CompileTime, ExternalFunction, In, Out
 from aie.iron.algorithms import transform
+from aie.utils.verify import assert_pass
 
 ROW = 1024
 
@@ -27,5 +28,4 @@ if __name__ == "__main__":
     image = iron.randint(0, 256, (48, ROW), dtype=np.uint8, generator=np.random.default_rng(0))
     result = iron.zeros_like(image)
     brighten(image, result, rows=48, amount=40)
-    np.testing.assert_array_equal(result, np.minimum(image.numpy().astype(int) + 40, 255))
-    print("PASS")
+    assert_pass(result, np.minimum(image.numpy().astype(int) + 40, 255))

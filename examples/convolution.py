@@ -15,6 +15,7 @@ from aie.iron import (
     Worker,
 )
 from aie.iron.controlflow import range_
+from aie.utils.verify import assert_pass
 
 HEIGHT, WIDTH = 34, 66
 SOURCE = """
@@ -74,5 +75,4 @@ if __name__ == "__main__":
     result = iron.zeros(HEIGHT - 2, WIDTH - 2, dtype=np.int32)
     convolve(image, result, weights=sobel)
     windows = np.lib.stride_tricks.sliding_window_view(image.numpy(), (3, 3))
-    np.testing.assert_array_equal(result, (windows * sobel).sum(axis=(2, 3)))
-    print("PASS")
+    assert_pass(result, (windows * sobel).sum(axis=(2, 3)))

@@ -15,6 +15,7 @@ from aie.iron import (
     WorkerRuntimeBarrier,
 )
 from aie.iron.controlflow import if_, range_
+from aie.utils.verify import assert_pass
 
 PIECE, LENGTH = 512, 8192
 
@@ -60,5 +61,4 @@ if __name__ == "__main__":
     x = iron.randint(0, 1000, LENGTH, dtype=np.int32, generator=np.random.default_rng(0))
     counts, limits = iron.zeros(3, dtype=np.int32), (100, 500, 990)
     count_above(x, counts, limits=limits)
-    np.testing.assert_array_equal(counts, [np.sum(x.numpy() > limit) for limit in limits])
-    print("PASS")
+    assert_pass(counts, [np.sum(x.numpy() > limit) for limit in limits])

@@ -6,6 +6,7 @@ import aie.iron as iron
 from aie.helpers.taplib import TensorTiler2D
 from aie.iron import CompileTime, In, ObjectFifo, Out, Program, Runtime, TaskGroup, Worker, kernels
 from aie.iron.controlflow import range_
+from aie.utils.verify import assert_pass
 
 TILE = 32
 
@@ -61,5 +62,4 @@ if __name__ == "__main__":
     a, b = (iron.randint(-99, 99, (128, 128), dtype=np.int16, generator=random) for _ in range(2))
     c = iron.zeros(128, 128, dtype=np.int32)
     matmul(a, b, c, size=128)
-    np.testing.assert_array_equal(c, a.numpy().astype(np.int32) @ b.numpy())
-    print("PASS")
+    assert_pass(c, a.numpy().astype(np.int32) @ b.numpy())

@@ -6,6 +6,7 @@ from ml_dtypes import bfloat16
 import aie.iron as iron
 from aie.iron import CompileTime, In, Out, kernels
 from aie.iron.algorithms import transform_parallel
+from aie.utils.verify import assert_pass
 
 ROW = 1024
 
@@ -22,5 +23,4 @@ if __name__ == "__main__":
     softmax(scores, shares, rows=32)
     powers = np.exp(scores.numpy().astype(np.float32))
     expected = powers / powers.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(shares.numpy().astype(np.float32), expected, rtol=0.08)
-    print("PASS")
+    assert_pass(shares, expected, rtol=0.04)

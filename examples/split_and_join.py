@@ -5,6 +5,7 @@ import numpy as np
 import aie.iron as iron
 from aie.iron import In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.controlflow import else_, if_, range_
+from aie.utils.verify import assert_pass
 
 CORES, SHARE, LENGTH = 4, 128, 8192
 
@@ -47,5 +48,4 @@ if __name__ == "__main__":
     x = iron.randint(-999, 999, LENGTH, dtype=np.int32, generator=np.random.default_rng(0))
     y = iron.zeros_like(x)
     absolute(x, y)
-    np.testing.assert_array_equal(y, abs(x.numpy()))
-    print("PASS")
+    assert_pass(y, abs(x.numpy()))

@@ -5,6 +5,7 @@ import numpy as np
 import aie.iron as iron
 from aie.helpers.taplib import TensorTiler2D
 from aie.iron import CompileTime, In, ObjectFifo, Out, Program, Runtime
+from aie.utils.verify import assert_pass
 
 TILE = 16
 
@@ -37,5 +38,4 @@ if __name__ == "__main__":
     a = iron.rand(64, 96, generator=np.random.default_rng(0))
     b = iron.zeros(96, 64)
     transpose(a, b, rows=64, cols=96)
-    np.testing.assert_array_equal(b, a.numpy().T)
-    print("PASS")
+    assert_pass(b, a.numpy().T)

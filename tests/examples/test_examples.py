@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 def test_example_is_right_and_raises_no_finding(script, npu, capsys):  # noqa: F811
     with collect_findings() as found:
         runpy.run_path(str(script), run_name="__main__")
-    assert capsys.readouterr().out == "PASS\n"
+    assert capsys.readouterr().out == "PASS!\n"
     assert found == []
 
 

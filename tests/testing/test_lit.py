@@ -20,7 +20,7 @@ def tilewright(*arguments, **options):
 
 
 def test_a_suite_runs_without_a_build_and_idle_tests_are_counted_apart(tmp_path):
-    suite = shutil.copytree(SUITE, tmp_path / "my tésts")
+    suite = shutil.copytree(SUITE, tmp_path / "my tésts", copy_function=shutil.copyfile)
     (suite / "lit.site.cfg.py.in").write_text("@FILLED_BY_CMAKE@")
     (suite / "lit.cfg.py").write_text("config.name = 'mine'\nconfig.suffixes = ['.lit']\nfail()")
     before, report = sorted(suite.iterdir()), tmp_path / "report.xml"

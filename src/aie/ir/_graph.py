@@ -23,6 +23,9 @@ from tilewright.diagnostics import DesignError, Location, caller_location
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+MOST_OPS, MOST_SEQUENCE_OPS = 50_000, 1_000_000
+"""The longest block: far above what program memory holds, and 250,000 transfers."""
+
 _insertion_point: ContextVar[InsertionPoint | None] = ContextVar("insertion_point", default=None)
 _forced_location: ContextVar[Location | None] = ContextVar("forced_location", default=None)
 
@@ -135,9 +138,21 @@ class InsertionPoint:
     def insert(self, op: Operation) -> None:
         ops, op.block = self.block.operations, self.block
         position = len(ops)
+        if position >= MOST_OPS:
+            self._check_length(op)
         if self.before is not None:  # It is nearly always the last op.
             position = next(i for i in reversed(range(position)) if ops[i] is self.before)
         ops.insert(position, op)
+
+    def _check_length(self, op: Operation) -> None:
+        in_sequence = self.block.owner.name == "aie.runtime_sequence"
+        limit = MOST_SEQUENCE_OPS if in_sequence else MOST_OPS
+        if len(self.block.operations) >= limit:
+            raise misuse(
+                f"a Python loop has unrolled into more than {limit:,} ops in a row",
+                help="loop with range_(...), which the device runs, instead of range or while",
+                at=op.location,
+            )
 
     def __enter__(self) -> Self:
         self._outer = _insertion_point.get()

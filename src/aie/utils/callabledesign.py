@@ -70,7 +70,7 @@ def _misfit(given_type: Any, given_count: int, wanted: Type, exact: bool) -> tup
         return None
     spelling = f"np.{dtype}".replace("np.bfloat16", "bfloat16")
     return (
-        f"has {given_count} elements of {given}, but was compiled as {count} of {dtype}",
+        f"has {given_count} elements of {given}, but the design takes {count} of {dtype}",
         f"pass a tensor like iron.zeros({tuple(wanted.shape)}, dtype={spelling}), "
         "or change the types given to the Runtime",
     )
@@ -205,6 +205,9 @@ class CallableDesign:
         design = self.compilable
         values = {name: value for name, value in named.items() if name in design.compile_params}
         return str(design.specialize(**values).generate_mlir(self._direct_call(args, named)))
+
+    def _repr_html_(self) -> str | None:
+        return None if self._direct_call((), {}) else self.compilable._repr_html_()
 
     def __repr__(self) -> str:
         return f"CallableDesign({self.compilable!r})"

@@ -74,7 +74,7 @@ def installation() -> Path:
         try:
             (folder / "include").symlink_to(INCLUDE_DIR, target_is_directory=True)
         except OSError:  # Windows lets only some users make links.
-            shutil.copytree(INCLUDE_DIR, folder / "include")
+            shutil.copytree(INCLUDE_DIR, folder / "include", copy_function=shutil.copyfile)
 
     stamp = str(INCLUDE_DIR.stat().st_mtime_ns) if os.name == "nt" else ""
     key = cache.content_key(repr(scripts), str(INCLUDE_DIR), stamp)

@@ -36,6 +36,14 @@ def broken_loop():
     resolved(work)
 
 
+def endless_python_loop():
+    def work(source, sink):
+        while True:
+            source.release(1)  # here
+
+    resolved(work)
+
+
 def no_consumer():
     lonely = ObjectFifo(array(4), name="lonely")  # here
     resolved(lambda *ends: None, lonely.prod())
@@ -123,6 +131,7 @@ def looking_at_a_tensor():
         (python_if, "with if_(condition)"),
         (python_range, "range_(...) instead"),
         (broken_loop, "cannot leave this loop"),
+        (endless_python_loop, "unrolled into more than 50,000 ops"),
         (no_consumer, "'lonely' has no consumer"),
         (two_producers, "join()"),
         (too_many_workers, "5 workers, but NPU1Col1() has 4 cores"),

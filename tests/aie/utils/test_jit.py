@@ -172,6 +172,11 @@ def test_a_prebuilt_object_and_ahead_of_time_files_work(tmp_path):
     assert (tmp_path / "ü b/a.prj/input_with_addresses.mlir").is_file()
 
 
+def test_a_notebook_draws_a_design_once_it_has_all_its_values():
+    assert add._repr_html_() is None
+    assert "<svg" in add.specialize(amount=1)._repr_html_()
+
+
 def test_a_full_elf_runs():
     assert added_by(add.specialize(full_elf=True), amount=9) == 9
 

@@ -41,9 +41,12 @@ def compile_cxx_core_function(
     inline: bool = False,
     symbol_name: str | None = None,
 ) -> None:
-    """Writes a kernel object. Every object can be inlined, so `inline` changes nothing in it."""
+    """Writes a kernel object. With `inline` it is LLVM IR, as text or for a `.bc` as bitcode."""
     from tilewright import hostcode
 
+    suffix = Path(output_path).suffix.lower()
+    if inline and not (symbol_name and suffix in (".ll", ".bc")):
+        raise misuse("inline=True needs a symbol_name, and an output that ends in .ll or .bc")
     here = Path(cwd or "")
     folders = [here / folder for folder in include_dirs or ()]
     made = hostcode.compile_kernel(
@@ -51,7 +54,8 @@ def compile_cxx_core_function(
     )
     if symbol_name and symbol_name not in made.symbols:
         raise misuse(f"'{source_path}' defines no extern \"C\" function '{symbol_name}'")
-    files.write_whole(here / output_path, made.to_bytes())
+    contents = made.to_llvm(symbol_name or "", suffix == ".bc") if inline else made.to_bytes()
+    files.write_whole(here / output_path, contents)
 
 
 def compile_external_kernel(func: ExternalFunction, kernel_dir: StrPath, target_arch: str) -> None:

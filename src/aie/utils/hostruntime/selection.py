@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -29,7 +30,10 @@ _selection = _Selection()
 
 
 def default_runtime() -> CachedXRTRuntime:
-    """The shared runtime of the device that `TILEWRIGHT_DEVICE` names now."""
+    """The one assigned to `aie.utils.DefaultNPURuntime`, or else that of the device now named."""
+    assigned: CachedXRTRuntime | None = vars(sys.modules["aie.utils"]).get("DefaultNPURuntime")
+    if assigned is not None:
+        return assigned
     name = os.environ.get("TILEWRIGHT_DEVICE")
     if runtime := _selection.runtimes.get(name):
         return runtime
@@ -43,7 +47,8 @@ def default_runtime() -> CachedXRTRuntime:
 
 def cleanup_npu_runtime() -> None:
     """Releases every cached context. Designs load again when they next run."""
-    for runtime in list(_selection.runtimes.values()):
+    assigned = vars(sys.modules["aie.utils"]).get("DefaultNPURuntime")
+    for runtime in filter(None, [assigned, *_selection.runtimes.values()]):
         runtime.cleanup()
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from aie._errors import misuse, wrong_type
 from aie.utils.hostruntime.storage import COHERENCE_GRANULE, Storage
-from aie.utils.hostruntime.torch_interop import array_to_torch, torch_to_array
+from aie.utils.hostruntime.torch_interop import _array_to_torch, _torch_to_array
 
 __all__ = ["COHERENCE_GRANULE", "CPUOnlyTensor", "NpuTensor", "Tensor"]
 
@@ -144,10 +144,10 @@ class NpuTensor(ABC):
         return view
 
     def to_torch(self) -> Any:
-        return array_to_torch(self.numpy())
+        return _array_to_torch(self.numpy())
 
     def torch_view(self) -> Any:
-        return array_to_torch(self.to("cpu").data)
+        return _array_to_torch(self.to("cpu").data)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
@@ -271,7 +271,7 @@ class NpuTensor(ABC):
 
     @classmethod
     def from_torch(cls, torch_tensor: Any, device: str | None = None, **more: Any) -> Self:
-        array = torch_to_array(torch_tensor)
+        array = _torch_to_array(torch_tensor)
         return cls(array, dtype=array.dtype, device=device, **more)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def array_to_torch(array: NDArray[Any]) -> Any:
+def _array_to_torch(array: NDArray[Any]) -> Any:
     import ml_dtypes
     import torch
 
@@ -18,7 +18,7 @@ def array_to_torch(array: NDArray[Any]) -> Any:
     return bits.view(getattr(torch, array.dtype.name))
 
 
-def torch_to_array(tensor: Any) -> NDArray[Any]:
+def _torch_to_array(tensor: Any) -> NDArray[Any]:
     import ml_dtypes
     import torch
 

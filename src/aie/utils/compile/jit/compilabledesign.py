@@ -13,7 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from aie._errors import misuse, wrong_type
+from aie._errors import DesignTypeError, misuse, wrong_type
 from aie.extras.context import mlir_mod_ctx
 from aie.ir import Module, Type
 from aie.utils.compile import build
@@ -242,6 +242,16 @@ class CompilableDesign:
         fields = json.loads(json_str)
         kept = fields.keys() & {*CONFIG_NAMES, "compile_kwargs"}
         return cls(generator, **{name: fields[name] for name in kept})
+
+    def _repr_html_(self) -> str | None:
+        """In a notebook, the placed and routed array; nothing while a value is still missing."""
+        from tilewright.report.picture import design_picture
+
+        try:
+            folder = self.build([build.XCLBIN, build.INSTRUCTIONS]).folder
+        except DesignTypeError:
+            return None
+        return design_picture(files.read_bytes(folder / build.XCLBIN))
 
     def __repr__(self) -> str:
         return f"CompilableDesign({self.generator_name!r}, {dict(self.compile_kwargs)})"
