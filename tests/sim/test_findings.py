@@ -70,6 +70,14 @@ def test_a_missing_argument_is_named():
     assert finding.message.endswith("writes argument 1, and the run was given 1 buffer")
 
 
+def test_a_warning_is_printed_once_but_collected_in_every_run(capsys):
+    bench = copy(64)
+    for _ in range(2):
+        bench.run(ramp(60), zeros(64))
+    assert capsys.readouterr().err.count("warning[out-of-bounds]") == 1
+    assert len(findings_of(bench, ramp(60), zeros(64))) == 1
+
+
 def test_strict_makes_a_warning_stop_the_run(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_STRICT", "1")
     with pytest.raises(DesignError, match=r"error\[out-of-bounds\]"):

@@ -32,15 +32,24 @@ def collect_findings() -> Iterator[list[Diagnostic]]:
         _collectors.reset(token)
 
 
-def publish(finding: Diagnostic, journal: str) -> None:
-    """Prints a warning. An error is printed by whoever catches it."""
+def publish(finding: Diagnostic, journal: str, *, again: bool = False) -> None:
+    """Prints a warning; an error is printed by whoever catches it. What comes `again` in a later
+    run goes only to collectors that lack it."""
     collectors = _collectors.get()
     for collector in collectors:
-        collector.append(finding)
+        if not (again and identity(finding) in map(identity, collector)):
+            collector.append(finding)
+    if again:
+        return
     if not collectors and finding.severity != "error":
         print(finding, file=sys.stderr)
     if journal:
         append(journal, {"finding": finding_to_json(finding)})
+
+
+def identity(finding: Diagnostic) -> tuple[str | None, Location | str]:
+    """Findings of one kind at one line count as one, however many cores have them."""
+    return finding.kind, finding.location or finding.message
 
 
 def append(journal: str, entry: Entry) -> None:

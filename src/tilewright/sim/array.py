@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from tilewright import hostcode
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 #: How long, in cycles, the array goes on after a stream has ended, unless it stands still sooner.
 _LINGER = 1_000_000
 _SLOW_RUN = findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND
+_MOST_WORDINGS = 64
 _NOTHING = b""
 
 
@@ -80,7 +81,7 @@ class Array:
         self._losses: list[Note] = []
         self._traces: TraceUnits | None = None
         self._runs = 0
-        self._left_data = False
+        self._wordings: dict[Hashable, Diagnostic | None] = {}
         self.started = 0  # the cycle at which the last run began
 
     def close(self) -> None:
@@ -120,15 +121,10 @@ class Array:
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         if cycles > _SLOW_RUN:
             self.report(findings.slow_run(self.names, cycles))
-        if (
-            self.settings.checks
-            and not self._left_data
-            and (agent := self.engine.leftover()) is not None
-        ):
+        if self.settings.checks and (agent := self.engine.leftover()) is not None:
             from tilewright.sim.deadlock import explain_leftover
 
-            self._left_data = True
-            if finding := explain_leftover(self.names, agent):
+            if finding := self._worded(agent, lambda: explain_leftover(self.names, agent)):
                 self.report(finding)
         return Outcome(cycles, self.engine.region_uses(len(job.arguments)))
 
@@ -136,6 +132,15 @@ class Array:
         if finding.severity == "error":
             raise DesignError(finding)
         self._warn(finding)
+
+    def _worded(self, cause: Hashable, word: Callable[[], Diagnostic | None]) -> Diagnostic | None:
+        """Wording is slow, and a design called in a loop gives the same causes each time."""
+        key = (self._pdi, self._job.instructions, cause)
+        if key not in self._wordings:
+            if len(self._wordings) >= _MOST_WORDINGS:
+                self._wordings.clear()
+            self._wordings[key] = word()
+        return self._wordings[key]
 
     def _refuse(self, refusal: RefusedOp, location: Location | None = None) -> NoReturn:
         kind = None if refusal.kind == "wrong-device" else refusal.kind
@@ -207,8 +212,9 @@ class Array:
                 sys.stdout.write(found)
             else:
                 self.report(found)
-        else:
-            finding = findings.word_notice(self.names, notice, self._ranges)
+        elif finding := self._worded(
+            notice, lambda: findings.word_notice(self.names, notice, self._ranges)
+        ):
             if notice.kind in (NoticeKind.PUSH_DROPPED, NoticeKind.NO_RULE):
                 self._losses.append(Note(f"earlier, {finding.message}", finding.location))
             self.report(finding)

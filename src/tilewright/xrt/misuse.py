@@ -21,9 +21,9 @@ class Reporter:
     def warn(self, finding: Diagnostic) -> None:
         if self.settings.strict and finding.severity == "warning":
             raise DesignError(dataclasses.replace(finding, severity="error"))
-        if (key := (finding.kind, finding.location or finding.message)) not in self._given:
-            self._given.add(key)
-            journal.publish(finding, self.settings.journal)
+        key = journal.identity(finding)
+        journal.publish(finding, self.settings.journal, again=key in self._given)
+        self._given.add(key)
 
     def warn_late(self, finding: Diagnostic) -> None:
         """From a destructor, which cannot raise."""
