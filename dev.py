@@ -33,7 +33,9 @@ COMMANDS = {
 
 def run(command):
     path = os.pathsep.join([str(SCRIPTS), os.environ.get("PATH", "")])
-    status = subprocess.call(command, cwd=ROOT, env={**os.environ, "PATH": path})
+    # Without bytecode, each of the many processes that the tests start would compile all sources.
+    settings = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    status = subprocess.call(command, cwd=ROOT, env=settings)
     if status:
         sys.exit(status)
 
@@ -52,7 +54,7 @@ def set_up(requirement):
 
 
 def main():
-    if sys.version_info < (3, 11):
+    if tuple(sys.version_info) < (3, 11):
         sys.exit("Tilewright needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:
         print(__doc__, file=sys.stderr)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from tilewright.diagnostics import InputError
 
 _LAYOUT = "tilewright-1"
+_DEFAULT_MEGABYTES = 2048
+_TIME_GRAIN = 600  # Seconds.
+_POINTED_AT = ("installation", "cmake", "xrt")  # Shells and build folders keep paths into these.
 
 
 def cache_home() -> Path:
@@ -33,8 +38,51 @@ def content_key(*parts: str | bytes) -> str:
 
 
 def find_entry(kind: str, key: str) -> Path | None:
+    """An entry's time of change stands for its last use, to within `_TIME_GRAIN`."""
     folder = cache_home() / kind / key
-    return folder if folder.is_dir() else None
+    try:
+        age = time.time() - folder.stat().st_mtime
+    except OSError:
+        return None
+    if age > _TIME_GRAIN:
+        with contextlib.suppress(OSError):  # The cache may be read-only.
+            os.utime(folder)
+    return folder
+
+
+def size_limit() -> int:
+    megabytes = os.environ.get("TILEWRIGHT_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not megabytes.isdigit():
+        raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
+    return int(megabytes) << 20
+
+
+def trim(limit: int) -> None:
+    """Removes the entries unused for longest until the rest take at most `limit` bytes.
+
+    Those used lately stay whatever their size, since a running process may still read them.
+    """
+    entries = []
+    for folder in cache_home().glob("*/*/"):
+        with contextlib.suppress(OSError):  # Another process may be trimming too.
+            size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+            entries.append((folder.stat().st_mtime, size, folder))
+    total = sum(size for _, size, _ in entries)
+    for used, size, folder in sorted(entries):
+        if total <= limit or time.time() - used < 2 * _TIME_GRAIN:
+            return
+        if folder.parent.name not in _POINTED_AT:
+            with contextlib.suppress(OSError):
+                shutil.rmtree(folder.rename(folder.with_suffix(".removed")))
+                folder.with_suffix(".lock").unlink(missing_ok=True)
+            total -= size
+
+
+def _trim_now_and_then() -> None:
+    stamp = cache_home() / "trimmed"
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > _TIME_GRAIN:
+        stamp.touch()
+        trim(size_limit())
 
 
 def ensure_entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
@@ -43,11 +91,11 @@ def ensure_entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     The folder gets its name only once `build` has returned, so a killed process or a full disk
     leaves nothing that a later run would trust. Of many processes, one builds and the rest wait.
     """
-    folder = cache_home() / kind / key
-    if folder.is_dir():
-        return folder
+    if found := find_entry(kind, key):
+        return found
     from filelock import FileLock
 
+    folder = cache_home() / kind / key
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -65,4 +113,5 @@ def ensure_entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
                 staged.rename(folder)
             finally:
                 shutil.rmtree(staged, ignore_errors=True)
+    _trim_now_and_then()
     return folder

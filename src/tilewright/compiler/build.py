@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 from xdsl.ir import Attribute
 
 from tilewright import ir
@@ -191,7 +191,8 @@ class Build:
         """Each core's program as a file that `elf_file` can name."""
         flags = elf32.ALLOC | elf32.EXECUTE
         return {
-            tile: elf32.write_elf(
+            tile: code.elf
+            or elf32.write_elf(
                 [
                     elf32.Section("", 0),
                     elf32.Section(".shstrtab", elf32.STRTAB),
@@ -205,7 +206,8 @@ class Build:
 
     def _images(self, device: aie.DeviceOp) -> dict[Tile, list[Segment]]:
         images = {
-            Tile(*tile): [Segment(0, code.image)] for tile, code in self.programs(device).items()
+            Tile(*tile): elf_segments(code.elf, "core") if code.elf else [Segment(0, code.image)]
+            for tile, code in self.programs(device).items()
         }
         for core in children(device, aie.CoreOp):
             if core.elf_file:
@@ -320,10 +322,16 @@ class Build:
                 }
         return Extras.of(debug_map.DebugMap(tuple(designs), tuple(sequences)), blobs)
 
+    @staticmethod
+    def has_fixed_instructions(sequence: aie.RuntimeSequenceOp) -> bool:
+        """Whether the sequence uses none of its scalar arguments, if it has any."""
+        scalars = (a for a in body_of(sequence).args if isinstance(a.type, IntegerType | IndexType))
+        return not any(argument.first_use for argument in scalars)
+
     def _sequence_maps(self, device: aie.DeviceOp) -> Iterator[debug_map.SequenceMap]:
         """Of the sequences that have fixed instructions: an xclbin is whole without the others."""
         for sequence in children(device, aie.RuntimeSequenceOp):
-            if all(info.dtype or info.shape for info in debug.argument_infos(sequence)):
+            if self.has_fixed_instructions(sequence):
                 yield self._encode(sequence, self.options.fold_ddr_addr_offset)[1]
 
     def xclbin(self, device: str | None = None, *, extend: bytes | None = None) -> bytes:

@@ -19,9 +19,10 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
 )
 from xdsl.ir import Attribute, Dialect, Operation
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
-from xdsl.utils.mlir_lexer import MLIRTokenKind
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from tilewright.diagnostics import DesignError, Location
 from tilewright.ir.dialects import aie, aiex, attributes, std
@@ -75,6 +76,11 @@ def new_context(*, allow_unregistered: bool = False) -> Context:
     return context
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's own pattern takes exponential time on a string that is never closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
+
+
 class _Parser(Parser):
     def __init__(self, context: Context, text: str, filename: str, first_line: int) -> None:
         self.filename, self.first_line = filename, first_line
@@ -83,7 +89,8 @@ class _Parser(Parser):
         self.aliased_locations = {
             m[1]: m.end() - len("loc(") for m in _LOCATION_ALIAS.finditer(text)
         }
-        super().__init__(context, text, filename)
+        super().__init__(context, "", filename)
+        self._resume_from(ParserState(_Lexer(Input(text, filename))))
 
     def location_at(self, position: int) -> Location:
         line = bisect.bisect_right(self.line_starts, position) - 1

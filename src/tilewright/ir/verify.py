@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
@@ -59,7 +60,8 @@ def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]
             raise error(op, message, note(owner, "it is defined here"))
     for region in op.regions:
         _check_region(region, set() if op.has_trait(IsolatedFromAbove) else visible, ops)
-    if not isinstance(op, Op | UnregisteredOp):
+    # xDSL finds a call's function by a linear search; our own rule for calls has an index.
+    if not isinstance(op, Op | UnregisteredOp | func.CallOp):
         try:
             op.verify_()
         except (DiagnosticException, ValueError, AssertionError, LookupError) as failure:

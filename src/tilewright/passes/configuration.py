@@ -223,7 +223,15 @@ def resident_descriptor(step: Step, tile: Tile) -> BufferDescriptor:
     """A descriptor that is written once, when the array is configured."""
     bd = step.bd
     fit = descriptors.fitter_for(bd, tile)
-    fields = fit.pattern(fitting.dims_of(bd, bd.sizes, bd.strides), bd.pad_dimensions)
+    dims = fitting.dims_of(bd, bd.sizes, bd.strides)
+    if (
+        dims
+        and dims[-1].size * fit.bits % 32
+        and fitting.is_contiguous(dims)
+        and not bd.pad_dimensions
+    ):
+        dims = []  # Runs of part words do no harm if each follows the last.
+    fields = fit.pattern(dims, bd.pad_dimensions)
     if bd.iteration and (advance := fit.iteration(Dim(bd.iteration.size, bd.iteration.stride))):
         fields |= advance | {"iteration_current": bd.iteration.current}
     length = fit.length(fitting.length_of(bd))

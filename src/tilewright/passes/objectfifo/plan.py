@@ -88,6 +88,12 @@ class End:
         return f"{self.fifo.sym_name}{number}_cons"
 
     @property
+    def descriptors(self) -> int:
+        """At most how many its channel's chain has."""
+        pool = self.pool
+        return pool.depth * len(self.segments) * (1 if self.index else pool.repeat) if pool else 0
+
+    @property
     def pinned_channel(self) -> int | None:
         if not self.index:
             return self.fifo.prod_dma_channel
@@ -300,6 +306,7 @@ def _choose_channels(plan: Plan, device: aie.DeviceOp) -> None:
     """Pinned channels come first, then those that must reach a neighbour's memory."""
     taken = channels_in_use(device)
     ends = plan.dma_ends()
+    load: Counter[tuple[Tile, range]] = Counter()
     for end in sorted(ends, key=lambda e: (e.pinned_channel is None, not _reaches_out(e))):
         count = device.target.limits(end.tile).channels
         choices = range(min(count, NEIGHBOUR_CHANNELS) if _reaches_out(end) else count)
@@ -310,9 +317,14 @@ def _choose_channels(plan: Plan, device: aie.DeviceOp) -> None:
                     end.fifo, f"'{end.fifo.sym_name}' cannot have {channel}: it is taken or absent"
                 )
             choices = range(pin, pin + 1)
-        end.channel = next((n for n in choices if (end.tile, end.direction, n) not in taken), None)
-        if end.channel is None:
+        free = [n for n in choices if (end.tile, end.direction, n) not in taken]
+        if not free:
             raise _out_of_channels(end, ends, len(choices), device.target)
+        # A memory tile's odd and even channels each have half of its descriptors.
+        halves = {n: device.target.descriptors_for(end.tile, n) for n in free}
+        roomy = (n for n in free if load[end.tile, halves[n]] + end.descriptors <= len(halves[n]))
+        end.channel = next(roomy, free[0])
+        load[end.tile, halves[end.channel]] += end.descriptors
         taken.add((end.tile, end.direction, end.channel))
     _claim_stream_ports(plan)
 

@@ -155,7 +155,7 @@ class _DeviceRouter:
                     for port in outputs
                 }
                 wires = [pin for pin in sorted(leaving) if across(self.target, pin)]
-                yield from list(filter(None, feeding)) or wires
+                yield from (*filter(None, feeding), *wires)
 
     def solve(self) -> Routes:
         self._refuse_shared_ends()

@@ -147,7 +147,7 @@ class _Router:
         if rivals := self._rivals(net, pin):
             return cost * (1 + self.pressure * rivals)
         strangers = any(self.family[other] != self.family[net] for other in users)
-        return cost + _STRANGERS_COST * strangers
+        return cost + _STRANGERS_COST * strangers + self.history[pin] * len(users)
 
     def exits(self, entry: Pin) -> list[tuple[Pin, Pin]]:
         """The outputs that an input can feed towards another switch, each with where it leads."""

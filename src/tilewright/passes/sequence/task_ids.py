@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from tilewright.ir import error, note
-from tilewright.ir.builder import children, contains, descendants, erase, walk
+from tilewright.ir.builder import Symbols, children, contains, descendants, erase, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.target import Direction, Tile
 
@@ -20,13 +21,24 @@ def assign_task_ids(device: aie.DeviceOp) -> None:
     resident: dict[Tile, set[int | None]] = defaultdict(set)
     for program in children(device, aie.TileDMA):
         resident[program.position].update(bd.bd_id for bd in descendants(program, aie.DMABDOp))
+    symbols = Symbols(device)
     for sequence in children(device, aie.RuntimeSequenceOp):
         ops = list(walk(sequence))
         if any(isinstance(op, aiex.DMABdPoolPopOp) for op in ops):
             continue  # Its descriptors are drawn while the instructions are built.
-        ledger = _Ledger(device, resident)
+        ledger = _Ledger(device, resident, set(_named_ids(ops, symbols)))
         for op in ops:
             ledger.visit(op)
+
+
+def _named_ids(ops: list[Operation], symbols: Symbols) -> Iterator[tuple[Tile, int]]:
+    """The descriptors that other ops pick by number. Tasks take these only as a last resort."""
+    for op in ops:
+        if isinstance(op, aiex.NpuWriteBdOp):
+            yield Tile(op.column, op.row), op.bd_id
+        elif isinstance(op, aiex.NpuDmaMemcpyNdOp):
+            if channel := symbols.find(op.metadata, aie.ShimDMAAllocationOp):
+                yield aie.position_of(channel.tile), op.id
 
 
 def task_of(op: aiex.TaskUse) -> Task:
@@ -40,8 +52,13 @@ def task_of(op: aiex.TaskUse) -> Task:
 
 
 class _Ledger:
-    def __init__(self, device: aie.DeviceOp, resident: dict[Tile, set[int | None]]) -> None:
-        self.target, self.resident = device.target, resident
+    def __init__(
+        self,
+        device: aie.DeviceOp,
+        resident: dict[Tile, set[int | None]],
+        named: set[tuple[Tile, int]],
+    ) -> None:
+        self.target, self.resident, self.named = device.target, resident, named
         self.owners: dict[Tile, dict[int, Task]] = defaultdict(dict)
         self.tokens: Counter[tuple[Tile, Direction, int]] = Counter()
         self.freed: set[Task] = set()
@@ -90,7 +107,7 @@ class _Ledger:
         for bd in sorted(children(task, aie.DMABDOp), key=lambda bd: bd.bd_id is None):
             if bd.bd_id is None:
                 free = (n for n in usable if n not in owners and n not in self.resident[tile])
-                bd.bd_id = next(free, None)
+                bd.bd_id = min(free, key=lambda n: (tile, n) in self.named, default=None)
             if bd.bd_id is None:
                 raise error(
                     task,

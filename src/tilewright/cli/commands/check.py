@@ -1,0 +1,85 @@
+"""Finds what is wrong with a design without its data or its kernels."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tilewright.diagnostics import DesignError, Diagnostic
+from tilewright.files import read_text
+
+if TYPE_CHECKING:
+    from tilewright.compiler import Build
+    from tilewright.ir.dialects import aie
+
+# With kernels left out and inputs of zeros, these would say nothing about the real design.
+_NEED_DATA = ("uninitialized", "stale-host-buffer")
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="tilewright check", description=__doc__)
+    parser.add_argument("design", type=Path, metavar="FILE.mlir")
+    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    options = parser.parse_args(argv)
+    findings = _check(options.design)
+    for finding in findings:
+        print(finding, file=sys.stderr)
+    failed = any(finding.severity == "error" or options.strict for finding in findings)
+    if not findings:
+        print(f"{options.design}: nothing found")
+    return int(failed)
+
+
+def _check(path: Path) -> list[Diagnostic]:
+    from tilewright import ir
+    from tilewright.compiler import Options, compile_module
+    from tilewright.compiler.budget import budget, budget_table
+    from tilewright.ir.builder import children
+    from tilewright.ir.dialects import aie
+
+    module = ir.parse_module(read_text(path), str(path))
+    settings = Options(search_dirs=(Path(), path.parent), allow_missing_kernels=True)
+    build = compile_module(module, settings)
+    devices = build.devices()
+    rows = {device: budget(device) for device in devices}
+    build.lowered_mlir()
+    findings = list(build.warnings)
+    for device in devices:
+        for tile, row in budget(device).items():  # Only now are the sequences' descriptors known.
+            rows[device].setdefault(tile, row)["descriptors"] = row["descriptors"]
+        print(f"{device.sym_name} on {device.device}\n{budget_table(rows[device])}")
+        for sequence in children(device, aie.RuntimeSequenceOp) if device.target.is_npu else ():
+            findings += _dry_run(build, device, sequence)
+    return findings
+
+
+def _dry_run(
+    build: Build, device: aie.DeviceOp, sequence: aie.RuntimeSequenceOp
+) -> list[Diagnostic]:
+    """Runs the sequence on zeros; a kernel whose object is missing does nothing."""
+    from tilewright.formats.control_elf import ControlElf
+    from tilewright.formats.xclbin import Xclbin
+    from tilewright.ir.builder import contains
+    from tilewright.ir.dialects import aiex
+    from tilewright.report import collect_findings
+    from tilewright.xrt.launch import Design, run_design
+
+    if not build.has_fixed_instructions(sequence):
+        print(f"'{sequence.sym_name}' takes run-time values, so it was not run")
+        return []
+    if contains(sequence, aiex.NpuLoadPdiOp):
+        name = f"{device.sym_name}:{sequence.sym_name}"
+        design = Design(ControlElf.from_bytes(build.full_elf()), None, name)
+    else:
+        code = ControlElf.from_bytes(build.instruction_elf(device.sym_name, sequence.sym_name))
+        design = Design(
+            Xclbin.from_bytes(build.xclbin(device.sym_name)), code, build.options.kernel_name
+        )
+    with collect_findings() as found:
+        try:
+            run_design(design, {})
+        except DesignError as failure:
+            found += [error for error in failure.diagnostics if error not in found]
+    return [finding for finding in found if finding.kind not in _NEED_DATA]

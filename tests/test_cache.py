@@ -1,0 +1,49 @@
+import os
+
+import pytest
+
+from tilewright import InputError, cache
+from tilewright.files import read_text, write_whole
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NPU_CACHE_HOME", str(tmp_path))
+
+
+def kilobyte(folder):
+    (folder / "data").write_bytes(bytes(1024))
+
+
+def test_keys_differ_when_only_a_boundary_does():
+    assert cache.content_key("ab", "c") != cache.content_key("a", "bc")
+
+
+def test_a_failed_build_leaves_no_entry():
+    def fail(folder):
+        kilobyte(folder)
+        raise OSError("the disk is full")
+
+    with pytest.raises(OSError, match="full"):
+        cache.ensure_entry("kind", "key", fail)
+    assert cache.find_entry("kind", "key") is None
+    assert (cache.ensure_entry("kind", "key", kilobyte) / "data").is_file()
+
+
+def test_trimming_removes_what_was_used_longest_ago():
+    for age, key in enumerate("abc", 1):
+        os.utime(cache.ensure_entry("kind", key, kilobyte), (age, age))
+    cache.find_entry("kind", "a")
+    cache.trim(2048)
+    assert [key for key in "abc" if cache.find_entry("kind", key)] == ["a", "c"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "x").write_bytes("é\r\nb\n".encode(encoding))
+    assert read_text(tmp_path / "x") == "é\nb\n"
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"cannot write .*missing"):
+        write_whole(tmp_path / "missing" / "x", b"")
