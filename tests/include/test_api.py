@@ -10,6 +10,12 @@ from tests.support.core import Case, assert_cases, kernel_of, random_array
 from tilewright.diagnostics import DesignError
 
 NEAREST = "(aie::set_rounding(aie::rounding_mode::conv_even), {})"
+RUNTIME_LIBRARY = """
+#include <lut_based_ops.h>
+#include <lut_based_ops.cpp>
+#include <vec_math.h>
+using Table = aie::lut<4, bfloat16>;
+"""
 
 
 def vectors(seed, *kinds):
@@ -105,13 +111,14 @@ def test_floating_point_computes_in_float_and_rounds_once():
     half = a[:16]
     library = cases_on((half,), {
         "getExpBf16(a)": np.exp(wide(half)),
+        "aie::parallel_lookup<int32, Table>(Table(256, exp_flut_ab)).fetch(aie::to_fixed(a, 8))": (
+            np.exp(np.floor(wide(half) * 256).clip(0, 255) / 256).astype(bfloat16)
+        ),
         "getTanhBf16(a)": np.tanh(half),
         "getSqrtBf16(getAbs(a))": np.sqrt(abs(half)),
         "getErfBf16(a)": np.array([math.erf(v) for v in half], bfloat16),
     }, 2**-7)  # fmt: skip
-    assert_cases(
-        exact + close + library, "aie2p", "#include <lut_based_ops.h>\n#include <vec_math.h>"
-    )
+    assert_cases(exact + close + library, "aie2p", RUNTIME_LIBRARY)
 
 
 def test_elements_move_as_the_api_describes():
@@ -227,6 +234,7 @@ def test_sliding_products_and_tables():
 def test_intrinsics_take_native_types_and_the_apis_classes():
     a, b = vectors(9, ("int16", 32), ("int16", 32))
     both = np.concatenate([a, b])
+    configured = -(wide(b) << 16) - wide(a.view("u2")) * b
     mixed = np.r_[41, 1:16, 32:48]
     cases = cases_on((a, b), {
         "max(a, b)": np.maximum(a, b),
@@ -239,6 +247,7 @@ def test_intrinsics_take_native_types_and_the_apis_classes():
         "insert(upd_elem(a, 0, ext_elem(b, 9)), 1, extract_v16int16(b, 0))": both[mixed],
         "mac_elem_32(a, b, sups(a, 2))": (wide(a) * b + wide(a) * 4).astype("i4"),
         "lsrs(mul_elem_16_2(a, b), 4)": ((wide(a) * b).reshape(2, 16).sum(0) >> 4).astype("i4"),
+        "msc_elem_32_conf(a, 0, b, 1, sups(b), 0, 1, 0, 1)": configured.astype("i4"),
         "mul_4x4_4x4(a, b)": wide(a[:16]).reshape(4, 4) @ wide(b[:16]).reshape(4, 4),
     })  # fmt: skip
     assert_cases(cases, "aie2")

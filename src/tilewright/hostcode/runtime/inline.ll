@@ -18,11 +18,12 @@ declare hidden ptr @tw_bounds(ptr)
 declare hidden ptr @tw_pointer(i64)
 
 ; Do the bytes from %first to %last after %base lie within %bounds, and is %base aligned?
+; The comparisons are signed, so that an access around address 0 cannot wrap past both.
 define internal void @tw.check(ptr %bounds, ptr %base, i64 %first, i64 %last, i64 %mask, i64 %phase, ptr %list, i32 %count) alwaysinline {
 entry:
   %low = load ptr, ptr %bounds
   %from = getelementptr i8, ptr %base, i64 %first
-  %below = icmp ult ptr %from, %low
+  %below = icmp slt ptr %from, %low
   br i1 %below, label %examine, label %upper, !prof !0
 upper:
   %field = getelementptr i8, ptr %bounds, i64 8

@@ -5,6 +5,8 @@
 
 #include <aie_api/aie.hpp>
 
+extern int16 exp_ilut_ab[512], exp_ilut_cd[512], exp_flut_ab[512], exp_flut_cd[512];
+
 inline __aie_inline v16accfloat getExpBf16(v16bfloat16 x) {
   aie::accum<accfloat, 16> exponent = aie::mul(aie::vector<bfloat16, 16>(x), float(M_LOG2E));
   return aie::accum<accfloat, 16>(aie::exp2<float>(exponent.to_vector<float>()));

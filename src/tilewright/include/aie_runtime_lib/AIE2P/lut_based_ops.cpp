@@ -1,2 +1,2 @@
-// Builds link with this file for its tables. Our functions need none.
-#include "lut_based_ops.h"
+// The same source serves both architectures.
+#include "../AIE2/lut_based_ops.cpp"

@@ -5,7 +5,13 @@ TW_BEGIN_INLINE
 
 namespace aie {
 
-template <class To, class From> auto vector_cast(const From &v) { return v.template cast_to<To>(); }
+// Keeps the bits, between vectors and accumulators of any elements.
+template <class To, class From> auto vector_cast(const From &v) {
+  if constexpr (AccumElemBaseType<To>)
+    return accum<To, sizeof(From) / sizeof(typename To::lane)>(v.data);
+  else
+    return vector<To, From::bits() / detail::type_bits_v<To>>(v.data);
+}
 template <class To, Accum From> auto accum_cast(const From &a) { return a.template cast_to<To>(); }
 template <class To = void, Vector V> auto unpack(const V &v) { return v.template unpack<To>(); }
 template <class To = void, Vector V> auto pack(const V &v) { return v.template pack<To>(); }

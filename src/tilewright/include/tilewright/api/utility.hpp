@@ -3,6 +3,8 @@
 
 TW_BEGIN_INLINE
 
+enum class AIE_RegFile { Default, R, P, M, DC, DJ, DN, Vector, Accum };
+
 namespace aie {
 namespace detail {
 
@@ -34,6 +36,15 @@ template <unsigned Times, class Body> void unroll_times(Body &&body) {
 
 template <unsigned TimesY, unsigned TimesX, class Body> void unroll_times_2d(Body &&body) {
   unroll_times<TimesY>([&](auto y) { unroll_times<TimesX>([&](auto x) { body(y, x); }); });
+}
+
+template <unsigned = 0, AIE_RegFile = AIE_RegFile::Default, class T>
+T locate_in_register(const T &value) {
+  return value;
+}
+
+namespace utils {
+using aie::locate_in_register;
 }
 
 namespace detail::utils {

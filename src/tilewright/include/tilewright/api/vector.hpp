@@ -22,6 +22,9 @@ struct arch {
 inline constexpr unsigned vector_decl_align = AIE_VECTOR_LDST_ALIGN;
 template <class T>
 inline constexpr unsigned native_vector_length_v = detail::register_bits / detail::type_bits_v<T>;
+template <class Tag>
+  requires requires { typename Tag::lane; }
+inline constexpr unsigned native_vector_length_v<Tag> = native_vector_length_v<typename Tag::lane>;
 
 template <class T, unsigned Elems = native_vector_length_v<T>> class vector;
 template <class Tag, unsigned Elems> class accum;
@@ -65,6 +68,14 @@ concept Elem =
     std::is_arithmetic_v<T> || std::is_enum_v<T> || detail::one_of<T, bfloat16, int4, uint4>;
 template <class T>
 concept ElemBaseType = Elem<T>;
+template <class T>
+concept VectorOrOp = Vector<T>;
+template <class T>
+concept AccumOrOp = Accum<T>;
+template <class T>
+concept ElemOrOp = Elem<T>;
+template <class T>
+concept AccumElemBaseType = requires { typename T::lane; };
 template <class T>
 concept RealVector = Vector<T>;
 template <class T>

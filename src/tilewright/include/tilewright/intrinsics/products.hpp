@@ -59,32 +59,68 @@ auto convolution(const A &data, const B &taps) {
   return sliding_mul<Lanes, Points, 1, 1, 1, tag_for<Lanes, A>>(lift(taps), 0, lift(data), 0);
 }
 
-template <class Sum, class Product>
-native<Sum> accumulated(const Sum &sum, const Product &product, bool subtracts) {
-  auto start = lift(sum).values(), terms = lifted<Sum>(product).values();
-  return lifted<Sum>(subtracts ? minus(start, terms) : plus(start, terms));
+// The `_conf` forms end with flags. Only sums of integers can be shifted.
+template <class Sum>
+native<Sum> accumulated(lifted<Sum> terms, const Sum &sum, int zero, int shift16, int negate_terms,
+                        int negate_sum) {
+  auto start = zero ? lifted<Sum>().values() : lift(sum).values();
+  if constexpr (!lifted<Sum>::is_floating_point())
+    start = shift16 ? decltype(start)(as_unsigned(start) << 16) : start;
+  start = negate_sum ? minus(decltype(start)(), start) : start;
+  return lifted<Sum>(negate_terms ? minus(start, terms.values()) : plus(start, terms.values()));
+}
+
+template <bool Negates, class Product> auto finished(const Product &terms, int negate = 0) {
+  return (Negates != bool(negate) ? aie::neg(terms) : terms).to_native();
+}
+template <bool Negates, class Product, Register Sum>
+auto finished(const Product &terms, const Sum &sum, int zero, int shift16, int negate_terms,
+              int negate_sum) {
+  return accumulated<Sum>(terms, sum, zero, shift16, Negates != bool(negate_terms), negate_sum);
+}
+template <bool Negates, class Product, Register Sum>
+auto finished(const Product &terms, const Sum &sum, int zero = 0, int negate_terms = 0,
+              int negate_sum = 0) {
+  return finished<Negates>(terms, sum, zero, 0, negate_terms, negate_sum);
+}
+
+// Each factor may be followed by a flag that says whether it is signed.
+template <bool Negates, class Multiply, class A, class B, class... Rest>
+auto product_intrinsic(Multiply multiply, const A &a, const B &b, const Rest &...rest) {
+  if constexpr (Elem<B>)
+    return [&](const auto &second, int sign, const auto &...others) {
+      return product_intrinsic<Negates>(multiply, vector(op_sign(lift(a), b).values()),
+                                        vector(op_sign(lift(second), sign).values()), others...);
+    }(rest...);
+  else
+    return finished<Negates>(multiply(a, b), rest...);
 }
 
 } // namespace aie::detail
 
-#define TW_PRODUCTS(shape, ...)                                                                    \
-  template <class A, class B> auto mul_##shape(const A &a, const B &b) {                           \
-    return aie::detail::__VA_ARGS__(a, b).to_native();                                             \
-  }                                                                                                \
-  template <class A, class B> auto negmul_##shape(const A &a, const B &b) {                        \
-    return aie::neg(aie::detail::__VA_ARGS__(a, b)).to_native();                                   \
-  }                                                                                                \
-  template <class A, class B, class Sum>                                                           \
-  auto mac_##shape(const A &a, const B &b, const Sum &sum) {                                       \
-    return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), false);                   \
-  }                                                                                                \
-  template <class A, class B, class Sum>                                                           \
-  auto msc_##shape(const A &a, const B &b, const Sum &sum) {                                       \
-    return aie::detail::accumulated(sum, aie::detail::__VA_ARGS__(a, b), true);                    \
+#define TW_PRODUCT(name, negates, ...)                                                             \
+  template <class... Operands> auto name(const Operands &...operands) {                            \
+    auto multiply = [](const auto &a, const auto &b) { return aie::detail::__VA_ARGS__(a, b); };   \
+    return aie::detail::product_intrinsic<negates>(multiply, operands...);                         \
   }
+#define TW_FOUR_FORMS(shape, ...)                                                                  \
+  TW_PRODUCT(mul_##shape, false, __VA_ARGS__)                                                      \
+  TW_PRODUCT(negmul_##shape, true, __VA_ARGS__)                                                    \
+  TW_PRODUCT(mac_##shape, false, __VA_ARGS__)                                                      \
+  TW_PRODUCT(msc_##shape, true, __VA_ARGS__)
+#define TW_PRODUCTS(shape, ...)                                                                    \
+  TW_FOUR_FORMS(shape, __VA_ARGS__)                                                                \
+  TW_FOUR_FORMS(shape##_conf, __VA_ARGS__)
+// The core emulates float products at three levels of accuracy. All are exact here.
+#define TW_FLOAT_PRODUCTS(lanes)                                                                   \
+  TW_FOUR_FORMS(elem_##lanes##_accuracy_safe, elementwise_product<lanes, 1>)                       \
+  TW_FOUR_FORMS(elem_##lanes##_accuracy_fast, elementwise_product<lanes, 1>)                       \
+  TW_FOUR_FORMS(elem_##lanes##_accuracy_low, elementwise_product<lanes, 1>)
 #define TW_MATRIX(m, k, n) TW_PRODUCTS(m##x##k##_##k##x##n, matrix_product<m, k, n, false>)
 #define TW_TRANSPOSED(m, k, n) TW_PRODUCTS(m##x##k##_##k##x##n##T, matrix_product<m, k, n, true>)
 
+TW_FLOAT_PRODUCTS(16)
+TW_FLOAT_PRODUCTS(32)
 TW_PRODUCTS(elem_16, elementwise_product<16, 1>)
 TW_PRODUCTS(elem_32, elementwise_product<32, 1>)
 TW_PRODUCTS(elem_32_2, elementwise_product<32, 2>)
@@ -102,6 +138,7 @@ TW_MATRIX(4, 4, 4)
 TW_MATRIX(4, 8, 4)
 TW_MATRIX(4, 16, 8)
 #else
+TW_FLOAT_PRODUCTS(64)
 TW_PRODUCTS(elem_64, elementwise_product<64, 1>)
 TW_PRODUCTS(elem_64_2, elementwise_product<64, 2>)
 TW_PRODUCTS(conv_32x4, convolution<32, 4>)

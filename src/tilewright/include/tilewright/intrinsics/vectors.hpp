@@ -370,6 +370,14 @@ template <class Result, class A> Result upshifted(const A &a, int shift, int sig
   return result;
 }
 
+// Peano also takes a vector of floats where it asks for an accumulator of them.
+template <class Result, class A> Result narrowed(const A &a, int shift, int sign) {
+  if constexpr (Vector<A>)
+    return narrowed<Result>(accum<accfloat, A::size()>(a), shift, sign);
+  else
+    return a.template to_vector_sign<typename lifted<Result>::value_type>(sign, shift);
+}
+
 template <class A, unsigned Ratio>
 using accumulator_for =
     typename accum<std::conditional_t<lifted<A>::type_bits() * Ratio <= 32, acc32, acc64>,
@@ -391,8 +399,7 @@ TW_EACH_ACCUMULATOR(TW_TO_ACCUMULATOR)
 #define TW_TO_VECTOR(type)                                                                         \
   template <TW_REGISTER A, class T = type>                                                         \
   T srs_to_##type(const A &a, int shift = 0, int sign = aie::detail::lifted<T>::is_signed()) {     \
-    return aie::detail::lift(a)                                                                    \
-        .template to_vector_sign<typename aie::detail::lifted<T>::value_type>(sign, shift);        \
+    return aie::detail::narrowed<T>(aie::detail::lift(a), shift, sign);                            \
   }                                                                                                \
   template <TW_REGISTER A, class... Rest> type to_##type(const A &a, Rest... rest) {               \
     return srs_to_##type(a, rest...);                                                              \
