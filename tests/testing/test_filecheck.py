@@ -1,6 +1,6 @@
 import pytest
 
-from tilewright.cli import run_command
+from tilewright.entry import run_command
 from tilewright.testing import filecheck
 
 TEXT = "start\n  %a = load 0x10\n  %b = add %a,   17\n\nend\nstart two\n  store %b\n"

@@ -5,26 +5,13 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 
 from tilewright import __version__
 from tilewright.cli import commands
-from tilewright.diagnostics import InputError, TilewrightError
-
-
-def run_command(command: Callable[[list[str]], int], argv: Sequence[str] | None) -> int:
-    """Runs `command`, turning the user's errors into a message and an exit status."""
-    try:
-        return command(list(sys.argv[1:] if argv is None else argv))
-    except TilewrightError as error:
-        print(error, file=sys.stderr)
-        return error.exit_status
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
-    except BrokenPipeError:
-        return 141
+from tilewright.diagnostics import InputError
+from tilewright.entry import run_command
 
 
 def _command_names() -> list[str]:

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from tilewright import __version__, ir
-from tilewright.cli import run_command
 from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, Location
+from tilewright.entry import run_command
 from tilewright.ir.expectations import mismatches
 from tilewright.passes import PASSES, Pass, option_defaults, pass_function
 

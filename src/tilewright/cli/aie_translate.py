@@ -12,10 +12,10 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from tilewright import __version__, ir
-from tilewright.cli import run_command
 from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
 from tilewright.compiler.build import choose
 from tilewright.diagnostics import InputError
+from tilewright.entry import run_command
 from tilewright.files import write_whole
 from tilewright.formats.transaction import Transaction
 from tilewright.ir.builder import children

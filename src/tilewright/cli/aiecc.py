@@ -11,11 +11,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tilewright import __version__, ir
-from tilewright.cli import run_command
 from tilewright.compiler import Options, compile_module
 from tilewright.compiler.flags import parse_flags
 from tilewright.compiler.outputs import Outputs
 from tilewright.diagnostics import DesignError, InputError
+from tilewright.entry import run_command
 from tilewright.files import read_text, write_whole
 
 _USUAL_STEPS = 30

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from tilewright import ir
-from tilewright.cli import run_command
+from tilewright.entry import run_command
 from tilewright.files import read_bytes
 from tilewright.passes.sequence.decode import module_from_transaction
 

@@ -7,8 +7,8 @@ import importlib
 import subprocess
 import sys
 
-from tilewright.cli import run_command
 from tilewright.diagnostics import InputError
+from tilewright.entry import run_command
 
 COMMANDS = {
     "aiecc": "tilewright.cli.aiecc",

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from tilewright import __version__
-from tilewright.cli import run_command
+from tilewright.entry import run_command
 from tilewright.xrt import driver
 
 

@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from aie.utils.trace.utils import print_cycles_summary
-from tilewright.cli import run_command
+from tilewright.entry import run_command
 
 
 def main(argv: list[str]) -> int:

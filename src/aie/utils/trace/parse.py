@@ -16,7 +16,7 @@ from aie.utils.trace import frames
 from aie.utils.trace.config import read_trace_words
 from aie.utils.trace.events import MODULES, PacketType
 from tilewright import files
-from tilewright.cli import run_command
+from tilewright.entry import run_command
 from tilewright.target import TileKind, register_at
 from tilewright.target.events import events
 
