@@ -1,0 +1,22 @@
+"""What every command does around its work: errors become a message and an exit status."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+
+from tilewright.diagnostics import TilewrightError
+
+
+def run_command(command: Callable[[list[str]], int], argv: Sequence[str] | None) -> int:
+    """Runs `command`, turning the user's errors into a message and an exit status."""
+    try:
+        return command(list(sys.argv[1:] if argv is None else argv))
+    except TilewrightError as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        return 141
