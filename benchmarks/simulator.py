@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import queue
-import subprocess
-import sys
 import threading
-import time
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -14,6 +11,7 @@ import numpy as np
 
 import aie.iron as iron
 from aie.iron import CompileTime, ExternalFunction, In, ObjectFifo, Out, Program, Runtime, Worker
+from benchmarks.timing import IMPORT, Measurement, best_of, importing_numpy
 
 ADD_ONE = """
 #include <aie_api/aie.hpp>
@@ -60,15 +58,6 @@ def pipeline(
     return Program(iron.get_current_device(), runtime, workers=workers).resolve_program()
 
 
-def best_of(count: int, work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(count):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def warm_call(total: int, words: int, cores: int, staged: bool) -> Callable[[], object]:
     a = iron.arange(total, dtype=np.int32, device="npu")
     b = iron.zeros_like(a)
@@ -113,23 +102,13 @@ def bulk_data() -> tuple[float, float]:
 
 
 def warm_calls() -> tuple[float, float]:
-    call, command = warm_call(1024, 256, 1, False), [sys.executable, "-c", "import numpy"]
+    call = warm_call(1024, 256, 1, False)
     ours = best_of(3, lambda: [call() for _ in range(1000)])
-    return ours, best_of(5, lambda: subprocess.run(command, check=True))
+    return ours, importing_numpy()
 
 
-MEASUREMENTS = (
-    ("64-byte objects through three cores", small_objects, "Python threads and queues", 1 / 50),
-    ("64 MiB in 4 KiB objects through a memory tile and a core", bulk_data, "np.copyto", 15),
-    ("1,000 warm calls of a small design", warm_calls, "python -c 'import numpy'", 3),
-)
-
-
-def main() -> None:
-    for name, measure, yardstick, target in MEASUREMENTS:
-        ours, theirs = measure()
-        print(f"{name}: {ours * 1e3:.1f} ms, {ours / theirs:.3g} x {yardstick} (target {target:g})")
-
-
-if __name__ == "__main__":
-    main()
+MEASUREMENTS = [
+    Measurement("64-byte objects through three cores", small_objects, "Python threads", 1 / 50),
+    Measurement("64 MiB in 4 KiB objects through a memory tile", bulk_data, "np.copyto", 15),
+    Measurement("1,000 warm calls of a small design", warm_calls, IMPORT, 3),
+]
