@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.core import Bench, kernel_of, run_clean, run_kernel
+from tilewright.diagnostics import DesignError
 
 SOURCE = """#include <aie_api/aie.hpp>
 #include <aie_kernel_utils.h>
@@ -37,6 +38,11 @@ KERNEL promise_of_constant(int *out) {
 KERNEL big_frame(int *out, int i) { volatile int frame[304]; frame[i] = 5; *out = frame[i]; }
 KERNEL spin(int n) { while (n) {} } // spin
 KERNEL at_address(int *out, int address) { *out = *(int *)address; } // at_address
+KERNEL step_back(int *data, unsigned a, unsigned b) { (data + 8)[a - b] = 1; (data + 8)[-2u] = 2; }
+KERNEL call_back(void (*function)()) { function(); } // call_back
+struct Huge { char bytes[1 << 24]; };
+KERNEL huge_frame(int *out) { volatile Huge huge; huge.bytes[*out] = 1; }
+KERNEL huge_static(int *out) { static Huge huge; *out = huge.bytes[*out]++; }
 KERNEL say(int n) { printf("%s %03d %ld %.1f%%\\n", "n is", n, -5L, n / 2.0); }
 """
 
@@ -53,7 +59,7 @@ def words(count):
 def assert_finding(bench, label, mark, *phrases):
     (finding,) = bench.findings
     assert f"{finding.severity}[{finding.kind}]" == label
-    assert mark is None or SOURCE.split("\n")[finding.location.line - 1].endswith(f"// {mark}")
+    assert mark is None or finding.location.source_line().endswith(f"// {mark}")
     for phrase in phrases:
         assert phrase in str(finding)
 
@@ -174,3 +180,19 @@ def test_an_empty_endless_loop_still_yields_and_says_where(kernel):
 
 def test_printf_reaches_the_host(kernel):
     assert run_clean(kernel, "say", 7).printed == "n is 007 -5 3.5%\n"
+
+
+def test_addresses_wrap_as_the_cores_do(kernel):
+    data = words(16)
+    run_clean(kernel, "step_back", data, 1, 4)
+    assert data[4:8].tolist() == [0, 1, 2, 0]
+
+
+def test_a_call_through_a_bad_pointer_stops_only_the_core(kernel):
+    assert_finding(run_kernel(kernel, "call_back", words(4)), "error[abort]", "call_back")
+
+
+@pytest.mark.parametrize("symbol", ["huge_frame", "huge_static"])
+def test_what_no_tile_could_hold_is_refused(kernel, symbol):
+    with pytest.raises(DesignError, match="16777216 bytes"):
+        run_kernel(kernel, symbol, words(1))

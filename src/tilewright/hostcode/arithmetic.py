@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import llvm
-from tilewright.hostcode.llvm import Instruction
+from tilewright.hostcode.llvm import Function, Instruction
 
 _BF16 = r"(bfloat|<(\d+) x bfloat>)"
 _FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|nneg) )*"
@@ -15,6 +15,7 @@ _CONVERSION = re.compile(rf"(fptrunc|sitofp|uitofp) {_FLAGS}(.*) to {_BF16}$")
 _OPERATION = re.compile(rf"(fadd|fsub|fmul|fdiv|frem) {_FLAGS}{_BF16} (.*)$")
 _INTEGER_POINTER = re.compile(r"inttoptr \(i\d+ (\d+) to ptr\)")
 _EMPTY_ASSEMBLY = re.compile(r' asm [a-z ]*"(nop)?",')
+_INDEX = re.compile(rf", i64 (\d+|%{llvm.NAME})")
 _TO_INTEGER = re.compile(r"fpto([su])i (<\d+ x \w+>|\w+) (.*) to (.*)$")
 
 
@@ -32,7 +33,8 @@ def mangled(type_: str) -> str:
 class Rewriter:
     """Expands one instruction at a time into instructions of the same place."""
 
-    def __init__(self) -> None:
+    def __init__(self, function: Function) -> None:
+        self._definitions = {i.result: i.text for i in function.instructions()}
         self._count = 0
         self._made: list[Instruction] = []
 
@@ -56,6 +58,8 @@ class Rewriter:
                 "a kernel has inline assembly, which the host back end cannot run",
                 kind="unmodelled",
             )
+        if instruction.opcode == "getelementptr":
+            text = _INDEX.sub(self._wrapped_index, text)
         if "inttoptr" in text and instruction.opcode != "phi":
             text = _INTEGER_POINTER.sub(lambda m: self._emit(self._pointer(f"i64 {m[1]}")), text)
             if cast := re.match(r"inttoptr (i64 .*) to ptr$", text):
@@ -80,6 +84,22 @@ class Rewriter:
             a, b = (self._emit(f"fpext {type_} {v} to {wide}") for v in llvm.split_commas(operands))
             return self._narrow(self._emit(f"{opcode} {wide} {a}, {b}"), lanes)
         return text
+
+    def _is_unsigned(self, value: str, depth: int = 2) -> bool:
+        text = self._definitions.get(value, "")
+        if depth and text.startswith(("shl ", "mul ", "add ")):
+            return any(self._is_unsigned(part, depth - 1) for part in llvm.LOCAL.findall(text))
+        return text.startswith("zext i32 ")
+
+    def _wrapped_index(self, match: re.Match[str]) -> str:
+        """The core's addresses wrap, so adding a huge unsigned number there steps back."""
+        index = match[1]
+        if index.isdigit():
+            return f", i64 {(int(index) + 2**31) % 2**32 - 2**31}"
+        if self._is_unsigned(index):
+            low_half = self._emit(f"trunc i64 {index} to i32")
+            return f", i64 {self._emit(f'sext i32 {low_half} to i64')}"
+        return match[0]
 
     @staticmethod
     def _pointer(integer: str) -> str:

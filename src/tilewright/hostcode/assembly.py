@@ -7,12 +7,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tilewright.diagnostics import DesignError
 from tilewright.hostcode import cycles, llvm
-from tilewright.hostcode.checks import FunctionChecker
+from tilewright.hostcode.checks import ALLOCA, FunctionChecker
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, bounds_symbol
 from tilewright.hostcode.toolchain import RUNTIME_DIR
 
+_TILE_BYTES = 0x10000
+# Locals that are never alive together share a place, so a frame that fits may add up to more.
+_LARGEST_FRAME = 4 * _TILE_BYTES
 _MODES = ("tw_rounding", "tw_saturation")
 _KEPT_ATTRIBUTE = re.compile(r"\b(?:signext|zeroext|fastcc)\b|\bsret\((?:\"[^\"]*\"|[^)])*\)")
 
@@ -91,6 +95,26 @@ def _source_name(symbol: str) -> str:
     return name
 
 
+def _check_sizes(module: llvm.Module, wanted: set[str]) -> None:
+    """What no tile could hold would overrun the fiber's stack, or bloat the library."""
+    for name, variable in module.variables.items():
+        size = llvm.least_bytes(variable.type, module) if name in wanted and variable.value else 0
+        if size > _TILE_BYTES:
+            raise DesignError(
+                f"the kernel's variable '{_source_name(name)}' takes {size} bytes, "
+                f"and a whole tile has {_TILE_BYTES}"
+            )
+    for name, function in module.functions.items():
+        texts = (i.text for i in function.instructions() if name in wanted)
+        size = sum(llvm.least_bytes(m[1], module) for m in map(ALLOCA.match, texts) if m)
+        if size > _LARGEST_FRAME:
+            raise DesignError(
+                f"the locals of '{_source_name(name)}' take {size} bytes, "
+                f"and a whole tile has {_TILE_BYTES}",
+                kind="stack-overflow",
+            )
+
+
 def assemble(
     module: llvm.Module,
     places: Places,
@@ -103,6 +127,7 @@ def assemble(
     helpers, provided = _inline_checks()
     references = llvm.references(module)
     wanted = reached.union(*(references[symbol] for symbol in reached)) - provided
+    _check_sizes(module, wanted)
     variables = [v for v in module.variables.values() if v.name in wanted]
     constructors = [v for v in variables if v.name.startswith("llvm.")]
     own = {v.name for v in variables if v.value and v.kind != "alias"}

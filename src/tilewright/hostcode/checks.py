@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from tilewright.diagnostics import DesignError
 from tilewright.hostcode import arithmetic, llvm
 from tilewright.hostcode.llvm import Block, Function, Instruction
 from tilewright.hostcode.places import Places
@@ -22,10 +21,10 @@ _QUIET = ("llvm.", "tw.", "tw_pointer", "tw_address", "tw_constant")
 # The optimiser has used these promises already; kept, they would let it delete our checks.
 _GEP_PROMISES = re.compile(r"(?<=getelementptr )(?:inbounds |nuw |nusw )+")
 _ALIGNMENT = re.compile(r"align (\d+)")
-_ALLOCA = re.compile(r"alloca (.*?)(?:, (i\d+) ([^,]+))?(?:, align \d+)?$")
+ALLOCA = re.compile(r"alloca (.*?)(?:, (i\d+) ([^,]+))?(?:, align \d+)?$")
+_INDIRECT_CALLEE = re.compile(rf"(%{llvm.NAME}|\bnull|\bundef|\bpoison)\(")
 _DIVISION = re.compile(r"([su])(div|rem) (?:exact )?(<\d+ x \w+>|\w+) (.*)$")
 _SMALLEST_VECTOR_ALIGNMENT = 16
-_LARGEST_FRAME = 128 * 1024
 _ACCESS_TYPE = "{ptr, i64, i32, i32, i32}"
 
 
@@ -53,7 +52,7 @@ def array_bytes(function: Function) -> int:
     sizes = {
         i.result: (llvm.type_bits(match[1]) or 0) // 8
         for i in function.instructions()
-        if i.result and (match := _ALLOCA.match(i.text)) and match[1].startswith("[")
+        if i.result and (match := ALLOCA.match(i.text)) and match[1].startswith("[")
         if not i.result.startswith(("%tw_", "%ref.tmp", "%agg.tmp"))
     }
     markers = [
@@ -83,12 +82,6 @@ class FunctionChecker:
         self._places = places
         self._checks_memory = checks_memory
         self._array_bytes = array_bytes(function)
-        if self._array_bytes > _LARGEST_FRAME:
-            raise DesignError(
-                f"the local arrays of '{function.name}' take {self._array_bytes} bytes, "
-                "and a whole tile has 65536",
-                kind="stack-overflow",
-            )
         self._costs: dict[int, int] = {}
         self._function = self._expanded(function, costs)
         self._provenance = Provenance(self._function, own_variables)
@@ -96,7 +89,7 @@ class FunctionChecker:
         self._count = 0
 
     def _expanded(self, function: Function, costs: list[list[int]]) -> Function:
-        rewriter = arithmetic.Rewriter()
+        rewriter = arithmetic.Rewriter(function)
         blocks, place = [], None
         for block, block_costs in zip(function.blocks, costs, strict=True):
             kept: list[Instruction] = []
@@ -186,7 +179,12 @@ class FunctionChecker:
             if not _is_call(instruction):
                 return [line]
             take_back = "call void @tw.move(ptr %tw.left, ptr @tw_budget)"
-            return [*before, hand_over, self._at(instruction.place), line, take_back]
+            before += [hand_over, self._at(instruction.place)]
+            if pointer := _INDIRECT_CALLEE.search(
+                instruction.text if not instruction.callee else ""
+            ):
+                before.append(f"call void @tw_check_callee(ptr {pointer[1]})")
+            return [*before, line, take_back]
         if opcode == "ret":
             if self._has_locals:
                 before.append("call void @tw.move(ptr @tw_objects, ptr %tw.outer)")
@@ -198,7 +196,7 @@ class FunctionChecker:
         return [*before, line]
 
     def _local(self, instruction: Instruction) -> list[str]:
-        match, pointer = _ALLOCA.match(instruction.text), instruction.result
+        match, pointer = ALLOCA.match(instruction.text), instruction.result
         assert match is not None and pointer is not None
         count = f"{match[2]} {match[3]}" if match[2] else "i64 1"
         end, extent, size = self._temporary(), self._temporary(), self._temporary()

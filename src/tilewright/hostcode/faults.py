@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import linecache
 import re
 import struct
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from tilewright.diagnostics import Diagnostic, Location, Note
 
 _FAULT = struct.Struct("<IIIIQQ4q")
-_PLACE = struct.Struct("<QQII")
+_PLACE = struct.Struct("<QQIIQ")
 _NO_SITE = 0xFFFFFFFF
 _OWN_WINDOW = 0x70000
 _CONVERSION = re.compile(r"%([-+ #0-9.*]*)([hlzjtL]*)(.)", re.S)
@@ -40,11 +41,18 @@ def _string(address: int) -> str:
     return ctypes.string_at(address).decode(errors="replace") if address else ""
 
 
+def remember_source(name: str, text: str) -> None:
+    """Lets messages quote source that is in no file."""
+    linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+
+
 def read_place(address: int | None) -> tuple[Location, str] | None:
     """The line and the function that a `tw_place` names."""
     if not address:
         return None
-    file, function, line, column = _PLACE.unpack(ctypes.string_at(address, _PLACE.size))
+    file, function, line, column, source = _PLACE.unpack(ctypes.string_at(address, _PLACE.size))
+    if source:
+        remember_source(_string(file), _string(source))
     return (Location(_string(file), line, column), _string(function)) if file else None
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from tilewright import cache
 from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.hostcode import llvm, promises, toolchain
+from tilewright.hostcode.faults import remember_source
 from tilewright.hostcode.objects import KernelObject
 from tilewright.hostcode.toolchain import INCLUDE_DIR
 
@@ -123,13 +124,12 @@ def _diagnostics(output: str, kernel: KernelObject) -> list[Diagnostic]:
     return found or [Diagnostic(f"the compiler failed on '{kernel.name}':\n{output.strip()}")]
 
 
-def remember_sources(kernel: KernelObject) -> None:
-    """Lets messages quote source that is in no file, and the present text of what is."""
+def _refresh_quotes(kernel: KernelObject) -> None:
+    """Makes messages quote the text that was compiled."""
     for source in kernel.sources:
         linecache.cache.pop(source.path, None)
         if not Path(source.path).is_absolute():
-            lines = source.text.splitlines(keepends=True)
-            linecache.cache[source.path] = (len(source.text), None, lines, source.path)
+            remember_source(source.path, source.text)
 
 
 def write_sources(kernel: KernelObject, folder: Path) -> None:
@@ -152,7 +152,7 @@ def _compile(kernel: KernelObject, folder: Path) -> None:
         "-x", kernel.language, "unit", *emit, cwd=folder,
     )  # fmt: skip
     if result.returncode:
-        remember_sources(kernel)
+        _refresh_quotes(kernel)
         first, *further = _diagnostics(result.stderr, kernel)
         raise DesignError(first, further=tuple(further))
     if has_promises:

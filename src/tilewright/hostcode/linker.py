@@ -35,13 +35,15 @@ class Member:
 
     kernel: KernelObject
     unit: Unit
+    # Sets its symbols apart. It is no digest, so editing a kernel leaves the body's code alone.
+    number: int = 0
     reached: set[str] = field(default_factory=set)
     # For each symbol that another member defines, its name in the library.
     borrowed: dict[str, str] = field(default_factory=dict)
 
     def library_name(self, symbol: str) -> str:
         if symbol in self.unit.references:
-            return f'"k{self.kernel.digest[:8]}.{symbol.strip(chr(34))}"'
+            return f'"k{self.number}.{symbol.strip(chr(34))}"'
         return self.borrowed.get(symbol, symbol)
 
     def inner_name(self, outer: str, *, by_alias: bool) -> str | None:
@@ -66,7 +68,7 @@ def find_definitions(members: Iterable[Member], symbol: str) -> list[tuple[Membe
 
 
 def load_members(kernels: Iterable[KernelObject]) -> list[Member]:
-    return [Member(kernel, compile_unit(kernel)) for kernel in kernels]
+    return [Member(kernel, compile_unit(kernel), number) for number, kernel in enumerate(kernels)]
 
 
 def reach(members: Sequence[Member], roots: Iterable[tuple[Member, str]]) -> None:
@@ -121,8 +123,8 @@ def _runtime_objects(version: str) -> list[Path]:
 
 def _member_text(member: Member, assembly: Assembly) -> str:
     module = llvm.parse(member.unit.ir_file.read_text("utf-8"))
-    places = KernelPlaces(module.metadata, {source.path for source in member.kernel.sources})
-    start = f"k{member.kernel.digest[:8]}.tw.start"
+    places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
+    start = f"k{member.number}.tw.start"
     return assemble(module, places, member.reached, member.library_name, start, assembly)
 
 
@@ -168,12 +170,17 @@ def build_library(
         sets_rounding="tw_set_rounding" in used or "@tw_set_rounding" in program.body,
         sets_saturation="tw_set_saturation" in used or "@tw_set_saturation" in program.body,
     )
-    starts = [f"k{member.kernel.digest[:8]}.tw.start" for member in members]
+    starts = [f"k{member.number}.tw.start" for member in members]
     with ThreadPoolExecutor() as pool:
         runtime = pool.submit(_runtime_objects, version)
         jobs = []
         for member in members:
-            parts = [member.kernel.digest, *sorted(member.reached), repr(member.borrowed)]
+            parts = [
+                member.kernel.digest,
+                str(member.number),
+                *sorted(member.reached),
+                repr(member.borrowed),
+            ]
             write = functools.partial(_member_text, member, how)
             jobs.append(pool.submit(_object_file, [version, repr(how), *parts], write))
         body = _body_text(program, callees, starts, how)

@@ -146,6 +146,21 @@ def type_bits(type_: str) -> int | None:
     return int(type_[1:]) if re.fullmatch(r"i\d+", type_) else _SCALAR_BITS.get(type_)
 
 
+def least_bytes(type_: str, module: Module) -> int:
+    """The size of any type, not counting the padding in structures."""
+    if type_.startswith("%"):
+        start = f"{type_} = type "
+        return least_bytes(
+            next(t for t in module.types if t.startswith(start))[len(start) :], module
+        )
+    if type_.startswith(("{", "<{")):
+        fields = split_commas(type_.strip("<>")[1:-1] if type_[0] == "<" else type_[1:-1])
+        return sum(least_bytes(field, module) for field in fields)
+    if shape := _SHAPE.match(type_):
+        return int(shape[1]) * least_bytes(shape[2], module)
+    return (type_bits(type_) or 0) // 8
+
+
 def symbols_in(text: str) -> list[str]:
     return [name for name in _STRING_OR_SYMBOL.findall(text) if name]
 

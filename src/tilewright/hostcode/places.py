@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from tilewright.hostcode import llvm
 
@@ -26,9 +27,11 @@ class Places:
     def definitions(self) -> list[str]:
         return [f"{name} = private constant {value}" for value, name in self._constants.items()]
 
-    def _record(self, file: str, function: str, line: int, column: int) -> str:
-        fields = f"ptr {file}, ptr {function}, i32 {line}, i32 {column}"
-        return self.constant(f"{{ptr, ptr, i32, i32}} {{{fields}}}")
+    def _record(
+        self, file: str, function: str, line: int, column: int, source: str = "null"
+    ) -> str:
+        fields = f"ptr {file}, ptr {function}, i32 {line}, i32 {column}, ptr {source}"
+        return self.constant(f"{{ptr, ptr, i32, i32, ptr}} {{{fields}}}")
 
     def record(self, place: int | None) -> str:
         """A pointer to the `tw_place`."""
@@ -45,7 +48,7 @@ class Places:
 class KernelPlaces(Places):
     """For a kernel, whose `!dbg` numbers are debug locations."""
 
-    def __init__(self, metadata: dict[int, str], user_files: Collection[str]) -> None:
+    def __init__(self, metadata: dict[int, str], user_files: Mapping[str, str]) -> None:
         super().__init__()
         self._metadata = metadata
         self._user_files = user_files
@@ -74,7 +77,9 @@ class KernelPlaces(Places):
                 return "null"
             found = file, int(scope.get("line", 0)), 0
         name = llvm.unescape(scope.get("name", "")).partition("<")[0]
-        return self._record(self.string(found[0]), self.string(name), *found[1:])
+        file, line, column = found
+        source = "null" if os.path.isabs(file) else self.string(self._user_files[file])
+        return self._record(self.string(file), self.string(name), line, column, source)
 
     def record(self, place: int | None) -> str:
         if place is not None and place not in self._records:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -148,8 +149,9 @@ def link(objects: Sequence[Path], output: Path, host: Host, libraries: Sequence[
     elif host.system == "macos":
         scratch = ["--cache-dir", "zig-cache", "--global-cache-dir", "zig-cache"]
         check_zig("build-lib", "-dynamic", "-target", f"{host.machine}-macos", "-lc", *scratch,
-                  "-fallow-shlib-undefined", "-fno-compiler-rt", *objects, f"-femit-bin={output}",
-                  cwd=output.parent)  # fmt: skip
+                  "-fallow-shlib-undefined", "-fno-compiler-rt", "-fno-ubsan-rt", "-OReleaseFast",
+                  *objects, f"-femit-bin={output}", cwd=output.parent)  # fmt: skip
+        shutil.rmtree(output.parent / "zig-cache", ignore_errors=True)
     else:
         system = Path(os.environ.get("SYSTEMROOT", "C:/Windows")) / "System32"
         imports = [system / f"{name}.dll" for name in ("kernel32", "ucrtbase", *libraries)]

@@ -13,6 +13,7 @@ declare hidden void @tw_division_by_zero() cold noreturn
 declare hidden void @tw_runaway_stack() cold noreturn
 declare hidden void @tw_unreachable() cold noreturn
 declare hidden void @tw_check(ptr, ptr, i64, i32)
+declare hidden void @tw_check_callee(ptr)
 declare hidden void @tw_frame(i64)
 declare hidden ptr @tw_bounds(ptr)
 declare hidden ptr @tw_pointer(i64)

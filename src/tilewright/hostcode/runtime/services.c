@@ -11,6 +11,7 @@
 
 /* Below the limit there is room for one more frame, and for the engine to report the fault. */
 #define STACK_RESERVE (384u << 10)
+#define CODE_REACH (4u << 20)
 #define MOST_PRINT_ARGUMENTS 64
 
 state *tw_state;
@@ -102,6 +103,12 @@ void tw_unreachable(void) { tw_abort("reached code whose behaviour is undefined"
 void tw_unmodelled(const char *what) { stop(TW_FAULT_UNMODELLED, what, 0); }
 void tw_division_by_zero(void) { stop(TW_FAULT_DIVISION_BY_ZERO, NULL, 0); }
 void tw_runaway_stack(void) { stop(TW_FAULT_RUNAWAY_STACK, NULL, tw_state->image->stack_size); }
+
+/* All of a program's functions lie close to this one. */
+void tw_check_callee(const void *function) {
+  if ((uintptr_t)function - (uintptr_t)tw_check_callee + CODE_REACH > 2 * CODE_REACH)
+    tw_abort("calls through a pointer that is no function's");
+}
 
 void tw_broken_promise(int32_t count, int32_t least, int32_t most) {
   tw_report((tw_fault){.kind = TW_FAULT_BROKEN_PROMISE, .values = {count, least, most}});

@@ -28,6 +28,7 @@ typedef struct tw_place {
   const char *file;
   const char *function;
   uint32_t line, column;
+  const char *source; /* The whole text, if the kernel came from a string and not a file. */
 } tw_place;
 
 enum tw_fault_kind {
