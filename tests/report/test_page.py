@@ -71,4 +71,4 @@ def test_a_finding_leads_to_its_tile_and_names_stay_text(tmp_path, monkeypatch):
     assert (seen["title"], seen["images"]) == (MARKUP, 0)
     assert seen["chosen"] == "(0, 1)" and MARKUP in seen["memory"]
     assert seen["routes"] == 3 and seen["drawn"] and seen["zoom"] > 2
-    assert seen["hover"].startswith("the worker on tile (0, 2): ")
+    assert seen["hover"].startswith("the worker 'body' on tile (0, 2): ")

@@ -29,7 +29,7 @@ def test_a_short_fill_names_the_incomplete_object():
     assert (finding.kind, finding.severity) == ("deadlock", "error")
     assert finding.message == "the drain of 'out' can never finish: 768 of 1024 words arrived"
     assert line_of(finding).startswith("out.drain(")
-    assert worker.message == "the worker on tile (0, 2) waits for an object from 'in'"
+    assert worker.message == "the worker 'body' on tile (0, 2) waits for an object from 'in'"
     assert line_of(worker) == "x = source.acquire(k.window)"
     assert "232 of the 256 words of its fourth object" in cause.message
     assert line_of(cause).startswith("src.fill(")

@@ -75,6 +75,38 @@ def test_padding_surrounds_each_dimension_with_the_channels_value():
     assert np.array_equal(bench.run(ramp(12), zeros(expected.size))[1], expected)
 
 
+def compressed(data, block):
+    parts = []
+    for row in data.view(np.uint8).reshape(-1, block):
+        kept = row[row != 0]
+        parts += [
+            np.packbits(row != 0, bitorder="little"),
+            np.pad(kept, (0, -len(kept) % (block // 8))),
+        ]
+    return np.concatenate(parts).view(np.int32)
+
+
+@pytest.mark.parametrize(("family", "block"), [("npu1", 32), ("npu2", 64)])
+@pytest.mark.parametrize("direction", [MM2S, S2MM])
+def test_compression_sends_a_mask_and_the_bytes_that_are_not_zero(
+    family, block, direction, monkeypatch
+):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", family)
+    rng = np.random.default_rng(0)
+    plain = (
+        (rng.integers(256, size=2048) * (rng.random(2048) < np.linspace(-0.2, 1.2, 2048)))
+        .astype(np.uint8)
+        .view(np.int32)
+    )
+    given, expected = (plain, compressed(plain, block))[:: 1 if direction is MM2S else -1]
+    bench = Bench(f"{family}_1col")
+    enable = {"Compression_Enable" if direction is MM2S else "Decompression_Enable": 1}
+    bench.config.append(bench.memory.update(f"DMA_{direction.name}_0_Ctrl", **enable))
+    bench.through_memory(128, **{"out" if direction is MM2S else "into": {"compression": 1}})
+    bench.transfer(MM2S, 0, given.size).transfer(S2MM, 1, expected.size).wait()
+    assert np.array_equal(bench.run(given, zeros(expected.size))[1], expected)
+
+
 def test_the_offset_advances_on_each_repeat_and_wraps():
     bench = Bench().loop_back().transfer(MM2S, 0, 4, repeat=4, iteration_wrap=3, iteration_step=10)
     result = bench.transfer(S2MM, 1, 20).wait().run(ramp(24), zeros(20))[1]

@@ -37,7 +37,6 @@ def word_notice(names: Names, notice: Notice, ranges: Sequence[HostRange | None]
     register = register_at(names.device.kind(names.engine.place_of(notice.agent)[0]), notice.first)
     feature = {
         NoticeKind.UNKNOWN_REGISTER: register.name if register else f"offset {notice.first:#x}",
-        NoticeKind.COMPRESSION: "compression",
         NoticeKind.CHANNEL_MODE: "out-of-order descriptors or counted ends on TLAST",
         NoticeKind.CONTROL_OPERATION: f"control packets with operation {notice.first}",
     }[NoticeKind(notice.kind)]

@@ -30,10 +30,10 @@ from tilewright.sim.settings import Settings
 from tilewright.target import Device, Direction, Tile
 
 _HERE = Path(__file__).parent
-_PARTS = "platform schedule stream transfer dma core registers controller api"
+_PARTS = "platform schedule stream transfer compression dma core registers controller api"
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_int, c_uint64, c_int, c_int),
+    "create": (c_void_p, c_int, c_int, c_void_p, c_uint64, c_int, c_int),
     "leftover": (c_int, c_void_p),
     "destroy": (None, c_void_p),
     "reset": (None, c_void_p),
@@ -100,10 +100,11 @@ class Engine:
         self.device = device
         self.controller = Slot.COUNT * device.columns * device.rows
         self._c = library()
+        traits = (c_int * 2)(device.family == "npu1", device.compression_block // 32)
         self._handle = self._c.tw_create(
             device.columns,
             device.rows,
-            device.family == "npu1",
+            traits,
             settings.seed,
             settings.checks,
             settings.timeline,

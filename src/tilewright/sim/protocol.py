@@ -93,12 +93,11 @@ class NoticeKind(IntEnum):
     DESCRIPTOR_IN_USE = 8  # descriptor, the op that pushed it
     SHADOWED_RULE = 9  # tile << 8 | port, packet id, winning slot << 8 | losing slot
     NO_RULE = 10  # tile << 8 | port, packet id
-    COMPRESSION = 11
+    UNKNOWN_REGISTER = 11  # offset, whether it was written
     CHANNEL_MODE = 12  # the control register
     CONTROL_OPERATION = 13  # operation
     INTO_SLACK = 14  # as OUT_OF_BOUNDS
     SENDS_UNWRITTEN = 15  # address, the first such word, words
-    UNKNOWN_REGISTER = 16  # offset, whether it was written
 
 
 class Notice(NamedTuple):

@@ -131,6 +131,11 @@ class Device:
         return 128 if self.arch is Arch.AIE1 else 256
 
     @property
+    def compression_block(self) -> int:
+        """The bytes that one mask of a compressing DMA stands for."""
+        return 64 if self.arch is Arch.AIE2P else 32
+
+    @property
     def has_pad_value(self) -> bool:
         """Whether a memory tile can pad with something other than zero."""
         return self.arch is Arch.AIE2P

@@ -33,14 +33,14 @@ static void tile_init(engine *e, int index) {
 }
 
 /* A seed of 0 gives the default schedule. */
-EXPORT engine *tw_create(int columns, int rows, int west_is_own, u64 seed, int checks,
+EXPORT engine *tw_create(int columns, int rows, const traits *traits, u64 seed, int checks,
                          int timeline) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
   e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
-  e->west_is_own = west_is_own;
+  e->traits = *traits;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
   e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->recording = timeline ? RECORDING_TIMELINE : 0;
@@ -175,7 +175,8 @@ EXPORT int tw_leftover(engine *e) {
     agent *a = e->listed[n];
     channel *c = (channel *)a;
     if (a->slot >= SLOT_CORE) continue;
-    if (a->wait == WAIT_LOCK && !c->outward && a->objects && !a->lock->given && a->in->count)
+    if (a->wait == WAIT_LOCK && !c->outward && a->objects && !a->lock->given && a->in &&
+        a->in->count)
       return a->id;
     if (a->tile->kind != KIND_SHIM) continue;
     if (a->wait == WAIT_STREAM_OUT && c->task.run == e->controller.run) found = a->id;

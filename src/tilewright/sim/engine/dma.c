@@ -37,8 +37,8 @@ static inline void load_descriptor(channel *c) {
   transfer *x = decoded(t, c->descriptor);
   const int64_t *f = x->field;
   if (RARELY(!f[FIELD_VALID])) return halt(c, WAIT_BAD_DESCRIPTOR);
-  if (RARELY(f[FIELD_COMPRESSION]) && bits(control_of(c), CHANNEL_COMPRESSION))
-    notice_once(a, NOTICE_COMPRESSION, 0, 0, 0);
+  c->compresses = RARELY(f[FIELD_COMPRESSION]) && bits(control_of(c), CHANNEL_COMPRESSION);
+  c->packed_at = c->packed_count = 0;
   c->transfer = x, c->remaining = (u32)f[FIELD_LENGTH];
   c->address = f[FIELD_ADDRESS] + 4 * f[FIELD_ITERATION_CURRENT] * f[FIELD_ITERATION_STEP];
   if (f[FIELD_ITERATION_WRAP] > 1) advance_iteration(c, x);
@@ -137,10 +137,6 @@ static inline int begin_moving(channel *c) {
   return 1;
 }
 
-static inline int at_packet_end(channel *c) {
-  return !c->remaining && !c->transfer->field[FIELD_SUPPRESS_TLAST];
-}
-
 static inline int send_words(channel *c) {
   agent *a = &c->agent;
   if (stream_wants_header(a)) { /* The data itself starts with one. */
@@ -158,9 +154,8 @@ static inline int send_words(channel *c) {
 
 static inline u32 channel_room(agent *a) {
   channel *c = (channel *)a;
-  return a->slot < MAX_CHANNELS && c->state == MOVING && a->wait == WAIT_STREAM_IN && !a->in->count
-             ? c->remaining
-             : 0;
+  int is_ready = takes_runs(a) && c->state == MOVING && a->wait == WAIT_STREAM_IN;
+  return is_ready && !a->in->count ? c->remaining : 0;
 }
 
 static inline void take_words(channel *c, const u32 *words, u32 count, int last, cycles arrival) {
@@ -215,6 +210,8 @@ static void channel_step(agent *a) {
       c->state = MOVING;
       /* fall through */
     case MOVING:
+      if (RARELY(c->compresses) && !(c->outward ? send_compressed(c) : receive_compressed(c)))
+        return;
       if (c->remaining && !(c->outward ? send_words(c) : receive_words(c))) return;
       if (c->remaining || c->state != MOVING) {
         budget--;

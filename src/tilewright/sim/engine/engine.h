@@ -126,7 +126,7 @@ typedef struct task {
 
 struct channel {
   agent agent;
-  int state, outward, number, ends_on_last;
+  int state, outward, number, ends_on_last, compresses;
   const transfer *transfer; /* The tile's copy, or `latched` once that has been rewritten. */
   u32 descriptor, remaining, in_run, index[4], header;
   u32 *at; /* The start of the current run; null if words must be looked up one by one. */
@@ -136,6 +136,7 @@ struct channel {
   u32 queued, tokens, first_token, overflowed;
   cycles token_time[16];
   u32 unconfirmed, confirmed_epoch;
+  u32 packed[18], packed_at, packed_count; /* One compressed block. */
   transfer latched;
 };
 
@@ -195,6 +196,12 @@ typedef struct controller {
   agent *awaited;
 } controller;
 
+/* Where the two NPUs differ. */
+typedef struct traits {
+  int west_is_own; /* The first memory tile's west window leads to its own memory. */
+  int mask_words;  /* Of a compressed block. */
+} traits;
+
 struct engine {
   u32 heap_size;
   int stop, strict, checks, recording, rewired, configuring;
@@ -205,9 +212,7 @@ struct engine {
   fiber scheduler;
   controller controller;
   int columns, rows;
-  /* Designs that work on npu1 use the west window of the first memory tile as if it were its own.
-   */
-  int west_is_own;
+  traits traits;
   u32 listed_count, region_count, notice_count;
   u64 record_count, record_room;
   int64_t (*records)[RECORD_FIELDS];

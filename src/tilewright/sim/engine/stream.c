@@ -34,6 +34,7 @@ static void leave_switch(walk *w, tile *t, int slave, int master, int hops, int 
   const struct master_facts *m = &t->facts->master[master];
   if (m->slot >= 0) {
     sink *s = muxed_to_dma(t, m->slot) ? sink_of(agent_in(t, m->slot)) : NULL;
+    for (u32 n = 0; n < r->sink_count; n++) r->dead_end |= r->branch[n].sink == s; /* Met itself. */
     if (!s) return;
     s->capacity = MIN(FIFO_WORDS, MAX(s->capacity, END_WORDS + HOP_WORDS * (hops + 1)));
     s->headerless = dropped;
@@ -109,6 +110,11 @@ static inline route *route_of(agent *a, int packet) {
 }
 
 /* Sinks */
+
+/* Whether a source can copy straight into the consumer's memory. The others take word by word. */
+static inline int takes_runs(agent *a) {
+  return a->slot < MAX_CHANNELS && !((channel *)a)->compresses;
+}
 
 static void sink_append(sink *s, const u32 *words, u32 count, int last, cycles arrival) {
   u32 tail = (s->head + s->count) % FIFO_WORDS, first = MIN(count, FIFO_WORDS - tail);
@@ -199,7 +205,7 @@ static inline u32 stream_room(agent *a, u32 wanted, int may_defer) {
     sink *s = r->branch[n].sink;
     u32 direct = channel_room(s->consumer);
     room = (u32)MIN((u64)room, (u64)direct + s->capacity - s->count);
-    if (direct || s->consumer->slot >= SLOT_CORE) useful = MIN(useful, direct);
+    if (direct || !takes_runs(s->consumer)) useful = MIN(useful, direct);
     s->feeder = a;
   }
   out->deferred = may_defer && room && room < useful && !out->eager;

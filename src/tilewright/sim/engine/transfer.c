@@ -24,7 +24,8 @@ static void plan_runs(transfer *x) {
     covered *= count;
     if (count == 1) continue;
     if (!x->levels && step == x->run) x->run = (u32)MIN((u64)x->run * count, length);
-    else if (x->levels && step == (u64)x->step[top] * x->count[top]) x->count[top] *= count;
+    else if (x->levels && step == (u64)x->step[top] * x->count[top])
+      x->count[top] = (u32)MIN((u64)x->count[top] * count, length);
     else x->count[x->levels] = count, x->step[x->levels++] = step;
   }
 }
@@ -85,7 +86,7 @@ static u32 *locate(channel *c, u64 address, u64 words) {
   u32 size = t->facts->memory_size;
   if (t->kind == KIND_MEMORY) {
     u64 window = address >> __builtin_ctz(size);
-    if (!window && !t->column && c->agent.engine->west_is_own) window = 1;
+    if (!window && !t->column && c->agent.engine->traits.west_is_own) window = 1;
     t = window < 3 ? tile_at(c->agent.engine, t->column + (int)window - 1, t->row) : NULL;
     address &= size - 1;
   }
@@ -235,4 +236,8 @@ static inline void scatter(channel *c, const u32 *words, u32 count) {
   if (RARELY(!c->at)) walk_words(c, (u32 *)words, count);
   else walk_runs(c, (u32 *)words, count);
   c->remaining -= count;
+}
+
+static inline int at_packet_end(channel *c) {
+  return !c->remaining && !c->transfer->field[FIELD_SUPPRESS_TLAST];
 }
