@@ -218,6 +218,9 @@ def test_sliding_products_and_tables():
     cases = cases_on(
         (taps, data), {"aie::sliding_mul<32, 8>(a, 4, b, 60)": np.array(sliding, "i4")}
     )
+    pixels, weights = wide(data).reshape(8, 8), wide(taps).reshape(4, 8)
+    channels = np.array([(pixels[1 + x : 5 + x] * weights).sum(0) for x in range(4)], "i4")
+    cases += cases_on((taps, data), {"aie::sliding_mul_ch<4, 8, 4>(a, 0, b, 1)": channels})
     entries, keys = vectors(8, ("int16", 32), ("int16", 16))
     table = np.repeat(entries.reshape(-1, 8), 2, axis=0).ravel()
     lut = "aie::lut<4, int16, int16>"
@@ -251,6 +254,30 @@ def test_intrinsics_take_native_types_and_the_apis_classes():
         "mul_4x4_4x4(a, b)": wide(a[:16]).reshape(4, 4) @ wide(b[:16]).reshape(4, 4),
     })  # fmt: skip
     assert_cases(cases, "aie2")
+
+
+STREAMS = """
+inline auto visit(int32 *data) {
+  using aie::tensor_dim;
+  auto shape = aie::make_tensor_descriptor<int32, 4>(
+      tensor_dim(2, 1), tensor_dim(2, 0), tensor_dim(2, 4));
+  auto stream = aie::make_tensor_buffer_stream(data, shape);
+  aie::vector<int32, 32> seen;
+  for (int i = 0; i < 8; i++) seen.insert(i, stream.pop());
+  return seen;
+}
+inline auto skip_one(int32 *data) {
+  aie::unaligned_vector_input_buffer_stream<int32, 8> stream(data + 1);
+  auto first = stream.pop();
+  return aie::concat(first, stream.pop());
+}
+"""
+
+
+def test_streams_walk_over_memory():
+    (a,) = vectors(10, ("int32", 32))
+    models = {"visit(a_in)": a.reshape(8, 4)[[0, 4, 0, 4, 1, 5, 1, 5]], "skip_one(a_in)": a[1:17]}
+    assert_cases(cases_on((a,), models), "aie2", STREAMS)
 
 
 def test_what_is_not_modelled_fails_to_compile_by_name():

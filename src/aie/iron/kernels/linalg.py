@@ -42,7 +42,7 @@ def _short_names(factory: str, dtypes: tuple[type, type], allowed: Collection[st
     if "_".join(short) not in allowed:
         raise misuse(
             f"{factory}(): unsupported (input_dtype, output_dtype) of ({names[0]}, {names[1]})",
-            help=f"the pairs are {', '.join(pair.replace('_', ' to ') for pair in allowed)}",
+            help=f"only these pairs are supported: {', '.join(allowed).replace('_', ' to ')}",
         )
     return short
 

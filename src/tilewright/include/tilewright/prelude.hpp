@@ -31,6 +31,7 @@
 #include <tilewright/api/memory.hpp>
 #include <tilewright/api/block.hpp>
 #include <tilewright/api/mmul.hpp>
+#include <tilewright/api/sliding.hpp>
 #include <tilewright/api/elementary.hpp>
 #include <tilewright/api/utility.hpp>
 #include <tilewright/intrinsics/vectors.hpp>

@@ -1,4 +1,4 @@
-// aie::mmul and the sliding multiplications.
+// aie::mmul: products of small matrices.
 #pragma once
 
 TW_BEGIN_INLINE
@@ -211,73 +211,6 @@ private:
       low = detail::convert<int32>(sums(sum));
   }
 };
-
-// Lane L is the sum over P of coeff[coeff_start + P * CoeffStep] times
-// data[data_start + L * DataStepY + P * DataStepX]. Both indices wrap around their vectors.
-template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY,
-          class CoeffType, class DataType, class Tag = accauto>
-struct sliding_mul_ops {
-  using coeff_type = CoeffType;
-  using data_type = DataType;
-  using accum_type = accum<detail::accum_tag_or_default_t<Tag, CoeffType, DataType>, Lanes>;
-  static constexpr unsigned lanes = Lanes, points = Points;
-
-  template <Accum Sum, class Coeffs, class Data>
-  static Sum mac(const Sum &start, const Coeffs &coeffs, unsigned coeff_start, const Data &data,
-                 unsigned data_start) {
-    using Lane = typename Sum::lane;
-    constexpr int size = Data::size();
-    detail::occupy<detail::unit::multiplier,
-                   Lanes * Points / detail::products_per_cycle<CoeffType, DataType>()>();
-    auto weights = coeffs.values();
-    auto rotated = detail::window(data.values(), data.values(), data_start % size);
-    auto sum = start.values();
-    detail::repeat<Points>([&]<int P>() {
-      auto taps = TW_SHUFFLE(Lanes, rotated, rotated, (I * DataStepY + P * DataStepX) & (size - 1));
-      Lane weight = weights[(coeff_start + P * CoeffStep) % Coeffs::size()];
-      sum = detail::plus(sum,
-                         detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
-    });
-    return sum;
-  }
-
-  template <class Coeffs, class Data>
-  static accum_type mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data,
-                        unsigned data_start) {
-    return mac(accum_type(), coeffs, coeff_start, data, data_start);
-  }
-  static accum_type negmul(const auto &...operands) { return neg(mul(operands...)); }
-};
-
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
-          class Tag = accauto>
-using sliding_mul_x_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, 1, Coeff, Data, Tag>;
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
-          class Tag = accauto>
-using sliding_mul_y_ops = sliding_mul_ops<Lanes, Points, CoeffStep, 1, Step, Coeff, Data, Tag>;
-template <unsigned Lanes, unsigned Points, int CoeffStep, int Step, class Coeff, class Data,
-          class Tag = accauto>
-using sliding_mul_xy_ops = sliding_mul_ops<Lanes, Points, CoeffStep, Step, Step, Coeff, Data, Tag>;
-
-template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1,
-          int DataStepY = DataStepX, class Tag = accauto, class Coeffs, class Data>
-auto sliding_mul(const Coeffs &coeffs, unsigned coeff_start, const Data &data,
-                 unsigned data_start) {
-  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY,
-                         typename Coeffs::value_type, typename Data::value_type,
-                         Tag>::mul(coeffs, coeff_start, data, data_start);
-}
-
-template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1,
-          int DataStepY = DataStepX, Accum Sum, class Coeffs, class Data>
-Sum sliding_mac(const Sum &sum, const Coeffs &coeffs, unsigned coeff_start, const Data &data,
-                unsigned data_start) {
-  return sliding_mul_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY,
-                         typename Coeffs::value_type, typename Data::value_type>::mac(sum, coeffs,
-                                                                                      coeff_start,
-                                                                                      data,
-                                                                                      data_start);
-}
 
 } // namespace aie
 
