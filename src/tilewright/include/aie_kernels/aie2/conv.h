@@ -37,10 +37,17 @@ template <class T> struct line {
   T *at(int group, int x) const { return data + (group * width + x) * 8; }
   line from_group(int group) const { return {at(group, 0), width}; }
 
+  bool is_whole(int x, int stride) const {
+    return stride == 1 && x >= 0 && x + patch_pixels <= width;
+  }
+  __aie_inline patch<T> load_whole(int group, int x) const {
+    return aie::load_unaligned_v<patch<T>::size()>(at(group, x));
+  }
+
   // Pixels outside the line are zero.
   __aie_inline patch<T> load(int group, int x, int stride = 1) const {
-    if (stride == 1 && x >= 0 && x + patch_pixels <= width)
-      return aie::load_unaligned_v<patch<T>::size()>(at(group, x));
+    if (is_whole(x, stride))
+      return load_whole(group, x);
     patch<T> result;
     for (int i = 0; i < patch_pixels; i++, x += stride)
       if (x >= 0 && x < width)
@@ -69,8 +76,15 @@ template <class T>
 __aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights,
                                sums start = aie::zeros<acc32, 32>(), int step = 1, int stride = 1) {
   aie::mmul<patch_pixels, 8, 8, T, int8> product(start);
-  for (int group = 0; group < channels / 8; group++)
-    product.mac(in.load(group, x, stride), aie::load_unaligned_v<64>(weights + group * step * 64));
+  auto block = [=](int group) { return aie::load_unaligned_v<64>(weights + group * step * 64); };
+  if (in.is_whole(x, stride) && channels >= 16) {
+#pragma clang loop min_iteration_count(2)
+    for (int group = 0; group < channels / 8; group++)
+      product.mac(in.load_whole(group, x), block(group));
+  } else {
+    for (int group = 0; group < channels / 8; group++)
+      product.mac(in.load(group, x, stride), block(group));
+  }
   return product.to_accum();
 }
 
