@@ -154,6 +154,7 @@ enum {
 #define chess_copy(value) (value)
 #define chess_dont_chain(value) (value)
 #define chess_dont_care(type) type()
+#define chess_alignof(type) __alignof__(type)
 #define chess_assert(...)
 #define chess_error(...)
 #define chess_extra_options(...)

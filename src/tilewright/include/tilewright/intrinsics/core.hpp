@@ -112,24 +112,38 @@ template <TW_REGISTER T> void put_mcd(const T &value, int enabled = 1) {
 TW_EACH_VECTOR(TW_CASCADE_READER)
 TW_EACH_ACCUMULATOR(TW_CASCADE_READER)
 
-// Sixteen lookups in a table that repeats each 128 bits, so that an offset is twice an entry's own.
-// Each entry lands at the start of a 64-bit lane. The rest of the lane is undefined, and zero here.
-#define TW_TABLE_LOAD(name, Entry)                                                                 \
+namespace aie::detail {
+
+// Eight lookups in a table that repeats each 128 bits, so that an offset is twice an entry's own.
+// Each entry lands at the start of a 64-bit lane.
+template <class Entry, class V, class Offsets>
+native<V> look_up_eight(const void *table, const Offsets &offsets, int first) {
+  lut<4, Entry> entries(0, table);
+  auto where = lift(offsets).values();
+  lanes<uint64_t, 8> found;
+  occupy<unit::alu, 2>();
+  for (unsigned i = 0; i < 8; i++)
+    found[i] = entries.template at<Entry>(int(where[first + i]) >> 1 & -int(sizeof(Entry)));
+  return (native<V>)found;
+}
+
+} // namespace aie::detail
+
+#define TW_TABLE_LOADS(suffix, Entry)                                                              \
   template <class Offsets, class V>                                                                \
-  void name(const void *table, const void *, const Offsets &offsets, V &low, V &high) {            \
-    aie::lut<4, Entry> entries(0, table);                                                          \
-    auto where = aie::detail::lift(offsets).values();                                              \
-    aie::detail::lanes<uint64_t, 16> found;                                                        \
-    aie::detail::occupy<aie::detail::unit::alu, 4>();                                              \
-    for (unsigned i = 0; i < 16; i++)                                                              \
-      found[i] = entries.at<Entry>(int(where[i]) >> 1 & -int(sizeof(Entry)));                      \
-    low = (aie::detail::native<V>)aie::detail::slice<0, 8>(found);                                 \
-    high = (aie::detail::native<V>)aie::detail::slice<8, 8>(found);                                \
+  void load_lut_##suffix(const void *table, const void *, const Offsets &offsets, V &low) {        \
+    low = aie::detail::look_up_eight<Entry, V>(table, offsets, 0);                                 \
+  }                                                                                                \
+  template <class Offsets, class V>                                                                \
+  void load_lut_2x_##suffix(const void *table, const void *, const Offsets &offsets, V &low,       \
+                            V &high) {                                                             \
+    low = aie::detail::look_up_eight<Entry, V>(table, offsets, 0);                                 \
+    high = aie::detail::look_up_eight<Entry, V>(table, offsets, 8);                                \
   }
-TW_TABLE_LOAD(load_lut_2x_int8, uint16)
-TW_TABLE_LOAD(load_lut_2x_int16, uint32)
-TW_TABLE_LOAD(load_lut_2x_int32, uint64_t)
-TW_TABLE_LOAD(load_lut_2x_float, uint64_t)
+TW_TABLE_LOADS(int8, uint16)
+TW_TABLE_LOADS(int16, uint32)
+TW_TABLE_LOADS(int32, uint64_t)
+TW_TABLE_LOADS(float, uint64_t)
 
 template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
 
