@@ -94,6 +94,8 @@ class buffer(ops.BufferOp):  # type: ignore[misc]
     ) -> None:
         self.type, self.use_write_rtp = mlir_type(datatype), use_write_rtp
         contents = None if initial_value is None else DenseElementsAttr(initial_value, self.type)
+        if cores := [op for op in enclosing_ops() if op.name == "aie.core"]:
+            more.setdefault("ip", InsertionPoint(cores[0]))  # Memory belongs to the device.
         super().__init__(self.type, tile, name, address, contents, **more)
         self.shape, self.dtype = self.result.shape, self.result.dtype
 

@@ -22,6 +22,7 @@ from aie.iron.buffer import Buffer
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint
 from aie.iron.dataflow.objectfifo import ObjectFifo, ObjectFifoHandle
 from aie.iron.device import AnyComputeTile, Tile
+from aie.utils.compile.jit.context import current_build
 
 
 def check_arguments(function: Callable[..., Any], args: Sequence[Any]) -> None:
@@ -104,8 +105,15 @@ class Worker(ObjectFifoEndpoint, Declared):
                 with located(None):
                     self.core_fn(*self.fn_args)
 
-        lowering = self._dynamic_objfifo_lowering
-        return core(self.tile, stack_size=self.stack_size, dynamic_objfifo_lowering=lowering)(body)
+        # The name is for findings, so only a design that is being compiled carries it.
+        name = getattr(self.core_fn, "__name__", "")
+        named = current_build() is not None and name[:1].isalpha()
+        return core(
+            self.tile,
+            stack_size=self.stack_size,
+            dynamic_objfifo_lowering=self._dynamic_objfifo_lowering,
+            worker_name=name if named else None,
+        )(body)
 
     def __repr__(self) -> str:
         return f"Worker({getattr(self.core_fn, '__name__', self.core_fn)}, {self.tile})"

@@ -52,7 +52,7 @@ def _script(command: Sequence[str]) -> str:
 def _programs() -> dict[str, list[str]]:
     public = {name: tool_command(name) for name in COMMANDS}
     public |= {"python": [sys.executable], "python3": [sys.executable]}
-    fallback = {name: tool_command(name) for name in ("clang", "clang++", "not", "llvm-ar")}
+    fallback = {name: tool_command(name) for name in (*CORE_TOOLS, "not")}
     fallback |= {"FileCheck": public.pop("FileCheck"), "pytest": [sys.executable, "-m", "pytest"]}
     fallback |= {"gcc-13": host_compiler("c"), "g++-13": host_compiler("c++")}
     folders = {

@@ -19,7 +19,7 @@ COMMANDS = {
     "xrt-smi": "tilewright.xrt.smi",
     "FileCheck": "tilewright.testing.filecheck",
 }
-CORE_TOOLS = ("clang", "clang++", "llvm-ar", "llvm-nm", "llvm-objcopy")
+CORE_TOOLS = ("clang", "clang++", "llvm-ar", "llvm-nm", "llvm-objcopy", "xchesscc_wrapper")
 
 
 def _negated(argv: list[str]) -> int:

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import types
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -124,7 +125,7 @@ def test_processes_share_one_compilation_and_a_warm_one_imports_no_compiler(tmp_
 
 
 def test_a_failed_compilation_leaves_nothing_to_trust(monkeypatch):
-    design = adding(lambda: 31)
+    design = adding(lambda: 31).specialize(aiecc_flags=[f"--xclbin-instance-name={uuid.uuid4()}"])
 
     def disk_full(*args):
         raise OSError(28, "No space left on device")
@@ -132,8 +133,8 @@ def test_a_failed_compilation_leaves_nothing_to_trust(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(build.files, "write_whole", disk_full)
         with pytest.raises(OSError, match="No space"):
-            design.specialize(aiecc_flags=[f"--xclbin-instance-name=X{os.getpid()}"]).compile()
-    assert added_by(design.specialize(aiecc_flags=[f"--xclbin-instance-name=X{os.getpid()}"])) == 31
+            design.compile()
+    assert added_by(design) == 31
 
 
 def test_two_builds_of_one_function_share_a_core():
