@@ -19,11 +19,15 @@ template <TW_REGISTER A> auto to_v64bfp16ebs16(const A &a) {
 
 namespace aie::detail {
 
+template <class... T>
+constexpr bool are_bytes = ((sizeof(typename lifted<T>::value_type) == 1) && ...);
+
 // The multiplier fills a whole accumulator register, so the number of lanes fixes their width.
-template <unsigned Lanes, class A>
-using tag_for =
-    std::conditional_t<std::is_same_v<lane_of<decltype(lifted<A>().values())>, float>, accfloat,
-                       std::conditional_t<Lanes * 64 <= accumulator_bits, acc64, acc32>>;
+// Products of bytes always sum in 32 bits.
+template <unsigned Lanes, class A, class B>
+using tag_for = std::conditional_t<
+    std::is_same_v<lane_of<decltype(lifted<A>().values())>, float>, accfloat,
+    std::conditional_t<Lanes * 64 <= accumulator_bits && !are_bytes<A, B>, acc64, acc32>>;
 
 // An operand may be longer than the shape needs.
 template <unsigned Count, class A> auto leading(const A &a) {
@@ -35,17 +39,17 @@ template <unsigned Count, class A> auto leading(const A &a) {
 
 template <unsigned Lanes, unsigned Terms, class A, class B>
 auto elementwise_product(const A &a, const B &b) {
-  auto sum = aie::mul<tag_for<Lanes, A>>(leading<Lanes>(a), leading<Lanes>(b));
+  auto sum = aie::mul<tag_for<Lanes, A, B>>(leading<Lanes>(a), leading<Lanes>(b));
   if constexpr (Terms == 2)
-    sum = plus(sum.values(), aie::mul<tag_for<Lanes, A>>(lift(a).template extract<Lanes>(1),
-                                                         lift(b).template extract<Lanes>(1))
+    sum = plus(sum.values(), aie::mul<tag_for<Lanes, A, B>>(lift(a).template extract<Lanes>(1),
+                                                            lift(b).template extract<Lanes>(1))
                                  .values());
   return sum;
 }
 
 template <unsigned M, unsigned K, unsigned N, bool Transposed, class A, class B>
 auto matrix_product(const A &a, const B &b) {
-  using Tag = tag_for<M * N, A>;
+  using Tag = tag_for<M * N, A, B>;
   mmul<M, K, N, typename lifted<A>::value_type, typename lifted<B>::value_type, Tag> product;
   if constexpr (Transposed)
     product.mul(leading<M * K>(a), op_transpose(leading<K * N>(b)));
@@ -56,7 +60,7 @@ auto matrix_product(const A &a, const B &b) {
 
 template <unsigned Lanes, unsigned Points, class A, class B>
 auto convolution(const A &data, const B &taps) {
-  return sliding_mul<Lanes, Points, 1, 1, 1, tag_for<Lanes, A>>(lift(taps), 0, lift(data), 0);
+  return sliding_mul<Lanes, Points, 1, 1, 1, tag_for<Lanes, A, B>>(lift(taps), 0, lift(data), 0);
 }
 
 // The `_conf` forms end with flags. Only sums of integers can be shifted.
@@ -127,7 +131,6 @@ TW_PRODUCTS(elem_32_2, elementwise_product<32, 2>)
 TW_MATRIX(4, 4, 8)
 TW_MATRIX(4, 2, 8)
 TW_MATRIX(4, 8, 8)
-#if __AIE_ARCH__ == 20
 TW_PRODUCTS(elem_16_2, elementwise_product<16, 2>)
 TW_PRODUCTS(conv_16x4, convolution<16, 4>)
 TW_PRODUCTS(conv_32x8, convolution<32, 8>)
@@ -137,13 +140,12 @@ TW_MATRIX(4, 2, 4)
 TW_MATRIX(4, 4, 4)
 TW_MATRIX(4, 8, 4)
 TW_MATRIX(4, 16, 8)
-#else
+#if __AIE_ARCH__ == 21
 TW_FLOAT_PRODUCTS(64)
 TW_PRODUCTS(elem_64, elementwise_product<64, 1>)
 TW_PRODUCTS(elem_64_2, elementwise_product<64, 2>)
 TW_PRODUCTS(conv_32x4, convolution<32, 4>)
 TW_PRODUCTS(conv_64x8, convolution<64, 8>)
-TW_MATRIX(4, 8, 4)
 TW_MATRIX(4, 16, 16)
 TW_MATRIX(8, 2, 8)
 TW_MATRIX(8, 4, 8)
