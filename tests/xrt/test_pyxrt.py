@@ -146,6 +146,14 @@ def test_a_context_must_outlive_its_instruction_buffer(first, kinds):
     assert [finding.kind for finding in found] == kinds
 
 
+def test_a_failure_that_nobody_waits_for_is_printed(capsys):
+    host = Host(copier().wait())
+    run = host.kernel(3, host.code, 0, *(buffer_of(host.device, ramp(16)) for _ in range(2)))
+    assert run.state() == pyxrt.ert_cmd_state.ERT_CMD_STATE_TIMEOUT
+    del run
+    assert capsys.readouterr().err.startswith("error[deadlock]")
+
+
 def test_instructions_for_the_other_device_are_refused():
     with pytest.raises(DesignError, match=r"compiled for npu1.*TILEWRIGHT_DEVICE"):
         copier(device="npu1_1col").run(ramp(16), zeros(16))

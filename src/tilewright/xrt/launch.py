@@ -103,8 +103,8 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
     module = design.code if isinstance(design.code, ControlElf) else None
     run = driver.Run(driver.Kernel(context, design.kernel, module))
     if isinstance(design.code, bytes):
-        run.set_argument(1, _filled(npu, design.code))
-    buffers = [_filled(npu, array.tobytes()) for array in arrays]
+        run.set_argument(1, filled_buffer(npu, design.code))
+    buffers = [filled_buffer(npu, array.tobytes()) for array in arrays]
     for number, buffer in enumerate(buffers):
         run.set_argument(run.kernel.first_buffer + number, buffer)
     try:
@@ -117,7 +117,7 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
     ]
 
 
-def _filled(npu: driver.Npu, content: bytes) -> Buffer:
+def filled_buffer(npu: driver.Npu, content: bytes) -> Buffer:
     buffer = npu.allocate(max(len(content), 1))
     buffer.host[: len(content)] = buffer.device[: len(content)] = content
     return buffer
@@ -142,10 +142,10 @@ def _arguments(
             f"there is no argument {beyond[0]}: the sequence has {count}, counted from 0"
         )
     infos = [*declared, *[ArgumentInfo()] * (count - len(declared))]
-    return [_argument(n, info, sizes.get(n, 0), inputs) for n, info in enumerate(infos)]
+    return [argument_array(n, info, sizes.get(n, 0), inputs) for n, info in enumerate(infos)]
 
 
-def _argument(
+def argument_array(
     number: int, info: ArgumentInfo, size: int, inputs: Mapping[int, NDArray[np.generic]]
 ) -> NDArray[np.generic]:
     given, dtype = inputs.get(number), _dtype(info.dtype)

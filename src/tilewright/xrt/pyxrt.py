@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-#: Tells a host runtime that no real device is behind this module.
-SIMULATED = True
-
 
 class xclBOSyncDirection(IntEnum):
     XCL_BO_SYNC_BO_TO_DEVICE = 0
@@ -227,22 +224,33 @@ class run:
         #: Not in XRT: the estimated device cycles of the last execution.
         self.cycles = 0
 
+    def __del__(self) -> None:
+        self._print_unseen()
+
+    def _print_unseen(self) -> None:
+        """A host that never waits would otherwise not learn what went wrong."""
+        if getattr(self, "_unseen", False):
+            print(self._failure, file=sys.stderr)
+        self._unseen = False
+
     def set_arg(self, index: int, value: bo | int) -> None:
         self._run.set_argument(index, value._buffer if isinstance(value, bo) else int(value))
 
     def start(self) -> None:
+        self._print_unseen()
         try:
             self.cycles = self._run.execute().cycles
             self._state, self._failure = ert_cmd_state.ERT_CMD_STATE_COMPLETED, None
         except TilewrightError as error:
             self._state = ert_cmd_state(driver.failure_state(error))
-            self._failure = error.with_traceback(None)
+            self._failure, self._unseen = error.with_traceback(None), True
 
     def state(self) -> ert_cmd_state:
         return self._state
 
     def wait(self, timeout_ms: object = 0) -> ert_cmd_state:
         if self._failure:
+            self._unseen = False
             first, *further = self._failure.diagnostics
             raise type(self._failure)(first, further=tuple(further))
         return self._state

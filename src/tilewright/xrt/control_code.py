@@ -1,0 +1,59 @@
+"""Runs a design with CERT control code in place of its transaction stream."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewright import files, ir
+from tilewright.compiler import Options, compile_module
+from tilewright.compiler.control_code import control_code
+from tilewright.compiler.debug import argument_infos
+from tilewright.diagnostics import InputError
+from tilewright.formats.debug_map import ArgumentInfo
+from tilewright.formats.xclbin import Xclbin
+from tilewright.ir.builder import children
+from tilewright.ir.dialects import aie
+from tilewright.sim.job_buses import ControlledArray
+from tilewright.sim.settings import Settings
+from tilewright.xrt import driver, launch, misuse
+
+Arrays = Mapping[int, NDArray[np.generic]]
+
+
+def run_as_control_code(
+    path: Path, kernel: str | None, inputs: Arrays
+) -> list[NDArray[np.generic]]:
+    """Without a sequence to give the arguments' shapes, each one must be among `inputs`."""
+    name, sequence = (part or None for part in (kernel or "").partition(":")[::2])
+    module = ir.parse_module(files.read_text(path), str(path))
+    build = compile_module(module, Options(search_dirs=(Path(), path.parent)))
+    device = build.device(name)
+    if not device.target.is_npu:
+        raise ir.error(device, f"the simulator does not model {device.target.name}")
+    infos = (ArgumentInfo(),) * (max(inputs, default=-1) + 1)
+    if children(device, aie.RuntimeSequenceOp):
+        infos = argument_infos(build.sequence(name, sequence))
+    if beyond := [number for number in inputs if number >= len(infos)]:
+        raise InputError(f"there is no argument {beyond[0]}: the sequence has {len(infos)}")
+    arrays = [launch.argument_array(n, info, 0, inputs) for n, info in enumerate(infos)]
+    xclbin, code = Xclbin.from_bytes(build.xclbin(name)), control_code(build, name, sequence)
+
+    npu, settings = driver.npu_of(device.target.family), Settings.from_environment()
+    buffers = [launch.filled_buffer(npu, array.tobytes()) for array in arrays]
+    warn = misuse.Reporter(settings).warn
+    array = ControlledArray(device.target, npu.space, xclbin.extras, settings, warn)
+    try:
+        for finding in build.warnings:
+            warn(finding)
+        array.load(xclbin.kernels[0].pdi)
+        array.run_control_code(code, [buffer.range for buffer in buffers])
+    finally:
+        array.close()
+    return [
+        np.frombuffer(buffer.device, given.dtype, given.size).reshape(given.shape)
+        for given, buffer in zip(arrays, buffers, strict=True)
+    ]
