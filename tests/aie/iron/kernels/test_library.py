@@ -238,3 +238,58 @@ def test_two_cores_share_a_layer_over_the_cascade():
     assert not call(second, line, weights, out, 7, 32, 16, 8, 2, 2, 1, 0, 0, cascade=cascade)
     sums = as_pixels(line, 7) @ as_taps(np.concatenate([other, weights]), 32)[0]
     assert (as_pixels(out, 7)[:, 8:] == requantised(sums, 8, "u1")).all()
+
+
+def test_binary_kernels():
+    for function, model in ((kernels.add(), np.add), (kernels.mul(), np.multiply)):
+        a, b, out = buffers_for(function)
+        call(function, a, b, out)
+        exact = model(a.astype("f4"), b.astype("f4"))
+        assert np.allclose(out.astype("f4"), exact, rtol=2**-7)
+        assert (out.astype("f4") <= exact).all()  # The core starts out rounding down.
+    x, w1, w2, out = buffers_for(kernels.swiglu())
+    call(kernels.swiglu(), x, w1, w2, out)
+    x, w1, w2 = (array.astype("f4") for array in (x, w1, w2))
+    assert np.allclose(out.astype("f4"), x * w1 * kernels.silu_ref(x * w2), rtol=2**-7, atol=1e-6)
+    for factory, model in (
+        (kernels.bitwise_or, np.bitwise_or),
+        (kernels.bitwise_and, np.bitwise_and),
+    ):
+        a, b, out = buffers_for(factory(40, np.int16))
+        call(factory(40, np.int16), a, b, out, 40)
+        assert (out == model(a, b)).all()
+
+
+def test_a_projection_adds_its_skip_line():
+    function = kernels.bn_conv2dk1_skip(7, 16, 8, np.int8)
+    line, weights, out, skip = buffers_for(function)
+    call(function, line, weights, out, skip, 7, 16, 8, 9, 1)
+    main = requantised(as_pixels(line, 7) @ as_taps(weights, 16)[0], 9, "i1")
+    assert (as_pixels(out, 7) == requantised(main + as_pixels(skip, 7), 1, "i1")).all()
+
+
+def test_patches_are_embedded_eight_at_a_time():
+    function = kernels.conv2dk14(64, 4, 8, kernel_width=4)
+    pixels, weights, out = buffers_for(function)
+    call(function, pixels, weights, out, 64, 4, 8, 4, 10)
+    patches = np.vstack([as_pixels(eight, 8) for eight in pixels.reshape(2, -1)])
+    scaled = patches @ as_taps(weights, 64)[0] / 1024
+    assert (
+        out[:128].reshape(16, 8) == np.trunc(scaled + np.sign(scaled) / 2).clip(-128, 127)
+    ).all()
+
+
+def test_pooling_averages_the_lines_and_the_classifier_reads_them():
+    function = kernels.bn_conv2dk1_relu_xy_pool_padded(3, 8, 16)
+    line, weights, pooled = buffers_for(function)
+    lines = [np.roll(line, y) for y in range(3)]
+    for y, row in enumerate(lines):
+        call(function, row, weights, pooled, 3, 8, 8, 16, 7, y, 1, 0)
+    taps = as_taps(weights[:64], 8)[0]
+    mean = np.mean([requantised(as_pixels(row, 3) @ taps, 7, "u1") for row in lines], axis=(0, 1))
+    assert abs(pooled[:8] - mean).max() < 0.6
+    assert not pooled[8:].any()
+    function = kernels.bn_fc_relu_ui16_pad(16, 8)
+    _, weights, out = buffers_for(function)
+    call(function, pooled, weights, out, 1, 8, 16, 8, 6)
+    assert (out == requantised(pooled[:8].astype(int) @ as_taps(weights[:64], 8)[0], 6, "u1")).all()
