@@ -7,9 +7,10 @@ import pytest
 
 import aie.iron as iron
 from aie.iron import CompileTime, In, ObjectFifo, Out, Program, Runtime, Worker
+from aie.iron.controlflow import range_
 from tests.support.arrays import MM2S, S2MM, Bench, north, ramp, south, zeros
-from tests.support.pipelines import Knobs, attempt, line_of, run_pipeline, words_of
-from tilewright import DesignError
+from tests.support.pipelines import Knobs, attempt, first_words, line_of, run_pipeline, words_of
+from tilewright import DesignError, collect_findings
 
 
 def only_finding(**changes):
@@ -69,6 +70,46 @@ def test_a_short_drain_is_a_leftover():
 
 
 @iron.jit
+def sum_of_objects(a: In, b: Out, *, terms: CompileTime[int]):
+    source, out = (ObjectFifo(words_of(64), name=name) for name in ("in", "out"))
+
+    def accumulate(source, out):
+        y = out.acquire(1)
+        for n in range_(64):
+            y[n] = 0
+        for _ in range_(terms):
+            x = source.acquire(1)
+            for n in range_(64):
+                y[n] += x[n]
+            source.release(1)
+        out.release(1)
+
+    def sequence(a, b, src, dst):
+        src.fill(a)
+        dst.drain(b, first_words(256, 64), wait=True)
+
+    worker = Worker(accumulate, [source.cons(), out.prod()])
+    runtime = Runtime(sequence, [words_of(256), words_of(256), source.prod(), out.cons()])
+    return Program(iron.get_current_device(), runtime, workers=[worker]).resolve_program()
+
+
+def test_a_loop_that_is_one_short_leaves_input_without_a_result():
+    def expected(a):
+        return np.pad(a.reshape(4, 64).sum(0), (0, 192))
+
+    _, (finding,) = attempt(sum_of_objects, 256, expected, terms=3)
+    assert finding.message.endswith("took input from 'in' that has led to no result")
+    assert line_of(finding) == "x = source.acquire(1)"
+    assert attempt(sum_of_objects, 256, expected, terms=4) == (True, [])
+
+
+def test_an_output_that_is_never_drained_is_a_leftover():
+    with collect_findings() as found:
+        Bench().loop_back().transfer(MM2S, 0, 8).run(ramp(8))
+    assert found[0].message.endswith("S2MM channel 0 of tile (0, 0) than the 0 words drained")
+
+
+@iron.jit
 def skip_connection(a: In, b: Out, *, depth: CompileTime[int]):
     """The last worker needs two objects from the middle one before it frees any of `in`."""
     kind = words_of(256)
@@ -86,7 +127,7 @@ def skip_connection(a: In, b: Out, *, depth: CompileTime[int]):
             middle.release(1)
         for _ in range(4):
             x, y = source.acquire(1), out.acquire(1)
-            for n in iron.controlflow.range_(256):
+            for n in range_(256):
                 y[n] = x[n]
             source.release(1)
             out.release(1)

@@ -122,7 +122,7 @@ class Array:
         if cycles > _SLOW_RUN:
             self.report(findings.slow_run(self.names, cycles))
         if self.settings.checks and (agent := self.engine.leftover()) is not None:
-            from tilewright.sim.deadlock import explain_leftover
+            from tilewright.sim.leftover import explain_leftover
 
             if finding := self._worded(agent, lambda: explain_leftover(self.names, agent)):
                 self.report(finding)

@@ -16,7 +16,7 @@ from tilewright.target import Tile
 _MOST_LINKS = 6
 
 
-class _Cause(NamedTuple):
+class Cause(NamedTuple):
     """What is wrong, and how many agents of the chain are worth telling of before it."""
 
     notes: Sequence[Note]
@@ -25,36 +25,12 @@ class _Cause(NamedTuple):
 
 
 def explain_deadlock(names: Names, extra: Sequence[Note] = ()) -> Diagnostic:
-    return _Explainer(names).explain(extra)
+    return Explainer(names).explain(extra)
 
 
-def explain_leftover(names: Names, channel: int) -> Diagnostic | None:
-    """For a run that ended well, but with data stuck at `channel`. The next run would get it."""
-    explainer = _Explainer(names)
-    state, name = explainer.state(channel), names.channel(channel)
-    location = names.op_location(state.op)
-    notes: Sequence[Note] = ()
-    advice: str | None = f"drain all that the workers put into {name}"
-    if hoarded := explainer.hoarder():
-        fifo, (notes, advice, _) = hoarded
-        message = f"the run ended with objects in '{fifo}' that no worker took"
-        location = names.fifo_location(fifo)
-    elif state.wait == Wait.TASK:
-        if not explainer.has_been_filled():  # A design that only produces never runs dry.
-            return None
-        message = f"the run ended with more data in {name} than the {state.words} words drained"
-    else:
-        message = f"the run ended with data that {name} could not deliver"
-        if state.wait == Wait.STREAM_OUT:
-            message = (
-                f"the run ended before {names.transfer(channel)}: {explainer.progress(channel)}"
-            )
-        notes, advice = explainer.trace(channel, 1)
-    location = location or next((note.location for note in notes), None)
-    return Diagnostic(message, location, tuple(notes), advice, "leftover", "warning")
+class Explainer:
+    """Follows a chain of waits to its cause."""
 
-
-class _Explainer:
     def __init__(self, names: Names) -> None:
         self.names, self.engine = names, names.engine
         self.graph = WaitGraph(names)
@@ -85,28 +61,6 @@ class _Explainer:
         return (
             message + "but none is outstanding",
             "wait once for each transfer that issues a token",
-        )
-
-    def hoarder(self) -> tuple[str, _Cause] | None:
-        """A FIFO with objects waiting, whose consumer keeps the first ones for ever."""
-        for info in self.names.design.locks:
-            number = self.engine.lock_number(info.tile, info.id)
-            lock, free = self.engine.lock(number), self.graph.partner(number)
-            if not (info.fifo and info.role == "full" and lock.value and lock.acquirer >= 0):
-                continue
-            is_core = self.engine.place_of(lock.acquirer)[1] == Slot.CORE
-            if (
-                is_core
-                and free is not None
-                and (cause := self._never_released(free, lock.acquirer, 0))
-            ):
-                return info.fifo, cause
-        return None
-
-    def has_been_filled(self) -> bool:
-        places = ((agent, *self.engine.place_of(agent)) for agent in self.graph.agents)
-        return any(
-            self.state(a).words for a, t, s in places if t.row == 0 and Slot.MM2S <= s < Slot.CORE
         )
 
     def progress(self, channel: int) -> str:
@@ -153,7 +107,7 @@ class _Explainer:
             return [
                 Note(
                     f"{self.names.channel(agent)} is broadcast, and {where} no room",
-                    self._fifo_line(agent),
+                    self.fifo_line(agent),
                 )
             ]
         if info and self.names.fifo(info.name) and state.wait != Wait.ARBITER:
@@ -167,7 +121,7 @@ class _Explainer:
     def _line(self, tile: Tile, state: State) -> Location | None:
         return self.names.site(tile, state.site).location
 
-    def _fifo_line(self, channel: int) -> Location | None:
+    def fifo_line(self, channel: int) -> Location | None:
         info = self.names.channel_info(channel)
         return self.names.fifo_location(info.name) or info.location if info else None
 
@@ -209,7 +163,7 @@ class _Explainer:
 
     # Causes
 
-    def _fault_on_the_way(self, path: list[int]) -> _Cause | None:
+    def _fault_on_the_way(self, path: list[int]) -> Cause | None:
         """A worker that is wrong in itself explains more than whatever it now waits for."""
         for position, agent in enumerate(path):
             if self.engine.place_of(agent)[1] != Slot.CORE:
@@ -218,7 +172,7 @@ class _Explainer:
             if (
                 before
                 and before.wait == Wait.LOCK
-                and (cause := self._never_released(before.lock, agent, position))
+                and (cause := self.never_released(before.lock, agent, position))
             ):
                 return cause
             if cause := self._beyond_depth(agent, position):
@@ -231,7 +185,7 @@ class _Explainer:
         taken = 0 if partner is None else self.engine.lock(partner).taken
         return taken - self.engine.lock(released).given
 
-    def _never_released(self, lock: int, core: int, position: int) -> _Cause | None:
+    def never_released(self, lock: int, core: int, position: int) -> Cause | None:
         tile, info = self.engine.place_of(core)[0], self.names.lock_info(lock)
         sites = self.names.core_info(tile).sites
         if (
@@ -254,9 +208,9 @@ class _Explainer:
             f"{self.names.core(tile)} {text}",
             acquires[0] if acquires else self.names.core_info(tile).location,
         )
-        return _Cause([note], f"release {what} when the worker is done with an object", position)
+        return Cause([note], f"release {what} when the worker is done with an object", position)
 
-    def _beyond_depth(self, core: int, position: int) -> _Cause | None:
+    def _beyond_depth(self, core: int, position: int) -> Cause | None:
         state = self.state(core)
         info = self.names.lock_info(state.lock) if state.wait == Wait.LOCK else None
         partner = self.graph.partner(state.lock) if info else None
@@ -277,9 +231,9 @@ class _Explainer:
         )
         advice = f"give '{fifo.name}' a depth of at least {held - state.wanted}"
         advice += f", or release some of the {held} that the worker holds" if held > 0 else ""
-        return _Cause([Note(text, fifo.location)], advice, position + 1)
+        return Cause([Note(text, fifo.location)], advice, position + 1)
 
-    def _cycle(self, path: list[int], start: int) -> _Cause:
+    def _cycle(self, path: list[int], start: int) -> Cause:
         locks = [self.state(a).lock for a in path[start:] if self.state(a).wait == Wait.LOCK]
         infos = [info for info in map(self.names.lock_info, locks) if info and info.fifo]
         full = sorted({f"'{info.fifo}'" for info in infos if info.role == "free"})
@@ -287,16 +241,16 @@ class _Explainer:
         if full:
             advice = f"give {' or '.join(full)} a greater depth, or release its objects sooner"
         closing = Note(f"so they wait in a circle, which closes at {self.names.agent(path[start])}")
-        return _Cause([closing], advice, len(path))
+        return Cause([closing], advice, len(path))
 
-    def _root(self, path: list[int]) -> _Cause:
+    def _root(self, path: list[int]) -> Cause:
         agent, keep = path[-1], len(path) - 1
         state, (tile, slot) = self.state(agent), self.engine.place_of(agent)
         if state.wait == Wait.TASK and keep:
             short = slot >= Slot.MM2S and self.state(path[-2]).wait == Wait.STREAM_IN
             return self._starved(agent, path[-2], keep) if short else self._not_drained(agent, keep)
         text, advice = self._waiting(agent), None
-        location = self._line(tile, state) if slot == Slot.CORE else self._fifo_line(agent)
+        location = self._line(tile, state) if slot == Slot.CORE else self.fifo_line(agent)
         if state.wait == Wait.DONE:
             location = self.names.core_info(tile).location
             text += self._released_so_far(path[-2]) if keep else ""
@@ -308,7 +262,7 @@ class _Explainer:
             Wait.CASCADE_IN: ", but no neighbour's cascade points at it",
             Wait.CASCADE_OUT: ", but no neighbour takes its cascade",
         }.get(Wait(state.wait), "")
-        return _Cause([Note(f"{self.names.agent(agent)} {text}", location)], advice, keep)
+        return Cause([Note(f"{self.names.agent(agent)} {text}", location)], advice, keep)
 
     def _released_so_far(self, waiter: int) -> str:
         state = self.state(waiter)
@@ -320,32 +274,32 @@ class _Explainer:
             f"of '{info.fifo}'"
         )
 
-    def _starved(self, source: int, sink: int, keep: int) -> _Cause:
+    def _starved(self, source: int, sink: int, keep: int) -> Cause:
         name, state = self.names.channel(sink), self.state(sink)
-        location = self.names.op_location(self.state(source).op) or self._fifo_line(source)
+        location = self.names.op_location(self.state(source).op) or self.fifo_line(source)
         have = state.length - state.remaining
         if not self.state(source).words and not have:
             text = f"no transfer into {self.names.channel(source)} has been started"
-            return _Cause([Note(text, location)], "start that transfer before this wait", keep - 1)
+            return Cause([Note(text, location)], "start that transfer before this wait", keep - 1)
         if have and self.engine.place_of(sink)[0].row:
             text = (
                 f"{name} has {have} of the {state.length} words of its "
                 f"{ordinal(state.objects + 1)} object, and no transfer is left"
             )
-            return _Cause(
+            return Cause(
                 [Note(text, location)], f"transfer a multiple of {state.length} words", keep - 1
             )
         sent = f"{count_of(self.state(source).words, 'word')}"
         sent += f" ({count_of(state.objects, 'object')})" if state.objects else ""
         text = f"{self.names.channel(source)} has delivered {sent}, and no transfer is left"
         advice = "send as many objects as the workers consume, or wait for fewer results"
-        return _Cause([Note(text, location)], advice, keep - 1)
+        return Cause([Note(text, location)], advice, keep - 1)
 
-    def _not_drained(self, channel: int, keep: int) -> _Cause:
+    def _not_drained(self, channel: int, keep: int) -> Cause:
         state, name = self.state(channel), self.names.channel(channel)
-        location = self.names.op_location(state.op) or self._fifo_line(channel)
+        location = self.names.op_location(state.op) or self.fifo_line(channel)
         if not state.words:
             text = f"no transfer on {name} has been started"
-            return _Cause([Note(text, location)], "start that transfer before this wait", keep)
+            return Cause([Note(text, location)], "start that transfer before this wait", keep)
         text = f"{name} has moved {count_of(state.words, 'word')}, and no transfer is left"
-        return _Cause([Note(text, location)], f"transfer all that goes through {name}", keep)
+        return Cause([Note(text, location)], f"transfer all that goes through {name}", keep)

@@ -41,6 +41,7 @@ _SIGNATURES = {
     "regions": (c_void_p, c_void_p),
     "use_regions": (None, c_void_p, c_uint32),
     "begin": (c_int64, c_void_p, c_void_p, c_uint64, c_uint32),
+    "go_on": (None, c_void_p, c_void_p, c_uint64),
     "run": (c_int, c_void_p, c_int64),
     "start_core": (c_int, c_void_p, c_int, c_void_p),
     "take_notices": (c_uint32, c_void_p, c_void_p),
@@ -154,6 +155,10 @@ class Engine:
         """Starts a stream, which must stay alive until the next, and returns the time."""
         return int(self._c.tw_begin(self._handle, *ops.buffer_info(), regions))
 
+    def go_on(self, ops: array[int]) -> None:
+        """Continues the run with `ops`, in place of any that have not finished."""
+        self._c.tw_go_on(self._handle, *ops.buffer_info())
+
     def set_region(self, number: int, part: HostRange | None) -> None:
         row = [MISSING_ARGUMENTS + MISSING_STRIDE * number, 0, 0, 0, 0]
         if part:
@@ -212,7 +217,7 @@ class Engine:
         return sorted(ids[: self._c.tw_agents(self._handle, ids)])
 
     def leftover(self) -> int | None:
-        """A channel with data that the last run left half-way."""
+        """An agent with data that the last run left half-way."""
         agent: int = self._c.tw_leftover(self._handle)
         return agent if agent >= 0 else None
 

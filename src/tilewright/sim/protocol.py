@@ -168,6 +168,7 @@ class State(NamedTuple):
     repeats: int
     issues_token: int
     releases: int
+    unanswered: int  # the lock of an input that a core has taken since its last result
     site: int
     place: int
     alone: int  # nanoseconds of this computer's time without a lock or stream

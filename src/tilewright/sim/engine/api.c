@@ -109,6 +109,14 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   return start;
 }
 
+/* Gives the controller further ops of the same run, in place of any that it has not finished. */
+EXPORT void tw_go_on(engine *e, const u32 *ops, u64 words) {
+  controller *host = &e->controller;
+  host->next = ops, host->end = ops + words, host->awaited = NULL;
+  host->agent.time = MAX(host->agent.time, e->now), host->agent.wait = WAIT_NOTHING;
+  schedule(&host->agent, 0);
+}
+
 /* Runs until the array stands still, or until `linger` cycles after the stream has ended. */
 static int run_agents(engine *e, cycles linger) {
   agent *host = &e->controller.agent;
@@ -168,23 +176,39 @@ EXPORT u32 tw_agents(engine *e, int32_t *ids) {
   return e->listed_count;
 }
 
-/* After a run: a channel with data that the run meant to move further, or -1. */
+static int is_never_freed(agent *a) {
+  return a->slot < SLOT_MM2S && a->wait == WAIT_LOCK && a->objects && !a->lock->given && a->in &&
+         a->in->count;
+}
+
+static int is_stuck_fill(agent *a) {
+  return a->slot < SLOT_CORE && a->tile->kind == KIND_SHIM && a->wait == WAIT_STREAM_OUT &&
+         ((channel *)a)->task.run == a->engine->controller.run;
+}
+
+static int is_half_way(agent *a) {
+  core *c = core_of(a);
+  return a->slot == SLOT_CORE && a->wait == WAIT_LOCK && c->has_answered && c->unanswered;
+}
+
+static int is_undrained(agent *a) {
+  return a->wait == WAIT_TASK && a->in && a->in->count && a->in->feeder &&
+         a->in->feeder->slot < SLOT_TRACE;
+}
+
+/* After a run: an agent with data that the run meant to move further, or -1. The most telling
+ * signs come first. */
 EXPORT int tw_leftover(engine *e) {
-  int found = -1;
-  for (u32 n = 0; n < e->listed_count; n++) {
-    agent *a = e->listed[n];
-    channel *c = (channel *)a;
-    if (a->slot >= SLOT_CORE) continue;
-    if (a->wait == WAIT_LOCK && !c->outward && a->objects && !a->lock->given && a->in &&
-        a->in->count)
-      return a->id;
-    if (a->tile->kind != KIND_SHIM) continue;
-    if (a->wait == WAIT_STREAM_OUT && c->task.run == e->controller.run) found = a->id;
-    if (a->wait == WAIT_TASK && a->objects && a->in && a->in->count && a->in->feeder &&
-        a->in->feeder->slot < SLOT_TRACE && found < 0)
-      found = a->id;
-  }
-  return found;
+  static int (*const SIGNS[])(agent *) = {is_never_freed, is_stuck_fill, is_half_way};
+  for (size_t sign = 0; sign < sizeof SIGNS / sizeof *SIGNS; sign++)
+    for (u32 n = 0; n < e->listed_count; n++)
+      if (SIGNS[sign](e->listed[n])) return e->listed[n]->id;
+  for (int column = 0; column < e->columns; column++)
+    for (u32 n = 0; n < KINDS[KIND_SHIM].channels; n++) {
+      agent *a = agent_in(tile_at(e, column, 0), SLOT_S2MM + n);
+      if (is_undrained(a)) return a->id;
+    }
+  return -1;
 }
 
 static int64_t id_of(agent *a) { return a ? a->id : -1; }
@@ -216,6 +240,7 @@ EXPORT void tw_describe(engine *e, int id, int64_t *out) {
     describe_channel((channel *)a, out);
   } else if (a->slot == SLOT_CORE) {
     core *c = core_of(a);
+    out[STATE_UNANSWERED] = number_of(c->unanswered);
     out[STATE_SITE] = c->abi.site, out[STATE_PLACE] = (int64_t)(intptr_t)c->abi.place;
     out[STATE_ALONE] = c->services == c->services_at_yield ? c->alone : 0;
     if (a->wait != WAIT_ARBITER && c->cascade_peer) out[STATE_PEER] = c->cascade_peer->agent.id;

@@ -40,6 +40,7 @@ static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   mark(a, SPAN_ACQUIRE_REQUEST, 0);
   if (value >= 0) catch_up(c);
   while (!lock_acquire(a, l, value)) suspend(c);
+  if (l->releaser && l->releaser->slot < SLOT_MM2S) c->unanswered = l;
   leave(abi);
 }
 
@@ -48,6 +49,9 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
   agent *a = enter(abi);
   lock *l = core_lock(c, id);
   if (RARELY(lock_would_overflow(l, value))) catch_up(c);
+  agent *taker = l->waiters ? l->waiters : l->acquirer;
+  if (taker && taker->slot >= SLOT_MM2S)
+    c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
   lock_release(a, l, value);
   leave(abi);
 }
@@ -197,7 +201,8 @@ static void core_step(agent *a) {
 static void core_reset(core *c) {
   stop_waiting(&c->agent);
   source_reset(&c->agent);
-  c->entry = NULL, c->started = 0, c->agent.wait = WAIT_DISABLED;
+  c->entry = NULL, c->unanswered = NULL, c->started = c->has_answered = 0,
+  c->agent.wait = WAIT_DISABLED;
 }
 
 static void core_control_changed(core *c, u32 value, cycles time) {

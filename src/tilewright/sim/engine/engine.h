@@ -150,7 +150,8 @@ typedef struct core {
   tw_entry entry;
   fiber fiber;
   lock *locks[TW_WINDOWS];
-  int started;
+  int started, has_answered;
+  lock *unanswered; /* An input from a DMA, taken since the last release to another. */
   int64_t services, services_at_yield, clock_at_yield, alone;
   struct core *cascade_peer;
   u32 cascade_count, cascade_head;
