@@ -32,8 +32,9 @@ template <class L> auto multiply_pairs(L a, L b) {
 }
 
 // The order in which an M by N product is kept. Eight lanes hold four columns of two rows, chosen
-// so that the factors reach them by shuffles that stay within 128 bits.
-template <unsigned M, unsigned K, unsigned N> struct product_layout {
+// so that the factors reach them by shuffles that stay within 128 bits. With `Alternate` they are
+// the even or the odd columns, which a shift or a mask widens.
+template <unsigned M, unsigned K, unsigned N, bool Alternate> struct product_layout {
   static constexpr int apart = K < 8 ? 8 / K : 1;
   static constexpr bool is_tiled = M % (2 * apart) == 0 && N % 4 == 0;
 
@@ -42,7 +43,9 @@ template <unsigned M, unsigned K, unsigned N> struct product_layout {
     return is_tiled ? pair / apart * 2 * apart + pair % apart + lane / 4 % 2 * apart : lane / N;
   }
   static constexpr int column(int lane) {
-    return is_tiled ? lane / 8 % (N / 4) * 4 + lane % 4 : lane % N;
+    return !is_tiled   ? lane % N
+           : Alternate ? lane / 8 % 2 + lane % 4 * 2
+                       : lane / 8 % (N / 4) * 4 + lane % 4;
   }
 
   template <class L> static L arrange(L x) {
@@ -52,6 +55,7 @@ template <unsigned M, unsigned K, unsigned N> struct product_layout {
 
 private:
   static constexpr int lane(int r, int c) {
+    c = is_tiled && Alternate ? c % 2 * 4 + c / 2 : c;
     int pair = r / (2 * apart) * apart + r % apart;
     return is_tiled ? (pair * (N / 4) + c / 4) * 8 + r / apart % 2 * 4 + c % 4 : r * N + c;
   }
@@ -150,7 +154,7 @@ public:
   }
 
 private:
-  using layout = detail::product_layout<M, K, N>;
+  using layout = detail::product_layout<M, K, N, accum_type::is_floating_point() && N == 8>;
   using lane = typename accum_type::lane;
   using sums = detail::lanes<lane, size_C>;
   template <class L>
@@ -189,12 +193,21 @@ private:
 
   // A product of two bfloat16 is exact in a float, so fusing it with the sum changes nothing.
   void add_bfloat16(const vector<bfloat16, size_A> &a, const vector<bfloat16, size_B> &b) {
+    // 128 bits of B hold `turn` rows. The upper four of eight lanes add each two such groups in the
+    // other order, so that the halves of B's registers need only trade places once.
+    constexpr int turn = layout::is_tiled && N <= 8 && K * N >= 16 ? 8 / N : 0;
     auto x = detail::elements(a), no_x = decltype(x)();
     auto y = detail::elements(b), no_y = decltype(y)();
+    auto traded = TW_SHUFFLE(size_B, y, y, turn ? I ^ 8 : I);
     detail::repeat<K>([&]<int P>() {
 #pragma clang fp contract(fast)
-      auto left = TW_SHUFFLE(2 * size_C, x, no_x, I % 2 ? layout::row(I / 2) * K + P : size_A);
-      auto right = TW_SHUFFLE(2 * size_C, y, no_y, I % 2 ? P * N + layout::column(I / 2) : size_B);
+      constexpr auto term = [](int lane) { return P ^ (lane & 4 ? turn : 0); };
+      auto from = P & turn ? traded : y;
+      auto left =
+          TW_SHUFFLE(2 * size_C, x, no_x, I % 2 ? layout::row(I / 2) * K + term(I / 2) : size_A);
+      auto right =
+          TW_SHUFFLE(2 * size_C, from, no_y,
+                     I % 2 ? (term(I / 2) ^ (P & turn)) * N + layout::column(I / 2) : size_B);
       sum = sums(sum) + sums(left) * sums(right);
     });
   }
