@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import stat
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -32,15 +33,20 @@ _CLOCK_TICK_NS = 20_000_000
 _SETTINGS = ("TILEWRIGHT_BACKEND", "NPU_CACHE_HOME")
 
 
+def _version(path: str) -> tuple[int, ...] | None:
+    """What tells a file from its other versions, ending in the times of its last change."""
+    try:
+        status = os.stat(path)
+        # Windows has no time of change that a program cannot set back.
+        unsure = os.name == "nt" and stat.S_ISREG(status.st_mode)
+        mark = hash(Path(path).read_bytes()) if unsure else status.st_ino
+    except (OSError, ValueError):
+        return None
+    return mark, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def _versions(paths: Iterable[str]) -> list[tuple[int, ...] | None]:
-    versions: list[tuple[int, ...] | None] = []
-    for path in paths:
-        try:
-            status = os.stat(path)
-            versions.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        except (OSError, ValueError):
-            versions.append(None)
-    return versions
+    return list(map(_version, paths))
 
 
 @dataclass

@@ -79,6 +79,7 @@ class _Matcher:
     def __init__(self, text: str, options: argparse.Namespace) -> None:
         self.text, self.options = text, options
         self.variables = dict(definition.partition("=")[::2] for definition in options.defines)
+        self.formats: dict[str, str] = {}
         everywhere = Location(options.checks)
         self.forbidden = [
             _Check("NOT", pattern, everywhere) for pattern in options.implicit_check_not
@@ -88,7 +89,11 @@ class _Matcher:
         """A numeric block's variable, expression and base."""
         parts = _NUMBER.fullmatch(body if body[0] == "#" else "#" + body)
         assert parts is not None
-        base = 16 if parts["format"] in ("x", "X") else 10
+        inherited = (self.formats.get(name) for name in re.findall(r"\$?\w+", parts["sum"]))
+        style = parts["format"] or next(filter(None, inherited), "d")
+        base = 16 if style in "xX" else 10
+        if parts["name"]:
+            self.formats[parts["name"]] = style
         if not parts["sum"].strip():
             return parts["name"], "[0-9a-fA-F]+" if base == 16 else "-?[0-9]+", base
         known = self.variables | {"@LINE": str(check.location.line)}
@@ -97,7 +102,7 @@ class _Matcher:
             total = sum(int(sign + known.get(term, term), 0) for sign, term in terms)
         except ValueError:
             raise InputError(f"cannot compute '{parts['sum']}'", check.location) from None
-        return parts["name"], format(total, parts["format"] if base == 16 else "d"), base
+        return parts["name"], format(total, style if base == 16 else "d"), base
 
     def _regex(self, check: _Check) -> tuple[str, dict[str, tuple[str, int]]]:
         """The expression, and for each variable that it defines the group and the number's base."""

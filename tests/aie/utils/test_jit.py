@@ -175,7 +175,7 @@ def test_a_prebuilt_object_and_ahead_of_time_files_work(tmp_path):
 
 def test_a_notebook_draws_a_design_once_it_has_all_its_values():
     assert add._repr_html_() is None
-    assert "<svg" in add.specialize(amount=1)._repr_html_()
+    assert "<iframe" in add.specialize(amount=1)._repr_html_()
 
 
 def test_a_full_elf_runs():
