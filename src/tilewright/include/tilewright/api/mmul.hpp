@@ -17,14 +17,13 @@ template <class V> struct transposed {
 // Multiplies 16-bit lanes and adds neighbouring products, as x86 does in one instruction.
 template <class L> auto multiply_pairs(L a, L b) {
   constexpr unsigned N = lane_count<L>;
-#if defined(__AVX2__)
-  if constexpr (N == 16) {
-    return __builtin_ia32_pmaddwd256(a, b);
-  } else
-#endif
-      if constexpr (N > 8) {
+  if constexpr (N > 16) {
     return join(multiply_pairs(slice<0, N / 2>(a), slice<0, N / 2>(b)),
                 multiply_pairs(slice<N / 2, N / 2>(a), slice<N / 2, N / 2>(b)));
+#if defined(__AVX2__)
+  } else if constexpr (N == 16) {
+    return __builtin_ia32_pmaddwd256(a, b);
+#endif
   } else {
     auto all = times(convert<int32>(a), convert<int32>(b));
     return plus(TW_SHUFFLE(N / 2, all, all, 2 * I), TW_SHUFFLE(N / 2, all, all, 2 * I + 1));
