@@ -177,6 +177,13 @@ def test_an_object_survives_inside_llvm_ir(machine, bitcode, mark):
     assert hostcode.KernelObject.from_bytes(data) == machine
 
 
+def test_a_kernel_that_includes_nothing_may_reuse_the_librarys_names():
+    text = """static int abs(int x) { return x + 6; }
+    static float round(float x) { return x + 1; }
+    extern "C" void f(int *out) { *out = round(abs(*out)); }"""
+    assert result_of(kernel_of(text), "f") == 7
+
+
 def test_a_kernel_may_be_c():
     text = "#include <math.h>\nvoid f(int *restrict out) { *out = sqrtf(*out + 49); event0(); }"
     assert result_of(kernel_of(text, name="k.c"), "f") == 7

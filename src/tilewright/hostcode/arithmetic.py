@@ -58,6 +58,11 @@ class Rewriter:
                 "a kernel has inline assembly, which the host back end cannot run",
                 kind="unmodelled",
             )
+        if "@llvm.va_start" in text:
+            raise DesignError(
+                "a kernel defines a function with '...', which the host back end cannot run",
+                kind="unmodelled",
+            )
         if instruction.opcode == "getelementptr":
             text = _INDEX.sub(self._wrapped_index, text)
         if "inttoptr" in text and instruction.opcode != "phi":

@@ -46,6 +46,8 @@ _CXX_FLAGS = (
     "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
 )  # fmt: skip
 
+_BARE_PRELUDE = ("-include", str(INCLUDE_DIR / "tilewright/machine.h"))
+
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|note): (.*)$", re.M)
 _UNKNOWN_NAME = re.compile(r"undeclared identifier|no (member|template) named|unknown type name")
 _MOST_NOTES = 3
@@ -89,7 +91,7 @@ def _source_flags(arch: str, language: str) -> list[str]:
 
 def _prelude_flags(arch: str, language: str) -> list[str | Path]:
     if language == "c":
-        return ["-include", INCLUDE_DIR / "tilewright/machine.h"]
+        return list(_BARE_PRELUDE)
 
     def build(folder: Path) -> None:
         toolchain.check_zig(
@@ -145,13 +147,14 @@ def _compile(kernel: KernelObject, folder: Path) -> None:
     write_sources(kernel, folder)
     has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
     emit = ["-S", "-emit-llvm", "-o", "kernel.ll"]
-    result = toolchain.run_zig(
-        "clang", *_source_flags(kernel.arch, kernel.language),
-        *_prelude_flags(kernel.arch, kernel.language),
-        *(["-Xclang", "-disable-llvm-passes"] if has_promises else []),
-        "-x", kernel.language, "unit", *emit, cwd=folder,
-    )  # fmt: skip
-    if result.returncode:
+    flags = _source_flags(kernel.arch, kernel.language)
+    flags += ["-Xclang", "-disable-llvm-passes"] if has_promises else []
+    run = functools.partial(
+        toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *emit, cwd=folder
+    )
+    result = run(*_prelude_flags(kernel.arch, kernel.language))
+    # A kernel that includes none of the prelude's headers may define their names in its own way.
+    if result.returncode and run(*_BARE_PRELUDE).returncode:
         _refresh_quotes(kernel)
         first, *further = _diagnostics(result.stderr, kernel)
         raise DesignError(first, further=tuple(further))

@@ -102,7 +102,13 @@ class _Shelf:
                     staged.replace(path)
                 except PermissionError:  # On Windows: another process has loaded its own by now.
                     staged.unlink()
-        entry = ctypes.cast(ctypes.CDLL(str(path)).tw_enter, ctypes.c_void_p).value
+        try:
+            entry = ctypes.cast(ctypes.CDLL(str(path)).tw_enter, ctypes.c_void_p).value
+        except OSError as error:
+            raise DesignError(
+                f"cannot load a core's code: {error}",
+                help="programs must be allowed to run from the cache folder, NPU_CACHE_HOME",
+            ) from None
         assert entry is not None
         return _Instance(key, entry, (folder / "has-statics").exists())
 

@@ -232,3 +232,12 @@ void tw_set_saturation(uint32_t mode) { tw_saturation = mode & 3; }
 __bf16 __truncsfbf2(float value) {
   return __builtin_bit_cast(__bf16, (uint16_t)(__builtin_bit_cast(uint32_t, value) >> 16));
 }
+
+/* The optimiser makes these of pow() with an integer exponent. */
+double __powidf2(double base, int exponent) {
+  double result = 1;
+  for (int rest = exponent; rest; rest /= 2, base *= base)
+    result *= rest % 2 ? base : 1;
+  return exponent < 0 ? 1 / result : result;
+}
+float __powisf2(float base, int exponent) { return (float)__powidf2(base, exponent); }

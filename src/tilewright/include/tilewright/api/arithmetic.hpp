@@ -187,8 +187,17 @@ TW_WITH_SIGN(min)
 TW_WITH_SIGN(max)
 TW_WITH_SIGN(maxdiff)
 
-template <Elem T> T min(T a, T b) { return b < a ? b : a; }
-template <Elem T> T max(T a, T b) { return a < b ? b : a; }
+// The empty pack lets std::min and std::max win where both namespaces are in use.
+template <Elem T, class... None>
+  requires(sizeof...(None) == 0)
+T min(T a, T b, None...) {
+  return b < a ? b : a;
+}
+template <Elem T, class... None>
+  requires(sizeof...(None) == 0)
+T max(T a, T b, None...) {
+  return a < b ? b : a;
+}
 template <Elem A, Elem B> auto add(A a, B b) { return a + b; }
 template <Elem A, Elem B> auto sub(A a, B b) { return a - b; }
 

@@ -2,13 +2,16 @@
 #pragma once
 #include <tilewright/machine.h>
 
-TW_INLINE void *memcpy(void *to, const void *from, size_t size) {
-  return __builtin_memcpy(to, from, size);
+/* The compiler turns these three into its own operations. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+void *memcpy(void *to, const void *from, size_t size);
+void *memmove(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+#ifdef __cplusplus
 }
-TW_INLINE void *memmove(void *to, const void *from, size_t size) {
-  return __builtin_memmove(to, from, size);
-}
-TW_INLINE void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
+#endif
 
 TW_INLINE int memcmp(const void *left, const void *right, size_t size) {
   const unsigned char *a = (const unsigned char *)left, *b = (const unsigned char *)right;
