@@ -186,9 +186,11 @@ static int is_stuck_fill(agent *a) {
          ((channel *)a)->task.run == a->engine->controller.run;
 }
 
+/* An input that never runs dry, such as a repeating table, is always taken one object ahead. */
 static int is_half_way(agent *a) {
   core *c = core_of(a);
-  return a->slot == SLOT_CORE && a->wait == WAIT_LOCK && c->has_answered && c->unanswered;
+  return a->slot == SLOT_CORE && a->wait == WAIT_LOCK && c->has_answered && c->unanswered &&
+         c->unanswered->releaser->wait == WAIT_STREAM_IN;
 }
 
 static int is_undrained(agent *a) {
