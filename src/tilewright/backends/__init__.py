@@ -20,6 +20,7 @@ def compile_cores(
     backend: str = "host",
     objects: Mapping[str, bytes] | None = None,
     allow_missing: bool = False,
+    jobs: int = 1,
 ) -> dict[Tile, CoreProgram]:
     """Compiles every core that names no `elf_file`. Buffers need addresses, and locks ids.
 
@@ -34,8 +35,12 @@ def compile_cores(
         compiler = HostCompiler(device, finder)
         return {core.position: compiler.compile(core) for core in cores}
     if backend == "peano":
+        from concurrent.futures import ThreadPoolExecutor
+
         from tilewright.backends.peano import PeanoCompiler
 
         peano = PeanoCompiler(device, finder)
-        return {core.position: peano.compile(core) for core in cores}
+        with ThreadPoolExecutor(jobs if jobs > 0 else None) as pool:
+            programs = pool.map(peano.compile, cores)
+            return {core.position: code for core, code in zip(cores, programs, strict=True)}
     raise InputError(f"the back end '{backend}' is not available", help="choose host or peano")

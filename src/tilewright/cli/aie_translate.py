@@ -21,6 +21,7 @@ from tilewright.formats.transaction import Transaction
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.passes import Pass
+from tilewright.passes.cert.encode import control_code_of
 from tilewright.passes.configuration import configure
 from tilewright.passes.sequence.control_packets import packet_bytes
 from tilewright.passes.sequence.encode import instructions_of
@@ -44,6 +45,7 @@ _FLAGS = {
     "cdo-unified": "write one CDO file in place of three",
     "cdo-enable-cores": "start the cores (the default)",
     "cdo-debug": "list the CDO commands",
+    "cert-section-dir=DIR": "where the assembly of CERT sections goes; default beside the output",
     "split-input-file": "treat the parts between '// -----' lines apart",
 }
 
@@ -122,6 +124,16 @@ def _linker_script(job: _Job) -> str:
     )
 
 
+def _control_code(job: _Job) -> str:
+    """CERT control code, as assembly"""
+    text, sections = control_code_of(job.device).assembly()
+    values = job.line.values
+    folder = Path(values.get("cert-section-dir") or Path(values.get("o", "-")).parent)
+    for name, content in sections.items():
+        write_whole(folder / name, content.encode())
+    return text
+
+
 def _architecture(job: _Job) -> str:
     """the name of the device's architecture"""
     return job.device.target.arch.upper().replace("2P", "2p") + "\n"
@@ -132,6 +144,7 @@ _TRANSLATIONS: dict[str, Callable[[_Job], bytes | str]] = {
     "aie-ctrlpkt-to-bin": _packets,
     "aie-generate-cdo": _cdo,
     "aie-npu-to-cpp": _cpp,
+    "aie-cert-to-asm": _control_code,
     "aie-flows-to-json": _routes,
     "aie-generate-ldscript": _linker_script,
     "aie-generate-target-arch": _architecture,

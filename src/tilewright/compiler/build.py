@@ -184,6 +184,7 @@ class Build:
                         self.options.search_dirs,
                         backend=self.options.backend,
                         allow_missing=self.options.allow_missing_kernels,
+                        jobs=self.options.jobs,
                     )
         return self._programs[device]
 
@@ -284,9 +285,12 @@ class Build:
         assert self._sequences_lowered
         return self._packets.get(self.sequence(device, sequence), b"")
 
-    def lowered_mlir(self) -> str:
+    def lowered(self) -> ModuleOp:
         assert self._sequences_lowered
-        return ir.print_module(self.module)
+        return self.module
+
+    def lowered_mlir(self) -> str:
+        return ir.print_module(self.lowered())
 
     def _encode(
         self, sequence: aie.RuntimeSequenceOp, fold_window: bool

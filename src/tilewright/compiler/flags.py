@@ -21,6 +21,7 @@ OUTPUTS = {
     "ctrlpkt": "the configuration as control packets, and the instructions that send them",
     "xclbin": "an xclbin",
     "full-elf": "one ELF file with every design and sequence",
+    "cert-asm": "a device's jobs and sequences as CERT control code, in assembly",
     "locmap": "the source line of each instruction, as JSON",
     "host": "the host program, from the sources among the arguments",
 }
@@ -41,6 +42,7 @@ _FILE_NAMES = {
     "ctrlpkt": "{0}_ctrlpkt.bin",
     "ctrlpkt-dma-seq": "{0}_ctrlpkt_dma_seq.bin",
     "ctrlpkt-elf": "{0}_ctrlpkt.elf",
+    "cert-asm": "control.asm",
     "xclbin": "aie.xclbin",
     "full-elf": "aie.elf",
 }

@@ -28,6 +28,8 @@ class Options:
     """Where to look for kernel objects and ELF files."""
     backend: str = field(default_factory=_default_backend)
     allow_missing_kernels: bool = False
+    jobs: int = 1
+    """How many cores an external compiler works on at once; 0 leaves it to Python's thread pool."""
     kernel_name: str = "MLIR_AIE"
     instance_name: str = "MLIRAIE"
     kernel_id: int = 0x901

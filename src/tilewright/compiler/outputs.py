@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tilewright.compiler.build import Build, choose
+from tilewright.compiler.control_code import control_code
 from tilewright.files import read_bytes
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
@@ -77,6 +78,11 @@ class Outputs:
         if "xclbin" in wanted:
             extend = read_bytes(flags.xclbin_input) if flags.xclbin_input else None
             yield from self._per_device(flags.xclbin_name, lambda d: build.xclbin(d, extend=extend))
+        if "cert-asm" in wanted:
+            text, sections = control_code(build, flags.device_name, flags.sequence_name).assembly()
+            yield flags.cert_asm_name, text
+            beside = Path(flags.cert_asm_name).parent
+            yield from ((str(beside / name), content) for name, content in sections.items())
         if "full-elf" in wanted:
             yield flags.full_elf_name, build.full_elf()
 

@@ -58,6 +58,10 @@ class Fitter:
     tile: Tile
     bits: int
 
+    def __post_init__(self) -> None:
+        if not self.target.limits(self.tile).channels:
+            raise error(self.op, f"tile {self.tile} of {self.target.name} has no DMA")
+
     def _beyond(self, what: str, value: int, most: int, unit: str, help: str) -> DesignError:
         kind = _KIND_WORDS.get(self.target.kind(self.tile), "a shim")
         message = f"{what} is {value}{unit}, but the DMA of {kind} allows at most {most}"
@@ -115,6 +119,8 @@ class Fitter:
         if len(dims) > limits.dimensions:
             hint = "merge dimensions that are contiguous, or pass the data through a memory tile"
             raise self._beyond("the number of dimensions", len(dims), limits.dimensions, "", hint)
+        while self.bits < 32 and len(dims) > 1 and dims[-1].size == 1 and not pads:
+            dims = dims[:-1]  # One element is no whole word, but the next dimension may be.
         for level, dim in enumerate(reversed(dims)):
             which = _ORDINALS[level]
             if dim.size < 1:

@@ -160,7 +160,7 @@ class _Printer(Printer):
             and attribute.data
             and all(map(_is_plain_i64, attribute.data))
         ):
-            self.print_string(str([entry.value.data for entry in attribute.data]))  # type: ignore[attr-defined]
+            self.print_string(str([entry.value.data for entry in attribute.data]))
         else:
             super().print_attribute(attribute)
 

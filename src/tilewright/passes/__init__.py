@@ -64,6 +64,9 @@ PASSES = {
     "aie-legalize-ctrl-packet": "sequence.control_packets:legalize_packets",
     "aie-ctrl-packet-infer-tiles": "sequence.control_packets:infer_tiles",
     "aie-ctrl-packet-to-dma": "sequence.control_packets:packets_to_dma",
+    "aie-npu-to-cert": "cert.lower:lower_to_cert",
+    "cert-legalize-pages": "cert.pages:legalize_pages",
+    "aie-cert-verify": "cert.rules:verify_control_code",
 }
 _TRUTH = {"true": True, "1": True, "": True, "false": False, "0": False}
 

@@ -36,8 +36,8 @@ def _check(path: Path) -> list[Diagnostic]:
     from tilewright import ir
     from tilewright.compiler import Options, compile_module
     from tilewright.compiler.budget import budget, budget_table
-    from tilewright.ir.builder import children
-    from tilewright.ir.dialects import aie
+    from tilewright.ir.builder import children, contains
+    from tilewright.ir.dialects import aie, aiex
 
     module = ir.parse_module(read_text(path), str(path))
     settings = Options(search_dirs=(Path(), path.parent), allow_missing_kernels=True)
@@ -52,7 +52,24 @@ def _check(path: Path) -> list[Diagnostic]:
         print(f"{device.sym_name} on {device.device}\n{budget_table(rows[device])}")
         for sequence in children(device, aie.RuntimeSequenceOp) if device.target.is_npu else ():
             findings += _dry_run(build, device, sequence)
+        if contains(device, aiex.cert.JobOp, aiex.cert.GroupOp):
+            findings += _run_jobs(build, device)
     return findings
+
+
+def _run_jobs(build: Build, device: aie.DeviceOp) -> list[Diagnostic]:
+    """Runs the control code as if the array gave every token at once."""
+    from tilewright.compiler.control_code import control_code
+    from tilewright.sim.job_buses import IdealBus
+    from tilewright.sim.jobs import run_control_code
+
+    known = len(build.warnings)
+    try:
+        code = control_code(build, device.sym_name, with_sequence=False)
+        run_control_code(code, device.target, IdealBus())
+    except DesignError as failure:
+        return list(failure.diagnostics)
+    return build.warnings[known:]
 
 
 def _dry_run(

@@ -54,6 +54,7 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
     add = parser.add_argument_group("for a design without a host program").add_argument
     add("--insts", type=Path, metavar="FILE", help="the instructions of an xclbin")
     add("--kernel", metavar="NAME", help="a kernel's name, or DEVICE:SEQUENCE")
+    add("--cert", action="store_true", help="drive the array by CERT control code (a .mlir only)")
     for flag, name, verb in (("--in", "inputs", "fill"), ("--out", "outputs", "save")):
         add(
             flag,
@@ -70,7 +71,11 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
 def _parse(argv: list[str]) -> argparse.Namespace:
     options = _parser(rest=True).parse_args(argv)
     if _is_design(options.file):
-        return _parser(rest=False).parse_args(argv)
+        options = _parser(rest=False).parse_args(argv)
+    if options.cert and not options.file.lower().endswith(".mlir"):
+        raise InputError("--cert is for a .mlir")
+    if _is_design(options.file):
+        return options
     if options.insts or options.kernel or options.inputs or options.outputs:
         raise InputError("--insts, --kernel, --in and --out are for a .mlir, an .xclbin or an .elf")
     return options
@@ -139,8 +144,13 @@ def _run_design(options: argparse.Namespace) -> int:
     from tilewright.xrt import launch
 
     inputs = {number: launch.load_array(path) for number, path in options.inputs}
-    design = launch.read_design(Path(options.file), options.insts, options.kernel)
-    results = launch.run_design(design, inputs)
+    if options.cert:
+        from tilewright.xrt.control_code import run_as_control_code
+
+        results = run_as_control_code(Path(options.file), options.kernel, inputs)
+    else:
+        design = launch.read_design(Path(options.file), options.insts, options.kernel)
+        results = launch.run_design(design, inputs)
     if beyond := [number for number, _ in options.outputs if number >= len(results)]:
         raise InputError(
             f"there is no argument {beyond[0]}: the sequence has {len(results)}, counted from 0"

@@ -132,7 +132,11 @@ def find_flows(device: aie.DeviceOp) -> None:
     """Adds a flow op for each stream that the switch settings carry."""
     network, tiles = Network(device), Tiles(device)
     at = Builder.at_end(body_of(device), device)
-    for source in network.sources():
+    declared = {
+        tile: number
+        for number, tile in enumerate(op.position for op in children(device, aie.TileOp))
+    }
+    for source in sorted(network.sources(), key=lambda each: declared.get(each[0], len(declared))):
         for path in network.follow(source):
             start = tiles[source[0]], *source[1]
             stop = tiles[path.dest[0]], *path.dest[1]

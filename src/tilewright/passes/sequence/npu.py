@@ -72,7 +72,7 @@ class WordTables:
         if table is None:
             while (name := f"{self.prefix}_{self.count}") in self.symbols.by_name:
                 self.count += 1
-            table = std.GlobalOp(name, MemRefType(i32, [len(words)]), contents, "private", True)
+            table = new_table(name, words)
             self.symbols.by_name[name] = self.by_contents[contents] = table
             sequence = at.block.parent_op()
             assert sequence is not None
@@ -88,6 +88,15 @@ def words_of(op: aiex.NpuBlockWriteOp, symbols: Symbols) -> tuple[int, ...]:
     table = None
     if isinstance(source, memref.GetGlobalOp):
         table = symbols.find(REFERENCE.decode(source.name_), std.GlobalOp)
+    return table_words(op, table)
+
+
+def new_table(name: str, words: Sequence[int]) -> std.GlobalOp:
+    contents = words_attr(struct.pack(f"<{len(words)}I", *words))
+    return std.GlobalOp(name, MemRefType(i32, [len(words)]), contents, "private", True)
+
+
+def table_words(op: Operation, table: std.GlobalOp | None) -> tuple[int, ...]:
     if table is None or not isinstance(table.initial_value, DenseIntOrFPElementsAttr):
         raise error(op, "a block write takes its words from a memref.global with an initial value")
     if element_bits(table.type) != 32:

@@ -1,5 +1,6 @@
 """The `aiex` dialect: what runs on the NPU's controller rather than on the array."""
 
+from tilewright.ir.dialects.aiex import cert
 from tilewright.ir.dialects.aiex.npu import (
     NpuAddressPatchOp,
     NpuAssertBdDivisibleOp,
@@ -98,4 +99,5 @@ __all__ = [
     "TaskUse",
     "TokenOp",
     "UseTokenOp",
+    "cert",
 ]

@@ -1,0 +1,56 @@
+"""Control code as text, and short ways to verify, cut and run it."""
+
+from tests.support.compiler import design, lowered
+from tilewright import DesignError
+from tilewright.passes.cert.encode import control_code_of
+from tilewright.sim.job_buses import IdealBus
+from tilewright.sim.jobs import run_control_code
+
+
+def job(number, *steps):
+    """A step that ends in `!` is one that an error should point at."""
+    lines = "".join(f"aiex.cert.{step.replace('!', ' // here')}\n" for step in steps)
+    return f"aiex.cert.job({number}) {{\n{lines}}}\n"
+
+
+def page(*jobs, placement=None):
+    attributes = "" if placement is None else f" {{placement = {placement} : i32}}"
+    return f"aiex.cert.page {{\n{''.join(jobs)}}}{attributes}\n"
+
+
+def group(number, *pages):
+    return f"aiex.cert.attach_to_group({number}) {{\n{''.join(pages)}}}\n"
+
+
+def here(text):
+    return text.replace("\n", " // here\n", 1)
+
+
+def chain(name, words, address=0x1000, fill=0):
+    return f"""memref.global "private" constant @{name}_words : memref<{words}xi32> = dense<{fill}>
+    aiex.cert.uc_dma_chain @{name} {{
+      aiex.cert.uc_dma_bd @{name}_words, {address}, {words}, false
+    }}
+    """
+
+
+def program(*parts, device="xcve3858"):
+    return design("".join(parts), device, "\n")
+
+
+def marked_lines(text):
+    return [number for number, line in enumerate(text.split("\n"), 1) if "// here" in line]
+
+
+def errors_of(text, *passes):
+    try:
+        lowered(text, *passes)
+    except DesignError as failure:
+        return failure.diagnostics
+    return ()
+
+
+def writes_of(device):
+    bus = IdealBus()
+    run_control_code(control_code_of(device), device.target, bus)
+    return bus.writes
