@@ -1,8 +1,11 @@
 """Keeps the tests' code out of the user's cache, and the user's settings out of the tests."""
 
 import os
+import sys
 from pathlib import Path
 
 for name in [name for name in os.environ if name.startswith("TILEWRIGHT_")]:
     del os.environ[name]
 os.environ["NPU_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "npu")
+# Under Wine, the WMI query behind `platform.machine()` aborts; without it Python asks elsewhere.
+sys.modules.setdefault("_wmi", None)

@@ -24,12 +24,13 @@ extern "C" void multiply_add(const INPUT *__restrict a, const INPUT *__restrict 
       Multiplier upper_left(aie::load_v<kC>(upper)), upper_right(aie::load_v<kC>(upper + kC));
       Multiplier lower_left(aie::load_v<kC>(lower)), lower_right(aie::load_v<kC>(lower + kC));
       for (int step = 0; step < kSteps; ++step) {
+        // Each block is loaded just before its first use, which leaves more registers free.
         const auto above = aie::load_v<kA>(a + (row * kSteps + step) * kA);
-        const auto below = aie::load_v<kA>(a + ((row + 1) * kSteps + step) * kA);
         const auto left = aie::load_v<kB>(b + (step * kColumns + column) * kB);
-        const auto right = aie::load_v<kB>(b + (step * kColumns + column + 1) * kB);
         upper_left.mac(above, left);
+        const auto right = aie::load_v<kB>(b + (step * kColumns + column + 1) * kB);
         upper_right.mac(above, right);
+        const auto below = aie::load_v<kA>(a + ((row + 1) * kSteps + step) * kA);
         lower_left.mac(below, left);
         lower_right.mac(below, right);
       }

@@ -40,7 +40,7 @@ FORMATS = {
 
 
 def _array(dtype: Any, *shape: int) -> Any:
-    return np.ndarray[shape, np.dtype[dtype]]
+    return np.ndarray[shape, np.dtype[dtype]]  # type: ignore[valid-type]
 
 
 def _in_blocks(height: int, width: int) -> list[tuple[int, int]]:
