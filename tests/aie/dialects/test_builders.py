@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import aie.compiler.aiecc.main as aiecc
 import aie.iron as iron
 from aie.dialects import aie, aiex
 from aie.dialects.scf import for_, yield_
@@ -74,3 +75,13 @@ def test_a_bad_field_is_blamed_on_the_line_that_gave_it():
     with pytest.raises(ValueError, match=r"'col' of aie\.tile is -1") as caught:
         str(context.module)
     assert blamed_line(caught).endswith("# here")
+
+
+def test_aiecc_takes_a_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with mlir_mod_ctx() as context:
+        placed_design()
+    aiecc.run(context.module, "--aie-generate-npu-insts --npu-insts-name=i.bin")
+    assert (tmp_path / "i.bin").stat().st_size > 0
+    with pytest.raises(RuntimeError, match="aiecc failed"):
+        aiecc.run("not MLIR")

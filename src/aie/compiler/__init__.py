@@ -1,0 +1,1 @@
+"""The compiler as older scripts import it."""

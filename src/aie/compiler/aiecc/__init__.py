@@ -1,0 +1,1 @@
+"""The `aiecc` command, called from Python."""
