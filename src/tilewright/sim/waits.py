@@ -74,7 +74,9 @@ class WaitGraph:
             case Wait.STREAM_OUT:
                 route = self.engine.route(agent, state.packet)
                 sinks = () if route.dead_end else route.sinks
-                return [s for s in sinks if self.state(s).buffered >= self.state(s).capacity]
+                full = [s for s in sinks if self.state(s).buffered >= self.state(s).capacity]
+                # While others are busy, a source may hold words back until its sinks are ready.
+                return full or [s for s in sinks if self.state(s).wait != Wait.STREAM_IN]
             case Wait.TOKEN | Wait.ARBITER | Wait.CASCADE_IN | Wait.CASCADE_OUT:
                 return [state.peer] if state.peer >= 0 else []
         return []

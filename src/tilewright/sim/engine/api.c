@@ -133,7 +133,7 @@ static int run_agents(engine *e, cycles linger) {
     if (RARELY(steps % STEPS_BETWEEN_CLOCKS == 0 || (a->slot == SLOT_CORE && core_of(a)->alone))) {
       int64_t clock = nanoseconds();
       if (!pause_at) pause_at = clock + SLICE_NANOSECONDS;
-      else if (clock > pause_at && !e->stop) return flush_deferred(e), STATUS_PAUSED;
+      else if (clock > pause_at && !e->stop) return STATUS_PAUSED;
     }
   }
 }
@@ -227,7 +227,7 @@ static void describe_channel(channel *c, int64_t *out) {
 EXPORT void tw_describe(engine *e, int id, int64_t *out) {
   agent *a = agent_with(e, id);
   memset(out, 0, STATE_COUNT * sizeof *out);
-  out[STATE_RUNNABLE] = a->queued || a->out.deferred;
+  out[STATE_RUNNABLE] = a->queued;
   out[STATE_WAIT] = a->wait, out[STATE_WORDS] = a->words, out[STATE_OBJECTS] = a->objects;
   out[STATE_LOCK] = number_of(a->lock), out[STATE_WANTED] = a->wanted;
   out[STATE_BUFFERED] = a->in ? a->in->count : 0, out[STATE_CAPACITY] = a->in ? a->in->capacity : 0;

@@ -40,7 +40,7 @@ static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   mark(a, SPAN_ACQUIRE_REQUEST, 0);
   if (value >= 0) catch_up(c);
   while (!lock_acquire(a, l, value)) suspend(c);
-  if (l->releaser && l->releaser->slot < SLOT_MM2S) c->unanswered = l;
+  if (l->releaser && l->releaser->slot < SLOT_MM2S) c->taken = l;
   leave(abi);
 }
 
@@ -50,8 +50,9 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
   lock *l = core_lock(c, id);
   if (RARELY(lock_would_overflow(l, value))) catch_up(c);
   agent *taker = l->waiters ? l->waiters : l->acquirer;
+  if (c->taken && (!taker || taker->slot < SLOT_MM2S)) c->unanswered = c->taken;
   if (taker && taker->slot >= SLOT_MM2S)
-    c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
+    c->taken = c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
   lock_release(a, l, value);
   leave(abi);
 }
@@ -201,7 +202,7 @@ static void core_step(agent *a) {
 static void core_reset(core *c) {
   stop_waiting(&c->agent);
   source_reset(&c->agent);
-  c->entry = NULL, c->unanswered = NULL, c->started = c->has_answered = 0,
+  c->entry = NULL, c->taken = c->unanswered = NULL, c->started = c->has_answered = 0,
   c->agent.wait = WAIT_DISABLED;
 }
 

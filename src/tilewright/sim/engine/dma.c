@@ -104,10 +104,11 @@ static inline void finish_descriptor(channel *c) {
   else finish_task(c);
 }
 
-/* A core tile should not send words that nothing has stored. */
-static void check_written(channel *c) {
+/* Marks the words that a core tile receives, and looks for gaps in those that it sends. */
+static void track_written(channel *c) {
   transfer *x = (transfer *)c->transfer;
-  const uint8_t *marks = c->agent.tile->written + c->address / 4;
+  uint8_t *marks = c->agent.tile->written + c->address / 4;
+  if (!c->outward) memset(marks, 1, x->extent);
   int is_dense = x->extent == (u64)x->field[FIELD_LENGTH];
   const uint8_t *gap = c->agent.engine->checks && is_dense ? memchr(marks, 0, x->extent) : NULL;
   if (gap) notice_once(&c->agent, NOTICE_SENDS_UNWRITTEN, c->address, gap - marks, x->extent);
@@ -126,7 +127,7 @@ static inline int begin_moving(channel *c) {
     schedule(a, a->time);
     return 0;
   }
-  if (RARELY(c->outward && a->tile->written && !x->all_written) && c->at) check_written(c);
+  if (RARELY(a->tile->written && !x->all_written) && c->at) track_written(c);
   a->wait = WAIT_NOTHING, c->in_run = 0;
   memset(c->index, 0, sizeof c->index);
   c->state = MOVING;
@@ -182,7 +183,7 @@ static inline int receive_words(channel *c) {
     take_words(c, words, run.count, run.last, run.arrival);
   }
   c->agent.wait = c->remaining ? WAIT_STREAM_IN : WAIT_NOTHING;
-  if (s) sink_has_room(s, c->agent.time);
+  if (s) sink_has_room(s, c->agent.time, c->remaining);
   return !c->remaining;
 }
 

@@ -91,6 +91,7 @@ typedef struct route {
 typedef struct source {
   route *route; /* Of the open packet, or the circuit. */
   int open, stalled, deferred, eager;
+  sink *narrowest; /* While it waits: the sink with the least room. */
   arbiter *blocker;
   route *routes[PACKET_IDS + 1];
 } source;
@@ -151,7 +152,7 @@ typedef struct core {
   fiber fiber;
   lock *locks[TW_WINDOWS];
   int started, has_answered;
-  lock *unanswered; /* An input from a DMA, taken since the last release to another. */
+  lock *taken, *unanswered; /* Inputs from a DMA since the last result: held, and used up. */
   int64_t services, services_at_yield, clock_at_yield, alone;
   struct core *cascade_peer;
   u32 cascade_count, cascade_head;

@@ -135,9 +135,14 @@ static inline struct run sink_take(sink *s, u32 most, const u32 **words) {
   return taken;
 }
 
-static inline void sink_has_room(sink *s, cycles time) {
+/* Room in one branch of a broadcast helps only if that was the narrowest, or if the consumer
+ * `wants` so few words that the other branches could buffer them. */
+static inline void sink_has_room(sink *s, cycles time, u32 wants) {
+  agent *feeder = s->feeder;
   s->drained = time;
-  if (s->feeder && s->feeder->wait == WAIT_STREAM_OUT) schedule(s->feeder, time);
+  if (feeder && feeder->wait == WAIT_STREAM_OUT &&
+      (feeder->out.narrowest == s || wants <= FIFO_WORDS))
+    schedule(feeder, time);
 }
 
 /* One word with its end mark in bit 32, or -1 if the agent must wait. */
@@ -147,7 +152,7 @@ static int64_t stream_get(agent *a) {
   struct run run = sink_take(a->in, 1, &word);
   a->wait = WAIT_NOTHING;
   spend_until(a, SPAN_STREAM, run.arrival, 0);
-  sink_has_room(a->in, a->time);
+  sink_has_room(a->in, a->time, 1);
   return *word | (int64_t)run.last << 32;
 }
 
@@ -204,7 +209,8 @@ static inline u32 stream_room(agent *a, u32 wanted, int may_defer) {
   for (u32 n = 0; n < r->sink_count; n++) {
     sink *s = r->branch[n].sink;
     u32 direct = channel_room(s->consumer);
-    room = (u32)MIN((u64)room, (u64)direct + s->capacity - s->count);
+    u64 space = (u64)direct + s->capacity - s->count;
+    if (space < room) room = (u32)space, out->narrowest = s;
     if (direct || !takes_runs(s->consumer)) useful = MIN(useful, direct);
     s->feeder = a;
   }
