@@ -172,7 +172,8 @@ def configure(config: Any, lit_config: Any) -> None:
     config.substitutions += _substitutions(family, settings).items()
     config.suffixes = config.suffixes or {".lit", ".mlir", ".test"}
     vars(config).update(_BUILD_SETTINGS, enable_chess_tests=has_chess())
-    config.vitis_components = ["AIE2", "AIE2P"] if has_chess() else []
+    # Older suites take these to mean that there is a compiler for those cores, as there always is.
+    config.vitis_components = ["AIE2", "AIE2P"]
     root = Path(config.test_source_root or ".").absolute()
     libraries = (folder / "runtime_lib" / "test_lib" for folder in (root, *root.parents))
     tally = Path(tempfile.mkdtemp(prefix="tilewright-"))

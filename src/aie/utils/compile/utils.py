@@ -54,7 +54,9 @@ def compile_cxx_core_function(
     )
     if symbol_name and symbol_name not in made.symbols:
         raise misuse(f"'{source_path}' defines no extern \"C\" function '{symbol_name}'")
-    contents = made.to_llvm(symbol_name or "", suffix == ".bc") if inline else made.to_bytes()
+    contents = (
+        made.to_llvm(symbol_name or "", bitcode=suffix == ".bc") if inline else made.to_bytes()
+    )
     files.write_whole(here / output_path, contents)
 
 

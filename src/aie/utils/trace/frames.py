@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from aie.utils.trace.events import PacketType
-from aie.utils.trace.packets import extract_tile, is_stream_header
+from aie.utils.trace.packets import parse_pkt_hdr_in_stream
 
 PerUnit = list[dict[str, Any]]
 Frame = dict[str, Any]
@@ -64,9 +64,9 @@ def trace_pkts_de_interleave(word_stream: Sequence[str]) -> PerUnit:
     words = [word for word in word_stream if word]
     current: list[str] = []
     for start in range(0, len(words), _PACKET_WORDS):
-        if is_stream_header(header := int(words[start], 16)):
-            column, row, kind, _ = extract_tile(header)
-            current = units[kind].setdefault(f"{row},{column}", [])
+        header = parse_pkt_hdr_in_stream(int(words[start], 16))
+        if header["valid"]:
+            current = units[header["type"]].setdefault(f"{header['row']},{header['col']}", [])
         current += words[start + 1 : start + _PACKET_WORDS]
     return units
 

@@ -12,6 +12,7 @@ from tilewright.formats.control_packets import ControlPacket, Operation
 
 _CORE_STATUS, _TRACE_STATUS = 0x32004, 0x340D8
 _OVERRUN = 3
+_RESERVED_BITS = 0x70080FE0
 
 
 def parity(x: int) -> int:
@@ -28,9 +29,10 @@ def extract_tile(data: int) -> tuple[int, int, int, int]:
     return word >> 21 & 0x7F, word >> 16 & 0x1F, word >> 12 & 0x3, word & 0x1F
 
 
-def is_stream_header(word: int) -> bool:
-    reserved = 0x70080FE0
-    return bool(parity(word)) and not word & reserved
+def parse_pkt_hdr_in_stream(word: int) -> dict[str, int]:
+    """A header is valid if its parity is odd and its reserved bits are clear."""
+    fields = dict(zip(("col", "row", "type", "id"), extract_tile(word), strict=True))
+    return {"valid": bool(parity(word)) and not int(word) & _RESERVED_BITS, **fields}
 
 
 def create_ctrl_pkt(operation: int, beats: int, addr: int, ctrl_pkt_read_id: int = 28) -> int:

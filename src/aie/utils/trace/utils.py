@@ -15,7 +15,13 @@ from aie.utils.trace.frames import (
     trace_pkts_de_interleave,
     trim_trace_pkts,
 )
-from aie.utils.trace.packets import create_ctrl_pkt, extract_tile, pack4bytes, parity
+from aie.utils.trace.packets import (
+    create_ctrl_pkt,
+    extract_tile,
+    pack4bytes,
+    parity,
+    parse_pkt_hdr_in_stream,
+)
 from tilewright import files
 
 __all__ = [
@@ -29,6 +35,7 @@ __all__ = [
     "get_vector_time",
     "pack4bytes",
     "parity",
+    "parse_pkt_hdr_in_stream",
     "print_cycles_summary",
     "split_trace_segments",
     "trace_pkts_de_interleave",
