@@ -218,3 +218,18 @@ def test_a_task_does_not_take_the_descriptors_of_a_fifo():
     ids = [bd.bd_id for bd in ops(device, aie.DMABDOp)]
     assert len(set(ids)) == len(ids) == 5
     assert ops(device, aiex.DMAConfigureTaskOp)
+
+
+def test_a_task_on_a_shim_with_no_dma_is_refused():
+    text = design(
+        """aie.runtime_sequence(%x : memref<4xi32>) {
+          %task = aiex.dma_configure_task(%shim, MM2S, 0) {
+            aie.dma_bd(%x : memref<4xi32> offset = 0 len = 4) {bd_id = 0 : i32}
+            aie.end
+          }
+        }""",
+        "xcve2802",
+    )
+    message, line, _ = refusal(text, lambda text: lowered(text, "aie-dma-tasks-to-npu"))
+    assert message == "tile (0, 0) of xcve2802 has no DMA"
+    assert "dma_configure_task" in line

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 Watcher = Callable[[str], AbstractContextManager[object]]
 """Is told the name of each step, and wraps it."""
 Named = TypeVar("Named", aie.DeviceOp, aie.RuntimeSequenceOp)
+_Stream = tuple[bytes, debug_map.SequenceMap]
 
 _TRACE_PASSES = (
     *("aie-insert-trace-flows", "aie-trace-to-config"),
@@ -73,6 +74,16 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _encoded(sequence: aie.RuntimeSequenceOp, fold_window: bool) -> _Stream:
+    pairs = list(instructions_of(sequence, fold_window=fold_window))
+    stream = Transaction.for_device(aie.target_of(sequence), [op for _, op in pairs]).to_bytes()
+    lines = (ir.location_of(origin) for origin, _ in pairs)
+    arguments = debug.argument_infos(sequence)
+    return stream, debug_map.SequenceMap.of(
+        sequence.sym_name, stream, lines, arguments, ir.location_of(sequence)
+    )
+
+
 def choose(candidates: Sequence[Named], name: str | None, what: str) -> Named:
     """The one named, or else the only one, or else the one with the default name."""
     default = "main" if what == "device" else "sequence"
@@ -101,6 +112,7 @@ class Build:
         self._programs: dict[aie.DeviceOp, dict[Any, CoreProgram]] = {}
         self._configurations: dict[tuple[aie.DeviceOp, bool], Configuration] = {}
         self._packets: dict[aie.RuntimeSequenceOp, bytes] = {}
+        self._streams: dict[tuple[aie.RuntimeSequenceOp, bool], _Stream] = {}
         with self._step("verify"):
             ir.verify(module)
         self._lay_out()
@@ -292,20 +304,12 @@ class Build:
     def lowered_mlir(self) -> str:
         return ir.print_module(self.lowered())
 
-    def _encode(
-        self, sequence: aie.RuntimeSequenceOp, fold_window: bool
-    ) -> tuple[bytes, debug_map.SequenceMap]:
+    def _encode(self, sequence: aie.RuntimeSequenceOp, fold_window: bool) -> _Stream:
         assert self._sequences_lowered
-        with self._step("encode"):
-            pairs = list(instructions_of(sequence, fold_window=fold_window))
-            stream = Transaction.for_device(
-                aie.target_of(sequence), [op for _, op in pairs]
-            ).to_bytes()
-            lines = (ir.location_of(origin) for origin, _ in pairs)
-            arguments = debug.argument_infos(sequence)
-            return stream, debug_map.SequenceMap.of(
-                sequence.sym_name, stream, lines, arguments, ir.location_of(sequence)
-            )
+        if (sequence, fold_window) not in self._streams:
+            with self._step("encode"):
+                self._streams[sequence, fold_window] = _encoded(sequence, fold_window)
+        return self._streams[sequence, fold_window]
 
     def instructions(self, device: str | None = None, sequence: str | None = None) -> bytes:
         return self._encode(self.sequence(device, sequence), self.options.fold_ddr_addr_offset)[0]

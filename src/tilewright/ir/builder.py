@@ -108,11 +108,12 @@ def walk(root: Operation | Region | Block) -> Iterator[Operation]:
 
 
 def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
-    return [op for op in walk(root) if type(op) is kind or issubclass(type(op), kind)]  # type: ignore[misc]
+    # `isinstance` would ask the slow metaclass of xDSL's ops.
+    return [op for op in walk(root) if kind in type(op).__mro__]  # type: ignore[misc]
 
 
 def contains(root: Operation, *kinds: type[Operation]) -> bool:
-    return any(isinstance(op, kinds) for op in walk(root))
+    return any(issubclass(found, kinds) for found in {type(op) for op in walk(root)})
 
 
 def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:

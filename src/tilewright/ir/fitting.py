@@ -58,10 +58,6 @@ class Fitter:
     tile: Tile
     bits: int
 
-    def __post_init__(self) -> None:
-        if not self.target.limits(self.tile).channels:
-            raise error(self.op, f"tile {self.tile} of {self.target.name} has no DMA")
-
     def _beyond(self, what: str, value: int, most: int, unit: str, help: str) -> DesignError:
         kind = _KIND_WORDS.get(self.target.kind(self.tile), "a shim")
         message = f"{what} is {value}{unit}, but the DMA of {kind} allows at most {most}"
@@ -197,6 +193,7 @@ class Fitter:
                 raise error(
                     self.op,
                     f"the {which} size is {size} and its stride {stride}; both must be positive",
+                    help="only the outermost of four strides may be 0",
                 )
             if level or stride != 1:
                 self.words(f"the {which} stride", stride)

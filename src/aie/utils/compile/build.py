@@ -91,6 +91,7 @@ def _compile(
     objects.check_sources()
     _stage_objects(program, objects.contents, folder)
     built = compile_module(program, Options.from_flags(list(flags), search_dirs=(folder,)))
+    files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
     device = chosen_device(module, flags).sym_name or "main"
     makers: dict[str, Any] = {
         XCLBIN: functools.partial(built.xclbin, device),
@@ -101,7 +102,6 @@ def _compile(
     for name in wanted:
         (folder / name).write_bytes(makers[name]())
     (folder / f"{device}.pdi").write_bytes(built.pdi(device))
-    files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
     files.write_whole(folder / "params.txt", built.parameters_text())
 
 

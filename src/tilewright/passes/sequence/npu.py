@@ -125,6 +125,8 @@ class _Lowering:
     def memcpy(self, op: aiex.NpuDmaMemcpyNdOp) -> None:
         channel = self.symbols.need(op, op.metadata, aie.ShimDMAAllocationOp)
         tile, at = aie.position_of(channel.tile), Builder.before(op)
+        if not self.target.limits(tile).channels:
+            raise error(op, f"tile {tile} of {self.target.name} has no DMA")
         fit = fitting.Fitter(op, self.target, tile, element_bits(op.memref.type))
         if (source := host_buffer(op, op.memref)) is None:
             raise error(op, "this must transfer an argument of the sequence, or a view of one")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from xdsl.ir import Operation
 
 from tilewright.ir import error, fitting, note
-from tilewright.ir.builder import Builder, children, erase, walk
+from tilewright.ir.builder import Builder, children, contains, erase, walk
 from tilewright.ir.chains import Step, chain_from
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim, Pad
@@ -50,6 +50,8 @@ def lower_tasks(device: aie.DeviceOp) -> None:
 
 
 def _steps(task: Task) -> list[Step]:
+    if not contains(task, aie.DMABDOp):
+        raise error(task.body.blocks[-1].last_op or task, "this task ends without an aie.dma_bd")
     for block in task.body.blocks:
         for op in block.ops:
             if not isinstance(op, _ALLOWED_IN_TASKS) and not op.name.startswith("arith."):
@@ -72,6 +74,8 @@ def _id_of(task: Task, bd: aie.DMABDOp) -> Scalar:
 
 def _write_descriptors(task: Task) -> None:
     tile = aie.position_of(task.tile, task)
+    if not (target := aie.target_of(task)).limits(tile).channels:
+        raise error(task, f"tile {tile} of {target.name} has no DMA")
     steps = _steps(task)
     for block in task.body.blocks:
         for op in [op for op in block.ops if op.name.startswith("arith.")]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from xdsl.ir import Operation
 
-from tilewright.ir import error
+from tilewright.ir import error, note
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.aie.trace import COMBO_LOGICS, PACKET_TYPES, TRACE_MODES
@@ -184,8 +184,9 @@ def inline_configs(device: aie.DeviceOp) -> None:
         for op in children(config, aie.TraceRegOp):
             if op.field is not None or not isinstance(op.value, int):
                 raise error(
-                    start,
+                    config,
                     "a setting of this trace is still a field",
+                    note(start, "the trace starts here"),
                     help="run --aie-trace-pack-reg-writes first",
                 )
             write = aiex.NpuWrite32Op(
