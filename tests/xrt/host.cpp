@@ -20,6 +20,8 @@ static void show(const char *way, int state, xrt::bo &result) {
 
 int main(int, char **argv) try {
   xrt::device device(0);
+  xclDeviceHandle handle = device;
+  if (!handle || !device) return 4;
   xrt::xclbin image{std::string("design.xclbin")};
   xrt::hw_context context(device, device.register_xclbin(image));
   std::string name = image.get_kernels().at(0).get_name();

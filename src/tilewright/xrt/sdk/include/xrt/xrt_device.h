@@ -2,6 +2,8 @@
 
 #include "experimental/xrt_xclbin.h"
 
+typedef void *xclDeviceHandle;
+
 namespace xrt {
 
 namespace info {
@@ -14,6 +16,8 @@ public:
   explicit device(unsigned int index) : handle(detail::call("device", {index})) {}
   explicit device(int index) : device(static_cast<unsigned int>(index)) {}
   explicit device(const std::string & /* bdf */) : device(0u) {}
+
+  operator xclDeviceHandle() const { return get_handle().get(); }
 
   uuid register_xclbin(const xclbin &image) {
     detail::call("register", {id(), image.id()});
