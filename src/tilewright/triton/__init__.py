@@ -1,0 +1,34 @@
+"""Runs Triton kernels on the NPU. Triton loads this package on every import, so it stays light."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tilewright.diagnostics import InputError
+
+if TYPE_CHECKING:
+    from tilewright.triton.design import Design
+
+__all__ = ["activate", "last_design"]
+
+
+def activate() -> None:
+    """Makes `kernel[grid](...)` run on the NPU, with PyTorch CPU tensors or NumPy arrays."""
+    try:
+        import triton  # noqa: F401
+    except ImportError:
+        raise InputError(
+            "Triton is not installed", help="run: pip install 'tilewright[triton]'"
+        ) from None
+    from tilewright.triton import driver
+
+    driver.activate()
+
+
+def last_design() -> Design:
+    """The design that this thread launched last. Printing it shows its MLIR."""
+    from tilewright.triton.launch import latest
+
+    if (design := latest.get()) is None:
+        raise InputError("no Triton kernel has been launched on the NPU yet")
+    return design

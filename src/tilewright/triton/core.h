@@ -1,0 +1,84 @@
+// What every core program that is made from a Triton kernel starts with.
+#include <math.h>
+
+#pragma clang fp contract(off)
+
+typedef bool __attribute__((may_alias)) i1;
+typedef signed char __attribute__((may_alias)) i8;
+typedef short __attribute__((may_alias)) i16;
+typedef int __attribute__((may_alias)) i32;
+typedef long long __attribute__((may_alias)) i64;
+typedef float __attribute__((may_alias)) f32;
+typedef unsigned short __attribute__((may_alias)) bf16;
+
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE float unpack(bf16 x) { return __builtin_bit_cast(float, unsigned(x) << 16); }
+INLINE bf16 pack(float x) { return __builtin_bit_cast(unsigned, x) >> 16; }
+
+// To the nearest bf16, with ties to even.
+INLINE float narrow(float x) {
+  const unsigned raw = __builtin_bit_cast(unsigned, x);
+  const unsigned rounded = x == x ? raw + 0x7fff + (raw >> 16 & 1) : raw | 0x400000;
+  return __builtin_bit_cast(float, rounded & 0xffff0000);
+}
+
+// An integer read as unsigned, and as signed.
+INLINE unsigned bits(bool x) { return x; }
+INLINE unsigned bits(i8 x) { return x & 0xff; }
+INLINE unsigned bits(i16 x) { return x & 0xffff; }
+INLINE unsigned bits(i32 x) { return x; }
+INLINE unsigned long long bits(i64 x) { return x; }
+INLINE int sign(bool x) { return -int(x); }
+template <class T> INLINE T sign(T x) { return x; }
+
+// Lanes that are masked off still compute, so no operand may trap.
+template <class T> INLINE T quotient(T a, T b) {
+  return b == 0 ? 0 : T(-1) < 0 && b == T(-1) ? T(0ull - a) : a / b;
+}
+template <class T> INLINE T modulus(T a, T b) { return T(a - 1ull * quotient(a, b) * b); }
+template <class T> INLINE unsigned places(T x) { return x & (sizeof(T) == 8 ? 63 : 31); }
+INLINE i64 whole(float x) {
+  return x >= 0 && x < 0x1p64f ? i64((unsigned long long)x) : x < 0 && x >= -0x1p63f ? i64(x) : 0;
+}
+
+// A NaN wins.
+template <class T> INLINE T larger(T a, T b) { return a > b || a != a ? a : b; }
+template <class T> INLINE T smaller(T a, T b) { return a < b || a != a ? a : b; }
+
+// The core's end of a DMA channel, which fills or drains the two halves of a buffer in turn.
+template <int Packet, int Take, int Give> struct Channel {
+  i8 *buffer;
+  int half = 0;
+
+  void receive(i8 *to, int bytes) {
+    for (int done = 0; done < bytes; done += Packet, half ^= Packet) {
+      acquire_greater_equal(Take, 1);
+      __builtin_memcpy(to + done, buffer + half, Packet);
+      release(Give, 1);
+    }
+  }
+
+  void send(const i8 *from, int bytes) {
+    for (int done = 0; done < bytes; done += Packet, half ^= Packet) {
+      acquire_greater_equal(Take, 1);
+      __builtin_memcpy(buffer + half, from + done, Packet);
+      release(Give, 1);
+    }
+  }
+};
+
+// C += A * B, on strips of a row of C that stay in registers.
+template <class T, int M, int K, int N> INLINE void multiply_add(i8 *c, const i8 *a, const i8 *b) {
+  constexpr int kWidth = N < 64 ? N : 64, kStrips = N / kWidth;
+  typedef T Strip __attribute__((ext_vector_type(kWidth), aligned(4), may_alias));
+  typedef T Element __attribute__((may_alias));
+  for (int row = 0; row < M; ++row) {
+    for (int strip = 0; strip < kStrips; ++strip) {
+      Strip sum = ((Strip *)c)[row * kStrips + strip];
+      for (int k = 0; k < K; ++k)
+        sum += ((const Element *)a)[row * K + k] * ((const Strip *)b)[k * kStrips + strip];
+      ((Strip *)c)[row * kStrips + strip] = sum;
+    }
+  }
+}

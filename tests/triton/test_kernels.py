@@ -1,0 +1,141 @@
+"""Kernels from Python source to results, through Triton itself."""
+
+import inspect
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import tilewright.triton as npu
+from tilewright.diagnostics import DesignError, InputError
+
+tl = pytest.importorskip("triton.language", reason="needs the triton extra")
+triton = pytest.importorskip("triton")
+kernels = pytest.importorskip("tests.triton.kernels")
+
+
+@pytest.fixture(autouse=True)
+def active(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    npu.activate()
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("device", "name", "dtype"), [("npu1", "axpy", np.int8), ("npu2", "gelu", bfloat16)]
+)
+def test_a_ragged_end_is_computed_and_nothing_beyond(monkeypatch, device, name, dtype):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    assert kernels.wrong_elements(name, dtype, 2001) == 0
+    assert f"aie.device({device})" in str(npu.last_design())
+
+
+def test_softmax_walks_rows_of_odd_length():
+    x = normal(13, 781).astype(bfloat16)
+    out = np.zeros(x.shape, np.float32)
+    kernels.softmax[(3,)](x, out, *x.shape, 1024)
+    weights = np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(out, weights / weights.sum(1, keepdims=True), rtol=2e-6)
+
+
+@pytest.mark.parametrize("centre", [True, False], ids=["layer", "rms"])
+def test_norms_sum_over_a_loop(centre):
+    x, (gains, biases) = normal(5, 700) + 2, normal(2, 700)
+    out, scales = np.zeros_like(x), np.zeros(5, np.float32)
+    kernels.norm[(5,)](x, gains, biases, out, scales, 700, 1e-5, centre, 256)
+    centred = x - centre * x.mean(1, np.float64, keepdims=True)
+    expected = 1 / np.sqrt((centred**2).mean(1) + 1e-5)
+    np.testing.assert_allclose(scales, expected, rtol=1e-6)
+    np.testing.assert_allclose(out, centred * expected[:, None] * gains + biases, atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "total"), [(bfloat16, np.float32), (np.int8, np.int32)])
+def test_matmul_tiles_blocks_that_no_core_could_hold(dtype, total):
+    a, b = (np.round(normal(*shape) * 20).astype(dtype) for shape in ((150, 300), (300, 141)))
+    c = np.zeros((150, 141), total)
+    kernels.matmul[(4,)](a, b, c, 150, 141, 300, 128, 128)
+    np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+
+
+@triton.jit
+def shuffle(xs, places, SIDE: tl.constexpr):
+    at = tl.arange(0, SIDE)
+    cells = xs + at[:, None] * SIDE + at[None, :]
+    x = tl.load(cells)
+    before, now = x, x + 1
+    for _ in range(3):
+        before, now = now, before + now
+    if tl.program_id(1) == 1:
+        tl.store(cells, tl.trans(before))
+        tl.store(places + at, tl.argmax(x, 1))
+
+
+def test_a_torch_tensor_is_transposed_in_place_by_one_program_of_a_grid():
+    torch = pytest.importorskip("torch", reason="needs PyTorch")
+    x = torch.randperm(128 * 128, generator=torch.manual_seed(0)).int().reshape(128, 128)
+    before, places = x.clone(), torch.zeros(128, dtype=torch.int32)
+    shuffle[(1, 2)](x, places, 128)
+    assert torch.equal(x, (3 * before + 2).T)
+    assert torch.equal(places.long(), before.argmax(1))
+
+
+@triton.jit
+def count(out, WIDTH: tl.constexpr):
+    at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
+    tl.store(out + 2 * at, (at - 9) // 4 + (at - 9) % 5)
+
+
+def test_a_kernel_without_loads_runs_again_on_a_strided_view(capfd):
+    at = np.arange(32) - 9
+    for _ in range(2):
+        out = np.full(64, 77, np.int16)
+        count[(2,)](out[1::2], 16)
+        np.testing.assert_array_equal(out[1::2], np.trunc(at / 4) + np.fmod(at, 5))
+        assert (out[::2] == 77).all()
+    assert capfd.readouterr().err == ""
+
+
+@triton.jit
+def misfit(xs, out, CASE: tl.constexpr):
+    at = tl.arange(0, 8)
+    x = tl.load(xs + at)
+    if CASE == "address":
+        tl.store(out + at, tl.load(xs + x))  # address
+    elif CASE == "atomic":
+        tl.atomic_add(out + at, x)  # atomic
+    elif CASE == "mask":
+        tl.store(out + at, x, x > 0)  # mask
+    elif CASE == "element 8 of 'out'":
+        tl.store(out + at + 1, x)  # element 8 of 'out'
+    elif CASE == "tt.scan":
+        tl.store(out + at, tl.cumsum(x))  # tt.scan
+    elif CASE == "f16":
+        tl.store(out + at, x.to(tl.float16))  # f16
+    elif CASE == "has stored":
+        tl.store(out + at, x)
+        tl.store(xs + at, tl.load(out + 7 - at))  # has stored
+    else:
+        tl.store(out, tl.sum(tl.load(xs + tl.arange(0, 65536) % 8)))  # however they are tiled
+
+
+@pytest.mark.parametrize(
+    "case",
+    [line.split("# ")[1] for line in inspect.getsource(misfit.fn).splitlines() if "#" in line],
+)
+def test_what_cannot_be_lowered_is_refused_at_its_line(case):
+    out = np.zeros(8, np.int32)
+    with pytest.raises(DesignError) as caught:
+        misfit[(1,)](np.ones(8, np.int32), out, case)
+    assert case in caught.value.diagnostic.message
+    assert caught.value.diagnostic.location.source_line().endswith(f"# {case}")
+    assert not out.any()
+
+
+def test_a_read_only_array_is_not_stored_to():
+    out = np.zeros(64, np.int16)
+    out.flags.writeable = False
+    with pytest.raises(InputError, match="'out', which is read-only"):
+        count[(2,)](out, 16)
