@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -55,8 +56,9 @@ def test_a_finding_leads_to_its_tile_and_names_stay_text(tmp_path, monkeypatch):
     page = tmp_path / "report.html"
     page.write_text(render_page(MARKUP, run, results.findings).replace("</body>", PROBE), "utf-8")
     flags = [
-        "--headless",
-        "--no-sandbox",
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
         "--window-size=1300,900",
         f"--user-data-dir={tmp_path}/b",
     ]
