@@ -31,6 +31,12 @@ def _as_shape(given: Any) -> tuple[int, ...]:
     return shape
 
 
+def _check_side(side: str, sides: list[str]) -> None:
+    if side not in sides:
+        known = " or ".join(map(repr, sides))
+        raise misuse(f"Unsupported device {side!r}: this tensor can be on {known}")
+
+
 class NpuTensor(ABC):
     """A tuple gives the shape of a tensor of zeros; anything else gives its contents."""
 
@@ -45,6 +51,7 @@ class NpuTensor(ABC):
             typed = isinstance(shape_or_data, np.ndarray | np.generic | NpuTensor)
             dtype = np.dtype(shape_or_data.dtype).type if typed else np.uint32
         contents = None if isinstance(shape_or_data, tuple) else np.asarray(shape_or_data, dtype)
+        _check_side(device or self.DEFAULT_DEVICE, self.DEVICES)
         self.dtype = dtype
         self.shape = _as_shape(shape_or_data) if contents is None else contents.shape
         self.base: NpuTensor | None = None
@@ -80,9 +87,7 @@ class NpuTensor(ABC):
 
     @device.setter
     def device(self, side: str) -> None:
-        if side not in self.DEVICES:
-            known = " or ".join(map(repr, self.DEVICES))
-            raise misuse(f"Unsupported device {side!r}: this tensor can be on {known}")
+        _check_side(side, NpuTensor.DEVICES)
         self.storage.assign(self.storage_offset, self.storage_offset + self.nbytes, side)
 
     def to(self, target_device: str) -> Self:
@@ -176,6 +181,7 @@ class NpuTensor(ABC):
     ) -> Self:
         """A new tensor, or `out`, holding `contents`: an array, a number, or None for zeros."""
         shape, device = _as_shape(size), device or cls.DEFAULT_DEVICE
+        _check_side(device, cls.DEVICES)
         if out is None:
             out = cls(shape, dtype=dtype, device="cpu", **more)
         elif (out.shape, np.dtype(out.dtype), out.device) != (shape, np.dtype(dtype), device):

@@ -75,14 +75,18 @@ class XRTHostRuntime(HostRuntime):
     }
 
     def __init__(self) -> None:
-        self.xrt_device = pyxrt.device(0)
-        model = self.xrt_device.get_info(pyxrt.xrt_info_device.name)
+        self._device = pyxrt.device(0)
+        model = self._device.get_info(pyxrt.xrt_info_device.name)
         kinds = [kind for kind, names in self.NPU_MODELS.items() if any(n in model for n in names)]
         if not kinds:
             raise runtime_error(f"the device '{model}' is neither an npu1 nor an npu2")
         self.npu_str = kinds[0]
         self._array = from_name(self.npu_str, n_cols=None)
         self._lock = threading.RLock()
+
+    @property
+    def xrt_device(self) -> Any:
+        return self._device
 
     def device(self) -> Device:
         return self._array
@@ -94,7 +98,7 @@ class XRTHostRuntime(HostRuntime):
         return super().read_insts(insts_path)
 
     def _context(self, image: FileVersion, is_full_elf: bool, retry: bool) -> Context:
-        return Context(self.xrt_device, image.path, is_full_elf)
+        return Context(self._device, image.path, is_full_elf)
 
     def load(self, npu_kernel: NPUKernel, retry: bool = True, **options: Any) -> XRTKernelHandle:
         self.check_device_consistency()
