@@ -52,6 +52,8 @@ def _check(op: Op) -> None:
                 f"the type {value.element} is not supported on the NPU",
                 help="use bfloat16, float32 or an integer type",
             )
+        if any(size.bit_count() != 1 for size in value.shape):
+            raise op.refusal(f"a block's sizes must be powers of two, not {value.shape}")
     if op.name == "tt.dot" and len(op.result.shape) != 2:
         raise op.refusal("a batched `dot` is not supported on the NPU")
     if op.name == "tt.bitcast" and BYTES[op.operands[0].element] != BYTES[op.result.element]:

@@ -70,6 +70,16 @@ class Transfer:
     def dims(self) -> Dims:
         return _simplified(((self.count, self.step), *self.tile))
 
+    def absorb(self, offset: int, tile: Dims, limits: TileLimits) -> bool:
+        """Takes on a further tile, if one descriptor can still do all."""
+        step = self.step if self.count > 1 else offset - self.offset
+        if tile != self.tile or offset != self.offset + self.count * step:
+            return False
+        if not descriptor_dims(_simplified(((self.count + 1, step), *tile)), limits):
+            return False
+        self.count, self.step = self.count + 1, step
+        return True
+
 
 def _simplified(dims: Dims) -> Dims:
     merged: list[tuple[int, int]] = []
@@ -86,7 +96,8 @@ def descriptor_dims(dims: Dims, limits: TileLimits) -> Dims | None:
     if len(dims) == 1 and dims[0][1] == 1:
         return ((1, 0), (1, 0), (1, 0), *dims)
     repeat = (1, 0)
-    if dims[0][1] == 0 or len(dims) > limits.dimensions:
+    too_long = any(size > limits.max_wrap for size, _ in dims[1:])
+    if dims[0][1] == 0 or len(dims) > limits.dimensions or too_long:
         repeat, dims = dims[0], dims[1:] or ((1, 1),)
     fits = (
         len(dims) <= limits.dimensions
@@ -180,6 +191,7 @@ class Plan:
                 origin = dict(zip(program.cuts, corner, strict=True))
                 for site, at in self._tiles(trace, sites, origin):
                     self._add(piece // share, site, *self._walk(site, at))
+        self.cores = [_nested(transfers, shim) for transfers in self.cores]
 
     def _place_regions(self, traces: list[list[Access | Sum]]) -> None:
         ends: dict[int, int] = {}
@@ -274,16 +286,23 @@ class Plan:
             )
 
     def _add(self, core: int, site: _Site, offset: int, tile: Dims) -> None:
-        """Lengthens the channel's latest transfer if one descriptor can do both."""
         last = self._latest.get((core, site.channel))
-        if last and last.tile == tile:
-            step = last.step if last.count > 1 else offset - last.offset
-            longer = _simplified(((last.count + 1, step), *tile))
-            if offset == last.offset + last.count * step and descriptor_dims(longer, self.limits):
-                last.count, last.step = last.count + 1, step
-                return
+        if last and last.absorb(offset, tile, self.limits):
+            return
         self._latest[core, site.channel] = Transfer(site.op, site.channel, offset, tile)
         self.cores[core].append(self._latest[core, site.channel])
+
+
+def _nested(transfers: list[Transfer], limits: TileLimits) -> list[Transfer]:
+    """Makes a channel's like transfers the tiles of larger ones, for as long as that saves any."""
+    latest: dict[int, Transfer] = {}
+    merged = []
+    for one in transfers:
+        last = latest.get(one.channel)
+        if not (last and last.absorb(one.offset, one.dims, limits)):
+            latest[one.channel] = Transfer(one.op, one.channel, one.offset, one.dims)
+            merged.append(latest[one.channel])
+    return merged if len(merged) == len(transfers) else _nested(merged, limits)
 
 
 def _accesses(events: Sequence[Access | Sum]) -> Iterator[Access]:
