@@ -4,8 +4,18 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 for name in [name for name in os.environ if name.startswith("TILEWRIGHT_")]:
     del os.environ[name]
 os.environ["NPU_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "npu")
 # Under Wine, the WMI query behind `platform.machine()` aborts; without it Python asks elsewhere.
 sys.modules.setdefault("_wmi", None)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def free_contexts():
+    """The runtime's cache would hold all of a device's few contexts against later modules."""
+    yield
+    if selection := sys.modules.get("aie.utils.hostruntime.selection"):
+        selection.cleanup_npu_runtime()
