@@ -77,7 +77,7 @@ def _loc(op: ttir.Op) -> str:
 
 
 def _module(plan: Plan, device: str) -> Iterator[str]:
-    program = plan.program
+    program, place = plan.program, _loc(plan.program.kernel.function)
     sizes = {f"buffer{n}": 2 * packet for n, packet in sorted(program.packets.items())}
     sizes["scratch"] = program.scratch_bytes
     signature = ", ".join([*(f"memref<{size}xi8>" for size in sizes.values()), "i32", "i32"])
@@ -92,7 +92,7 @@ def _module(plan: Plan, device: str) -> Iterator[str]:
         for name, size in sizes.items():
             fields = f'address = {address} : i32, sym_name = "{name}_{column}"'
             buffer = f"aie.buffer(%tile{column}) {{{fields}}} : memref<{size}xi8>"
-            yield f"    %{name}_{column} = {buffer}"
+            yield f"    %{name}_{column} = {buffer}{place}"
             address += -(-size // 64) * 64
         yield from _channels(column, program.packets)
         buffers = "".join(f"%{name}_{column}, " for name in sizes)
@@ -100,11 +100,11 @@ def _module(plan: Plan, device: str) -> Iterator[str]:
     aie.core(%tile{column}) {{
       %first = arith.constant {first} : i32
       %count = arith.constant {count} : i32
-      func.call @run({buffers}%first, %count) : ({signature}) -> ()
+      func.call @run({buffers}%first, %count) : ({signature}) -> (){place}
       aie.end
-    }} {{stack_size = {_STACK_BYTES} : i32}}{_loc(program.kernel.function)}"""
+    }} {{stack_size = {_STACK_BYTES} : i32}}{place}"""
     yield from _sequence(plan)
-    yield f"  }}{_loc(program.kernel.function)}\n}}\n"
+    yield f"  }}{place}\n}}\n"
 
 
 def _channel_name(column: int, channel: int) -> str:
@@ -174,7 +174,7 @@ def _task(plan: Plan, task: str, channel: str, buffer: str, transfer: Transfer) 
     walk = f"offset = {transfer.offset} len = {words(dims[1:])} sizes = {sizes} strides = {strides}"
     return f"""\
       {task} = aiex.dma_configure_task_for @{channel} {{
-        aie.dma_bd({buffer} {walk})
+        aie.dma_bd({buffer} {walk}){_loc(transfer.op)}
         aie.end
       }} {{issue_token = true, repeat_count = {sizes[0] - 1} : i32}}{_loc(transfer.op)}
-      aiex.dma_start_task({task})"""
+      aiex.dma_start_task({task}){_loc(transfer.op)}"""
