@@ -1,4 +1,4 @@
-"""Times a warm vector addition beside Triton's interpreter: `python -m tests.triton.benchmark`."""
+"""Times a warm vector addition beside Triton's interpreter: `python -m benchmarks.triton_add`."""
 
 import numpy as np
 import torch
