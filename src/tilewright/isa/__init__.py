@@ -1,5 +1,6 @@
 """The cores' instruction sets: one table each, and the tools that derive from it."""
 
+from tilewright.isa.assembler import assemble
 from tilewright.isa.machine import (
     ARCHITECTURES,
     DecodeError,
@@ -33,5 +34,6 @@ __all__ = [
     "Resource",
     "Symbol",
     "Value",
+    "assemble",
     "instruction_set",
 ]

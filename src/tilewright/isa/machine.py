@@ -11,11 +11,9 @@ from tilewright.isa import syntax
 from tilewright.isa.model import (
     Access,
     Bundle,
-    Field,
     Form,
     Format,
     Instruction,
-    Patch,
     Symbol,
     Value,
 )
@@ -62,7 +60,7 @@ class InstructionSet:
         self.loop_setup = table.facts["loop_setup"]
         self._table = table
         self._spellings = {register.lower(): register for register in table.widths}
-        self._relocations = {patch: number for number, patch in reversed(table.patches.items())}
+        self._relocations = {(p.size, p.field.mask): n for n, p in table.patches.items()}
         self._leaves: dict[str, tuple[str, ...]] = {}
         for register in table.widths:
             pieces = table.pieces.get(register, ())
@@ -197,7 +195,7 @@ class InstructionSet:
         for n, each in enumerate(instructions):
             if each.form.operands and each.form.operands[-1].relocatable:
                 mask = each.form.operands[-1].field.mask << layout.shifts[each.form.slot]
-                yield n, self._relocations[Patch(layout.size, Field(mask))]
+                yield n, self._relocations[layout.size, mask]
 
     def relocations(self, instructions: Sequence[Instruction]) -> list[tuple[int, Symbol]]:
         """Peano's relocation for each symbol in the shortest bundle of these instructions."""

@@ -253,3 +253,4 @@ class Patch(NamedTuple):
 
     size: int
     field: Field
+    signed: bool = False

@@ -307,10 +307,11 @@ class Table:
 
     def _read_patches(self) -> Iterator[tuple[int, Patch]]:
         for first, name, places in self._sections["relocations"]:
-            mask = self._immediate_mask(name)
+            mask, signed = self._immediate_mask(name), self.forms[name].operands[-1].low < 0
             for number, place in enumerate(places.split(), int(first)):
                 size, above = map(int, place.split("@"))
-                yield number, Patch(size, Field(mask << 8 * size - above - mask.bit_length()))
+                shift = 8 * size - above - mask.bit_length()
+                yield number, Patch(size, Field(mask << shift), signed)
         for word_number, bits in self._sections["data relocations"]:
             yield int(word_number), Patch(4, Field((1 << int(bits)) - 1))
 

@@ -1,0 +1,346 @@
+"""ELF files of a core's machine code: objects with relocations, executables, and archives.
+
+Sections and symbols refer to each other by name, so reading makes the names unique.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tilewright.diagnostics import InputError, Location
+from tilewright.formats import elf32
+from tilewright.formats.binary import Reader, padded, text_of
+
+ABSOLUTE = "*ABS*"
+ADDRESS_SPACE = 1 << 20
+MACHINE = 264
+
+SectionKind = Literal["code", "data", "rodata", "bss"]
+SymbolKind = Literal["", "object", "function"]
+Binding = Literal["local", "global", "weak"]
+
+_ARCHITECTURES = {0: "aie1", 1: "aie1", 2: "aie2", 3: "aie2p", 4: "aie2ps"}
+_SYMBOL_KINDS: tuple[SymbolKind, ...] = ("", "object", "function")
+_BINDINGS: tuple[Binding, ...] = ("local", "global", "weak")
+_FLAGS = {
+    "code": elf32.ALLOC | elf32.EXECUTE,
+    "rodata": elf32.ALLOC,
+    "data": elf32.ALLOC | elf32.WRITE,
+    "bss": elf32.ALLOC | elf32.WRITE,
+}
+_ARCHIVE = b"!<arch>\n"
+_HEADER = struct.Struct("<16sHHIIIIIHHHHHH")
+_SECTION = struct.Struct("<10I")
+_SEGMENT = struct.Struct("<8I")
+_SYMBOL = struct.Struct("<IIIBxH")
+_RELOCATION = struct.Struct("<IIi")
+_RELOCATABLE, _EXECUTABLE = 1, 2
+_NO_BITS, _REL, _INFO_LINK = 8, 9, 0x40
+_OF_A_SECTION, _OF_A_FILE = 3, 4
+_ABSOLUTE_INDEX, _COMMON_INDEX = 0xFFF1, 0xFFF2
+_LONGEST_NAME = 4096
+
+
+class Relocation(NamedTuple):
+    """`offset` is that of the bundle or word in its section, and `type` is Peano's number."""
+
+    offset: int
+    type: int
+    symbol: str
+    addend: int = 0
+
+
+@dataclass
+class Section:
+    """`size` is the length of `data`, except that a bss section has none."""
+
+    name: str
+    data: bytes = b""
+    address: int = 0
+    size: int = 0
+    align: int = 1
+    kind: SectionKind = "code"
+    relocations: list[Relocation] = field(default_factory=list)
+    # Where each bundle was written, if it has just been assembled.
+    lines: dict[int, Location] = field(default_factory=dict, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.size = self.size or len(self.data)
+
+
+@dataclass(frozen=True)
+class ElfSymbol:
+    """`value` is an offset in an object and an address in an executable.
+
+    An undefined symbol has no section.
+    """
+
+    name: str
+    value: int = 0
+    size: int = 0
+    section: str | None = None
+    kind: SymbolKind = ""
+    binding: Binding = "global"
+
+
+@dataclass
+class ObjectFile:
+    """An object, or an executable if it has an entry. `name` is for messages."""
+
+    sections: list[Section] = field(default_factory=list)
+    symbols: list[ElfSymbol] = field(default_factory=list)
+    entry: int | None = None
+    arch: str = "aie2"
+    name: str = field(default="an object", compare=False)
+
+    def addresses(self) -> dict[str, int]:
+        """The value of each defined symbol."""
+        return {each.name: each.value for each in self.symbols if each.section is not None}
+
+
+def is_core_elf(data: bytes) -> bool:
+    return elf32.is_elf(data) and data[18:20] == MACHINE.to_bytes(2, "little")
+
+
+def is_archive(data: bytes) -> bool:
+    return data.startswith(_ARCHIVE)
+
+
+def unique(name: str, taken: Container[str], number: int) -> str:
+    """`name`, or if that is taken, the name with a number that is its owner's alone."""
+    while name in taken:
+        name = f"{name}.{number}"
+    return name
+
+
+class _Row(NamedTuple):
+    name: int
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int = 0
+    info: int = 0
+    align: int = 1
+    entry_size: int = 0
+
+
+class _Reading:
+    def __init__(self, data: bytes, name: str) -> None:
+        self._reader = reader = Reader(data, "an AIE ELF")
+        if not data.startswith(b"\x7fELF\x01\x01"):
+            raise reader.error("it is not a 32-bit little-endian ELF")
+        header = _HEADER.unpack(reader.slice(0, _HEADER.size, "the header"))
+        _, kind, machine, _, entry, _, table_at, flags, *_, count, self._names_index = header
+        if machine != MACHINE:
+            raise reader.error(f"its code is for machine {machine}, and the AIE is {MACHINE}")
+        if kind not in (_RELOCATABLE, _EXECUTABLE):
+            raise reader.error("it is neither an object nor an executable")
+        if flags & 7 not in _ARCHITECTURES:
+            raise reader.error(f"its flags {flags:#x} name no known architecture")
+        table = reader.slice(table_at, count * _SECTION.size, "the table of sections")
+        self._rows = [_Row(*row) for row in _SECTION.iter_unpack(table)]
+        self._sections: dict[int, Section] = {}
+        self._section_names = {ABSOLUTE}
+        self._symbol_names: list[str | None] = []
+        start = entry if kind == _EXECUTABLE else None
+        self._file = ObjectFile(entry=start, arch=_ARCHITECTURES[flags & 7], name=name)
+
+    def _content(self, index: int, part: str, entry_size: int = 1) -> bytes:
+        if index >= len(self._rows) or self._rows[index].size % entry_size:
+            raise self._reader.error(f"{part} is damaged")
+        return self._reader.slice(self._rows[index].offset, self._rows[index].size, part)
+
+    def _add(self, section: Section) -> Section:
+        section.name = unique(section.name, self._section_names, len(self._section_names))
+        if section.align.bit_count() != 1 or section.align > ADDRESS_SPACE:
+            raise self._reader.error(f"'{section.name}' has an alignment of {section.align}")
+        if sum(each.size for each in (section, *self._file.sections)) > 16 * ADDRESS_SPACE:
+            raise self._reader.error(f"'{section.name}' takes it far beyond a core's memory")
+        self._section_names.add(section.name)
+        self._file.sections.append(section)
+        return section
+
+    def _read_sections(self) -> None:
+        names = self._content(self._names_index, "the table of section names")
+        for index, row in enumerate(self._rows):
+            if not row.flags & elf32.ALLOC:
+                continue
+            name = text_of(names[row.name : row.name + _LONGEST_NAME]) or f".section{index}"
+            kind: SectionKind = "data" if row.flags & elf32.WRITE else "rodata"
+            kind = "bss" if row.type == _NO_BITS else "code" if row.flags & elf32.EXECUTE else kind
+            data = b"" if kind == "bss" else self._content(index, f"the section '{name}'")
+            address = 0 if self._file.entry is None else row.address
+            section = Section(name, data, address, row.size, row.align or 1, kind)
+            self._sections[index] = self._add(section)
+
+    def _read_symbols(self, index: int) -> None:
+        strings = self._content(self._rows[index].link, "the table of symbol names")
+        rows = list(_SYMBOL.iter_unpack(self._content(index, "the symbol table", _SYMBOL.size)))
+        names = [text_of(strings[row[0] : row[0] + _LONGEST_NAME]) for row in rows]
+        taken = {name for name, row in zip(names, rows, strict=True) if row[3] >> 4}
+        for number, (_, value, size, info, home) in enumerate(rows):
+            name, binding = names[number], _BINDINGS[min(info >> 4, 2)]
+            section = self._sections[home].name if home in self._sections else None
+            if home == _COMMON_INDEX:
+                common = Section(f".bss.{name}", size=size, align=value or 1, kind="bss")
+                section, value, binding = self._add(common).name, 0, "weak"
+            elif home == _ABSOLUTE_INDEX or (home and not section and self._file.entry is not None):
+                # A linker script leaves buffers' symbols in whichever section came last.
+                section = ABSOLUTE
+            if info & 15 == _OF_A_SECTION:
+                name = f".L{section}" if section not in (None, ABSOLUTE) else ""
+            if not name or info & 15 == _OF_A_FILE or (home and section is None):
+                self._symbol_names.append(None)
+                continue
+            if binding == "local":
+                name = unique(name, taken, number)
+                taken.add(name)
+            kind = _SYMBOL_KINDS[info & 15 if info & 15 < len(_SYMBOL_KINDS) else 0]
+            self._file.symbols.append(ElfSymbol(name, value, size, section, kind, binding))
+            self._symbol_names.append(name)
+
+    def _read_relocations(self, index: int, section: Section) -> None:
+        part = f"the table of relocations for '{section.name}'"
+        if self._rows[index].type == _REL:
+            raise self._reader.error(f"{part} has no addends")
+        table = self._content(index, part, _RELOCATION.size)
+        for at, info, addend in _RELOCATION.iter_unpack(table):
+            symbol = self._symbol_names[info >> 8] if info >> 8 < len(self._symbol_names) else None
+            offset = at - section.address
+            if symbol is None or not 0 <= offset < len(section.data):
+                raise self._reader.error(f"{part} is damaged")
+            section.relocations.append(Relocation(offset, info & 255, symbol, addend))
+
+    def read(self) -> ObjectFile:
+        self._read_sections()
+        tables = [index for index, row in enumerate(self._rows) if row.type == elf32.SYMTAB]
+        if tables:
+            self._read_symbols(tables[0])
+        relocated = {
+            row.info: index
+            for index, row in enumerate(self._rows)
+            if row.type in (elf32.RELA, _REL)
+        }
+        for target, index in relocated.items():
+            if target in self._sections:
+                self._read_relocations(index, self._sections[target])
+        return self._file
+
+
+def read(data: bytes, name: str = "an object") -> ObjectFile:
+    """Sections that are not loaded, such as debug information, are left out."""
+    return _Reading(data, name).read()
+
+
+def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
+    reader, at, long_names = Reader(data, "an archive"), len(_ARCHIVE), b""
+    while at < len(data):
+        header = reader.slice(at, 60, "a member's header")
+        name, size = header[:16].rstrip(), header[48:58].strip()
+        if not size.isdigit() or not header.endswith(b"`\n"):
+            raise reader.error(f"the member at byte {at} is damaged")
+        content = reader.slice(at + 60, int(size), "a member")
+        at += 60 + len(content) + len(content) % 2
+        if name == b"//":
+            long_names = content
+            continue
+        if name.startswith(b"#1/") and name[3:].isdigit():
+            name, content = content[: int(name[3:])], content[int(name[3:]) :]
+        elif name.startswith(b"/") and name[1:].isdigit():
+            name = long_names[int(name[1:]) :].partition(b"\n")[0]
+        if name not in (b"/", b"/SYM64/") and not name.startswith(b"__.SYMDEF"):
+            yield text_of(name).rstrip("/"), content
+
+
+def read_archive(data: bytes, name: str = "an archive") -> list[ObjectFile]:
+    if not is_archive(data):
+        raise Reader(data, "an archive").error("it does not start with '!<arch>'")
+    objects = []
+    for member, content in _members(data):
+        try:
+            objects.append(read(content, f"{name}({member})"))
+        except InputError as error:
+            raise InputError(f"the member '{member}': {error.diagnostic.message}") from None
+    return objects
+
+
+class _Writing:
+    def __init__(self, file: ObjectFile) -> None:
+        self._file = file
+        self._loaded = [s for s in file.sections if s.size and file.entry is not None]
+        self._body = bytearray(_HEADER.size + _SEGMENT.size * len(self._loaded))
+        self._strings = bytearray(1)
+        self._rows = [_Row(0, 0, 0, 0, 0, 0, align=0)]
+
+    def _string(self, text: str) -> int:
+        self._strings += text.encode() + b"\0"
+        return len(self._strings) - len(text.encode()) - 1
+
+    def _append(self, name: str, kind: int, content: bytes, **fields: int) -> int:
+        self._body += bytes(-len(self._body) % max(4, min(fields.get("align", 4), 64)))
+        row = _Row(self._string(name), kind, 0, 0, len(self._body), len(content), align=4)
+        self._rows.append(row._replace(**fields))
+        self._body += content
+        return len(self._rows) - 1
+
+    def _append_symbols(self, homes: dict[str | None, int]) -> tuple[int, dict[str, int]]:
+        symbols = sorted(self._file.symbols, key=lambda each: each.binding != "local")
+        table = bytes(_SYMBOL.size) + b"".join(
+            _SYMBOL.pack(
+                self._string(each.name),
+                each.value & 0xFFFFFFFF,
+                each.size,
+                _BINDINGS.index(each.binding) << 4 | _SYMBOL_KINDS.index(each.kind),
+                homes[each.section],
+            )
+            for each in symbols
+        )
+        first_global = 1 + sum(each.binding == "local" for each in symbols)
+        shape = {"link": 1, "info": first_global, "entry_size": _SYMBOL.size}
+        index = self._append(".symtab", elf32.SYMTAB, table, **shape)
+        return index, {each.name: number for number, each in enumerate(symbols, 1)}
+
+    def _segment(self, section: Section, row: _Row) -> bytes:
+        access = {"code": 5, "rodata": 4}.get(section.kind, 6)
+        place = (row.offset, section.address, section.address)
+        return _SEGMENT.pack(1, *place, len(section.data), section.size, access, min(row.align, 64))
+
+    def write(self) -> bytes:
+        file = self._file
+        names = self._append(".strtab", elf32.STRTAB, b"", align=1)
+        homes: dict[str | None, int] = {None: 0, ABSOLUTE: _ABSOLUTE_INDEX}
+        for s in file.sections:
+            kind = _NO_BITS if s.kind == "bss" else elf32.PROGBITS
+            shape = {"flags": _FLAGS[s.kind], "address": s.address, "align": s.align}
+            homes[s.name] = self._append(s.name, kind, s.data, size=s.size, **shape)
+        symbols, numbers = self._append_symbols(homes)
+        for s in filter(lambda each: each.relocations, file.sections):
+            table = b"".join(
+                _RELOCATION.pack(s.address + at, numbers[symbol] << 8 | number, addend)
+                for at, number, symbol, addend in s.relocations
+            )
+            shape = {"link": symbols, "info": homes[s.name], "entry_size": _RELOCATION.size}
+            self._append(f".rela{s.name}", elf32.RELA, table, flags=_INFO_LINK, **shape)
+        place = {"offset": len(self._body), "size": len(self._strings)}
+        self._rows[names] = self._rows[names]._replace(**place)
+        body = padded(bytes(self._body + self._strings), 4)
+        segments = b"".join(self._segment(s, self._rows[homes[s.name]]) for s in self._loaded)
+        header = _HEADER.pack(
+            b"\x7fELF\x01\x01\x01",
+            *(_RELOCATABLE if file.entry is None else _EXECUTABLE, MACHINE, 1, file.entry or 0),
+            *(_HEADER.size if segments else 0, len(body)),
+            max(number for number, name in _ARCHITECTURES.items() if name == file.arch),
+            *(_HEADER.size, _SEGMENT.size if segments else 0, len(self._loaded)),
+            *(_SECTION.size, len(self._rows), names),
+        )
+        start = header + segments
+        return start + body[len(start) :] + b"".join(_SECTION.pack(*row) for row in self._rows)
+
+
+def write(file: ObjectFile) -> bytes:
+    return _Writing(file).write()
