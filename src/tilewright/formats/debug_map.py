@@ -73,8 +73,24 @@ class SiteInfo:
 
 
 @dataclass(frozen=True)
+class CodeInfo:
+    """Machine code from `start` up to `end`: a site of the core's body, or a line of a kernel."""
+
+    start: int
+    end: int
+    site: int = -1
+    function: str = ""
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
 class CoreInfo:
-    """`program` is the `digest` of what is loaded into program memory."""
+    """`program` is the `digest` of what is loaded into program memory.
+
+    The fields after `location` are for machine code. Of two rows of `code` for one address, the
+    later counts. `statics` has addresses and sizes as the core sees them, and `ranges` and `pools`
+    are the tables of `hostcode.image`, which a host program carries itself.
+    """
 
     tile: Coordinates
     name: str = ""
@@ -82,6 +98,11 @@ class CoreInfo:
     program: str = ""
     sites: tuple[SiteInfo, ...] = ()
     location: Location | None = None
+    program_size: int = 0
+    code: tuple[CodeInfo, ...] = ()
+    statics: tuple[tuple[int, int], ...] = ()
+    ranges: tuple[tuple[int, int, int, int], ...] = ()
+    pools: tuple[tuple[int, int, int], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,11 @@ from tilewright.sim.protocol import (
     Status,
 )
 from tilewright.sim.settings import Settings
-from tilewright.target import BlockWrite, Device
+from tilewright.target import BlockWrite, Device, Tile
 from tilewright.target.registers import PROGRAM_MEMORY
 
 if TYPE_CHECKING:
+    from tilewright.sim.emulator import Machine
     from tilewright.sim.names import Names
     from tilewright.sim.trace import TraceUnits
 
@@ -72,6 +73,7 @@ class Array:
         self.engine = native.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(checks=settings.checks)
+        self._machines: dict[Tile, Machine] = {}
         self._pdi = _NOTHING
         self._job = Job(_NOTHING, ())
         self._program = Program(device)
@@ -96,7 +98,9 @@ class Array:
             debug_map = self._extras.debug_map
             if self._job.extras and self._job.extras is not self._extras:
                 debug_map += self._job.extras.debug_map
-            self._names = Names(self.engine, debug_map, self._pdi, self._job.instructions)
+            self._names = Names(
+                self.engine, debug_map, self._pdi, self._job.instructions, self._machines
+            )
         return self._names
 
     def load(self, pdi: bytes) -> None:
@@ -207,11 +211,7 @@ class Array:
         elif notice.kind == NoticeKind.UNKNOWN_ADDRESS:
             self._find_buffer(notice.first)
         elif notice.kind == NoticeKind.CORE_FAULT:
-            found = findings.word_fault(self.names, notice)
-            if isinstance(found, str):
-                sys.stdout.write(found)
-            else:
-                self.report(found)
+            self._attend_core(notice)
         elif finding := self._worded(
             notice, lambda: findings.word_notice(self.names, notice, self._ranges)
         ):
@@ -219,12 +219,33 @@ class Array:
                 self._losses.append(Note(f"earlier, {finding.message}", finding.location))
             self.report(finding)
 
+    def _attend_core(self, notice: Notice) -> None:
+        tile, _ = self.engine.place_of(notice.agent)
+        found: Diagnostic | str | None
+        if tile in self._machines:
+            from tilewright.sim.emulator import cores
+
+            found = cores.attend(self.names, tile, notice.first)
+        else:
+            found = findings.word_fault(self.names, notice)
+        if isinstance(found, str):
+            sys.stdout.write(found)
+        elif found:
+            self.report(found)
+
     def _start_core(self, agent: int) -> None:
         tile, _ = self.engine.place_of(agent)
         program = self.engine.read(tile, PROGRAM_MEMORY, self.device.limits(tile).program_size)
         self._names = None
         if not hostcode.is_image(program):
-            self.report(findings.machine_code(self.names, tile))
+            from tilewright.sim.emulator import cores
+
+            machine = self._machines[tile] = cores.make_machine(
+                self.names, tile, program, self.settings
+            )
+            self.engine.start_core(tile, machine.entry, machine.address)
+            return
+        self._machines.pop(tile, None)
         blobs = self._extras.blobs
         if self._job.extras and self._job.extras is not self._extras:
             blobs = {**blobs, **self._job.extras.blobs}

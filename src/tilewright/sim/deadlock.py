@@ -99,6 +99,8 @@ class Explainer:
                 and (place := hostcode.read_place(state.place))
             ):
                 notes.append(Note(f"in {place[1]}", place[0]))
+            if not self.names.core_info(tile).code:
+                notes += self.names.whereabouts(tile, state.site)
             return notes
         info = self.names.channel_info(agent)
         if state.wait == Wait.STREAM_OUT and len(self.engine.route(agent, state.packet).sinks) > 1:

@@ -10,7 +10,7 @@ from tilewright.diagnostics import Diagnostic, Note
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.sim.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
 from tilewright.sim.wording import count_of, ordinal
-from tilewright.target import Tile, TileKind, register_at
+from tilewright.target import TileKind, register_at
 from tilewright.target.registers import BLOCKS, SLAVE_SLOT, SWITCH_SLOTS
 
 if TYPE_CHECKING:
@@ -195,18 +195,9 @@ def _packet_rule(names: Names, notice: Notice) -> Diagnostic:
     return Diagnostic(message, lines.get(loser), notes, advice, "shadowed-route", "warning")
 
 
-def machine_code(names: Names, tile: Tile) -> Diagnostic:
-    return Diagnostic(
-        f"the core on tile {tile} holds AIE machine code, which this simulator cannot run",
-        names.core_info(tile).location,
-        help="compile the design with Tilewright's host back end",
-        kind="unmodelled",
-    )
-
-
 def spinning_core(names: Names, agent: int, seconds: float) -> Diagnostic:
     tile, state = names.engine.place_of(agent)[0], names.engine.state(agent)
-    location, notes = names.site(tile, state.site).location, []
+    location, notes = names.site(tile, state.site).location, names.whereabouts(tile, state.site)
     if state.place and (place := hostcode.read_place(state.place)):
         notes.append(Note(f"{place[1]} was called here", location))
         location = place[0]

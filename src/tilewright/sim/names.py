@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from tilewright.diagnostics import Location
+from tilewright.diagnostics import Location, Note
 from tilewright.formats.debug_map import (
     BufferInfo,
     ChannelInfo,
+    CodeInfo,
     CoreInfo,
     DebugMap,
     DesignMap,
@@ -20,18 +22,31 @@ from tilewright.formats.debug_map import (
 )
 from tilewright.hostcode import Image, is_image
 from tilewright.sim.native import Engine
-from tilewright.sim.protocol import MAX_CHANNELS, Slot
+from tilewright.sim.protocol import MAX_CHANNELS, SITE_IS_ADDRESS, Slot
 from tilewright.target import Direction, Tile, TileKind
 from tilewright.target.registers import PROGRAM_MEMORY
+
+if TYPE_CHECKING:
+    from tilewright.sim.emulator import Machine
+
+
+def program_address(site: int) -> int | None:
+    return site - SITE_IS_ADDRESS if site // SITE_IS_ADDRESS == 1 else None
 
 
 class Names:
     """The debug map's view of what is loaded and running at one moment."""
 
     def __init__(
-        self, engine: Engine, debug_map: DebugMap, pdi: bytes, instructions: bytes
+        self,
+        engine: Engine,
+        debug_map: DebugMap,
+        pdi: bytes,
+        instructions: bytes,
+        machines: Mapping[Tile, Machine] | None = None,
     ) -> None:
         self.engine, self.device = engine, engine.device
+        self.machines = {} if machines is None else machines
         self._map, self._pdi, self._instructions = debug_map, pdi, instructions
 
     @cached_property
@@ -40,17 +55,20 @@ class Names:
         loaded = digest(self._pdi)
 
         def evidence(design: DesignMap) -> tuple[int, bool]:
-            return sum(map(self._is_loaded, design.cores)), design.pdi == loaded
+            return sum(map(self.is_loaded, design.cores)), design.pdi == loaded
 
         return max(self._map.designs, key=evidence, default=DesignMap("", self.device.name))
 
-    def _is_loaded(self, core: CoreInfo) -> bool:
+    def is_loaded(self, core: CoreInfo) -> bool:
         if not self.device.contains(core.tile):
             return False
         program = self.engine.read(
             core.tile, PROGRAM_MEMORY, self.device.limits(core.tile).program_size
         )
-        return is_image(program) and digest(Image.parse(program).to_bytes()) == core.program
+        loaded = (
+            Image.parse(program).to_bytes() if is_image(program) else program[: core.program_size]
+        )
+        return bool(loaded) and digest(loaded) == core.program
 
     @cached_property
     def sequence(self) -> SequenceMap:
@@ -109,9 +127,29 @@ class Names:
         return f"the {'worker' if info.program else 'core'} on tile {tile}"
 
     def site(self, tile: Tile, number: int) -> SiteInfo:
+        """For a program address, the innermost line that is known on the way there."""
         info = self.core_info(tile)
+        if (address := program_address(number)) is not None:
+            way = (address, *(self.machines[tile].calls if tile in self.machines else ()))
+            rows = filter(None, (self.code_at(tile, at) for at in way))
+            code = next((row for row in rows if row.location or row.site >= 0), CodeInfo(0, 0))
+            if code.location:
+                return SiteInfo("call", code.function, code.location)
+            number = code.site
         known = 0 <= number < len(info.sites)
         return info.sites[number] if known else SiteInfo("", location=info.location)
+
+    def code_at(self, tile: Tile, address: int) -> CodeInfo | None:
+        rows = reversed(self.core_info(tile).code)
+        return next((row for row in rows if row.start <= address < row.end), None)
+
+    def whereabouts(self, tile: Tile, site: int) -> list[Note]:
+        """Where in its machine code a core is, if it runs any."""
+        if (address := program_address(site)) is None or tile not in self.machines:
+            return []
+        from tilewright.sim.emulator import cores, faults
+
+        return faults.whereabouts(self.machines[tile], address, cores.context_of(self, tile))
 
     def agent(self, agent: int) -> str:
         tile, slot = self.engine.place_of(agent)

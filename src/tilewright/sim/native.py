@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 import weakref
 from array import array
 from collections.abc import Iterator
@@ -27,7 +28,8 @@ from tilewright.sim.protocol import (
     State,
 )
 from tilewright.sim.settings import Settings
-from tilewright.target import Device, Direction, Tile
+from tilewright.target import BufferDescriptor, Device, Direction, Tile
+from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
 
 _HERE = Path(__file__).parent
 _PARTS = "platform schedule stream transfer compression dma core registers controller api"
@@ -43,7 +45,7 @@ _SIGNATURES = {
     "begin": (c_int64, c_void_p, c_void_p, c_uint64, c_uint32),
     "go_on": (None, c_void_p, c_void_p, c_uint64),
     "run": (c_int, c_void_p, c_int64),
-    "start_core": (c_int, c_void_p, c_int, c_void_p),
+    "start_core": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "take_notices": (c_uint32, c_void_p, c_void_p),
     "records": (c_uint64, c_void_p, c_void_p),
     "space": (c_void_p, c_void_p, c_int),
@@ -178,8 +180,8 @@ class Engine:
     def run(self, linger: int) -> int:
         return int(self._c.tw_run(self._handle, linger))
 
-    def start_core(self, tile: Tile, entry: int) -> None:
-        if not self._c.tw_start_core(self._handle, self.tile_index(tile), entry):
+    def start_core(self, tile: Tile, entry: int, context: int | None = None) -> None:
+        if not self._c.tw_start_core(self._handle, self.tile_index(tile), entry, context):
             raise MemoryError("there is not enough memory for the stack of a simulated core")
 
     def feed(self, agent: int, words: array[int], packet_words: int, time: int) -> None:
@@ -204,6 +206,12 @@ class Engine:
 
     def read_word(self, tile: tuple[int, int], offset: int) -> int:
         return int.from_bytes(self.read(tile, offset, 4), "little")
+
+    def descriptor(self, tile: Tile, number: int) -> BufferDescriptor:
+        kind = self.device.kind(tile)
+        offset = BLOCKS[kind].descriptors + DESCRIPTOR_STRIDE * number
+        words = struct.unpack("<8I", self.read(tile, offset, DESCRIPTOR_STRIDE))
+        return BufferDescriptor.decode(kind, words)
 
     def records(self) -> bytes:
         """Rows of 64-bit `RECORD_FIELDS`, since the run began."""

@@ -12,6 +12,8 @@ REGION_FIELDS = 5  # device address, size, slack, pointer, how it was used
 PACKET_IDS = 32
 CIRCUIT = PACKET_IDS
 NO_OP = 0xFFFFFFFF
+#: A site with this as its highest bit is a program address, and no index of a core's sites.
+SITE_IS_ADDRESS = 1 << 30
 USE_READ, USE_WRITTEN = 1, 2
 RECORDING_TIMELINE, RECORDING_TRACE = 1, 2
 

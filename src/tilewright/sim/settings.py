@@ -19,6 +19,7 @@ class Settings(NamedTuple):
     details: bool = False  # the journal gets the array's layout and where the time went
     checksums: bool = False  # the journal gets those of each run's buffers
     journal: str = ""  # a folder that receives each run's findings and summary
+    silicon_errata: bool = False  # machine code loses the stores that a chip loses
 
     @staticmethod
     def from_environment() -> Settings:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import struct
 from functools import cache
 
 from tilewright.sim.names import Names
 from tilewright.sim.protocol import MAX_CHANNELS, Slot, Wait
-from tilewright.target import BufferDescriptor, Tile, TileKind
-from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
+from tilewright.target import Tile, TileKind
 
 
 class WaitGraph:
@@ -124,17 +122,11 @@ class WaitGraph:
         found, seen, number = {self.state(agent).releases}, set(), self.state(agent).descriptor
         while number not in seen and number < self.device.limits(tile).descriptors:
             seen.add(number)
-            descriptor = self.descriptor(tile, number)
+            descriptor = self.engine.descriptor(tile, number)
             if descriptor.release_value:
                 found.add(self._dma_lock(tile, descriptor.release_id))
             number = descriptor.next_id if descriptor.use_next else number
         return found
-
-    def descriptor(self, tile: Tile, number: int) -> BufferDescriptor:
-        kind = self.device.kind(tile)
-        offset = BLOCKS[kind].descriptors + DESCRIPTOR_STRIDE * number
-        words = struct.unpack("<8I", self.engine.read(tile, offset, DESCRIPTOR_STRIDE))
-        return BufferDescriptor.decode(kind, words)
 
     def _dma_lock(self, tile: Tile, number: int) -> int:
         if self.device.kind(tile) is TileKind.MEMORY:

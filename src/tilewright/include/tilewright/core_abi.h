@@ -99,6 +99,8 @@ struct tw_core {
   /* Set by core code, for the engine's reports. */
   uint32_t site;         /* The op of the core's body that is running: an index of its sites. */
   const tw_place *place; /* The kernel line that last yielded or called a service, or null. */
+
+  void *context; /* Set by the engine: what it was given along with the entry point. */
 };
 
 typedef void (*tw_entry)(tw_core *);

@@ -215,7 +215,7 @@ static void core_control_changed(core *c, u32 value, cycles time) {
 }
 
 /* Python answers NOTICE_CORE_ENABLED with the code that program memory names. */
-EXPORT int tw_start_core(engine *e, int index, tw_entry entry) {
+EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
   tile *t = &e->tile[index];
   core *c = &t->core;
   if (!fiber_start(&c->fiber, c)) return 0;
@@ -228,6 +228,7 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry) {
       .column = t->column,
       .row = t->row,
       .site = TW_NO_SITE,
+      .context = context,
   };
   for (int n = 0; n < TW_WINDOWS; n++) {
     tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);

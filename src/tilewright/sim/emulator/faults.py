@@ -1,0 +1,165 @@
+"""Words what an emulated core reports, at its address and, where that is known, the user's line."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import struct
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from tilewright import hostcode
+from tilewright.diagnostics import Diagnostic, Location, Note
+from tilewright.hostcode.faults import Kind
+from tilewright.sim.emulator.layout import Fault
+from tilewright.sim.protocol import SITE_IS_ADDRESS
+
+if TYPE_CHECKING:
+    from tilewright.sim.emulator.machine import Machine
+
+_FAULT = struct.Struct("<IIII16x4q")
+
+
+class Report(NamedTuple):
+    """A copy of a `tw_fault`."""
+
+    kind: int
+    fatal: bool
+    site: int
+    other_site: int
+    values: tuple[int, ...]
+
+    @staticmethod
+    def read(address: int) -> Report:
+        kind, fatal, site, other, *values = _FAULT.unpack(ctypes.string_at(address, _FAULT.size))
+        return Report(kind, bool(fatal), site, other, tuple(values))
+
+
+class Context(NamedTuple):
+    """How to speak of a core: `line` takes a site, and `buffer` an address."""
+
+    core: str = "the core"
+    line: Callable[[int], Location | None] = lambda _: None
+    function: Callable[[int], str] = lambda _: ""
+    buffer: Callable[[int], str | None] = lambda _: None
+
+
+def _bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> str:
+    from tilewright.isa import DecodeError, instruction_set
+    from tilewright.sim.emulator.semantics import steps_of
+
+    isa = instruction_set("aie2")
+    try:
+        work = isa.decode(machine.program.code + bytes(16), address).work
+    except DecodeError:
+        return ""
+    lacking = [
+        each for each in work if steps_of(isa, each)[:1] and steps_of(isa, each)[0].kind == "refuse"
+    ]
+    return " ; ".join(map(str, lacking if only_lacking else work)) or "nop"
+
+
+def _bad_jump(machine: Machine, target: int) -> tuple[str, str, str | None]:
+    code = machine.program.code
+    if target % 2 == 0 and target < len(code) and not _bundle_text(machine, target):
+        shown = code[target : target + 16].hex(" ")
+        return "unmodelled", f"reaches bytes at {target:#x} that are no AIE2 bundle: {shown}", None
+    where = (
+        "inside a bundle" if target < len(code) else f"past the {len(code)} bytes of its program"
+    )
+    advice = "a function that overruns a local array can destroy its return address"
+    return "abort", f"goes to address {target:#x}, {where}", advice
+
+
+def _loop_end(body: int, is_lost: int, errata: int) -> tuple[str, str, str | None]:
+    fate = (
+        "and Phoenix silicon loses such a store whenever the loop goes on"
+        if is_lost
+        else "and Phoenix silicon loses such a store in shorter loops"
+    )
+    advice = "move the store out of the loop's last bundle, for example by not unrolling the loop"
+    if is_lost:
+        advice += "; it is lost here too" if errata else "; --silicon-errata shows the effect"
+    return (
+        "loop-end-store",
+        f"stores part of a word in the last bundle of a loop of {body} bytes, {fate}",
+        advice,
+    )
+
+
+def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
+    """The kind of finding, what the core does, and the help."""
+    address, value = report.site - SITE_IS_ADDRESS, report.values[0]
+    match report.kind:
+        case Fault.NO_MEMORY:
+            verb, size = "writes" if report.fatal else "reads", report.values[3] & 0xFF
+            doing = f"{verb} {size} bytes at address {report.values[2]:#x}, where it has no memory"
+            return "out-of-bounds", doing, "check how the pointer is made"
+        case Fault.LOOP_END:
+            return _loop_end(*report.values[:3])
+        case Fault.JUMP:
+            return _bad_jump(machine, value)
+        case Fault.STACK:
+            used, room = (
+                at - machine.status.stack_base for at in (value, machine.status.stack_limit)
+            )
+            advice = f"set stack_size to at least {used}; `tilewright lint` finds the deepest call"
+            return "stack-overflow", f"needs {used} bytes of stack, and has room for {room}", advice
+        case Fault.ERROR_EVENT:
+            return "abort", "aborts: a failed assertion, a trap or a division by zero", None
+        case Fault.INSTRUCTION:
+            what = f"'{_bundle_text(machine, address, only_lacking=True)}'"
+        case Fault.ROUNDING:
+            what = f"rounding mode {value}"
+        case _:
+            what = f"mode {value & 0xFFFFFFFF:#x}"
+    return "unmodelled", f"uses {what}, which the emulator does not model", None
+
+
+def explain(report: Report, machine: Machine, context: Context) -> Diagnostic:
+    address = report.site - SITE_IS_ADDRESS
+    if report.kind < min(Fault):
+        fault = hostcode.Fault(Kind(report.kind), *report[1:4], None, "", report.values)
+        found = hostcode.explain(fault, context.core, context.line, context.buffer)
+        assert isinstance(found, Diagnostic)
+        if report.kind == Kind.MISALIGNED:
+            size, verb = report.values[3] & 0xFF, "writes" if report.values[3] >> 48 else "reads"
+            at = report.values[0] + report.values[2]
+            inside = f" in '{name}'" if (name := context.buffer(at)) else ""
+            message = (
+                f"{context.core} {verb} {size} bytes at address {at:#x}{inside}, "
+                f"which is not a multiple of {size}"
+            )
+            advice = found.help if size > 4 else "the device would ignore the low address bits"
+            found = dataclasses.replace(found, message=message, help=advice)
+    else:
+        kind, doing, advice = _wording(report, machine)
+        victim = context.buffer(machine.status.stack_limit) if report.kind == Fault.STACK else None
+        found = Diagnostic(
+            f"{context.core} {doing}",
+            context.line(report.site),
+            (Note(f"on the device the stack grows into '{victim}'"),) if victim else (),
+            advice,
+            kind,
+            "error" if report.fatal else "warning",
+        )
+    return dataclasses.replace(found, notes=(*whereabouts(machine, address, context), *found.notes))
+
+
+def whereabouts(machine: Machine, address: int, context: Context) -> list[Note]:
+    """The bundle at an address, and the calls that led there."""
+
+    def place(at: int) -> str:
+        name = context.function(at)
+        return f"program address {at:#x}" + (f" in '{name}'" if name else "")
+
+    text = _bundle_text(machine, address)
+    notes, last = (
+        [Note(f"at {place(address)}" + (f": {text}" if text else ""))],
+        context.line(SITE_IS_ADDRESS | address),
+    )
+    for call in machine.calls[:4]:
+        line = context.line(SITE_IS_ADDRESS | call)
+        notes.append(Note(f"called from {place(call)}", None if line == last else line))
+        last = line
+    return notes

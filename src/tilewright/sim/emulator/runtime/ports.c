@@ -1,0 +1,46 @@
+/* What a core reaches through the array: locks, streams, the cascade, events and its tile. */
+
+/* The instruction is a bundle already, so the engine's own charge for it is taken back. */
+#define SERVICE(statement) IN_ENGINE(s->address, (statement, core->cycles -= SERVICE_CYCLES))
+
+STEP(acquire) {
+  if (!WORD(2)) return;
+  SERVICE(core->services->acquire(core, WORD(0), SIGNED(1)));
+  note_lock(m, s, WORD(0), SIGNED(1), 1);
+}
+
+STEP(release) {
+  if (!WORD(2)) return;
+  note_lock(m, s, WORD(0), SIGNED(1), 0);
+  SERVICE(core->services->release(core, WORD(0), SIGNED(1)));
+}
+
+/* The status has the end mark in bit 0, and success in bit 1. */
+STEP(stream_get) {
+  u64 word = 0;
+  SERVICE(word = core->services->stream_get(core));
+  WORD(0) = (u32)word, WORD(1) = 2 | (u32)(word >> 32 & 1);
+}
+
+STEP(stream_put) { SERVICE(core->services->stream_put(core, WORD(0), WORD(1) & 1)); }
+
+STEP(packet_header) {
+  u32 header = m->core->column << 21 | m->core->row << 16 | (WORD(2) & 7) << 12 | (WORD(1) & 31);
+  WORD(0) = header | (u32)!__builtin_parity(header) << 31;
+}
+
+/* `detail` is where in the result the 64 bytes go, and `constant` its size. */
+STEP(cascade_get) {
+  fill(AT(0), 0, s->constant);
+  if (WORD(1)) SERVICE(core->services->cascade_get(core, AT(0) + s->detail));
+}
+
+STEP(cascade_put) {
+  if (WORD(1)) SERVICE(core->services->cascade_put(core, AT(0)));
+}
+
+STEP(event) { SERVICE(core->services->event(core, WORD(0))); }
+STEP(read_tile) { SERVICE(WORD(0) = core->services->read_register(core, WORD(1) % TILE_WINDOW)); }
+STEP(write_tile) { SERVICE(core->services->write_register(core, WORD(0) % TILE_WINDOW, WORD(1))); }
+STEP(read_clock) { *(u64 *)AT(0) = m->origin + m->status.now; }
+STEP(done) { halt(m, STOP_DONE); }

@@ -1,0 +1,74 @@
+/* The interpreter, and what Python and the array engine call. */
+
+#define ACTION(name) step_##name,
+static action *const ACTIONS[] = {EACH_STEP(ACTION)};
+
+/* Runs the steps that are due in one half of this cycle, those of the oldest bundle first. */
+INLINE void run_half(machine *m, u32 half) {
+  u32 kept = 0;
+  for (u32 n = 0, count = m->flights; n < count; n++) {
+    flight f = m->flight[n];
+    for (u32 time = 2 * (m->status.now - f.issued) + half; f.next->time == time; f.next++)
+      ACTIONS[f.next->kind](m, f.next, f.frame);
+    m->flight[kept] = f, kept += f.next->time != NO_MORE_STEPS;
+  }
+  m->flights = kept;
+}
+
+/* Translated code returns 0 unless it has a way in for this address and the bundles in flight. */
+typedef int translation(machine *);
+
+EXPORT void tw_emulate(machine *m, u64 cycles) {
+  status *own = &m->status;
+  program *code = own->program;
+  m->until = own->now + cycles;
+  u64 began = own->now;
+  while (own->now < m->until && !own->stop) {
+    u32 address = own->pc;
+    const bundle *b = &code->bundles[address / 2];
+    if (RARELY(address % 2 || address >= code->size || !b->size)) {
+      if (address == RETURN_ADDRESS && own->is_alone) halt(m, STOP_DONE);
+      else report(m, own->last, (tw_fault){.kind = FAULT_JUMP, .fatal = 1, .values = {address}});
+      break;
+    }
+    if (b->is_entry && ((translation *)code->translation)(m)) continue;
+    m->next = address + b->size;
+    close_loop(m, address);
+    m->flight[m->flights++] = (flight){code->steps + b->first, frame_of(m, own->now), own->now};
+    run_half(m, 0), run_half(m, 1);
+    own->last = address, own->pc = m->next, own->now++;
+  }
+  code->heat += own->now - began;
+  if (own->stop != STOP_DONE) return;
+  for (began = own->now; m->flights; own->now++) run_half(m, 0), run_half(m, 1);
+  own->now = began;
+}
+
+EXPORT u64 tw_machine_size(void) { return sizeof(machine); }
+EXPORT u8 *tw_registers(machine *m) { return m->registers; }
+
+/* Empties the pipeline, and leaves the registers as they are. */
+EXPORT void tw_attach(machine *m, tw_core *core) {
+  m->core = core, m->origin = core->cycles - m->status.now;
+  m->actions = ACTIONS, m->examine = examine;
+  m->flights = m->status.stop = m->status.depth = 0;
+  fill(m->reach, 0, sizeof m->reach), fill(m->forward, 0xFF, sizeof m->forward);
+  if (REGISTER(sp)) open_stack(m, REGISTER(sp));
+}
+
+/* A core of the array: its `tw_entry`. */
+EXPORT void tw_run_core(tw_core *core) {
+  machine *m = core->context;
+  program *code = m->status.program;
+  tw_attach(m, core);
+  while (!m->status.stop) {
+    int64_t left = core->deadline - m->origin - (int64_t)m->status.now;
+    if (left > 0) tw_emulate(m, left);
+    else IN_ENGINE(m->status.pc, core->services->yield(core));
+    if (code->heat > code->hot) {
+      code->hot = UINT64_MAX;
+      IN_ENGINE(m->status.pc, core->services->fault(core, &(tw_fault){.kind = FAULT_HOT}));
+    }
+  }
+  core->cycles = m->origin + m->status.now;
+}

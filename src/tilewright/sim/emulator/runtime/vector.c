@@ -1,0 +1,141 @@
+/* The vector unit's adder, comparator and permuter. `detail` is the width of a lane in bits. */
+
+INLINE int64_t lane(const u8 *bytes, u32 index, u32 bits, u32 is_signed) {
+  switch (bits) {
+  case 4: {
+    int nibble = bytes[index / 2] >> 4 * (index % 2) & 15;
+    return is_signed ? (nibble ^ 8) - 8 : nibble;
+  }
+  case 8: return is_signed ? ((const int8_t *)bytes)[index] : (int32_t)bytes[index];
+  case 16:
+    return is_signed ? ((const int16_t *)bytes)[index] : (int32_t)((const u16 *)bytes)[index];
+  case 32:
+    return is_signed ? ((const int32_t *)bytes)[index] : (int64_t)((const u32 *)bytes)[index];
+  default: return ((const int64_t *)bytes)[index];
+  }
+}
+
+/* Nibbles must be set in order. */
+INLINE void set_lane(u8 *bytes, u32 index, u32 bits, u64 value) {
+  switch (bits) {
+  case 4: bytes[index / 2] = index % 2 ? bytes[index / 2] | value << 4 : value & 15; break;
+  case 8: bytes[index] = value; break;
+  case 16: ((u16 *)bytes)[index] = value; break;
+  case 32: ((u32 *)bytes)[index] = value; break;
+  default: ((u64 *)bytes)[index] = value;
+  }
+}
+
+/* Operands: a vector and a mask of flags <- two vectors and a word, which is a sign or a mask. */
+#define LANEWISE(value, flag) MASKED(0, value, flag)
+#define MASKED(is_mask, value, flag)                                                               \
+  u8 *restrict out = AT(0);                                                                        \
+  const u8 *first = AT(2), *second = AT(3);                                                        \
+  u64 flags = 0, word = is_mask && s->detail == 8 ? *(const u64 *)AT(4) : WORD(4);                 \
+  switch (s->detail) {                                                                             \
+  case 8: EACH_LANE(8, value, flag); break;                                                        \
+  case 16: EACH_LANE(16, value, flag); break;                                                      \
+  default: EACH_LANE(32, value, flag);                                                             \
+  }                                                                                                \
+  *(u64 *)AT(1) = flags;
+
+#define EACH_LANE(bits, value, flag)                                                               \
+  for (u32 i = 0; i < 512 / bits; i++) {                                                           \
+    int64_t a = lane(first, i, bits, word & 1), b = lane(second, i, bits, word & 1);               \
+    set_lane(out, i, bits, value), flags |= (u64)(flag) << i;                                      \
+  }
+
+STEP(vadd){LANEWISE(a + b, 0)} STEP(vaddsub){
+    MASKED(1, word >> i & 1 ? a - b : a + b, 0)} STEP(vsel){
+    MASKED(1, word >> i & 1 ? b : a, 0)} STEP(vband){LANEWISE(a & b, 0)} STEP(vbor){
+    LANEWISE(a | b, 0)} STEP(vsub_lt){LANEWISE(a - b, a < b)} STEP(vsub_ge){
+    LANEWISE(a - b, a >= b)} STEP(vmax_lt){LANEWISE(a < b ? b : a, a < b)} STEP(vmin_ge){
+    LANEWISE(a >= b ? b : a, a >= b)} STEP(vmaxdiff_lt){
+    LANEWISE(a < b ? 0 : a - b, a < b)} STEP(vabs_gtz){
+    LANEWISE(a < 0 ? -a : a, a > 0)} STEP(vneg_gtz){LANEWISE(-a, a > 0)} STEP(vbneg_ltz){
+    LANEWISE(~a, a < 0)} STEP(veqz){LANEWISE(0, a == 0)}
+
+INLINE float from_bits(u32 bits) {
+  return __builtin_bit_cast(float, bits);
+}
+
+/* Takes the second operand's lane where the flag is set. `detail` chooses >= rather than <. */
+STEP(compare_bf16) {
+  const u16 *first = (const u16 *)AT(2), *second = (const u16 *)AT(3);
+  u64 flags = 0;
+  for (u32 i = 0; i < 32; i++) {
+    float a = from_bits((u32)first[i] << 16), b = from_bits((u32)second[i] << 16);
+    u64 flag = s->detail ? a >= b : a < b;
+    ((u16 *)AT(0))[i] = flag ? second[i] : first[i], flags |= flag << i;
+  }
+  *(u64 *)AT(1) = flags;
+}
+
+/* Single lanes */
+
+STEP(vbcst) {
+  u64 pattern = lane(AT(1), 0, s->detail, 0);
+  for (u32 bits = s->detail; bits < 64; bits *= 2) pattern |= pattern << bits;
+  for (u32 i = 0; i < 8; i++) ((u64 *)AT(0))[i] = pattern;
+}
+
+STEP(vextract) { *(u64 *)AT(0) = lane(AT(1), WORD(2) % (512 / s->detail), s->detail, WORD(3)); }
+
+STEP(vinsert) {
+  copy(AT(0), AT(1), 64);
+  set_lane(AT(0), WORD(2) % (512 / s->detail), s->detail, lane(AT(3), 0, s->detail, 0));
+}
+
+STEP(vpush_lo) {
+  u32 size = s->detail / 8;
+  copy(AT(0), AT(2), size), copy(AT(0) + size, AT(1), 64 - size);
+}
+
+STEP(vpush_hi) {
+  u32 size = s->detail / 8;
+  copy(AT(0), AT(1) + size, 64 - size), copy(AT(0) + 64 - size, AT(2), size);
+}
+
+/* Shifts two vectors down by bytes. Steps 1 to 4 move the first by 4 to 32 bytes instead. */
+STEP(vshift) {
+  u8 both[192] = {0};
+  u32 amount = WORD(3) & 127, step = WORD(4);
+  if (step > 4 || (step && amount > 64)) return refuse(m, s, FAULT_MODE, step);
+  copy(both, AT(1), 64), copy(both + 64, AT(2), 64);
+  copy(AT(0), both + amount, 64);
+  if (step) copy(AT(0), both + (2 << step), 64 - amount);
+}
+
+STEP(vshuffle) {
+  u32 mode = WORD(3) & 63;
+  if (mode >= SHUFFLE_MODES) return refuse(m, s, FAULT_MODE, mode);
+  u8 both[128], *restrict out = AT(0);
+  copy(both, AT(1), 64), copy(both + 64, AT(2), 64);
+  const u8 *from = SHUFFLES[mode].from;
+  switch (SHUFFLES[mode].bits) {
+  case 8:
+    for (u32 i = 0; i < 64; i++) out[i] = both[from[i]];
+    break;
+  case 16:
+    for (u32 i = 0; i < 32; i++) ((u16 *)out)[i] = ((u16 *)both)[from[i]];
+    break;
+  case 32:
+    for (u32 i = 0; i < 16; i++) ((u32 *)out)[i] = ((u32 *)both)[from[i]];
+    break;
+  default:
+    for (u32 i = 0; i < 8; i++) ((u64 *)out)[i] = ((u64 *)both)[from[i]];
+  }
+}
+
+/* Four look-ups in a table that repeats each 16 bytes of itself, so that each has a bank of its
+ * own. An entry of `constant` bytes lands at the low end of 64 bits. `detail` is the first lane. */
+STEP(look_up) {
+  for (u32 i = 0; i < 4; i++) {
+    u32 address = ((u32 *)AT(1))[s->detail + i] & ADDRESS_MASK;
+    u32 within = address % 32 / 2 / s->constant * s->constant;
+    step access = {.address = s->address, .detail = 8 | LOOK_UP_POINTER << 16};
+    m->reach[LOOK_UP_POINTER][0].anchored = 0;
+    const u8 *word = located(m, &access, (address & ~31u) + 16 * (i % 2) + (within & 8));
+    ((u64 *)AT(0))[i] = *(const u64 *)word >> 8 * (within % 8);
+  }
+}

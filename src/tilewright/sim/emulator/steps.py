@@ -1,0 +1,165 @@
+"""Places the steps of one instruction in time, as the instruction table's stages demand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from tilewright.isa import Access, Instruction, InstructionSet
+from tilewright.sim.emulator import layout
+from tilewright.sim.emulator.layout import IN_FRAME, IS_CONSTANT, OFFSETS
+
+_FRAME_STARTS = dict(
+    zip(layout.SLOT_LATCHES, accumulate(layout.SLOT_LATCHES.values(), initial=0), strict=False)
+)
+
+
+class Step(NamedTuple):
+    """`time` counts half cycles from the issue: reads and computing are even, and writes odd."""
+
+    kind: str
+    time: int
+    operands: tuple[int, ...] = ()
+    constant: int = 0
+    detail: int = 0
+
+
+class Latch(NamedTuple):
+    """A value in the bundle's frame, which is there from `stage` on."""
+
+    place: int
+    size: int
+    stage: int
+
+
+Value = Access | Latch | int
+
+
+class Unmodelled(Exception):
+    """The instruction names a register that the emulator does not keep."""
+
+
+class Steps:
+    """Collects the steps of `instruction`. `link` is the address after its delay slots."""
+
+    def __init__(self, isa: InstructionSet, instruction: Instruction, link: int = 0) -> None:
+        self.isa, self.instruction, self.form, self.link = isa, instruction, instruction.form, link
+        self.steps: list[Step] = []
+        self._operands = {operand.name: operand for operand in self.form.operands}
+        self._free = _FRAME_STARTS[self.form.slot]
+        self._end = self._free + layout.SLOT_LATCHES[self.form.slot]
+
+    def has(self, *letters: str) -> str:
+        """The first of these operands that the instruction has, if any."""
+        return next((letter for letter in letters if letter in self._operands), "")
+
+    def size(self, name: str) -> int:
+        """The bytes of an operand, by its letter, or of a register."""
+        register = str(self.instruction[name]) if name in self._operands else name
+        return max(4, self.isa.bits(register) // 8)
+
+    def read(self, name: str) -> Value:
+        """An operand by its letter, or else an implicit one by the name of its register."""
+        if name not in self._operands:
+            return next((a for a in self.form.reads if a.register == name), Access(name, 1))
+        operand, value = self._operands[name], self.instruction[name]
+        if isinstance(value, int):
+            return value
+        return Access(str(value), operand.read or 1, operand.bypass_for(str(value)))
+
+    def latched(self, value: Value) -> Value:
+        """A register's value as it is read, kept for later."""
+        if not isinstance(value, Access):
+            return value
+        return Latch(self._place(value, time=-1), self.size(value.register), value.stage)
+
+    def run(
+        self,
+        kind: str,
+        results: Sequence[int],
+        *inputs: Value,
+        detail: int = 0,
+        constant: int = 0,
+        stage: int = 1,
+        writes: bool = False,
+    ) -> list[Latch]:
+        """Adds a step once its inputs are read, and returns latches of the sizes in `results`.
+
+        A step that `writes` runs in the second half of its cycle.
+        """
+        stage = max([stage, *(each.stage for each in inputs if not isinstance(each, int))])
+        time, places = 2 * (stage - 1) + writes, []
+        for each in inputs:
+            if isinstance(each, int):
+                value = each & 0xFFFFFFFF
+                if constant != value and (constant or IS_CONSTANT in places):
+                    each = self.run("move_4", [4], value, detail=0xFFFFFFFF)[0]
+                else:
+                    constant = value
+            places.append(self._place(each, time))
+        latches = [self._latch(size, stage) for size in results]
+        operands = (*(latch.place for latch in latches), *places)
+        self.steps.append(Step(kind, time, operands, constant, detail))
+        return latches
+
+    def write(self, name: str, value: Value, stepped: bool = False) -> None:
+        """Lands a result. A pointer that is `stepped` is still taken to be in the same buffer."""
+        if name in self._operands:
+            operand, register = self._operands[name], str(self.instruction[name])
+            target = Access(register, operand.write or 1, operand.bypass_for(register))
+        else:
+            target = next((a for a in self.form.writes if a.register == name), Access(name, 1))
+        register, time = target.register, 2 * target.stage - 1
+        if self.isa.leaves(register)[0] not in OFFSETS:
+            return  # A status flag, which may be cleared but not read.
+        offset, size = self._offset(register), self.size(register)
+        source = self._place(value, time)
+        constant = value & 0xFFFFFFFF if isinstance(value, int) else 0
+        if target.bypass and isinstance(value, Latch) and value.stage < target.stage:
+            bypass = layout.BYPASSES.index(target.bypass)
+            self.steps.append(Step("forward", time - 2, (offset, source), size, bypass))
+        if register == "sp":
+            self.steps.append(Step("set_stack", time, (source,), constant))
+        elif register in self.isa.classes["p"] and not stepped:
+            self.steps.append(
+                Step("set_pointer", time, (offset, source), constant, int(register[1]))
+            )
+        else:
+            mask = (1 << self._kept_bits(register)) - 1 if size == 4 else 0
+            self.steps.append(Step(f"move_{size}", time, (offset, source), constant, mask))
+
+    def _kept_bits(self, register: str) -> int:
+        if register in self.isa.classes["s"]:
+            return 6
+        return layout.NAMED_WORDS.get(register) or self.isa.bits(register)
+
+    def _offset(self, register: str) -> int:
+        offset = OFFSETS.get(self.isa.leaves(register)[0])
+        if offset is None:
+            raise Unmodelled(register)
+        return offset
+
+    def _latch(self, size: int, stage: int) -> Latch:
+        size = max(size, 8)
+        start = self._free + -self._free % min(size, 32)
+        self._free = start + size
+        assert self._free <= self._end, f"{self.form.name} needs more latches"
+        return Latch(IN_FRAME + start, size, stage)
+
+    def _place(self, value: Value, time: int) -> int:
+        """Where a step at `time` finds a value. A register that is read sooner waits in a latch."""
+        if isinstance(value, int):
+            return IS_CONSTANT
+        if isinstance(value, Latch):
+            return value.place
+        offset, read = self._offset(value.register), 2 * (value.stage - 1)
+        if read == time and not value.bypass:
+            return offset
+        size = self.size(value.register)
+        latch = self._latch(size, value.stage)
+        self.steps.append(Step(f"move_{size}", read, (latch.place, offset), 0, 0xFFFFFFFF))
+        if value.bypass:
+            bypass = layout.BYPASSES.index(value.bypass)
+            self.steps.append(Step("overtake", read, (latch.place, offset), size, bypass))
+        return latch.place

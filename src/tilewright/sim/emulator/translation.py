@@ -1,0 +1,224 @@
+"""Translates a program to C, in which the pipeline has become plain control flow.
+
+A state is an address with the bundles that are still in flight there. Each state that the program
+is expected to reach becomes one cycle of code, which runs just the steps that are due. Where a
+jump goes somewhere unexpected, the code hands its state to the interpreter, which comes back at
+the next state that has a label.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tilewright.isa import Instruction
+from tilewright.sim.emulator import library
+from tilewright.sim.emulator.lowering import Lowered, lower
+from tilewright.sim.emulator.steps import Step
+
+_STATES_FOR_A_BUNDLE = 4
+_GUESSES = 3
+
+Flights = tuple[tuple[int, int], ...]  # the address and the age of each bundle, the oldest first
+
+_PRELUDE = """
+/* A list of flights is their number, then the next step and the age of each. */
+static int is_in_flight(machine *m, const u32 *list) {
+  int same = m->flights == *list++;
+  for (const flight *f = m->flight; same && f < m->flight + m->flights; f++, list += 2)
+    same = f->next == m->status.program->steps + list[0] && m->status.now - f->issued == list[1];
+  return same;
+}
+
+static __attribute__((noinline)) int leave(machine *m, u32 last, u32 next, const u32 *list) {
+  m->status.last = last, m->status.pc = next, m->flights = *list++;
+  for (flight *f = m->flight; f < m->flight + m->flights; f++, list += 2) {
+    u64 issued = m->status.now - list[1];
+    *f = (flight){m->status.program->steps + list[0], frame_of(m, issued), issued};
+  }
+  return 1;
+}
+"""
+
+
+class State(NamedTuple):
+    address: int
+    flights: Flights = ()
+
+
+def _written(instruction: Instruction) -> list[str]:
+    return [access.register for access in instruction.writes()]
+
+
+class _Guesses:
+    """Where jumps through registers and the ends of loops probably lead."""
+
+    def __init__(self, program: dict[int, Lowered]) -> None:
+        self.constants: dict[str, set[int]] = {"ls": set(), "le": set(), "": set()}
+        self.returns: dict[int, list[int]] = {}
+        ends_are_known = True
+        for bundle, steps, _ in program.values():
+            for each in bundle.work:
+                value, register = each.operands[-1] if each.operands else "", _written(each)
+                if each.form.name == "movxm" and isinstance(value, int):
+                    self.constants.get(register[0], self.constants[""]).add(value)
+                elif "le" in register:
+                    ends_are_known = False
+                if "call" in each.form.flags:
+                    link = next(s.constant for s in steps if s.time and s.kind == "move_4")
+                    self.returns.setdefault(value if isinstance(value, int) else -1, []).append(
+                        link
+                    )
+        self.loop_ends = self.constants["le"] if ends_are_known else set(program)
+
+    def _nearest(self, register: str, address: int) -> list[int]:
+        return sorted(at for at in self.constants[register] if 0 < at <= address)[-_GUESSES:]
+
+    def loop_starts(self, address: int) -> list[int]:
+        return self._nearest("ls", address)[-1:] if address in self.constants["le"] else []
+
+    def targets(self, jump: Instruction, address: int) -> list[int]:
+        if "return" in jump.form.flags:
+            function = max((at for at in self.returns if at <= address), default=-1)
+            return self.returns.get(function, [])
+        target = jump.operands[-1]
+        return [target] if isinstance(target, int) else self._nearest("", address)
+
+
+class _Translator:
+    def __init__(self, code: bytes) -> None:
+        self._program = lower(code)
+        self._guesses = _Guesses(self._program)
+        self._next: dict[State, list[State]] = {}
+        self._lists: dict[Flights, int] = {}
+        self._explore()
+        self._numbers = {state: number for number, state in enumerate(self._next)}
+
+    def _due(self, state: State) -> Iterator[tuple[Step, int, int]]:
+        """The steps of a cycle in their order, each with its index and its bundle's age."""
+        for half in (0, 1):
+            for address, age in (*state.flights, (state.address, 0)):
+                _, steps, first = self._program[address]
+                for index, step in enumerate(steps, first):
+                    if step.time == 2 * age + half:
+                        yield step, index, age
+
+    def _aged(self, state: State) -> Flights:
+        flights = ((at, age + 1) for at, age in (*state.flights, (state.address, 0)))
+        return tuple(
+            (at, age)
+            for at, age in flights
+            if (steps := self._program[at].steps) and steps[-1].time >= 2 * age
+        )
+
+    def _successors(self, state: State) -> list[State]:
+        if any(step.kind in ("done", "refuse") for step, _, _ in self._due(state)):
+            return []
+        addresses = [state.address + self._program[state.address].bundle.size]
+        addresses += self._guesses.loop_starts(state.address)
+        for address, age in state.flights:
+            for each in self._program[address].bundle.work:
+                if each.form.delay_slots == age:
+                    kept = addresses if "conditional" in each.form.flags else []
+                    addresses = kept + self._guesses.targets(each, address)
+        return [
+            State(at, self._aged(state)) for at in dict.fromkeys(addresses) if at in self._program
+        ]
+
+    def _explore(self) -> None:
+        guesses, room = self._guesses, _STATES_FOR_A_BUNDLE * len(self._program) + 100
+        # Each group is explored only where the earlier ones have not led.
+        returns = [at for links in guesses.returns.values() for at in links]
+        reached: set[int] = set()
+        for address in (
+            0,
+            *guesses.returns,
+            *returns,
+            *sorted(guesses.constants[""]),
+            *self._program,
+        ):
+            queue = deque([State(address)] if address in self._program.keys() - reached else [])
+            while queue and len(self._next) < room:
+                state = queue.popleft()
+                if state not in self._next:
+                    self._next[state] = self._successors(state)
+                    reached.add(state.address)
+                    queue += self._next[state]
+
+    def _list(self, flights: Flights) -> str:
+        return f"F{self._lists.setdefault(flights, len(self._lists))}"
+
+    def _is_steered(self, state: State) -> bool:
+        jumps = any(step.kind == "jump" for step, _, _ in self._due(state))
+        return jumps or state.address in self._guesses.loop_ends
+
+    def _cycle(self, state: State) -> Iterator[str]:
+        kinds, address = library.step_kinds(), state.address
+        following, is_steered = (
+            address + self._program[address].bundle.size,
+            self._is_steered(state),
+        )
+        if is_steered:
+            yield f"m->next = {following};"
+        if address in self._guesses.loop_ends:
+            yield f"close_loop(m, {address});"
+        for step, index, age in self._due(state):
+            if kinds[step.kind]:
+                yield f"step_{step.kind}(m, &S{index}, frame_of(m, now - {age}));"
+            else:
+                number = list(kinds).index(step.kind)
+                yield f"m->actions[{number}](m, &S{index}, frame_of(m, now - {age}));"
+        yield "m->status.now = ++now;"
+        known = [each for each in self._next[state] if each in self._numbers]
+        for each in known:
+            test = f"if (m->next == {each.address}) " if is_steered else ""
+            yield f"{test}goto L{self._numbers[each]};"
+        if is_steered or not known:
+            target = "m->next" if is_steered else following
+            yield f"return leave(m, {address}, {target}, {self._list(self._aged(state))});"
+
+    def _entries(self) -> list[State]:
+        """Every loop has one of these, and so does whatever a guess may miss."""
+        arrivals = Counter(each for successors in self._next.values() for each in successors)
+        return [state for state in self._next if arrivals[state] != 1 or state == State(0)]
+
+    def _declarations(self) -> Iterator[str]:
+        for address, (_, steps, first) in self._program.items():
+            for index, (_, time, operands, constant, detail) in enumerate(steps, first):
+                places = ", ".join(map(str, operands)) or "0"
+                fields = f"0, {time}, {address}, {{{places}}}, {constant}u, {detail:d}u"
+                yield f"static const step S{index} = {{{fields}}};"
+        for flights, number in self._lists.items():
+            words = [len(flights)]
+            for address, age in flights:
+                _, steps, first = self._program[address]
+                words += first + sum(step.time < 2 * age for step in steps), age
+            yield f"static const u32 F{number}[] = {{{', '.join(map(str, words))}}};"
+
+    def source(self) -> str:
+        entries = self._entries()
+        addresses = sorted({state.address for state in entries})
+        body = ["u64 now = m->status.now;", "switch (m->status.pc) {"]
+        for address in addresses:
+            body.append(f"case {address}:")
+            for state in (each for each in entries if each.address == address):
+                test = f"is_in_flight(m, {self._list(state.flights)})"
+                body.append(f"if ({test}) goto L{self._numbers[state]};")
+            body.append("break;")
+        body += ["}", "return 0;"]
+        for state, number in self._numbers.items():
+            body.append(f"L{number}:;")
+            if state in entries:
+                way_out = f"leave(m, {state.address}, {state.address}, {self._list(state.flights)})"
+                body.append(f"if (RARELY(now >= m->until)) return {way_out};")
+            body += self._cycle(state)
+        listed = ", ".join(map(str, [len(addresses), *addresses]))
+        tail = ["EXPORT int tw_translated(machine *m) {", *body, "}"]
+        tail.append(f"EXPORT const u32 tw_entries[] = {{{listed}}};\n")
+        return "\n".join([_PRELUDE, *self._declarations(), *tail])
+
+
+def translate(code: bytes) -> str:
+    """C for `tw_translated`, and for `tw_entries`: a count, and the addresses of its ways in."""
+    return _Translator(code).source()
