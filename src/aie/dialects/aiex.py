@@ -23,6 +23,7 @@ from aie.extras.meta import region_op
 from aie.helpers.taplib import TensorAccessPattern
 from aie.helpers.util import mlir_type, v8bfp16ebs8, v16bfp16ebs16
 from aie.ir import InsertionPoint, Value
+from aie.ir._rolling import roll_up
 from aie.ir._signatures import valued
 
 _DIMENSIONS = 4
@@ -49,6 +50,8 @@ def runtime_sequence(*inputs: Any, sym_name: str | None = None, context: object 
         op = RuntimeSequenceOp(sym_name or body.__name__)
         with InsertionPoint(op.body.blocks.append(*map(mlir_type, inputs))) as point:
             body(*point.block.arguments)
+        if point.block.settled:
+            roll_up(point.block, is_complete=True)
         return op
 
     return decorate

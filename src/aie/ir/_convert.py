@@ -13,9 +13,11 @@ from aie._errors import misuse
 from aie.dialects._aie_enum_gen import AIEDevice
 from aie.ir import _types as types
 from aie.ir._graph import Block, InsertionPoint, MLIRError, Module, Operation, Value
+from aie.ir._rolling import Roll
 from aie.ir._signatures import OP_CLASSES
 from tilewright import ir
 from tilewright.diagnostics import DesignError
+from tilewright.ir import rolls
 from tilewright.ir.op import DECLARED, Op, RegionField, ResultField
 from tilewright.ir.parser import new_context
 
@@ -52,8 +54,31 @@ def _attribute(value: Any) -> xdsl.Attribute:
 class _Converter:
     def __init__(self) -> None:
         self._made: dict[int, Any] = {}
+        self._rolls: dict[int, rolls.Roll] = {}
+
+    def module(self, module: Operation, rolled: bool) -> builtin.ModuleOp:
+        made = self.op(module)
+        assert isinstance(made, builtin.ModuleOp)
+        for roll in self._rolls.values():
+            roll.finish()
+        if self._rolls and not rolled:
+            rolls.unroll_all(made)
+        return made
+
+    def _roll(self, record: Roll) -> xdsl.Operation:
+        roll = rolls.Roll(record.rows)
+        ir.set_location(roll.op, record.location)
+        for step in record.steps:
+            roll.add_step(self.op(step))
+        for step in record.steps:  # Outside, a step's task stands for that of its first row.
+            for result in step.results:
+                del self._made[id(result)]
+        self._rolls[id(record)] = roll
+        return roll.op
 
     def op(self, op: Operation) -> xdsl.Operation:
+        if isinstance(op, Roll):
+            return self._roll(op)
         if op.defect:
             raise misuse(op.defect, at=op.location)
         regions = [self._region(op, region.blocks) for region in op.regions]
@@ -97,6 +122,9 @@ class _Converter:
             return value
         if isinstance(value, Value | Block):
             if id(value) not in self._made:
+                place = value.rolled if isinstance(value, Value) else None
+                if place and id(place.roll) in self._rolls:
+                    return self._rolls[id(place.roll)].stand_in(place.row)
                 raise misuse("this uses a value that belongs to another design")
             return self._made[id(value)]
         if isinstance(value, tuple | list):
@@ -149,16 +177,14 @@ class _Converter:
         return made
 
 
-def to_xdsl(module: Operation) -> builtin.ModuleOp:
+def to_xdsl(module: Operation, rolled: bool = False) -> builtin.ModuleOp:
     if source := vars(module).get("source"):
-        return ir.parse_module(*source)
-    made = _Converter().op(module)
-    assert isinstance(made, builtin.ModuleOp)
-    return made
+        return ir.parse_module(*source, rolled=rolled)
+    return _Converter().module(module, rolled)
 
 
-def verified(module: Operation) -> builtin.ModuleOp:
-    made = to_xdsl(module)
+def verified(module: Operation, rolled: bool = False) -> builtin.ModuleOp:
+    made = to_xdsl(module, rolled)
     try:
         ir.verify(made)
     except DesignError as error:
@@ -170,7 +196,7 @@ def text_of(op: Operation, locations: bool) -> str:
     if "parsed" in vars(op):
         return ir.print_module(op.parsed, locations=locations)
     converter = _Converter()
-    converter.op(op.parent_module())
+    converter.module(op.parent_module(), rolled=False)
     return ir.print_module(converter.made_for(op), locations=locations)
 
 

@@ -12,12 +12,13 @@ import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from aie._errors import misuse
 from aie.ir._types import IntegerAttr, StringAttr, Type
+from tilewright import rolling
 from tilewright.diagnostics import DesignError, Location, caller_location
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_OPS, MOST_SEQUENCE_OPS = 50_000, 1_000_000
 """The longest block: far above what program memory holds, and 250,000 transfers."""
+_ROLLED_AT_ONCE = 256
 
 _insertion_point: ContextVar[InsertionPoint | None] = ContextVar("insertion_point", default=None)
 _forced_location: ContextVar[Location | None] = ContextVar("forced_location", default=None)
@@ -51,10 +53,18 @@ def current_location() -> Location | None:
 class Value:
     """A result of an op, or an argument of a block."""
 
+    class Rolled(NamedTuple):
+        """Where a task went when its op was rolled up, and the place that the op had."""
+
+        roll: Operation
+        row: int
+        position: int
+
     kinds: ClassVar[dict[type[Type], type[Value]]] = {}
     """The subclass that gives the values of each kind of type their operators."""
     __array_ufunc__ = None  # Makes a NumPy number on the left defer to those operators.
     number = -1
+    rolled: Rolled | None = None
 
     type: Type
     owner: Any
@@ -66,11 +76,15 @@ class Value:
         return value
 
     def __repr__(self) -> str:
+        if self.rolled:
+            return f"%task{self.rolled.position}"
         return f"%{self.number}" if self.number >= 0 else f"<a run-time {self.type}>"
 
 
 class Block:
     number = -1
+    settled = 0  # How many of a sequence's ops have been considered for rolling up.
+    rolled_away = 0  # By how many ops that has shortened it.
 
     def __init__(self, owner: Operation, types: Iterable[Type] = ()) -> None:
         self.owner = owner
@@ -137,17 +151,21 @@ class InsertionPoint:
 
     def insert(self, op: Operation) -> None:
         ops, op.block = self.block.operations, self.block
+        if len(ops) >= max(rolling.PLAIN_OPS, self.block.settled) + _ROLLED_AT_ONCE:
+            self._keep_short(op)
         position = len(ops)
-        if position >= MOST_OPS:
-            self._check_length(op)
         if self.before is not None:  # It is nearly always the last op.
             position = next(i for i in reversed(range(position)) if ops[i] is self.before)
         ops.insert(position, op)
 
-    def _check_length(self, op: Operation) -> None:
+    def _keep_short(self, op: Operation) -> None:
         in_sequence = self.block.owner.name == "aie.runtime_sequence"
+        if in_sequence and self.before is None:
+            from aie.ir._rolling import roll_up
+
+            roll_up(self.block)
         limit = MOST_SEQUENCE_OPS if in_sequence else MOST_OPS
-        if len(self.block.operations) >= limit:
+        if len(self.block.operations) + self.block.rolled_away >= limit:
             raise misuse(
                 f"a Python loop has unrolled into more than {limit:,} ops in a row",
                 help="loop with range_(...), which the device runs, instead of range or while",
@@ -260,7 +278,7 @@ class Operation:
         """True, or an `MLIRError` at the line at fault."""
         from aie.ir._convert import verified
 
-        verified(self.parent_module())
+        verified(self.parent_module(), rolled=True)
         return True
 
     def parent_module(self) -> Operation:
@@ -302,11 +320,11 @@ class Module:
 
         return parse(asm)
 
-    def to_xdsl(self) -> ModuleOp:
+    def to_xdsl(self, rolled: bool = False) -> ModuleOp:
         """A fresh copy in the compiler's own form."""
         from aie.ir._convert import to_xdsl
 
-        return to_xdsl(self.operation)
+        return to_xdsl(self.operation, rolled)
 
     def digest(self) -> str:
         """A hash of every op, field and source line."""

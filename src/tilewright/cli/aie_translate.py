@@ -77,7 +77,7 @@ class _Job:
 
 def _instructions(job: _Job) -> bytes | str:
     """a sequence's instructions"""
-    ops = [op for _, op in instructions_of(job.sequence, fold_window=job.fold_window)]
+    ops = [step.instruction for step in instructions_of(job.sequence, fold_window=job.fold_window)]
     if path := job.line.values.get("aie-npu-emit-locmap"):
         write_whole(path, json.dumps(instruction_locations(job.sequence), indent=2) + "\n")
     return job.words(Transaction.for_device(job.device.target, ops).to_bytes())

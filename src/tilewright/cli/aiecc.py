@@ -16,7 +16,7 @@ from tilewright.compiler.flags import parse_flags
 from tilewright.compiler.outputs import Outputs
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.entry import run_command
-from tilewright.files import read_text, write_whole
+from tilewright.files import write_whole
 
 _USUAL_STEPS = 30
 
@@ -64,7 +64,7 @@ def _compile(argv: list[str]) -> int:
     options = Options.from_namespace(flags, search_dirs=(Path(), source.parent, project))
     with ExitStack() as cleanup:
         steps = _Steps(flags, cleanup)
-        build = compile_module(ir.parse_module(read_text(source), str(source)), options, steps)
+        build = compile_module(ir.read_design(source), options, steps)
         files = Outputs(build, flags, project).files()
     for warning in build.warnings:
         print(warning, file=sys.stderr)

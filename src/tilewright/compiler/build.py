@@ -20,6 +20,7 @@ from tilewright.files import read_bytes
 from tilewright.formats import control_elf, debug_map, elf32
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
+from tilewright.formats.transaction import Op as Instruction
 from tilewright.formats.transaction import Transaction
 from tilewright.formats.xclbin import FEWEST_BUFFERS, Kernel, Xclbin
 from tilewright.ir.builder import Builder, body_of, children, contains, descendants, symbol_name
@@ -50,34 +51,33 @@ _NUMBERING_PASSES = (
     *("aie-lower-broadcast-packet", "aie-lower-multicast", "aie-assign-tile-controller-ids"),
 )
 _SEQUENCE_PASSES = (
-    *("aie-materialize-bd-chains", "aie-substitute-shim-dma-allocations"),
-    *("aie-unroll-runtime-sequence-loops", "aie-decompose-large-dma-bd"),
-    *("aie-lower-dynamic-bd-pool", "aie-assign-runtime-sequence-bd-ids", "aie-dma-tasks-to-npu"),
-    *(
-        "aie-lower-dma-channel-reset",
-        "aie-dma-to-npu",
-        "aie-lower-set-lock",
-        "aie-lower-core-reset",
-    ),
+    *("aie-decompose-large-dma-bd", "aie-lower-dynamic-bd-pool"),
+    *("aie-assign-runtime-sequence-bd-ids", "aie-dma-tasks-to-npu", "aie-lower-dma-channel-reset"),
+    *("aie-dma-to-npu", "aie-lower-set-lock", "aie-lower-core-reset"),
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """IR is many small objects that all stay alive, so collecting meanwhile only costs time."""
-    enabled = gc.isenabled()
-    gc.disable()
+def collecting_seldom() -> Iterator[None]:
+    """IR is many small objects that mostly stay alive, so frequent collection only costs time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS) if thresholds[0] else 0)
     try:
         yield
     finally:
-        if enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)
 
 
 def _encoded(sequence: aie.RuntimeSequenceOp, fold_window: bool) -> _Stream:
-    pairs = list(instructions_of(sequence, fold_window=fold_window))
-    stream = Transaction.for_device(aie.target_of(sequence), [op for _, op in pairs]).to_bytes()
-    lines = (ir.location_of(origin) for origin, _ in pairs)
+    lines = []
+
+    def instructions() -> Iterator[Instruction]:
+        for instruction, _, location in instructions_of(sequence, fold_window=fold_window):
+            lines.append(location)
+            yield instruction
+
+    stream = Transaction.for_device(aie.target_of(sequence), instructions()).to_bytes()
     arguments = debug.argument_infos(sequence)
     return stream, debug_map.SequenceMap.of(
         sequence.sym_name, stream, lines, arguments, ir.location_of(sequence)
@@ -98,10 +98,18 @@ def choose(candidates: Sequence[Named], name: str | None, what: str) -> Named:
 
 
 def compile_module(
-    module: ModuleOp, options: Options | None = None, watcher: Watcher | None = None
+    module: ModuleOp,
+    options: Options | None = None,
+    watcher: Watcher | None = None,
+    *,
+    is_verified: bool = False,
 ) -> Build:
     """Verifies, places and lays out `module`, which from then on belongs to the result."""
-    return Build(module, options or Options(), watcher or (lambda _: nullcontext()))
+    watcher = watcher or (lambda _: nullcontext())
+    if not is_verified:
+        with watcher("verify"), collecting_seldom():
+            ir.verify(module)
+    return Build(module, options or Options(), watcher)
 
 
 class Build:
@@ -113,13 +121,11 @@ class Build:
         self._configurations: dict[tuple[aie.DeviceOp, bool], Configuration] = {}
         self._packets: dict[aie.RuntimeSequenceOp, bytes] = {}
         self._streams: dict[tuple[aie.RuntimeSequenceOp, bool], _Stream] = {}
-        with self._step("verify"):
-            ir.verify(module)
         self._lay_out()
 
     @contextmanager
     def _step(self, name: str) -> Iterator[None]:
-        with self._watcher(name), _collector_paused():
+        with self._watcher(name), collecting_seldom():
             yield
 
     def _run(self, *names: str, **options: Any) -> None:
@@ -273,6 +279,8 @@ class Build:
                 load.id = numbers[load.device_ref]
         if options.load_pdi_to_ctrl_pkt:
             self._send_packets()
+        self._run("aie-materialize-bd-chains", "aie-substitute-shim-dma-allocations")
+        self._run("aie-unroll-runtime-sequence-loops", rolled=True)
         self._run(*_SEQUENCE_PASSES)
         return True
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
+from typing import Any
 
 from tilewright.formats.binary import WORD_MASK, Reader, pack_words
 from tilewright.target import BlockWrite, Device, MaskWrite, Write
@@ -124,9 +127,41 @@ Op = (
 )
 
 
+class _Encoded(Sequence[Op]):
+    """Ops as their words, each decoded when it is wanted: a long stream has half a million."""
+
+    def __init__(self, words: array[int], starts: array[int]) -> None:
+        self.words, self.starts = words, starts
+
+    @staticmethod
+    def of(ops: Iterable[Op]) -> _Encoded:
+        if isinstance(ops, _Encoded):
+            return ops
+        words, starts = array("I"), array("I", [0])
+        for op in ops:
+            words.extend([word & WORD_MASK for word in encode_op(op)])
+            starts.append(len(words))
+        return _Encoded(words, starts)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, position: Any) -> Any:
+        chosen = range(len(self))[position]
+        if isinstance(chosen, range):
+            return tuple(self[n] for n in chosen)
+        return _decode_op(self.words[self.starts[chosen] : self.starts[chosen + 1]])
+
+    def __iter__(self) -> Iterator[Op]:
+        return (_decode_op(self.words[start:end]) for start, end in pairwise(self.starts))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+
 @dataclass(frozen=True)
 class Transaction:
-    ops: tuple[Op, ...]
+    ops: Sequence[Op]
     generation: int
     columns: int
     rows: int = 6
@@ -135,27 +170,31 @@ class Transaction:
     @staticmethod
     def for_device(device: Device, ops: Iterable[Op]) -> Transaction:
         shape = (device.columns, device.rows, device.memory_rows)
-        return Transaction(tuple(ops), device.generation, *shape)
+        return Transaction(_Encoded.of(ops), device.generation, *shape)
 
     @property
     def family(self) -> str | None:
         return {3: "npu1", 4: "npu2"}.get(self.generation)
 
     def words(self) -> list[int]:
-        body = [word & WORD_MASK for op in self.ops for word in encode_op(op)]
-        first = self.rows << 24 | self.generation << 16 | 1 << 8
-        second = self.memory_rows << 8 | self.columns
-        return [first, second, len(self.ops), 4 * (HEADER_WORDS + len(body)), *body]
+        return memoryview(self.to_bytes()).cast("I").tolist()
 
     def to_bytes(self) -> bytes:
-        return pack_words(self.words())
+        body = _Encoded.of(self.ops).words
+        first = self.rows << 24 | self.generation << 16 | 1 << 8
+        second = self.memory_rows << 8 | self.columns
+        header = pack_words([first, second, len(self.ops), 4 * (HEADER_WORDS + len(body))])
+        return b"".join((header, body))
 
     def byte_offsets(self) -> Iterator[int]:
         """Where each op starts."""
-        offset = 4 * HEADER_WORDS
-        for op in self.ops:
-            yield offset
-            offset += 4 * len(encode_op(op))
+        return (4 * (HEADER_WORDS + start) for start in _Encoded.of(self.ops).starts[:-1])
+
+    def of_kind(self, *opcodes: Opcode) -> Iterator[Any]:
+        """The ops that have one of these opcodes."""
+        ops = _Encoded.of(self.ops)
+        starts = enumerate(ops.starts[:-1])
+        return (ops[number] for number, start in starts if ops.words[start] & 0xFF in opcodes)
 
     @staticmethod
     def from_bytes(data: bytes) -> Transaction:
@@ -164,17 +203,18 @@ class Transaction:
         major, minor, generation, rows, columns, memory_rows, count, size = header
         if (major, minor) != (0, 1):
             raise reader.error(f"its version is {major}.{minor}, and only 0.1 is known")
-        words = reader.words(0, size // 4, "the stream that the header announces")
-        ops, at = [], HEADER_WORDS
+        words = array("I", reader.slice(0, size & ~3, "the stream that the header announces"))
+        del words[:HEADER_WORDS]
+        starts, at = array("I", [0]), 0
         for number in range(count):
             length = _length(words, at)
             if length is None:
                 raise reader.error(f"op {number} has the unknown opcode {words[at] & 0xFF}")
             if length <= 0 or at + length > len(words):
                 raise reader.error(f"op {number} of {count} does not fit in its {size} bytes")
-            ops.append(_decode_op(words[at : at + length]))
-            at += length
-        return Transaction(tuple(ops), generation, columns, rows, memory_rows)
+            starts.append(at := at + length)
+        del words[at:]
+        return Transaction(_Encoded(words, starts), generation, columns, rows, memory_rows)
 
 
 def is_transaction(data: bytes) -> bool:
@@ -247,12 +287,12 @@ def _length(words: Sequence[int], at: int) -> int | None:
     return length if length >= fewest else 0
 
 
-def _decode_op(w: tuple[int, ...]) -> Op:
+def _decode_op(w: Sequence[int]) -> Op:
     match w[0] & 0xFF:
         case Opcode.WRITE:
             return Write(w[2], w[4])
         case Opcode.BLOCK_WRITE:
-            return BlockWrite(w[2], w[4:], w[1] & 0xFF, w[1] >> 8 & 0xFF)
+            return BlockWrite(w[2], tuple(w[4:]), w[1] & 0xFF, w[1] >> 8 & 0xFF)
         case Opcode.ADDRESS_PATCH:
             return AddressPatch(w[6], w[8], w[10] | w[11] << 32)
         case Opcode.MASK_WRITE:
@@ -273,4 +313,4 @@ def _decode_op(w: tuple[int, ...]) -> Op:
         case Opcode.NO_OP:
             return NoOp()
         case opcode:
-            return CustomOp(opcode, w[2:])
+            return CustomOp(opcode, tuple(w[2:]))

@@ -73,6 +73,12 @@ def erase(op: Operation) -> None:
     op.parent.erase_op(op)
 
 
+def detached(op: OpT) -> OpT:
+    assert op.parent is not None
+    op.parent.detach_op(op)
+    return op
+
+
 def replace(op: Operation, *values: SSAValue) -> None:
     for old, new in zip(op.results, values, strict=True):
         old.replace_all_uses_with(new)

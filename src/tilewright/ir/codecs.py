@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 from typing import Any
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
+    BytesAttr,
     DenseArrayBase,
     IntegerAttr,
     IntegerType,
@@ -69,7 +71,9 @@ def integer(
         return IntegerAttr(check(value), type_)
 
     def decode(attr: Attribute) -> int:
-        return check(_expect(attr, IntegerAttr, description).value.data)
+        if type(attr) is IntegerAttr and least <= (number := attr.value.data) <= most:
+            return number
+        raise ValueError(description)
 
     def parse(parser: Parser) -> int | None:
         return parser.parse_optional_integer(allow_boolean=False)
@@ -159,11 +163,16 @@ def dense_integers(type_: IntegerType) -> Codec:
         return DenseArrayBase.from_list(type_, values)
 
     def decode(attr: Attribute) -> tuple[int, ...]:
-        if _expect(attr, DenseArrayBase, description).elt_type != type_:
-            raise ValueError(description)
-        return tuple(attr.get_values())  # type: ignore[attr-defined]
+        return tuple(_dense_view(attr, type_, description))
 
     return Codec(lambda v: encode(tuple(v)), decode, spelled.parse, spelled.print, description)
+
+
+def _dense_view(attr: Attribute, type_: IntegerType, description: str) -> memoryview:
+    dense = _expect(attr, DenseArrayBase, description)
+    if dense.elt_type is not type_ and dense.elt_type != type_:
+        raise ValueError(description)
+    return memoryview(dense.data.data).cast("q" if type_ is i64 else "i")
 
 
 def parse_required(parser: Parser, codec: Codec) -> Any:
@@ -218,3 +227,9 @@ REFERENCES = sequence(REFERENCE, "a list of @names")
 I64_LIST = sequence(I64, "a list of integers")
 DENSE_I32 = dense_integers(i32)
 DENSE_I64 = dense_integers(i64)
+TABLE = replace(
+    DENSE_I64,
+    encode=lambda numbers: DenseArrayBase(i64, BytesAttr(array("q", numbers).tobytes())),
+    decode=lambda attr: _dense_view(attr, i64, DENSE_I64.description),
+)
+"""As `DENSE_I64`, for so many numbers that a tuple of them would be a burden."""

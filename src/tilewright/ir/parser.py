@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 import importlib
 import re
+from array import array
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from xdsl.context import Context
@@ -18,16 +20,18 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.ir import Attribute, Block, Dialect, Operation
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from tilewright.diagnostics import DesignError, Location
+from tilewright.files import read_text
 from tilewright.ir.dialects import aie, aiex, attributes, std
 from tilewright.ir.locations import decode_location, set_location
 from tilewright.ir.op import DECLARED, SEGMENTS, AttributeField, Op
+from tilewright.ir.rolls import Roller
 
 MAX_NESTING = 100
 MAX_DENSE_ELEMENTS = 1 << 24
@@ -84,8 +88,11 @@ class _Lexer(MLIRLexer):
 class _Parser(Parser):
     def __init__(self, context: Context, text: str, filename: str, first_line: int) -> None:
         self.filename, self.first_line = filename, first_line
-        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self.line_starts = array("q", [0])
+        self.line_starts.extend(match.end() for match in re.finditer("\n", text))
         self.depth = 0
+        self.rolled = False
+        self.last_kind: type[Operation] | None = None
         self.aliased_locations = {
             m[1]: m.end() - len("loc(") for m in _LOCATION_ALIAS.finditer(text)
         }
@@ -118,6 +125,15 @@ class _Parser(Parser):
         module = ModuleOp(ops)
         set_location(module, Location(self.filename))
         return module
+
+    def _parse_block_body(self, block: Block) -> None:
+        roller = Roller() if self.rolled and self.last_kind is aie.RuntimeSequenceOp else None
+        while (op := self.parse_optional_operation()) is not None:
+            block.add_op(op)
+            if roller:
+                roller.take(op)
+        if roller:
+            roller.finish()
 
     def _nested(self, parse: Callable[[], Any]) -> Any:
         self.depth += 1
@@ -165,6 +181,7 @@ class _Parser(Parser):
         if found is None:
             start = self.lexer.input.content.rfind(name, 0, self.pos)
             self.raise_error(f"there is no op '{name}'", max(start, 0))
+        self.last_kind = found
         return found
 
     def parse_operation(self) -> Operation:
@@ -254,11 +271,29 @@ def _run(parse: Callable[[_Parser], Any], text: str, name: str, line: int, lenie
 
 
 def parse_module(
-    text: str, filename: str = "<text>", *, first_line: int = 1, allow_unregistered: bool = False
+    text: str,
+    filename: str = "<text>",
+    *,
+    first_line: int = 1,
+    allow_unregistered: bool = False,
+    rolled: bool = False,
 ) -> ModuleOp:
-    """Parses a file's worth of ops, wrapping them in a module unless they are one."""
-    module: ModuleOp = _run(_Parser.parse_whole, text, filename, first_line, allow_unregistered)
+    """Parses a file's worth of ops, wrapping them in a module unless they are one.
+
+    With `rolled`, long sequences are rolled up as they are read.
+    """
+
+    def parse(parser: _Parser) -> ModuleOp:
+        parser.rolled = rolled
+        return parser.parse_whole()
+
+    module: ModuleOp = _run(parse, text, filename, first_line, allow_unregistered)
     return module
+
+
+def read_design(path: Path) -> ModuleOp:
+    """The module in a file, for compiling."""
+    return parse_module(read_text(path), str(path), rolled=True)
 
 
 def parse_attribute(text: str) -> Attribute:

@@ -6,11 +6,13 @@ import io
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from typing import Any
 
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import (
     ArrayAttr,
     CallSiteLoc,
+    DenseArrayBase,
     FileLineColLoc,
     FusedLoc,
     IndexType,
@@ -27,10 +29,13 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
+from tilewright.ir.codecs import TABLE
 from tilewright.ir.dialects import aie
 from tilewright.ir.op import Op, ScalarField
 
 _Location = FileLineColLoc | NameLoc | CallSiteLoc | FusedLoc | UnknownLoc
+_LONG_ARRAY = 4096
+_NOT_IN_NAMES = re.compile(r"^(?=\d)|[^A-Za-z0-9_$.-]")
 
 
 def _is_plain_i64(attr: Attribute) -> bool:
@@ -58,6 +63,8 @@ class _Names:
 
     def __init__(self, root: Operation) -> None:
         self.of: dict[SSAValue, str] = {}
+        self.constants: dict[tuple[Operation, str], str] = {}
+        self.spells = root.parent is None
         self.number = self.argument = self.conflict = 0
         self.taken: ChainMap[str, None] = ChainMap()
         self._name_results(root)
@@ -80,6 +87,8 @@ class _Names:
             self._name_results(op)
 
     def _name_results(self, op: Operation) -> None:
+        for field in _numbers_to_spell(op) if self.spells and op.parent else ():
+            self.constants[op, field.name] = self._unique(f"c{getattr(op, field.name)}_i32")
         if len(op.results) == 1:
             suggested = _suggested_name(op)
             self.of[op.results[0]] = self._unique(suggested) if suggested else self._next()
@@ -92,7 +101,7 @@ class _Names:
         return str(self.number - 1)
 
     def _unique(self, wanted: str) -> str:
-        name = base = re.sub(r"^(?=\d)|[^A-Za-z0-9_$.-]", "_", wanted)
+        name = base = _NOT_IN_NAMES.sub("_", wanted)
         while name in self.taken:
             name = f"{base}_{self.conflict}"
             self.conflict += 1
@@ -103,8 +112,16 @@ class _Names:
 class _Printer(Printer):
     def __init__(self, root: Operation, stream: io.StringIO, generic: bool, locations: bool):
         super().__init__(stream, print_generic_format=generic, print_debuginfo=locations)
-        self.names = _Names(root).of
+        names = _Names(root)
+        self.names, self.constants = names.of, names.constants
         self.aliases: dict[Attribute, tuple[str, str]] = {}
+        self._spelled: dict[int, tuple[Attribute, str]] = {}
+
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            super().print_string(text, indent=indent)
+        else:
+            self.stream.write(text)
 
     def print_ssa_value(self, value: SSAValue) -> str:
         name = self.names.setdefault(value, f"outer{len(self.names)}")
@@ -150,6 +167,16 @@ class _Printer(Printer):
             self.print_string(f"  // {count}{listed}")
 
     def print_attribute(self, attribute: Attribute) -> None:
+        """Most attributes are a few types and numbers, so each is spelled only once."""
+        if self.print_debuginfo:
+            return self._print_attribute(attribute)
+        if id(attribute) not in self._spelled:
+            stream, self.stream = self.stream, (text := io.StringIO())
+            self._print_attribute(attribute)
+            self.stream, self._spelled[id(attribute)] = stream, (attribute, text.getvalue())
+        self.stream.write(self._spelled[id(attribute)][1])
+
+    def _print_attribute(self, attribute: Attribute) -> None:
         if isinstance(attribute, _Location) and self.print_debuginfo and not self.printing_location:
             self.print_string(f"loc({self._alias(attribute)})")
         elif isinstance(attribute, MemRefType) and _is_plain_i64(space := attribute.memory_space):
@@ -161,8 +188,19 @@ class _Printer(Printer):
             and all(map(_is_plain_i64, attribute.data))
         ):
             self.print_string(str([entry.value.data for entry in attribute.data]))
+        elif isinstance(attribute, DenseArrayBase) and len(attribute.data.data) > _LONG_ARRAY:
+            self._print_long_array(attribute)
         else:
             super().print_attribute(attribute)
+
+    def _print_long_array(self, attribute: DenseArrayBase[Any]) -> None:
+        if attribute.elt_type != i64:
+            return super().print_attribute(attribute)
+        numbers = TABLE.decode(attribute)
+        for start in range(0, len(numbers), _LONG_ARRAY):
+            self.print_string(", " if start else "array<i64: ")
+            self.print_string(str(numbers[start : start + _LONG_ARRAY].tolist())[1:-1])
+        self.print_string(">")
 
     def _alias(self, location: Attribute) -> str:
         """Locations are listed once, after the module."""
@@ -177,6 +215,9 @@ class _Printer(Printer):
         super().print_attr_dict(dict(sorted(attr_dict.items())))
 
     def print_op(self, op: Operation) -> None:
+        for field in _numbers_to_spell(op) if self.constants else ():
+            constant, number = self.constants[op, field.name], getattr(op, field.name)
+            self.print_string(f"%{constant} = arith.constant {number} : i32\n")
         if op.results:
             group = self.names[op.results[0]].partition("#")[0]
             self.print_string(f"%{group}{f':{len(op.results)}' * (len(op.results) > 1)} = ")
@@ -227,11 +268,10 @@ def _spell_terminators(root: Operation) -> None:
 
 def print_module(root: Operation, *, generic: bool = False, locations: bool = False) -> str:
     """The text of any op, ending in a newline. The op is left as it is."""
-    if generic or any(map(_numbers_to_spell, root.walk())):
-        if root.parent is None:
-            root = root.clone()
-            spell_constants(root)
-        if generic and root.parent is None:
+    if (generic or locations) and root.parent is None:
+        root = root.clone()
+        spell_constants(root)
+        if generic:
             _spell_terminators(root)
     stream = io.StringIO()
     printer = _Printer(root, stream, generic, locations)

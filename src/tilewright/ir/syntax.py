@@ -154,7 +154,8 @@ class Operands(Element):
             with printer.in_square_brackets():
                 printer.print_list(self.field.spelled(values, op.properties), print_entry)
         elif isinstance(self.field, ScalarField) and not values:
-            print_entry(getattr(op, self.field.name))
+            name = getattr(printer, "constants", {}).get((op, self.field.name))
+            printer.print_string(f"%{name}" if name else str(getattr(op, self.field.name)))
         else:
             printer.print_list(values, print_entry)
 

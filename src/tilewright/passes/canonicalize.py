@@ -80,8 +80,15 @@ def fold_op(op: Operation) -> bool:
     return op.parent is None
 
 
-def rewrite_block(block: Block, rewrite: Callable[[Operation], bool]) -> None:
-    """Offers each op to `rewrite`, and after a change also the ops that took its place."""
+def rewrite_block(
+    block: Block,
+    rewrite: Callable[[Operation], bool],
+    finished: Callable[[Operation], None] | None = None,
+) -> None:
+    """Offers each op to `rewrite`, and after a change also the ops that took its place.
+
+    `finished` gets each op of `block` that stays, and may move it to before itself or drop it.
+    """
     op = block.first_op
     while op is not None:
         previous = op.prev_op
@@ -91,7 +98,10 @@ def rewrite_block(block: Block, rewrite: Callable[[Operation], bool]) -> None:
         for region in op.regions:
             for inner in list(region.blocks):
                 rewrite_block(inner, rewrite)
-        op = op.next_op
+        following = op.next_op
+        if finished:
+            finished(op)
+        op = following
 
 
 def fold(root: Operation) -> None:

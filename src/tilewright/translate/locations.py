@@ -7,7 +7,6 @@ from typing import Any
 from xdsl.dialects.builtin import NameLoc
 
 from tilewright.formats import transaction as txn
-from tilewright.ir import location_of
 from tilewright.ir.dialects import aie
 from tilewright.passes.sequence.encode import instructions_of
 from tilewright.target import BlockWrite, MaskWrite, Write, register_at
@@ -26,10 +25,12 @@ _OPCODE_NAMES: dict[type, str] = {
 
 
 def instruction_locations(sequence: aie.RuntimeSequenceOp) -> dict[str, Any]:
-    target, pairs = aie.target_of(sequence), list(instructions_of(sequence))
-    offsets = txn.Transaction.for_device(target, [op for _, op in pairs]).byte_offsets()
+    target, steps = aie.target_of(sequence), list(instructions_of(sequence))
+    offsets = txn.Transaction.for_device(
+        target, [step.instruction for step in steps]
+    ).byte_offsets()
     entries = []
-    for (origin, instruction), offset in zip(pairs, offsets, strict=False):
+    for (instruction, origin, location), offset in zip(steps, offsets, strict=False):
         entry: dict[str, Any] = {
             "byte_offset": offset,
             "byte_size": 4 * len(txn.encode_op(instruction)),
@@ -41,7 +42,7 @@ def instruction_locations(sequence: aie.RuntimeSequenceOp) -> dict[str, Any]:
             tile, local = target.split_address(instruction.address)
             if target.contains(tile) and (register := register_at(target.kind(tile), local)):
                 entry |= {"register": register.name, "register_module": register.module}
-        if location := location_of(origin):
+        if location:
             entry["loc"] = {
                 "kind": "file",
                 "file": location.file,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright import files, ir
+from tilewright import ir
 from tilewright.compiler import Options, compile_module
 from tilewright.compiler.control_code import control_code
 from tilewright.compiler.debug import argument_infos
@@ -29,7 +29,7 @@ def run_as_control_code(
 ) -> list[NDArray[np.generic]]:
     """Without a sequence to give the arguments' shapes, each one must be among `inputs`."""
     name, sequence = (part or None for part in (kernel or "").partition(":")[::2])
-    module = ir.parse_module(files.read_text(path), str(path))
+    module = ir.read_design(path)
     build = compile_module(module, Options(search_dirs=(Path(), path.parent)))
     device = build.device(name)
     if not device.target.is_npu:

@@ -15,7 +15,7 @@ from tilewright.diagnostics import (
     TilewrightError,
     caller_location,
 )
-from tilewright.formats.transaction import CreateScratchpad, Transaction, stream_size
+from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.report import journal
 from tilewright.sim.array import Array, Job, Outcome
@@ -256,5 +256,5 @@ class Run:
 
 @lru_cache(maxsize=64)
 def _scratchpad_size(instructions: bytes) -> int:
-    ops = Transaction.from_bytes(instructions).ops
-    return max((op.size for op in ops if isinstance(op, CreateScratchpad)), default=0)
+    pads = Transaction.from_bytes(instructions).of_kind(Opcode.CREATE_SCRATCHPAD)
+    return max((pad.size for pad in pads), default=0)

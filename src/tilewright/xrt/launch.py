@@ -63,7 +63,7 @@ def _compile(path: Path, kernel: str | None) -> Design:
     from tilewright.compiler import Options, compile_module
     from tilewright.ir.dialects import aiex
 
-    module = ir.parse_module(files.read_text(path), str(path))
+    module = ir.read_design(path)
     loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
     built = compile_module(module, Options(search_dirs=(Path(), path.parent)))
     if loads:

@@ -39,16 +39,20 @@ class TaskGroup:
     def __init__(self, id: int | None = None) -> None:
         self.location = current_location()
         self._tasks: list[tuple[Task, bool]] = []
-        self.group_id = len(active_sequence().groups) if id is None else id
+        self.group_id = active_sequence().group_count if id is None else id
         if (sequence := current_sequence.get()) is not None:
-            sequence.groups.append(self)
+            sequence.count_group(self)
 
     def add(self, task: Task, wait: bool) -> None:
+        if (sequence := current_sequence.get()) and self is not sequence.default_group:
+            sequence.open_groups[self] = None
         self._tasks.append((task, wait))
 
     def finish(self) -> None:
         """Waits for the transfers that have `wait=True`, then frees all."""
         tasks, self._tasks = self._tasks, []
+        if sequence := current_sequence.get():
+            sequence.open_groups.pop(self, None)
         for task, wait in tasks:
             if wait:  # A hang is then reported at the transfer that never ends.
                 with located(task.handle.owner.location):
@@ -70,21 +74,26 @@ class Sequence:
 
     arguments: list[Any]
     default_group: TaskGroup = field(default_factory=lambda: TaskGroup(-1))
-    groups: list[TaskGroup] = field(default_factory=list)
+    first_group: TaskGroup | None = None
+    group_count: int = 0
+    open_groups: dict[TaskGroup, None] = field(default_factory=dict)
+
+    def count_group(self, group: TaskGroup) -> None:
+        self.first_group = self.first_group or group
+        self.group_count += 1
 
     def close(self, strict: bool) -> None:
-        for group in self.groups:
-            if group.is_open:
-                raise misuse(
-                    "this task group is never finished",
-                    help="call its finish() after its last transfer",
-                    at=group.location,
-                    error=IronRuntimeError,
-                )
-        if strict and self.groups and self.default_group.is_open:
+        for group in self.open_groups:
+            raise misuse(
+                "this task group is never finished",
+                help="call its finish() after its last transfer",
+                at=group.location,
+                error=IronRuntimeError,
+            )
+        if strict and self.first_group and self.default_group.is_open:
             raise misuse(
                 "this transfer is in no task group, but the sequence uses groups",
-                Note("one is made here", self.groups[0].location),
+                Note("one is made here", self.first_group.location),
                 help="give it a group, or pass strict_task_groups=False to the Runtime",
                 at=self.default_group._tasks[0][0].handle.owner.location,
                 error=IronRuntimeError,

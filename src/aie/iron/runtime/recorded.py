@@ -48,7 +48,7 @@ class RecordedSequence:
     def task_group(self) -> TaskGroup:
         group = TaskGroup(len(self.steps))
         group.location = caller_location()
-        self._later(lambda: active_sequence().groups.append(group))
+        self._later(lambda: active_sequence().count_group(group))
         return group
 
     def finish_task_group(self, task_group: TaskGroup) -> None:

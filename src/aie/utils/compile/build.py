@@ -87,10 +87,11 @@ def _compile(
     from aie.ir._convert import verified
     from tilewright.compiler import Options, compile_module
 
-    program = verified(module.operation)
+    program = verified(module.operation, rolled=True)
     objects.check_sources()
     _stage_objects(program, objects.contents, folder)
-    built = compile_module(program, Options.from_flags(list(flags), search_dirs=(folder,)))
+    options = Options.from_flags(list(flags), search_dirs=(folder,))
+    built = compile_module(program, options, is_verified=True)
     files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
     device = chosen_device(module, flags).sym_name or "main"
     makers: dict[str, Any] = {

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tilewright.diagnostics import DesignError, Diagnostic
-from tilewright.files import read_text
 
 if TYPE_CHECKING:
     from tilewright.compiler import Build
@@ -39,12 +38,12 @@ def _check(path: Path) -> list[Diagnostic]:
     from tilewright.ir.builder import children, contains
     from tilewright.ir.dialects import aie, aiex
 
-    module = ir.parse_module(read_text(path), str(path))
+    module = ir.read_design(path)
     settings = Options(search_dirs=(Path(), path.parent), allow_missing_kernels=True)
     build = compile_module(module, settings)
     devices = build.devices()
     rows = {device: budget(device) for device in devices}
-    build.lowered_mlir()
+    build.lowered()
     findings = list(build.warnings)
     for device in devices:
         for tile, row in budget(device).items():  # Only now are the sequences' descriptors known.

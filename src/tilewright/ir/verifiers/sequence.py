@@ -10,9 +10,11 @@ from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Packet
 from tilewright.ir.fitting import Fitter, dims_of
 from tilewright.ir.locations import error, note
+from tilewright.ir.rolls import rows_of, steps_of
 from tilewright.ir.types import element_bits
 from tilewright.ir.verifiers.dma import check_burst, check_packet
 from tilewright.ir.verifiers.registry import Scope, rule
+from tilewright.rolling import OUTSIDE, ROW, TASKS
 from tilewright.target import Arch, Tile, TileKind
 
 SCRATCHPAD_WORDS = 32
@@ -149,6 +151,25 @@ def _task(op: aiex.DMAConfigureTaskOp | aiex.DMAConfigureTaskForOp, scope: Scope
 def _in_a_sequence(op: Operation, scope: Scope) -> None:
     if not ancestor(op, aie.RuntimeSequenceOp):
         raise error(op, f"{op.name} can stand only in a runtime sequence")
+
+
+@rule(aiex.RolledOp)
+def _rolled(op: aiex.RolledOp, scope: Scope) -> None:
+    rows, blocks = op.rows, op.body.blocks
+    if len(rows) % ROW or len(blocks) != 1 or not isinstance(blocks[0].first_op, aiex.StepOp):
+        raise error(op, f"this needs {ROW} numbers a row, and one block that opens with aiex.step")
+    steps = steps_of(op)
+    for step in steps:
+        if len(step) > 2 and any(i.name in TASKS or isinstance(i, aiex.TaskUse) for i in step):
+            raise error(step[0], "a task, or its use, must be a step of its own")
+    lasts = [step[-1] for step in steps]
+    tasks = [last.task.owner if isinstance(last, aiex.TaskUse) else None for last in lasts]
+    for row, (step_number, number, _) in enumerate(rows_of(op)):
+        if not 0 <= step_number < len(steps):
+            raise error(op, f"row {row} names step {step_number}, of {len(steps)}")
+        if (task := tasks[step_number]) and number != OUTSIDE:
+            if not 0 <= number < row or lasts[rows[ROW * number]] is not task:
+                raise error(op, f"row {row} uses a task that row {number} has not made")
 
 
 @rule(aiex.DMAStartBdChainOp, aiex.DMAStartBdChainForOp)

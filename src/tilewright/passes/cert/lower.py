@@ -97,7 +97,7 @@ class _Lowering:
 
     def _plan(self, sequence: aie.RuntimeSequenceOp) -> _Plan:
         plan: _Plan = []
-        for op, instruction in instructions_of(sequence, fold_window=False):
+        for instruction, op, _ in instructions_of(sequence, fold_window=False):
             if isinstance(instruction, txn.AddressPatch):
                 _patch(plan, op, instruction)
             else:

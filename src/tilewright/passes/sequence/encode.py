@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from xdsl.ir import Operation
 
-from tilewright.diagnostics import DesignError
+from tilewright.diagnostics import DesignError, Location
 from tilewright.formats import transaction as txn
-from tilewright.ir import error
+from tilewright.ir import error, location_of
 from tilewright.ir.builder import Symbols, body_of
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.aiex.npu import SCRATCHPAD_FUNCTIONS
 from tilewright.ir.op import Scalar
+from tilewright.ir.rolls import moved_down, rows_of, steps_of
 from tilewright.passes.sequence.npu import absolute_address, words_of
-from tilewright.target import BlockWrite, MaskWrite, Write
+from tilewright.target import BlockWrite, MaskWrite, TileKind, Write
+from tilewright.target.descriptor import LAYOUTS
 
 _WORD = 0xFFFFFFFF
+_ADDRESS_WORD = LAYOUTS[TileKind.SHIM].address_word
 _CHECKED_ALREADY = aiex.NpuAssertBdFieldOp | aiex.NpuAssertBdDivisibleOp | aiex.NpuControlPacketOp
 
 
@@ -80,12 +84,47 @@ def instruction_for(
     return None
 
 
+class Encoded(NamedTuple):
+    instruction: txn.Op
+    origin: Operation
+    location: Location | None
+
+
 def instructions_of(
     sequence: aie.RuntimeSequenceOp, *, fold_window: bool = True
-) -> Iterator[tuple[Operation, txn.Op]]:
+) -> Iterator[Encoded]:
     device = aie.device_of(sequence)
     assert device is not None
     symbols = Symbols(device)
-    for op in body_of(sequence).ops:
-        if (instruction := instruction_for(op, symbols, fold_window)) is not None:
-            yield op, instruction
+
+    def encode(ops: Iterable[Operation]) -> Iterator[Encoded]:
+        for op in ops:
+            if isinstance(op, aiex.RolledOp):
+                steps = [(step[0], list(encode(step[1:]))) for step in steps_of(op)]
+                for step, elements, lines in rows_of(op):
+                    yield from _turn(*steps[step], elements, lines)
+            elif (instruction := instruction_for(op, symbols, fold_window)) is not None:
+                yield Encoded(instruction, op, location_of(op))
+
+    return encode(body_of(sequence).ops)
+
+
+def _turn(marker: Any, step: list[Encoded], elements: int, lines: int) -> Iterator[Encoded]:
+    """A step's instructions, with its transfer `elements` further on."""
+    bits = elements and elements * marker.element_bits
+    for instruction, origin, location in step:
+        location = moved_down(location, lines)
+        if bits and isinstance(instruction, txn.AddressPatch):
+            unfolded = bits // 8 + getattr(origin, "arg_plus", 0) % (1 << 32)
+            if bits % 32 or not 0 <= unfolded <= _WORD:
+                message = "a transfer must start at a whole word in its buffer's first 4 GiB"
+                raise DesignError(message, location)
+            offset = instruction.offset + bits // 8 & _WORD
+            instruction = txn.AddressPatch(instruction.address, instruction.argument, offset)
+        elif bits and isinstance(instruction, BlockWrite) and marker.moves_descriptors:
+            words = list(instruction.words)
+            if len(words) <= _ADDRESS_WORD:
+                raise DesignError("this block write is too short for a descriptor", location)
+            words[_ADDRESS_WORD] = words[_ADDRESS_WORD] + bits // 8 & _WORD
+            instruction = BlockWrite(instruction.address, tuple(words))
+        yield Encoded(instruction, origin, location)

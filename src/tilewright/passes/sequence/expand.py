@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from xdsl.dialects import scf
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation, Region
 
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, replace, walk
 from tilewright.ir.dialects import aie, aiex
+from tilewright.ir.rolls import Roller
 from tilewright.passes import canonicalize, control_flow
 
 MAX_UNROLLED_OPS = 2_000_000
+_PEELED_AT_ONCE = 32
 
 
 def materialize_chains(device: aie.DeviceOp) -> None:
@@ -55,26 +57,33 @@ def substitute_allocations(device: aie.DeviceOp) -> None:
         replace(op, Builder.before(op)(task).result)
 
 
-def unroll_loops(device: aie.DeviceOp) -> None:
+def unroll_loops(device: aie.DeviceOp, *, rolled: bool = False) -> None:
     """Unrolls a sequence's loops of constant length: the controller has no branches."""
     for sequence in children(device, aie.RuntimeSequenceOp):
-        budget = MAX_UNROLLED_OPS
+        unroller, roller, block = _Unroller(), Roller(sees_all_uses=True), body_of(sequence)
+        canonicalize.rewrite_block(block, unroller.rewrite, roller.take if rolled else None)
+        roller.finish()
 
-        def rewrite(op: Operation) -> bool:
-            nonlocal budget
-            values = control_flow.iterations(op) if isinstance(op, scf.ForOp) else None
-            if values is None or not isinstance(op, scf.ForOp):
-                return canonicalize.fold_op(op)
-            budget -= control_flow.trip_count(values) * sum(1 for _ in walk(op))
-            if budget < 0:
-                message = (
-                    f"unrolled, this loop makes the sequence longer than {MAX_UNROLLED_OPS} ops"
-                )
-                raise error(op, message, help="let a transfer's repeat count do the repeating")
-            results: list[SSAValue] = control_flow.peel(
-                op, values, op.iter_args, Builder.before(op)
-            )
+
+class _Unroller:
+    def __init__(self) -> None:
+        self.budget = MAX_UNROLLED_OPS
+
+    def rewrite(self, op: Operation) -> bool:
+        """Peels a few iterations off a loop, so that a long one is never all there at once."""
+        values = control_flow.iterations(op) if isinstance(op, scf.ForOp) else None
+        if values is None or not isinstance(op, scf.ForOp):
+            return canonicalize.fold_op(op)
+        count, size = control_flow.trip_count(values), sum(1 for _ in walk(op))
+        if count * size > self.budget:
+            message = f"unrolled, this loop makes the sequence longer than {MAX_UNROLLED_OPS} ops"
+            raise error(op, message, help="let a transfer's repeat count do the repeating")
+        now, at = values[:_PEELED_AT_ONCE], Builder.before(op)
+        self.budget -= len(now) * size
+        results = control_flow.peel(op, now, op.iter_args, at)
+        if len(now) == count:
             replace(op, *results)
-            return True
-
-        canonicalize.rewrite_block(body_of(sequence), rewrite)
+        else:
+            start = at.constant(values[len(now)], op.lb.type)  # type: ignore[arg-type]
+            op.operands = [start, op.ub, op.step, *results]
+        return True

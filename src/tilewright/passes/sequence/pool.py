@@ -14,6 +14,7 @@ from xdsl.ir import BlockArgument, Operation, OpResult, Region, SSAValue
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, children, contains, descendants, erase, replace, walk
 from tilewright.ir.dialects import aie, aiex
+from tilewright.ir.rolls import unroll_all
 from tilewright.passes.sequence.dynamic import configuring_op, origins
 
 Task = aiex.DMAConfigureTaskOp
@@ -25,6 +26,7 @@ def draw_from_pool(device: aie.DeviceOp) -> None:
         control = [op for op in walk(sequence) if op.regions and op.name.startswith("scf.")]
         if not any(contains(op, Task, aiex.TaskUse) for op in control):
             continue
+        unroll_all(sequence)
         for op in control:
             if not isinstance(op, scf.ForOp | scf.IfOp):
                 raise error(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, OpResult, Region, SSAValue
 
-from tilewright.ir.codecs import BOOL, I32, REFERENCE, SYMBOL, TYPE, U8
+from tilewright.ir.codecs import BOOL, FLAG, I32, NATURAL, REFERENCE, SYMBOL, TABLE, TYPE, U8
 from tilewright.ir.dialects.aie.array import OnTile, RuntimeSequenceOp, index
 from tilewright.ir.dialects.aiex.npu import EXPAND_MODE
 from tilewright.ir.dialects.attributes import DIRECTION, PACKET, Packet, keywords
@@ -126,6 +128,32 @@ class DMAStartBdChainForOp(Op):
     repeat_count: int = attribute(I32, default=0)
     result: OpResult = result(index)
     syntax = " $symbol($args) : ($args:type) for $alloc$attrs"
+
+
+class RolledOp(Op):
+    """A stretch of a sequence as its distinct steps, and a row of three numbers for each turn.
+
+    The first is the step. The second is, for a transfer, how many elements further on it starts,
+    and for the use of a task, the row that made the task. The third is how many lines further down
+    the turn was written. This op is Tilewright's own.
+    """
+
+    name = "aiex.rolled"
+    rows: Sequence[int] = attribute(TABLE)
+    body: Region = region()
+    syntax = " $body$attrs"
+    parents = (RuntimeSequenceOp.name,)
+    implicit_end = True
+    terminated_in_generic_form = False
+
+
+class StepOp(Op):
+    """Opens a step of an `aiex.rolled`, and says what it takes to move the step's transfer."""
+
+    name = "aiex.step"
+    element_bits: int = attribute(NATURAL, default=0)
+    moves_descriptors: bool = attribute(FLAG, default=False)
+    parents = (RolledOp.name,)
 
 
 class SetLockOp(Op):

@@ -1,0 +1,137 @@
+"""A rolled sequence must give the bytes and the lines that its plain ops give."""
+
+import random
+
+import numpy as np
+import pytest
+
+import aie.iron as iron
+from aie.dialects import aiex as builders
+from aie.dialects import arith
+from aie.extras import types as T
+from aie.iron import ObjectFifo, Program, Runtime, TaskGroup
+from aie.iron.controlflow import range_
+from tests.support.compiler import fifo, ops, refusal, run_build, through, transfer, words
+from tests.support.front import array
+from tilewright import ir, rolling
+from tilewright.compiler import compile_module
+from tilewright.formats.xclbin import Xclbin
+from tilewright.ir.dialects import aiex
+
+LOOP = fifo("in", "%shim", "%mem", 16) + fifo("out", "%mem", "%shim", 16)
+LOOP += "aie.objectfifo.link [@in] -> [@out]([] [])\n"
+LENGTH = 1 << 14
+
+
+def outcome(module):
+    built = compile_module(module)
+    (lines,) = Xclbin.from_bytes(built.xclbin()).extras.debug_map.sequences
+    rolls = ops(built.module, aiex.RolledOp)
+    return built.instructions(), [lines.location_of(n) for n in range(len(lines.steps))], rolls
+
+
+def assert_rolling_changes_nothing(make, monkeypatch):
+    monkeypatch.setattr(rolling, "PLAIN_OPS", 1 << 30)
+    *plain, rolls = outcome(make())
+    assert not rolls
+    monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
+    *rolled, rolls = outcome(make())
+    assert rolls
+    assert rolled == plain
+
+
+def recorded(sequence, dtype=np.int32):
+    inbox = ObjectFifo(array(16, dtype=dtype), name="inbox")
+    outbox = inbox.cons().forward(name="outbox")
+    whole = array(LENGTH, dtype=dtype)
+    runtime = Runtime(sequence, [whole, whole, inbox.prod(), outbox.cons()])
+    return Program(iron.get_current_device(), runtime).resolve_program()
+
+
+def overlapping_groups(seed):
+    def sequence(x, y, source, sink):
+        rng, pending = random.Random(seed), []
+        for _ in range(80):
+            pending.append(TaskGroup())
+            shape = rng.choice([([16], [1]), ([2, 8], [64, 1]), ([1031, 4], [8, 1])])
+            for move, data in ((source.fill, x), (sink.drain, y)):
+                place = {"offset": 4 * rng.randrange(500), "sizes": shape[0], "strides": shape[1]}
+                move(data, wait=data is y, group=pending[-1], **place)
+            if rng.random() < 0.02:
+                builders.npu_preempt(1)  # Ends a roll while its tasks are still in flight.
+            while len(pending) > rng.randrange(3):
+                pending.pop(0).finish()
+        for group in pending:
+            group.finish()
+
+    return sequence
+
+
+@pytest.mark.parametrize(("seed", "dtype"), [(0, np.int32), (1, np.int8), (2, np.int16)])
+def test_a_python_loop_of_tasks(seed, dtype, monkeypatch):
+    def make():
+        return recorded(overlapping_groups(seed), dtype).to_xdsl(rolled=True)
+
+    assert_rolling_changes_nothing(make, monkeypatch)
+
+
+def test_a_loop_that_the_compiler_unrolls(monkeypatch):
+    def sequence(x, y, source, sink):
+        for outer in range_(3):
+            for inner in range_(40):
+                group, at = TaskGroup(), arith.index_cast(outer * 640 + inner * 16, to=T.i32())
+                source.fill(x, offset=at, sizes=[16], group=group)
+                sink.drain(y, offset=at, sizes=[16], group=group, wait=True)
+                group.finish()
+
+    assert_rolling_changes_nothing(lambda: recorded(sequence).to_xdsl(rolled=True), monkeypatch)
+
+
+def copying_text(count):
+    buffer = f"memref<{16 * count}xi32>"
+    steps = ""
+    for n in range(count):
+        task = transfer("in", f"%x : {buffer}", 16, name=f"%t{n}")
+        steps += task.replace("offset = 0", f"offset = {16 * (count - 1 - n)}")
+        steps += f"""
+        aiex.npu.dma_memcpy_nd(%y[0, 0, {n}, 0][1, 1, 1, 16][0, 0, 16, 1])
+            {{id = 9 : i64, metadata = @out}} : {buffer}
+        aiex.npu.dma_wait {{symbol = @out}}
+        aiex.dma_free_task(%t{n})"""
+    return through(LOOP, 16 * count, fill=steps, drain="\n")
+
+
+def rolled(text):
+    return ir.parse_module(text, "design.mlir", rolled=True)
+
+
+def test_text_keeps_the_line_of_each_turn(monkeypatch):
+    assert_rolling_changes_nothing(lambda: rolled(copying_text(30)), monkeypatch)
+
+
+def test_a_printed_roll_compiles_and_runs(monkeypatch):
+    monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
+    text = ir.print_module(rolled(copying_text(30)))
+    assert text.count("aie.dma_bd") < 5
+    result = run_build(compile_module(rolled(text)), words(480))[1]
+    assert np.array_equal(result, words(480).reshape(30, 16)[::-1].ravel())
+    message, *_ = refusal(text.replace("rows = array<i64: 0, ", "rows = array<i64: 77, "))
+    assert message.startswith("row 0 names step 77")
+
+
+def test_an_error_in_a_late_turn_names_its_own_line(monkeypatch):
+    monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
+    text = copying_text(30).replace("aiex.dma_free_task(%t21)", "aiex.dma_free_task(%t20) // this")
+    message, line, _ = refusal(text, lambda text: compile_module(rolled(text)).instructions())
+    assert message == "this task has been freed already"
+    assert line.endswith("// this")
+
+
+def test_users_see_the_ops_that_they_made(monkeypatch):
+    texts, digests = [], set()
+    for plain in (1 << 30, 5):
+        monkeypatch.setattr(rolling, "PLAIN_OPS", plain)
+        texts.append(str(recorded(overlapping_groups(0))))
+        digests |= {recorded(overlapping_groups(seed)).digest() for seed in (0, 1)}
+    assert texts[0] == texts[1]
+    assert len(digests) == 4
