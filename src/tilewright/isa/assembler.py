@@ -34,7 +34,7 @@ _ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
 _LISTED_SECTION = re.compile(r"Disassembly of section (\S+):")
 _LISTED_LABEL = re.compile(r"[0-9a-f]{8} <(\S+)>:")
 _LISTED_RELOCATION = re.compile(rf"[0-9a-f]+:\s+R_AIE_(\d{{1,3}})\s+({NAME}\S*)")
-_LISTED_BYTES = re.compile(r"\s*[0-9a-f]+:(?: [0-9a-f]{2}(?=\s))+")
+_LISTED_BYTES = re.compile(r"\s*[0-9a-f]+:((?: [0-9a-f]{2}(?=\s))*)")
 _LISTED_FORMAT = re.compile(r":\s+file format \S+$")
 
 _WIDTHS = {".byte": 1, ".short": 2, ".hword": 2, ".2byte": 2, ".quad": 8, ".8byte": 8}
@@ -84,6 +84,7 @@ class _Assembler:
         self._parsed: dict[str, Instruction] = {}
         self._last_bundle = 0
         self._total = 0
+        self._in_listing = False
         self._switch([".text"])
         self._directives: dict[str, Callable[[list[str]], None]] = {
             ".section": self._switch,
@@ -283,6 +284,7 @@ class _Assembler:
         """Takes the lines that only a listing has."""
         if found := _LISTED_SECTION.fullmatch(line):
             self._switch([found[1], '"ax"'])
+            self._in_listing = True
         elif found := _LISTED_LABEL.fullmatch(line):
             self._define(found[1], self._section.name, self._section.size)
             self._bind([found[1]], "local" if found[1].startswith(".") else "global")
@@ -300,7 +302,8 @@ class _Assembler:
             if ":" in text:
                 if self._listed(text.strip()):
                     return None
-                if listed := _LISTED_BYTES.match(text):
+                listed = _LISTED_BYTES.match(text)
+                if listed and (listed[1] or self._in_listing):
                     at = listed.end()
                 while label := _LABEL.match(text, at):
                     self._define(label[1], self._section.name, self._section.size)

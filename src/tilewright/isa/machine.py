@@ -57,6 +57,7 @@ class InstructionSet:
         self.patches = table.patches
         self.delay_slots = table.facts["delay_slots"]
         self.program_bytes = table.facts["program_bytes"]
+        self.data_bytes = table.facts["data_bytes"]
         self.loop_setup = table.facts["loop_setup"]
         self._table = table
         self._spellings = {register.lower(): register for register in table.widths}

@@ -3,9 +3,27 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 
-from tilewright.diagnostics import InputError
+from tilewright.diagnostics import DesignError, InputError, TilewrightError
 from tilewright.files import read_bytes
+
+
+def _machine_code(data: bytes) -> Iterator[str]:
+    from tilewright.formats import control_elf, core_elf, elf32
+    from tilewright.report import cores
+
+    is_ours = core_elf.is_core_elf(data) or control_elf.is_control_elf(data)
+    if not cores.has_cores(data) or (elf32.is_elf(data) and not is_ours):
+        return
+    try:
+        for program in cores.programs(data, ""):
+            try:
+                yield from program.summary()
+            except DesignError as error:
+                yield f"{program.title or 'machine code'}: {error.diagnostic.message}"
+    except TilewrightError as error:
+        yield f"its machine code cannot be read: {error.diagnostic.message}"
 
 
 def main(argv: list[str]) -> int:
@@ -28,5 +46,5 @@ def main(argv: list[str]) -> int:
         raise InputError(
             f"{options.file}: {error.diagnostic.message}", help=error.diagnostic.help
         ) from None
-    print(text)
+    print("\n".join([text, *_machine_code(data)]))
     return 0

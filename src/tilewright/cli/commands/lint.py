@@ -1,16 +1,18 @@
-"""Finds commands in lit tests that work on only some machines."""
+"""Finds hazards in machine code, and commands in lit tests that work on only some machines."""
 
 from __future__ import annotations
 
 import argparse
 import codecs
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from tilewright import files
 from tilewright.diagnostics import InputError
+from tilewright.hostcode.objects import is_portable
 from tilewright.testing import lint
 
 _TEST_SUFFIXES = (".lit", ".mlir", ".py", ".test", ".cc", ".cpp")
@@ -53,10 +55,53 @@ def _check(path: Path, fix: bool) -> int:
     return len(problems)
 
 
+def _is_machine_code(path: Path, arch: str | None) -> bool:
+    """Assembly, or anything that is not text. Whatever has RUN lines is a lit test."""
+    from tilewright.report import cores
+
+    if path.is_dir():
+        return False
+    data = files.read_bytes(path)
+    if cores.has_cores(data) or is_portable(data):
+        return True
+    text = files.decode_text(data)
+    named = arch is not None or path.suffix.lower() in cores.ASSEMBLY_SUFFIXES
+    return not lint.is_lit_test(text) and (named or "\0" in text)
+
+
+def _check_code(path: Path, arch: str | None, stack_size: int | None) -> int:
+    from tilewright.report.cores import machine_code
+
+    programs = machine_code(str(path), arch)
+    found = [each for program in programs for each in program.diagnostics(str(path), stack_size)]
+    for diagnostic in found:
+        print(diagnostic, file=sys.stderr)
+    return sum(diagnostic.severity == "error" for diagnostic in found)
+
+
+def _size(text: str) -> int:
+    if not re.fullmatch(r"0x[0-9a-fA-F]{1,8}|\d{1,9}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of bytes")
+    return int(text, 16 if text.startswith("0x") else 10)
+
+
 def main(argv: list[str]) -> int:
+    from tilewright.isa import ARCHITECTURES
+
     parser = argparse.ArgumentParser(prog="tilewright lint", description=__doc__)
-    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="a test, or a folder")
-    parser.add_argument("--fix", action="store_true", help="rewrite what can be rewritten safely")
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="an xclbin, ELF, object, assembly or raw code; or a lit test, or a folder of them",
+    )
+    parser.add_argument("--fix", action="store_true", help="rewrite what is safe to, in lit tests")
+    parser.add_argument("--arch", choices=ARCHITECTURES, help="where the file does not say")
+    parser.add_argument("--stack-size", type=_size, metavar="BYTES", help="the room for the stack")
     options = parser.parse_args(argv)
-    tests = [test for given in options.paths for test in _tests(given)]
-    return int(sum(_check(test, options.fix) for test in tests) > 0)
+    code = [path for path in options.paths if _is_machine_code(path, options.arch)]
+    tests = [test for given in options.paths if given not in code for test in _tests(given)]
+    problems = sum(_check(test, options.fix) for test in tests)
+    problems += sum(_check_code(path, options.arch, options.stack_size) for path in code)
+    return int(problems > 0)

@@ -1,0 +1,145 @@
+"""Finds schedules that the exposed pipeline executes wrongly."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Iterator
+
+from tilewright.isa.code import Code, Finding
+from tilewright.isa.flow import Flow, Node, branch_of
+from tilewright.isa.model import Instruction
+
+_LOOP_REGISTERS = ("ls", "le", "lc")
+_PART_WORD = "partword"
+
+
+def _work(flow: Flow, node: Node) -> tuple[Instruction, ...]:
+    return flow.code.bundle(node.address).work if node in flow.successors else ()
+
+
+def _cycles(count: int) -> str:
+    return "1 cycle" if count == 1 else f"{count} cycles"
+
+
+def _later(flow: Flow, start: Node, most: int) -> Iterator[tuple[int, Node, str]]:
+    """What can issue up to `most` cycles after `start`, with the way that it is reached."""
+    reached = {start: ""}
+    for distance in range(1, most + 1):
+        reached, previous = {}, reached
+        for node, way in previous.items():
+            for following in sorted(flow.successors.get(node, ())):
+                how = way
+                if flow.loops.get(node) == following.address:
+                    how = ", across the loop's back edge"
+                elif node.slots == 1 and not way:
+                    how = ", across a branch"
+                reached.setdefault(following, how)
+        for node, way in reached.items():
+            yield distance, node, way
+
+
+def _clash(
+    flow: Flow,
+    first: tuple[Instruction, Node],
+    second: tuple[Instruction, Node],
+    gap: int,
+    way: str,
+) -> Finding | None:
+    (one, start), (other, end) = first, second
+    unit = flow.code.isa.conflict(one, other, gap, precautions=False)
+    if unit is None:
+        return None
+    earlier = (("the earlier one is", start.address),) if gap else ()
+    if unit == _PART_WORD and _PART_WORD in one.form.flags & other.form.flags:
+        needed = sum(resource.unit == _PART_WORD for resource in one.form.resources)
+        message = f"two part-word stores are {_cycles(gap)} apart{way}, and must be {needed}"
+        return Finding(
+            "store-spacing", end.address, message, earlier, "put more bundles between them"
+        )
+    when = f"issues {_cycles(gap)} after" if gap else "shares its bundle with"
+    what = (
+        "data memory during a part-word store" if unit == _PART_WORD else f"the unit {unit} at once"
+    )
+    message = f"'{other}' {when} '{one}'{way}, and both need {what}"
+    return Finding("resource-conflict", end.address, message, earlier, "move one of them")
+
+
+def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
+    work = _work(flow, node)
+    for one, other in itertools.combinations(work, 2):
+        yield _clash(flow, (one, node), (other, node), 0, "")
+    for one in work:
+        last = max((resource.stage for resource in one.resources()), default=1)
+        for gap, later, way in _later(flow, node, last - 1):
+            for other in _work(flow, later):
+                yield _clash(flow, (one, node), (other, later), gap, way)
+
+
+def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
+    if node in flow.loops and any(_PART_WORD in each.form.flags for each in _work(flow, node)):
+        yield Finding(
+            "loop-end-store",
+            node.address,
+            "a part-word store is in the last bundle of a zero-overhead loop, where silicon has "
+            "been seen to lose it",
+            (("the loop starts", flow.loops[node]),),
+            "end the loop with another bundle; in C++, unroll the loop differently",
+        )
+
+
+def _loop_setup(flow: Flow, setup: Node) -> Iterator[Finding]:
+    """Measures in bytes from the start of one bundle to the start of the other."""
+    written = {access.register for each in _work(flow, setup) for access in each.writes()}
+    if not (registers := [register for register in _LOOP_REGISTERS if register in written]):
+        return
+    needed = flow.code.isa.loop_setup
+    waiting, done = [(0, setup)], set()
+    while waiting:
+        distance, node = heapq.heappop(waiting)
+        if distance >= needed or node in done or node not in flow.successors:
+            continue
+        done.add(node)
+        if node in flow.loops and node.address - setup.address < needed:
+            yield Finding(
+                "loop-setup",
+                setup.address,
+                f"{registers[0]} is set {distance} bytes before the loop's last bundle, "
+                f"and must be {needed}",
+                (("the loop ends", node.address),),
+                "set the loop up earlier, or lengthen the bundles between with nops",
+            )
+        for following in flow.successors[node]:
+            heapq.heappush(waiting, (distance + flow.code.bundle(node.address).size, following))
+
+
+def _branch_in_delay_slot(flow: Flow, node: Node) -> Iterator[Finding]:
+    if node.slots and branch_of(flow.code.bundle(node.address)):
+        yield Finding(
+            "delay-slot",
+            node.address,
+            "a branch is in the delay slots of another",
+            (("the first is", node.branch),),
+            f"put {flow.code.isa.delay_slots} bundles after each branch",
+        )
+
+
+def explored(code: Code) -> Flow:
+    flow = Flow(code)
+    flow.explore(start for start in code.functions if start in code)
+    flow.explore_rest()
+    return flow
+
+
+def lint(code: Code, flow: Flow | None = None) -> list[Finding]:
+    """Every hazard on any path, in the order of addresses. `stack.py` checks the stack."""
+    flow = flow or explored(code)
+    found = [
+        Finding("bad-instruction", address, "the core can reach bytes that are no bundle")
+        for address in flow.undecodable
+    ]
+    for node in sorted(flow.successors):
+        if _work(flow, node):
+            for check in (_loop_end_store, _conflicts, _loop_setup, _branch_in_delay_slot):
+                found += filter(None, check(flow, node))
+    return sorted(dict.fromkeys(found), key=lambda finding: (finding.address, finding.kind))
