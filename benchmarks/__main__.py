@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-MODULES = ("matmul", "simulator", "turnaround")
+MODULES = ("matmul", "simulator", "emulator", "turnaround", "scaling")
 
 
 def main(names: list[str]) -> int:
@@ -20,12 +20,7 @@ def main(names: list[str]) -> int:
         os.environ["NPU_CACHE_HOME"] = cache
         for module in names or MODULES:
             for row in importlib.import_module(f"benchmarks.{module}").MEASUREMENTS:
-                ours, theirs = row.measure()
-                print(
-                    f"{row.name}: {ours * 1e3:.0f} ms, {ours / theirs:.3g} x {row.yardstick}"
-                    f" (target {row.target:g})",
-                    flush=True,
-                )
+                print(row.result(), flush=True)
     return 0
 
 

@@ -11,11 +11,24 @@ from typing import NamedTuple
 IMPORT = "python -c 'import numpy'"
 
 
+class Result(NamedTuple):
+    seconds: float
+    yardstick: float
+    remark: str = ""
+
+
 class Measurement(NamedTuple):
     name: str
-    measure: Callable[[], tuple[float, float]]  # Our seconds, and the yardstick's.
+    measure: Callable[[], tuple[float, float] | Result]
     yardstick: str
     target: float
+
+    def result(self) -> str:
+        ours, theirs = self.measure()
+        return (
+            f"{self.name}: {ours * 1e3:.0f} ms, {ours / theirs:.3g} x {self.yardstick}"
+            f" (target {self.target:g})"
+        )
 
 
 def best_of(count: int, work: Callable[[], object]) -> float:

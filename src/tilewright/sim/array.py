@@ -73,7 +73,7 @@ class Array:
         self.engine = native.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(checks=settings.checks)
-        self._machines: dict[Tile, Machine] = {}
+        self.machines: dict[Tile, Machine] = {}
         self._pdi = _NOTHING
         self._job = Job(_NOTHING, ())
         self._program = Program(device)
@@ -99,7 +99,7 @@ class Array:
             if self._job.extras and self._job.extras is not self._extras:
                 debug_map += self._job.extras.debug_map
             self._names = Names(
-                self.engine, debug_map, self._pdi, self._job.instructions, self._machines
+                self.engine, debug_map, self._pdi, self._job.instructions, self.machines
             )
         return self._names
 
@@ -222,7 +222,7 @@ class Array:
     def _attend_core(self, notice: Notice) -> None:
         tile, _ = self.engine.place_of(notice.agent)
         found: Diagnostic | str | None
-        if tile in self._machines:
+        if tile in self.machines:
             from tilewright.sim.emulator import cores
 
             found = cores.attend(self.names, tile, notice.first)
@@ -240,12 +240,12 @@ class Array:
         if not hostcode.is_image(program):
             from tilewright.sim.emulator import cores
 
-            machine = self._machines[tile] = cores.make_machine(
+            machine = self.machines[tile] = cores.make_machine(
                 self.names, tile, program, self.settings
             )
             self.engine.start_core(tile, machine.entry, machine.address)
             return
-        self._machines.pop(tile, None)
+        self.machines.pop(tile, None)
         blobs = self._extras.blobs
         if self._job.extras and self._job.extras is not self._extras:
             blobs = {**blobs, **self._job.extras.blobs}

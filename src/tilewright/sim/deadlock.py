@@ -99,9 +99,7 @@ class Explainer:
                 and (place := hostcode.read_place(state.place))
             ):
                 notes.append(Note(f"in {place[1]}", place[0]))
-            if not self.names.core_info(tile).code:
-                notes += self.names.whereabouts(tile, state.site)
-            return notes
+            return notes + self._addresses(tile, state)
         info = self.names.channel_info(agent)
         if state.wait == Wait.STREAM_OUT and len(self.engine.route(agent, state.packet).sinks) > 1:
             full = [self.engine.place_of(sink)[0] for sink in self.graph.causes(agent)]
@@ -122,6 +120,10 @@ class Explainer:
 
     def _line(self, tile: Tile, state: State) -> Location | None:
         return self.names.site(tile, state.site).location
+
+    def _addresses(self, tile: Tile, state: State) -> list[Note]:
+        """Where machine code waits, unless a line of the user's says it better."""
+        return [] if self.names.core_info(tile).code else self.names.whereabouts(tile, state.site)
 
     def fifo_line(self, channel: int) -> Location | None:
         info = self.names.channel_info(channel)
@@ -264,7 +266,10 @@ class Explainer:
             Wait.CASCADE_IN: ", but no neighbour's cascade points at it",
             Wait.CASCADE_OUT: ", but no neighbour takes its cascade",
         }.get(Wait(state.wait), "")
-        return Cause([Note(f"{self.names.agent(agent)} {text}", location)], advice, keep)
+        notes = [Note(f"{self.names.agent(agent)} {text}", location)]
+        if slot == Slot.CORE and state.wait != Wait.DONE:
+            notes += self._addresses(tile, state)
+        return Cause(notes, advice, keep)
 
     def _released_so_far(self, waiter: int) -> str:
         state = self.state(waiter)

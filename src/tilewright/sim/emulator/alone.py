@@ -35,7 +35,7 @@ _SERVICES = {
 }
 
 
-class _Interface(ctypes.Structure):
+class Interface(ctypes.Structure):
     """`tw_core`."""
 
     _fields_ = (
@@ -82,7 +82,7 @@ class Core:
         self._callbacks = [self._callback(name) for name in _SERVICES]
         addresses = (ctypes.cast(each, c_void_p) for each in self._callbacks)
         self._services = (c_void_p * len(_SERVICES))(*addresses)
-        self._interface = _Interface(services=ctypes.addressof(self._services), row=2)
+        self._interface = Interface(services=ctypes.addressof(self._services), row=2)
         for number, start in enumerate(range(0, len(_MEMORY), WINDOWS.step)):
             self._interface.window[number] = ctypes.addressof(self._memory) + start
             self._interface.written[number] = ctypes.addressof(self._written) + start // 4

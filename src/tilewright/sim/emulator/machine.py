@@ -10,9 +10,8 @@ from typing import NamedTuple
 from tilewright import cache
 from tilewright.sim.emulator import layout, library
 
-#: Compiling takes about as long as interpreting this many bundles for each byte of a program.
-_HEAT_FOR_A_BYTE = 20_000
-_LEAST_HEAT = 20_000_000
+#: A program is translated once it has run so many bundles, and so many for each of its bytes.
+_LEAST_HEAT, _HEAT_FOR_A_BYTE = 1_000_000, 500
 _NEVER = (1 << 64) - 1
 WINDOWS = range(0x40000, 0x80000, 0x10000)
 

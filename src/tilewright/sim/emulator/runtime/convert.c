@@ -80,7 +80,8 @@ INLINE void narrow(machine *m, const step *s, u8 *frame, u32 narrow, u32 wide) {
   }
 }
 
-STEP(widen){EACH_WIDTH(widen)} STEP(narrow){EACH_WIDTH(narrow)}
+STEP(widen) { EACH_WIDTH(widen); }
+STEP(narrow) { EACH_WIDTH(narrow); }
 
 STEP(from_bf16) {
   for (u32 i = 0; i < 16; i++) ((u32 *)AT(0))[i] = (u32)((const u16 *)AT(1))[i] << 16;
@@ -93,7 +94,7 @@ STEP(to_bf16) {
   for (u32 i = 0; i < 16; i++) {
     u32 bits = ((const u32 *)AT(1))[i], kept = bits >> 16, rest = bits & 0xFFFF;
     u32 own = mode & 6 ? mode : mode ^ bits >> 31;
-    if ((bits & 0x7FFFFFFF) > 0x7F800000) kept |= !(kept & 0x7F) << 6;
+    if ((bits & 0x7FFFFFFF) > 0x7F800000) kept |= !(kept & 0x7F);
     else kept += rounds_up(own, 0, kept & 1, rest, 0x8000);
     ((u16 *)AT(0))[i] = kept;
   }

@@ -17,71 +17,92 @@ enum {
 enum { ACC32, ACC64, ACCFLOAT };
 #define MODE(accumulator, factors, variant) (accumulator | factors << 2 | variant << 4)
 
+/* A quarter of an accumulator. */
+typedef u32 narrow_sums __attribute__((vector_size(32), aligned(4)));
+typedef int64_t wide_sums __attribute__((vector_size(32), aligned(4)));
+typedef int32_t four_factors __attribute__((vector_size(16), aligned(4)));
+
 typedef struct factors {
   int32_t x[64], y[128];
-  int64_t sum[32];
+  union {
+    u32 narrow[32];
+    int64_t wide[16];
+  };
 } factors;
 
-INLINE void unpack_factors(factors *f, const u8 *x, const u8 *y, u32 setting, u32 x_bits,
-                           u32 y_bits) {
-  for (u32 i = 0; i < 512 / x_bits; i++) f->x[i] = lane(x, i, x_bits, setting & X_SIGNED);
-  for (u32 i = 0; i < 512 / y_bits; i++) f->y[i] = lane(y, i, y_bits, setting & Y_SIGNED);
+INLINE void unpack(int32_t *restrict lanes, const u8 *bytes, u32 bits, u32 is_signed) {
+  int32_t kept = is_signed || bits == 32 ? -1 : (1 << bits % 32) - 1;
+  for (u32 i = 0; i < 512 / bits; i++) lanes[i] = (int32_t)lane(bytes, i, bits, 1) & kept;
 }
 
-INLINE void matrix(factors *f, u32 rows, u32 depth, u32 columns) {
-  for (u32 row = 0; row < rows; row++)
-    for (u32 column = 0; column < columns; column++) {
-      int64_t sum = 0;
-      for (u32 k = 0; k < depth; k++)
-        sum += (int64_t)f->x[row * depth + k] * f->y[k * columns + column];
-      f->sum[row * columns + column] = sum;
-    }
+INLINE wide_sums widened(const int32_t *lanes) {
+  return __builtin_convertvector(*(const four_factors *)lanes, wide_sums);
 }
 
-INLINE void elementwise(factors *f, u32 lanes, u32 terms) {
-  for (u32 i = 0; i < lanes; i++)
-    f->sum[i] =
-        (int64_t)f->x[i] * f->y[i] + (terms > 1 ? (int64_t)f->x[lanes + i] * f->y[lanes + i] : 0);
-}
-
-/* Channels are interleaved in the data, the taps and the result. */
-INLINE void convolution(factors *f, u32 lanes, u32 taps, u32 channels) {
-  for (u32 i = 0; i < lanes * channels; i++) {
-    int64_t sum = 0;
-    for (u32 k = 0; k < taps; k++)
-      sum += (int64_t)f->x[i + k * channels] * f->y[k * channels + i % channels];
-    f->sum[i] = sum;
+/* Four rows by eight columns. */
+INLINE void narrow_matrix(factors *f, u32 depth) {
+  for (u32 row = 0; row < 4; row++) {
+    narrow_sums sum = {0};
+    for (u32 k = 0; k < depth; k++) sum += (u32)f->x[row * depth + k] * ((narrow_sums *)f->y)[k];
+    ((narrow_sums *)f->narrow)[row] = sum;
   }
 }
 
-/* An unsigned factor of 32 bits was taken as signed, which leaves each product 2^32 y short. */
-static void mend_unsigned(factors *f) {
-  for (u32 i = 0; i < 16; i++)
-    for (u32 k = 0; k < 2; k++)
-      if (f->x[i / 4 * 2 + k] < 0) f->sum[i] += f->y[4 * k + i % 4] * (1ll << 32);
+/* The factors of 32 bits were taken as signed, so an unsigned one is cut back to its `low_bits`. */
+INLINE void wide_matrix(factors *f, u32 depth, u32 columns, int64_t low_bits) {
+#pragma clang loop unroll(full)
+  for (u32 first = 0; first < 16; first += 4) {
+    wide_sums sum = {0};
+    for (u32 k = 0; k < depth; k++)
+      sum += (f->x[first / columns * depth + k] & low_bits) *
+             widened(f->y + k * columns + first % columns);
+    *(wide_sums *)(f->wide + first) = sum;
+  }
 }
 
-static int multiply(factors *restrict f, const u8 *x, const u8 *y, u32 setting) {
+/* Two products of 4x4 matrices, whose elements alternate. */
+INLINE void matrix_pair(factors *f) {
+  for (u32 i = 0; i < 32; i++) {
+    f->narrow[i] = 0;
+    for (u32 k = 0; k < 4; k++) f->narrow[i] += f->x[(i & 25) + 2 * k] * f->y[8 * k + i % 8];
+  }
+}
+
+/* Lane i is the sum over k of x[i + k * stride] * y[i % channels + k * stride]. With a channel for
+ * each lane that is an elementwise product, and with as many as the stride a convolution. */
+INLINE void sliding(factors *f, u32 lanes, u32 terms, u32 stride, u32 channels) {
+  for (u32 i = 0; i < lanes; i++) {
+    int64_t sum = 0;
+    for (u32 k = 0; k < terms; k++)
+      sum += (int64_t)f->x[i + k * stride] * f->y[i % channels + k * stride];
+    if (lanes == 16) f->wide[i] = sum;
+    else f->narrow[i] = (u32)sum;
+  }
+}
+
+INLINE int multiply(factors *restrict f, const u8 *x, const u8 *y, u32 setting) {
 #define SHAPE(mode, x_bits, y_bits, product)                                                       \
-  case mode: unpack_factors(f, x, y, setting, x_bits, y_bits), product; return 1
+  case mode:                                                                                       \
+    unpack(f->x, x, x_bits, setting &X_SIGNED), unpack(f->y, y, y_bits, setting &Y_SIGNED);        \
+    return product, 1
   switch (setting >> 1 & 0x7F) {
-    SHAPE(MODE(ACC32, 0, 0), 8, 4, matrix(f, 4, 16, 8));
-    SHAPE(MODE(ACC32, 1, 0), 8, 8, matrix(f, 4, 8, 8));
-    SHAPE(MODE(ACC32, 1, 1), 8, 8, elementwise(f, 32, 2));
-    SHAPE(MODE(ACC32, 1, 2), 8, 8, convolution(f, 4, 4, 8));
-    SHAPE(MODE(ACC32, 1, 3), 8, 8, convolution(f, 8, 8, 4));
-    SHAPE(MODE(ACC32, 1, 4), 8, 8, convolution(f, 32, 8, 1));
-    SHAPE(MODE(ACC32, 2, 0), 16, 8, matrix(f, 4, 4, 8));
-    SHAPE(MODE(ACC32, 3, 0), 16, 16, matrix(f, 4, 2, 8));
-    SHAPE(MODE(ACC32, 3, 1), 16, 16, elementwise(f, 32, 1));
-    SHAPE(MODE(ACC64, 0, 0), 32, 16,
-          (matrix(f, 4, 2, 4), setting & X_SIGNED ? (void)0 : mend_unsigned(f)));
-    SHAPE(MODE(ACC64, 2, 0), 16, 8, matrix(f, 2, 8, 8));
-    SHAPE(MODE(ACC64, 2, 1), 16, 8, matrix(f, 4, 8, 4));
-    SHAPE(MODE(ACC64, 3, 0), 16, 16, matrix(f, 2, 4, 8));
-    SHAPE(MODE(ACC64, 3, 1), 16, 16, matrix(f, 4, 4, 4));
-    SHAPE(MODE(ACC64, 3, 2), 16, 16, elementwise(f, 16, 2));
-    SHAPE(MODE(ACC64, 3, 3), 16, 16, convolution(f, 16, 4, 1));
+    SHAPE(MODE(ACC32, 0, 0), 8, 4, narrow_matrix(f, 16));
+    SHAPE(MODE(ACC32, 1, 0), 8, 8, narrow_matrix(f, 8));
+    SHAPE(MODE(ACC32, 1, 1), 8, 8, sliding(f, 32, 2, 32, 32));
+    SHAPE(MODE(ACC32, 1, 2), 8, 8, sliding(f, 32, 4, 8, 8));
+    SHAPE(MODE(ACC32, 1, 3), 8, 8, sliding(f, 32, 8, 4, 4));
+    SHAPE(MODE(ACC32, 1, 4), 8, 8, sliding(f, 32, 8, 1, 1));
+    SHAPE(MODE(ACC32, 2, 0), 16, 8, narrow_matrix(f, 4));
+    SHAPE(MODE(ACC32, 2, 1), 16, 8, matrix_pair(f));
+    SHAPE(MODE(ACC32, 3, 0), 16, 16, narrow_matrix(f, 2));
+    SHAPE(MODE(ACC32, 3, 1), 16, 16, sliding(f, 32, 1, 32, 32));
+    SHAPE(MODE(ACC64, 0, 0), 32, 16, wide_matrix(f, 2, 4, setting & X_SIGNED ? -1ll : UINT32_MAX));
+    SHAPE(MODE(ACC64, 2, 0), 16, 8, wide_matrix(f, 8, 8, -1));
+    SHAPE(MODE(ACC64, 2, 1), 16, 8, wide_matrix(f, 8, 4, -1));
+    SHAPE(MODE(ACC64, 3, 0), 16, 16, wide_matrix(f, 4, 8, -1));
+    SHAPE(MODE(ACC64, 3, 1), 16, 16, wide_matrix(f, 4, 4, -1));
+    SHAPE(MODE(ACC64, 3, 2), 16, 16, sliding(f, 16, 2, 16, 16));
+    SHAPE(MODE(ACC64, 3, 3), 16, 16, sliding(f, 16, 4, 1, 1));
   default: return 0;
   }
 }
@@ -98,16 +119,18 @@ INLINE int weight(const step *s, u32 setting, u32 term, u32 negation) {
   int of_second = weight(s, setting, TERM_SECOND, NEGATE_SECOND);                                  \
   int of_product = weight(s, setting, TERM_PRODUCT, NEGATE_PRODUCT)
 
-#define ADD_TERM(type, count, factor, value)                                                       \
-  if (factor > 0)                                                                                  \
-    for (u32 i = 0; i < count; i++) ((type *)out)[i] += value;                                     \
-  else if (factor)                                                                                 \
-    for (u32 i = 0; i < count; i++) ((type *)out)[i] -= value
+typedef u64 wrapping_sums __attribute__((vector_size(32), aligned(4)));
 
-#define ADD_TERMS(type, count)                                                                     \
-  ADD_TERM(type, count, of_product, (type)f.sum[i]);                                               \
-  ADD_TERM(type, count, of_first, ((const type *)first)[i] << shift);                              \
-  ADD_TERM(type, count, of_second, ((const type *)second)[i])
+#define ADD_TERM(weight, term) sum = weight > 0 ? sum + (term) : weight ? sum - (term) : sum
+
+#define ADD_TERMS(type)                                                                            \
+  for (u32 i = 0; i < 4; i++) {                                                                    \
+    type sum = {0};                                                                                \
+    ADD_TERM(of_product, ((const type *)f.narrow)[i]);                                             \
+    ADD_TERM(of_first, ((const type *)first)[i] << shift);                                         \
+    ADD_TERM(of_second, ((const type *)second)[i]);                                                \
+    ((type *)out)[i] = sum;                                                                        \
+  }
 
 STEP(accumulate) {
   WEIGHTS;
@@ -115,12 +138,12 @@ STEP(accumulate) {
   u32 shift = setting & SHIFT_FIRST ? 16 : 0, width = setting >> 1 & 3;
   if (width > ACC64 || (of_product && !multiply(&f, AT(4), AT(5), setting)))
     return refuse(m, s, FAULT_MODE, setting);
-  u8 *restrict out = fill(AT(0), 0, 128);
+  u8 *out = AT(0);
   const u8 *first = AT(2), *second = AT(3);
   if (width == ACC32) {
-    ADD_TERMS(u32, 32);
+    ADD_TERMS(narrow_sums);
   } else {
-    ADD_TERMS(u64, 16);
+    ADD_TERMS(wrapping_sums);
   }
 }
 

@@ -37,7 +37,7 @@ INLINE void set_lane(u8 *bytes, u32 index, u32 bits, u64 value) {
   case 16: EACH_LANE(16, value, flag); break;                                                      \
   default: EACH_LANE(32, value, flag);                                                             \
   }                                                                                                \
-  *(u64 *)AT(1) = flags;
+  *(u64 *)AT(1) = flags
 
 #define EACH_LANE(bits, value, flag)                                                               \
   for (u32 i = 0; i < 512 / bits; i++) {                                                           \
@@ -45,19 +45,22 @@ INLINE void set_lane(u8 *bytes, u32 index, u32 bits, u64 value) {
     set_lane(out, i, bits, value), flags |= (u64)(flag) << i;                                      \
   }
 
-STEP(vadd){LANEWISE(a + b, 0)} STEP(vaddsub){
-    MASKED(1, word >> i & 1 ? a - b : a + b, 0)} STEP(vsel){
-    MASKED(1, word >> i & 1 ? b : a, 0)} STEP(vband){LANEWISE(a & b, 0)} STEP(vbor){
-    LANEWISE(a | b, 0)} STEP(vsub_lt){LANEWISE(a - b, a < b)} STEP(vsub_ge){
-    LANEWISE(a - b, a >= b)} STEP(vmax_lt){LANEWISE(a < b ? b : a, a < b)} STEP(vmin_ge){
-    LANEWISE(a >= b ? b : a, a >= b)} STEP(vmaxdiff_lt){
-    LANEWISE(a < b ? 0 : a - b, a < b)} STEP(vabs_gtz){
-    LANEWISE(a < 0 ? -a : a, a > 0)} STEP(vneg_gtz){LANEWISE(-a, a > 0)} STEP(vbneg_ltz){
-    LANEWISE(~a, a < 0)} STEP(veqz){LANEWISE(0, a == 0)}
+STEP(vadd) { LANEWISE(a + b, 0); }
+STEP(vaddsub) { MASKED(1, word >> i & 1 ? a - b : a + b, 0); }
+STEP(vsel) { MASKED(1, word >> i & 1 ? b : a, 0); }
+STEP(vband) { LANEWISE(a & b, 0); }
+STEP(vbor) { LANEWISE(a | b, 0); }
+STEP(vsub_lt) { LANEWISE(a - b, a < b); }
+STEP(vsub_ge) { LANEWISE(a - b, a >= b); }
+STEP(vmax_lt) { LANEWISE(a < b ? b : a, a < b); }
+STEP(vmin_ge) { LANEWISE(a >= b ? b : a, a >= b); }
+STEP(vmaxdiff_lt) { LANEWISE(a < b ? 0 : a - b, a < b); }
+STEP(vabs_gtz) { LANEWISE(a < 0 ? -a : a, a > 0); }
+STEP(vneg_gtz) { LANEWISE(-a, a > 0); }
+STEP(vbneg_ltz) { LANEWISE(~a, a < 0); }
+STEP(veqz) { LANEWISE(0, a == 0); }
 
-INLINE float from_bits(u32 bits) {
-  return __builtin_bit_cast(float, bits);
-}
+INLINE float from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 
 /* Takes the second operand's lane where the flag is set. `detail` chooses >= rather than <. */
 STEP(compare_bf16) {

@@ -1,0 +1,51 @@
+"""Small assembly programs on one emulated core."""
+
+import numpy as np
+
+from tilewright.backends.native.link import link
+from tilewright.isa import assemble, instruction_set
+from tilewright.sim.emulator import Core
+
+DATA = 0x72000
+
+
+def nops(count):
+    return "nop\n" * count
+
+
+def linked(text):
+    return link([assemble(f".globl k\n.type k,@function\nk:\n{text}\n")], "k")
+
+
+def core_of(text, **options):
+    """`text` as the function `k`, which returns afterwards."""
+    return Core(linked(f"{text}\nret lr\n{nops(5)}"), **options)
+
+
+def after(text, **registers):
+    """The core after a call, with registers given as numbers or arrays."""
+    core = core_of(text) if isinstance(text, str) else text
+    core.call("k", **{name: number(value) for name, value in registers.items()})
+    return core
+
+
+def number(value):
+    if isinstance(value, np.ndarray):
+        return int.from_bytes(value.tobytes(), "little")
+    return int(value)
+
+
+def lanes(core, register, dtype):
+    size = instruction_set("aie2").bits(register) // 8
+    return np.frombuffer(core.register(register).to_bytes(size, "little"), dtype)
+
+
+def loop(body, last, count="r0"):
+    """A zero-overhead loop whose last bundle is `last`."""
+    setup = f"movxm ls, #.Lstart\nmovxm le, #.Lend\nmov lc, {count}\n{nops(56)}"
+    return f"{setup}.Lstart:\n{body}\n.Lend:\n{last}\n"
+
+
+def counting_bytes(padding):
+    """Counts into r0 bytes at p0, from the last bundle of a loop of `padding` + 4 bytes."""
+    return loop(f"{nops(padding // 2)}add r1, r1, #1", "st.s8 r1, [p0], #1") + nops(6)
