@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tilewright.backends.program import CoreProgram, ObjectFinder, Site
-from tilewright.diagnostics import InputError
+from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.ir.dialects import aie
 from tilewright.target import Tile
 
-__all__ = ["CoreProgram", "Site", "compile_cores"]
+__all__ = ["CoreProgram", "Site", "compile_cores", "size_stacks"]
 
 
 def compile_cores(
@@ -34,6 +35,11 @@ def compile_cores(
 
         compiler = HostCompiler(device, finder)
         return {core.position: compiler.compile(core) for core in cores}
+    if backend == "native":
+        from tilewright.backends.native.cores import NativeCompiler
+
+        native = NativeCompiler(device, finder)
+        return {core.position: native.compile(core) for core in cores}
     if backend == "peano":
         from concurrent.futures import ThreadPoolExecutor
 
@@ -43,4 +49,20 @@ def compile_cores(
         with ThreadPoolExecutor(jobs if jobs > 0 else None) as pool:
             programs = pool.map(peano.compile, cores)
             return {core.position: code for core, code in zip(cores, programs, strict=True)}
-    raise InputError(f"the back end '{backend}' is not available", help="choose host or peano")
+    raise InputError(
+        f"the back end '{backend}' is not available", help="choose host, native or peano"
+    )
+
+
+def size_stacks(device: aie.DeviceOp, search_dirs: Sequence[Path] = ()) -> None:
+    """For the native back end: gives each core that has no `stack_size` just what its code needs.
+
+    A core that does not compile is left alone, since its code may never be asked for.
+    """
+    from tilewright.backends.native.cores import NativeCompiler
+
+    compiler = NativeCompiler(device, ObjectFinder(search_dirs, {}, allow_missing=True))
+    for core in device.body.ops:
+        if isinstance(core, aie.CoreOp) and not core.elf_file and not core.stack_size:
+            with contextlib.suppress(TilewrightError):
+                compiler.size_stack(core)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +13,16 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from tilewright import files, ir
-from tilewright.diagnostics import Location
+from tilewright.backends.codegen.core import buffer_address, lock_number
+from tilewright.diagnostics import DesignError, Location
+from tilewright.formats.debug_map import CodeInfo
+from tilewright.hostcode.image import NO_POOL, Pool, Range
+from tilewright.hostcode.objects import KernelObject, parse_objects
+from tilewright.ir import types
+from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
+
+_OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
 
 
 class Site(NamedTuple):
@@ -32,6 +42,11 @@ class CoreProgram:
     sites: tuple[Site, ...] = ()
     # Machine code comes as an executable instead, which may load data memory too.
     elf: bytes | None = None
+    # For the debug map of our own machine code, whose `image` is the executable's text.
+    code: tuple[CodeInfo, ...] = ()
+    statics: tuple[tuple[int, int], ...] = ()
+    ranges: tuple[Range, ...] = ()
+    pools: tuple[Pool, ...] = ()
 
 
 def architecture_of(device: aie.DeviceOp) -> str:
@@ -56,6 +71,58 @@ def linked_names(core: aie.CoreOp, callees: Sequence[Operation]) -> dict[str, Op
         if name:
             names.setdefault(name, core)
     return names
+
+
+def portable_kernels(
+    data: bytes | None, name: str, user: Operation, arch: str
+) -> list[KernelObject]:
+    kernels = [] if data is None else parse_objects(data, name)
+    for kernel in kernels:
+        if kernel.arch != arch:
+            message = f"'{name}' was compiled for {kernel.arch}, not {arch}"
+            raise ir.error(user, message, help=f"compile the kernel for {arch}")
+    return kernels
+
+
+def undefined_kernel(
+    call: Operation, symbol: str, objects: Sequence[str], defined: Sequence[str]
+) -> DesignError:
+    if not objects:
+        message = f"the kernel '{symbol}' is called, but the core links with no object"
+        return ir.error(call, message, help="name its object with link_with")
+    plain = [name for name in defined if not name.startswith("_Z")]
+    advice = f"the functions there are: {', '.join(plain[:12])}"
+    if not plain or any(name.startswith(f"_Z{len(symbol)}{symbol}") for name in defined):
+        advice = 'declare it extern "C", so that C++ does not change its name'
+    message = f"the kernel '{symbol}' is not defined in {', '.join(map(repr, objects))}"
+    return ir.error(call, message, help=advice)
+
+
+def memory_tables(
+    core: aie.CoreOp, buffers: Iterable[aie.BufferOp], used_locks: Iterable[aie.LockOp]
+) -> tuple[tuple[Range, ...], tuple[Pool, ...]]:
+    """The buffers that the core uses, and which of them are the objects of a FIFO."""
+    device = aie.device_of(core)
+    assert device is not None
+    matches = (_OBJECT_NAME.match(each.sym_name or "") for each in children(device, aie.BufferOp))
+    depths = Counter(match[1] for match in matches if match)
+    locks = {lock.sym_name: lock for lock in used_locks}
+    pools: dict[str, Pool] = {}
+    ranges = []
+    for buffer in buffers:
+        stem, position = "", "0"
+        if match := _OBJECT_NAME.match(buffer.sym_name or ""):
+            stem, position = match.groups()
+        free, full = (locks.get(f"{stem}_{role}_lock_0") for role in ("prod", "cons"))
+        if free and full and f"{stem}_prod_lock_1" not in locks:
+            depth = depths[stem]
+            counts_objects = (free.init or 0) + (full.init or 0) == depth
+            numbers = lock_number(core, free), lock_number(core, full)
+            pools[stem] = Pool(*numbers, depth if counts_objects else 0)
+        pool = list(pools).index(stem) if stem in pools else NO_POOL
+        size = types.byte_size(buffer.result.type)
+        ranges.append(Range(buffer_address(core, buffer), size, pool, int(position)))
+    return tuple(ranges), tuple(pools.values())
 
 
 @dataclass(frozen=True)

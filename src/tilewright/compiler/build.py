@@ -151,12 +151,18 @@ class Build:
             for device in self.devices():
                 lowered = lower_objectfifos(device, packet_sw_objFifos=options.packet_sw_objfifos)
                 self._fifos[device.sym_name] = lowered
-        # The host back end's optimiser does what unrolling would, in less time.
-        if options.backend != "host":
+        # Our own back ends do without: their optimiser is quicker, and the code shorter.
+        if options.backend == "peano":
             self._run("aie-objectFifo-unroll", default_dynamic=options.dynamic_objfifos)
         self._run(*_NUMBERING_PASSES)
         if not overlay:
             self._run("aie-generate-column-control-overlay")
+        if options.backend == "native":
+            from tilewright.backends import size_stacks
+
+            with self._step("size the stacks"):
+                for device in self.devices():
+                    size_stacks(device, options.search_dirs)
         self._run("aie-assign-buffer-addresses", alloc_scheme=options.alloc_scheme)
 
     def devices(self) -> list[aie.DeviceOp]:
@@ -386,7 +392,7 @@ class Build:
     def full_elf(self) -> bytes:
         """Every device and every sequence; a host names one as `device:sequence`."""
         assert self._sequences_lowered
-        everything = self.devices()
+        everything = self.devices() or [self.device()]
         pairs = [
             self._elf_sequence(op, kernel=device.sym_name, name=op.sym_name)
             for device in everything

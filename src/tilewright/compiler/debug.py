@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness, StringAttr
@@ -88,13 +89,23 @@ def _channels(device: aie.DeviceOp, fifos: Lowered) -> Iterator[debug_map.Channe
 def _core(core: aie.CoreOp, program: CoreProgram | None) -> debug_map.CoreInfo:
     name = core.attributes.get("worker_name")
     sites = program.sites if program else ()
-    return debug_map.CoreInfo(
+    info = debug_map.CoreInfo(
         core.position,
         name.data if isinstance(name, StringAttr) else "",
         core.stack_bytes,
         debug_map.digest(program.image) if program else "",
         tuple(debug_map.SiteInfo(site.kind, site.name, site.location) for site in sites),
         location_of(core),
+    )
+    if program is None or not program.code:
+        return info
+    return replace(
+        info,
+        program_size=len(program.image),
+        code=program.code,
+        statics=program.statics,
+        ranges=program.ranges,
+        pools=program.pools,
     )
 
 

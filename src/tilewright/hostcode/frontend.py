@@ -7,6 +7,7 @@ import json
 import linecache
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,7 @@ _CXX_FLAGS = (
     "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
 )  # fmt: skip
 
+_EMIT = ("-S", "-emit-llvm", "-o", "kernel.ll")
 _BARE_PRELUDE = ("-include", str(INCLUDE_DIR / "tilewright/machine.h"))
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|note): (.*)$", re.M)
@@ -78,10 +80,10 @@ def _target_flags() -> list[str]:
     return ["-target", f"{host.machine}-windows-gnu", f"-march={host.cpu}", *_OPTIMISER_FLAGS]
 
 
-def _source_flags(arch: str, language: str) -> list[str]:
+def _source_flags(target: Sequence[str], arch: str, language: str) -> list[str]:
     library = toolchain.zig_home() / "lib"
     folders = [INCLUDE_DIR / "tilewright/libc", library / "include", INCLUDE_DIR]
-    flags = [*_target_flags(), *_LANGUAGE_FLAGS, "-nostdinc", *(f"-U{m}" for m in _WINDOWS_MACROS)]
+    flags = [*target, *_LANGUAGE_FLAGS, "-nostdinc", *(f"-U{m}" for m in _WINDOWS_MACROS)]
     if language == "c++":
         folders.insert(0, library / "libcxx/include")
         flags += [*_CXX_FLAGS, *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS)]
@@ -89,19 +91,21 @@ def _source_flags(arch: str, language: str) -> list[str]:
     return [*flags, f"-D__AIEARCH__={number}", *(f"-isystem{folder}" for folder in folders)]
 
 
-def _prelude_flags(arch: str, language: str) -> list[str | Path]:
+def _prelude_flags(target: Sequence[str], arch: str, language: str) -> list[str | Path]:
     if language == "c":
         return list(_BARE_PRELUDE)
 
     def build(folder: Path) -> None:
         toolchain.check_zig(
-            "clang", *_source_flags(arch, language), "-Xclang", "-fno-pch-timestamp",
+            "clang", *_source_flags(target, arch, language), "-Xclang", "-fno-pch-timestamp",
             "-fpch-instantiate-templates", "-x", "c++-header",
             INCLUDE_DIR / "tilewright/prelude.hpp", "-o", folder / "prelude.pch",
         )  # fmt: skip
 
     # A precompiled header records where its sources lie.
-    key = cache.content_key(frontend_key(), arch, str(INCLUDE_DIR), str(toolchain.zig_home()))
+    key = cache.content_key(
+        frontend_key(), arch, str(INCLUDE_DIR), str(toolchain.zig_home()), *target
+    )
     return ["-include-pch", cache.ensure_entry("prelude", key, build) / "prelude.pch"]
 
 
@@ -143,25 +147,31 @@ def write_sources(kernel: KernelObject, folder: Path) -> None:
     (folder / "unit").write_bytes(kernel.preamble.encode(errors="replace"))
 
 
-def _compile(kernel: KernelObject, folder: Path) -> None:
+def write_ir(
+    kernel: KernelObject, folder: Path, target: Sequence[str], further: Sequence[str] = ()
+) -> None:
+    """Compiles to `kernel.ll` in `folder`. `target` are the flags that choose the machine."""
     write_sources(kernel, folder)
-    has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
-    emit = ["-S", "-emit-llvm", "-o", "kernel.ll"]
-    flags = _source_flags(kernel.arch, kernel.language)
-    flags += ["-Xclang", "-disable-llvm-passes"] if has_promises else []
+    flags = [*_source_flags(target, kernel.arch, kernel.language), *further]
     run = functools.partial(
-        toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *emit, cwd=folder
+        toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *_EMIT, cwd=folder
     )
-    result = run(*_prelude_flags(kernel.arch, kernel.language))
+    result = run(*_prelude_flags(target, kernel.arch, kernel.language))
     # A kernel that includes none of the prelude's headers may define their names in its own way.
     if result.returncode and run(*_BARE_PRELUDE).returncode:
         _refresh_quotes(kernel)
-        first, *further = _diagnostics(result.stderr, kernel)
-        raise DesignError(first, further=tuple(further))
+        first, *others = _diagnostics(result.stderr, kernel)
+        raise DesignError(first, further=tuple(others))
+
+
+def _compile(kernel: KernelObject, folder: Path) -> None:
+    has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
+    unoptimised = ["-Xclang", "-disable-llvm-passes"] if has_promises else []
+    write_ir(kernel, folder, _target_flags(), unoptimised)
     if has_promises:
         counted = promises.count_promised_loops((folder / "kernel.ll").read_text("utf-8"))
         (folder / "counted.ll").write_text(counted, "utf-8")
-        toolchain.check_zig("clang", *_target_flags(), "-w", "counted.ll", *emit, cwd=folder)
+        toolchain.check_zig("clang", *_target_flags(), "-w", "counted.ll", *_EMIT, cwd=folder)
     for scratch in folder.iterdir():
         if scratch.name != "kernel.ll":
             scratch.unlink()

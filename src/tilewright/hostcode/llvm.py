@@ -25,6 +25,7 @@ _LINKAGE = re.compile(
     r"|(?:local_)?unnamed_addr) "
 )
 _LOCAL_LINKAGE = re.compile(r"\b(?:private|internal|available_externally|linkonce(?:_odr)?) ")
+_WEAK_LINKAGE = re.compile(r"\b(?:weak|linkonce|common)(?:_odr)? ")
 _PIECE = re.compile(r'"[^"]*"|[][(){}<>,]')
 _TYPE = re.compile(r"<\d+ x \w+>|\{.*\}|\[.*\]|\b(?:i\d+|ptr|void|b?float|half|double)\b")
 _SCALAR_BITS = {"ptr": 64, "double": 64, "float": 32, "bfloat": 16, "half": 16}
@@ -34,13 +35,14 @@ _SHAPE = re.compile(r"[<\[](\d+) x (.*)[>\]]$")
 @dataclass
 class Instruction:
     """`text` has neither the result's name nor attachments. Those of `!dbg` and `!llvm.loop`
-    are `place` and `loop`.
+    are `place` and `loop`, and `attachments` has them all.
     """
 
     result: str | None
     text: str
     place: int | None = None
     loop: int | None = None
+    attachments: dict[str, int] = field(default_factory=dict)
 
     @property
     def opcode(self) -> str:
@@ -89,6 +91,8 @@ class Function:
     parameters: list[str]
     exported: bool
     blocks: list[Block] = field(default_factory=list)
+    weak: bool = False
+    place: int | None = None
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
@@ -104,6 +108,8 @@ class Variable:
     type: str
     value: str
     exported: bool
+    weak: bool = False
+    align: int = 0
 
 
 @dataclass
@@ -189,7 +195,7 @@ def _instruction(line: str) -> Instruction:
     result = _RESULT.match(line)
     text = _CALL_NOISE.sub("", line[result.end() :] if result else line)
     return Instruction(
-        result[1] if result else None, text, nodes.get("dbg"), nodes.get("llvm.loop")
+        result[1] if result else None, text, nodes.get("dbg"), nodes.get("llvm.loop"), nodes
     )
 
 
@@ -198,7 +204,9 @@ def _function(line: str) -> Function:
     if match is None:
         raise ValueError(f"cannot read the LLVM function {line!r}")
     exported = not _LOCAL_LINKAGE.search(match[1])
-    return Function(match[2], _LINKAGE.sub("", match[1]).strip(), split_commas(match[3]), exported)
+    returns, is_weak = _LINKAGE.sub("", match[1]).strip(), bool(_WEAK_LINKAGE.search(match[1]))
+    place = next((int(node) for kind, node in _ATTACHMENT.findall(line) if kind == "dbg"), None)
+    return Function(match[2], returns, split_commas(match[3]), exported, [], is_weak, place)
 
 
 def _variable(line: str) -> Variable:
@@ -216,7 +224,9 @@ def _variable(line: str) -> Variable:
         if piece[0] == " " and depth == 0:
             end = piece.start()
             break
-    return Variable(name, kind, first[:end], first[end + 1 :], exported)
+    align = next((int(other[6:]) for other in others if other.startswith("align ")), 0)
+    is_weak = bool(_WEAK_LINKAGE.search(linkage))
+    return Variable(name, kind, first[:end], first[end + 1 :], exported, is_weak, align)
 
 
 def _read_body(function: Function, lines: Iterator[str]) -> None:

@@ -96,7 +96,8 @@ class KernelObject:
             what = "holds machine code" if data.startswith(b"\x7fELF") else "is no kernel object"
             raise InputError(
                 f"{origin} {what}, and the host back end needs an object made by Tilewright",
-                help="compile the kernel again under `tilewright env`",
+                help="compile the kernel again under `tilewright env`, or link machine code for "
+                "npu1 with TILEWRIGHT_BACKEND=native",
             )
         try:
             fields = read_versioned(data[len(_MAGIC) :], _VERSION, origin)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
+from tilewright.diagnostics import Location
 from tilewright.hostcode import llvm
 
 _FIELD = re.compile(r'(\w+): (?:!(\d+)|"([^"]*)"|(\d+))')
@@ -45,19 +46,22 @@ class Places:
         return place is not None
 
 
-class KernelPlaces(Places):
-    """For a kernel, whose `!dbg` numbers are debug locations."""
+class Lines:
+    """Reads a module's debug locations."""
 
-    def __init__(self, metadata: dict[int, str], user_files: Mapping[str, str]) -> None:
-        super().__init__()
+    def __init__(self, metadata: dict[int, str], user_files: Container[str]) -> None:
         self._metadata = metadata
         self._user_files = user_files
-        self._records: dict[int | None, str] = {None: "null"}
 
     def _fields(self, node: str | int) -> dict[str, str]:
         return {key: a or b or c for key, a, b, c in _FIELD.findall(self._metadata[int(node)])}
 
-    def _look_up(self, place: int) -> str:
+    def definition(self, function: int) -> Location | None:
+        fields = self._fields(function)
+        file = llvm.unescape(self._fields(fields["file"])["filename"])
+        return Location(file, int(fields.get("line", 0))) if file in self._user_files else None
+
+    def look_up(self, place: int) -> tuple[Location, str] | None:
         """The innermost line that is the user's, and the function that it was inlined into."""
         found = None
         location = self._fields(place)
@@ -74,10 +78,24 @@ class KernelPlaces(Places):
             scope = self._fields(scope["scope"])
         if found is None:
             if file not in self._user_files:
-                return "null"
+                return None
             found = file, int(scope.get("line", 0)), 0
-        name = llvm.unescape(scope.get("name", "")).partition("<")[0]
-        file, line, column = found
+        return Location(*found), llvm.unescape(scope.get("name", "")).partition("<")[0]
+
+
+class KernelPlaces(Places):
+    """For a kernel, whose `!dbg` numbers are debug locations."""
+
+    def __init__(self, metadata: dict[int, str], user_files: Mapping[str, str]) -> None:
+        super().__init__()
+        self._lines = Lines(metadata, user_files)
+        self._user_files = user_files
+        self._records: dict[int | None, str] = {None: "null"}
+
+    def _look_up(self, place: int) -> str:
+        if (found := self._lines.look_up(place)) is None:
+            return "null"
+        (file, line, column), name = found
         source = "null" if os.path.isabs(file) else self.string(self._user_files[file])
         return self._record(self.string(file), self.string(name), line, column, source)
 

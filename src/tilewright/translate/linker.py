@@ -26,7 +26,7 @@ def _buffers(core: aie.CoreOp, owner: tuple[int, int]) -> list[tuple[int, int, s
     return found
 
 
-def _largest_gap(core: aie.CoreOp) -> tuple[int, int]:
+def largest_gap(core: aie.CoreOp) -> tuple[int, int]:
     """The start and size of the longest stretch that neither the stack nor a buffer takes."""
     size = aie.target_of(core).limits(core.position).memory_size
     reached, gaps = core.stack_bytes, []
@@ -60,7 +60,7 @@ def _symbols(core: aie.CoreOp) -> Iterator[str]:
 
 def linker_script(core: aie.CoreOp) -> str:
     target, tile = aie.target_of(core), core.position
-    start, length = _largest_gap(core)
+    start, length = largest_gap(core)
     origin = (target.memory_base(tile, tile) or 0) + start
     files = core.link_files or ([core.link_with] if core.link_with else [])
     lines = [

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-
 from xdsl.dialects import func
 from xdsl.ir import Operation
 
 from tilewright import ir
 from tilewright.backends import codegen
-from tilewright.backends.codegen.core import buffer_address, lock_number
 from tilewright.backends.host.machine import HostMachine
 from tilewright.backends.program import (
     CoreProgram,
@@ -18,17 +14,15 @@ from tilewright.backends.program import (
     architecture_of,
     declared_object,
     linked_names,
+    memory_tables,
+    portable_kernels,
+    undefined_kernel,
 )
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import linker
-from tilewright.hostcode.image import NO_POOL, Image, Import, Pool, Program, Range
+from tilewright.hostcode.image import Image, Import, Program
 from tilewright.hostcode.loader import store_blob
-from tilewright.hostcode.objects import parse_objects
-from tilewright.ir import types
-from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
-
-_OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
 
 
 class HostCompiler:
@@ -40,10 +34,6 @@ class HostCompiler:
         self._scopes = codegen.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
         self._linked: dict[object, tuple[str, dict[str, bytes]]] = {}
-        self._depths: dict[str, int] = defaultdict(int)
-        for buffer in children(device, aie.BufferOp):
-            if match := _OBJECT_NAME.match(buffer.sym_name or ""):
-                self._depths[match[1]] += 1
 
     def compile(self, core: aie.CoreOp) -> CoreProgram:
         machine = HostMachine(core)
@@ -54,18 +44,14 @@ class HostCompiler:
         if key not in self._linked:
             self._linked[key] = self._link(body, machine, names)
         digest, blobs = self._linked[key]
-        ranges, pools = self._memory_tables(core, machine)
+        ranges, pools = memory_tables(core, machine.buffers, machine.locks)
         image = Image(digest, self._arch, core.stack_bytes, tuple(machine.constants), ranges, pools)
         return CoreProgram(image.to_bytes(), blobs, tuple(machine.sites))
 
     def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
         if name not in self._objects:
             data = self._finder.read(name, user)
-            kernels = [] if data is None else parse_objects(data, name)
-            for kernel in kernels:
-                if kernel.arch != self._arch:
-                    message = f"'{name}' was compiled for {kernel.arch}, not {self._arch}"
-                    raise ir.error(user, message, help=f"compile the kernel for {self._arch}")
+            kernels = portable_kernels(data, name, user, self._arch)
             self._objects[name] = None if data is None else linker.load_members(kernels)
         return self._objects[name]
 
@@ -109,7 +95,8 @@ class HostCompiler:
         if not found and self._finder.allow_missing:
             return None
         if not found:
-            raise ir.error(call, _undefined(symbol, names), help=_advice(symbol, members))
+            defined = [m.kernel.outer_name(name) for m in members for name in m.unit.signatures]
+            raise undefined_kernel(call, symbol, names, defined)
         if len(found) > 1:
             first, second = (member.kernel.name for member, _ in found[:2])
             message = f"the kernel '{symbol}' is defined by both '{first}' and '{second}'"
@@ -119,41 +106,3 @@ class HostCompiler:
         except DesignError as error:
             raise ir.error(call, error.diagnostic.message, help=error.diagnostic.help) from None
         return found[0][0]
-
-    def _memory_tables(
-        self, core: aie.CoreOp, machine: HostMachine
-    ) -> tuple[tuple[Range, ...], tuple[Pool, ...]]:
-        """The buffers that the core uses, and which of them are the objects of a FIFO."""
-        locks = {lock.sym_name: lock for lock in machine.locks}
-        pools: dict[str, Pool] = {}
-        ranges = []
-        for buffer in machine.buffers:
-            stem, position = "", "0"
-            if match := _OBJECT_NAME.match(buffer.sym_name or ""):
-                stem, position = match.groups()
-            free, full = (locks.get(f"{stem}_{role}_lock_0") for role in ("prod", "cons"))
-            if free and full and f"{stem}_prod_lock_1" not in locks:
-                depth = self._depths[stem]
-                counts_objects = (free.init or 0) + (full.init or 0) == depth
-                numbers = lock_number(core, free), lock_number(core, full)
-                pools[stem] = Pool(*numbers, depth if counts_objects else 0)
-            pool = list(pools).index(stem) if stem in pools else NO_POOL
-            size = types.byte_size(buffer.result.type)
-            ranges.append(Range(buffer_address(core, buffer), size, pool, int(position)))
-        return tuple(ranges), tuple(pools.values())
-
-
-def _undefined(symbol: str, names: list[str]) -> str:
-    if not names:
-        return f"the kernel '{symbol}' is called, but the core links with no object"
-    return f"the kernel '{symbol}' is not defined in {', '.join(repr(name) for name in names)}"
-
-
-def _advice(symbol: str, members: list[linker.Member]) -> str:
-    defined = [m.kernel.outer_name(name) for m in members for name in m.unit.signatures]
-    if not members:
-        return "name its object with link_with"
-    if any(name.startswith(f"_Z{len(symbol)}{symbol}") for name in defined):
-        return 'declare it extern "C", so that C++ does not change its name'
-    plain = [name for name in defined if not name.startswith("_Z")]
-    return f"the functions there are: {', '.join(plain[:12])}" if plain else 'declare it extern "C"'

@@ -30,6 +30,10 @@ _ZEROS = ("__bss_start", "__bss_end")
 _LARGEST_SHOWN = 3
 
 
+class ProgramTooLargeError(DesignError):
+    """The code or the variables do not fit the core."""
+
+
 @dataclass(eq=False)
 class _Piece:
     """A section of an input."""
@@ -167,7 +171,7 @@ class _Linker:
             end = piece.address + piece.section.size
         if pieces and end > room.stop:
             largest = sorted(pieces, key=lambda piece: -piece.section.size)[:_LARGEST_SHOWN]
-            raise DesignError(
+            raise ProgramTooLargeError(
                 what.format(needed=end - room.start, room=len(room)),
                 notes=tuple(Note(f"'{p.title()}' takes {p.section.size} bytes") for p in largest),
             )

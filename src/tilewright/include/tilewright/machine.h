@@ -28,7 +28,13 @@ extern "C" {
 #endif
 
 /* The core program's runtime. */
+#ifdef TW_NATIVE
+__attribute__((pure)) uint32_t tw_get_rounding(void), tw_get_saturation(void);
+#define tw_rounding tw_get_rounding()
+#define tw_saturation tw_get_saturation()
+#else
 extern uint32_t tw_rounding, tw_saturation;
+#endif
 void tw_set_rounding(uint32_t mode);
 void tw_set_saturation(uint32_t mode);
 void tw_acquire(uint32_t lock, int32_t count);
@@ -126,9 +132,14 @@ enum {
 };
 
 /* Stock clang lacks these two loop pragmas. They become hints that it has, and
- * hostcode/promises.py turns those into counters. */
+ * hostcode/promises.py turns those into counters. Machine code makes no use of them. */
+#ifdef TW_NATIVE
+#define min_iteration_count(count) interleave(disable)
+#define max_iteration_count(count) vectorize(disable)
+#else
 #define min_iteration_count(count) interleave_count((count) + 2)
 #define max_iteration_count(count) vectorize_width((count) + 2)
+#endif
 
 #define __builtin_aiev2_sched_barrier() ((void)0)
 #define __builtin_aie2p_sched_barrier() ((void)0)

@@ -1,0 +1,73 @@
+"""Chooses each access's instruction and addressing mode, while the function is in SSA form."""
+
+from __future__ import annotations
+
+from tilewright.backends.native import flow
+from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Operand, Value, maker
+from tilewright.isa import InstructionSet, Symbol
+
+# What lies between a variable and the stack pointer must fit the offset of `[sp, #n]`.
+_NEAR_FRAME = 4096
+_VECTOR_FORMS = {"load_vector": "vlda/w.", "store_vector": "vst/w."}
+
+
+def _stem(op: Op, sign: bool) -> str:
+    """The name of the form, but for its mode."""
+    assert op.memory is not None
+    if op.code in _VECTOR_FORMS:
+        return _VECTOR_FORMS[op.code]
+    mnemonic, bits = "lda" if op.code == "load" else "st", 8 * op.memory.size
+    if op.memory.size == WORD_BYTES:
+        return f"{mnemonic}/"
+    return f"{mnemonic}.{'s' if sign or op.code == 'store' else 'u'}{bits}/"
+
+
+def _fold_sign_extensions(function: Function) -> set[Op]:
+    """The loads whose value is only ever sign-extended. They then do that themselves."""
+    uses = flow.use_counts(function)
+    extensions: dict[Op, list[Op]] = {}
+    for op in function.ops():
+        load = maker(op.args[0], "load") if op.code.startswith("extend.s") else None
+        if load and load.memory and op.code == f"extend.s{8 * load.memory.size}":
+            extensions.setdefault(load, []).append(op)
+    signed = {load: ops for load, ops in extensions.items() if len(ops) == uses[load.results[0]]}
+    changes = {op.results[0]: op.args[0] for ops in signed.values() for op in ops}
+    function.replace({old: new for old, new in changes.items() if isinstance(old, Value)})
+    return set(signed)
+
+
+def choose_addressing(function: Function, isa: InstructionSet) -> None:
+    signed_loads = _fold_sign_extensions(function)
+    is_near = sum(slot.size + slot.align for slot in function.slots) < _NEAR_FRAME
+
+    def fits(form: str, offset: int) -> bool:
+        return form in isa.forms and isa.forms[form].operands[-1].fits(offset)
+
+    def mode(stem: str, address: Operand, here: set[Op]) -> tuple[str, list[Operand]]:
+        if isinstance(address, Local | Symbol):
+            offset = address[1]
+            is_whole = offset % WORD_BYTES == 0
+            if isinstance(address, Local) and is_near and is_whole and f"{stem}sp" in isa.forms:
+                return "sp", [address]
+            # Neighbouring accesses share a pointer.
+            limit = isa.forms[f"{stem}off"].operands[-1]
+            near = offset % (limit.high + limit.step)
+            near = near if fits(f"{stem}off", near) else 0
+            return "off", [type(address)(address[0], offset - near), near]  # type: ignore[arg-type]
+        if (total := maker(address, "padd")) and isinstance(by := total.args[1], int):
+            return "off" if fits(f"{stem}off", by) else "idx", total.args
+        return ("idx", total.args) if total and total in here else ("off", [address, 0])
+
+    for block in function.blocks:
+        here = set(block.ops)
+        for op in block.ops:
+            if op.memory is None:
+                continue
+            stem, first = _stem(op, op in signed_loads), int(op.code != "load")
+            address, *step = op.args[first:]
+            if not step:
+                name, op.args[first:] = mode(stem, address, here)
+            else:
+                is_short = isinstance(step[0], int) and fits(f"{stem}post", step[0])
+                name = "post" if is_short else "postm"
+            op.code = stem + name

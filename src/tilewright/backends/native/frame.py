@@ -1,0 +1,79 @@
+"""Lays out a function's stack frame, and adds the code that builds it and takes it down.
+
+From the bottom: variables, spills and saved registers, then the arguments of calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tilewright.backends.native import aliases
+from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Slot
+from tilewright.backends.native.convention import PRESERVED, STACK_ALIGN
+from tilewright.diagnostics import DesignError
+from tilewright.isa import InstructionSet
+
+
+def _place_slots(function: Function) -> int:
+    used = {word.slot for op in function.ops() for word in op.args if isinstance(word, Local)}
+    slots = [slot for slot in function.slots if slot in used]
+    own = [slot for slot in slots if slot.kind in ("variable", "spill")]
+    size = 0
+    for slot in sorted(own, key=lambda slot: (slot.kind == "spill", -slot.align)):
+        slot.offset = size + -size % slot.align
+        size = slot.offset + slot.size
+    size += sum(slot.size for slot in slots if slot.kind == "outgoing")
+    size += -size % STACK_ALIGN
+    for slot in slots:
+        slot.offset -= 0 if slot.kind == "outgoing" else size
+    return size
+
+
+def _steps(distance: int, limit: int) -> Iterator[int]:
+    while distance:
+        step = max(-limit, min(distance, limit))
+        yield step
+        distance -= step
+
+
+def _resolve(op: Op, isa: InstructionSet, name: str) -> list[Op]:
+    """Writes a place on the stack as an offset from the stack pointer."""
+    if not op.args or not isinstance(place := op.args[-1], Local):
+        return [op]
+    offset = place.slot.offset + place.offset
+    if op.code == "address":
+        steps = _steps(offset, isa.forms["padda/post"].operands[-1].high)
+        moves = [Op("padda/post", op.results, [*op.results, n], op.location) for n in steps]
+        return [Op("copy", op.results, ["sp"], op.location), *moves]
+    if not isa.forms[op.code].operands[-1].fits(offset):
+        raise DesignError(
+            f"'{name}' keeps more values at once than its frame can address: one lies "
+            f"{-offset} bytes below the stack pointer",
+            op.location,
+            help="split the function, or use shorter vectors",
+        )
+    op.args[-1] = offset
+    return [op]
+
+
+def build_frame(function: Function, isa: InstructionSet) -> None:
+    exits = [block for block in function.blocks if block.ops[-1].code == "return"]
+    written = {register for op in function.ops() for register in op.results}
+    saved = [name for name in PRESERVED if name in written]
+    saved += ["lr"] if any(op.code == "call" for op in function.ops()) else []
+    for name in saved if exits else ():
+        function.slots.append(slot := Slot(WORD_BYTES, kind="spill"))
+        home, first = Local(slot), function.blocks[0].ops
+        memory = aliases.on_stack(home, WORD_BYTES, writes=True)
+        first.insert(0, Op("st/sp", [], [name, home], first[0].location, memory))
+        for block in exits:
+            memory = aliases.on_stack(home, WORD_BYTES, writes=False)
+            block.ops.insert(-1, Op("lda/sp", [name], [home], block.ops[-1].location, memory))
+    size = _place_slots(function)
+    for block in function.blocks:
+        block.ops = [new for op in block.ops for new in _resolve(op, isa, function.name)]
+    for step in _steps(size, isa.forms["padda/sp"].operands[0].high):
+        first = function.blocks[0].ops
+        first.insert(0, Op("padda/sp", [], [step], first[0].location))
+        for block in exits:
+            block.ops.insert(-1, Op("padda/sp", [], [-step], block.ops[-1].location))

@@ -1,0 +1,87 @@
+"""Gets optimised LLVM IR for the core from a clang that does not know it.
+
+It borrows 32-bit x86, whose types have the core's sizes and alignments.
+"""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tilewright import cache
+from tilewright.hostcode import toolchain
+from tilewright.hostcode.frontend import frontend_key, write_ir
+from tilewright.hostcode.objects import KernelObject
+
+_RUNTIME = Path(__file__).absolute().with_name("runtime")
+_FOREIGN_MACROS = (
+    "__i386__",
+    "__i386",
+    "i386",
+    "__linux__",
+    "__linux",
+    "linux",
+    "__unix__",
+    "unix",
+)
+# Program memory is small, and the scheduler overlaps rounds without unrolling.
+_TARGET = (
+    "-target", "i386-linux-gnu", "-march=pentium4", "-mlong-double-64", "-fno-pic", "-O2",
+    "-Xclang", "-fforce-enable-int128", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops",
+    "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-DTW_NATIVE",
+    *(f"-U{macro}" for macro in _FOREIGN_MACROS),
+)  # fmt: skip
+_RUNTIME_FLAGS = (
+    "-std=c++20", "-nostdinc", "-ffreestanding", "-fno-exceptions", "-ffp-contract=off",
+    "-fno-math-errno", "-fno-strict-aliasing",
+)  # fmt: skip
+_COMPACT = ("-mllvm", "-inline-threshold=5")
+_OUTPUT = "kernel.ll"
+
+
+@functools.cache
+def generator_key() -> str:
+    """Changes with anything that the generated code depends on."""
+    here = _RUNTIME.parent
+    folders = {here: "*.py", _RUNTIME: "*.*", here.parent.parent / "isa": "*.[pi][ys]*"}
+    paths = [
+        p for folder, name in folders.items() for p in folder.rglob(name) if p.suffix != ".pyc"
+    ]
+    return cache.content_key(frontend_key(), toolchain.files_key(paths))
+
+
+def _cached(key: str, write: Callable[[Path], object]) -> str:
+    def build(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            write(Path(scratch))
+            (folder / _OUTPUT).write_bytes((Path(scratch) / _OUTPUT).read_bytes())
+
+    folder = cache.ensure_entry("native-ir", cache.content_key(generator_key(), key), build)
+    return (folder / _OUTPUT).read_text("utf-8")
+
+
+def _optimise(source: Path, folder: Path, *flags: str) -> None:
+    emit = ("-w", "-S", "-emit-llvm", "-o", _OUTPUT)
+    toolchain.check_zig("clang", *_TARGET, *flags, source, *emit, cwd=folder)
+
+
+def kernel_ir(kernel: KernelObject, compact: bool = False) -> str:
+    further = _COMPACT if compact else ()
+    key = f"{kernel.source_digest} {compact}"
+    return _cached(key, lambda folder: write_ir(kernel, folder, _TARGET, further))
+
+
+def optimised(text: str) -> str:
+    def write(folder: Path) -> None:
+        (folder / "given.ll").write_text(text, "utf-8")
+        _optimise(folder / "given.ll", folder)
+
+    return _cached(text, write)
+
+
+def runtime_ir() -> str:
+    return _cached(
+        "runtime", lambda folder: _optimise(_RUNTIME / "runtime.cc", folder, *_RUNTIME_FLAGS)
+    )

@@ -1,0 +1,96 @@
+"""The code generator's passes in order, from a function of LLVM's to its assembly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from tilewright.backends.native import aliases, allocation, flow, selection
+from tilewright.backends.native.addressing import choose_addressing
+from tilewright.backends.native.code import Block, Function, Op
+from tilewright.backends.native.frame import build_frame
+from tilewright.backends.native.loops import rewrite_loops
+from tilewright.backends.native.lowering.function import lower_function
+from tilewright.backends.native.lowering.module import Module
+from tilewright.backends.native.order import lower_pressure
+from tilewright.backends.native.scheduling.blocks import Listing, schedule_function
+from tilewright.backends.native.scheduling.layout import bundle_sizes
+from tilewright.diagnostics import Location
+from tilewright.hostcode import llvm
+from tilewright.isa import InstructionSet, Symbol
+
+ENTRY = "__start"
+STACK = "_sp_start_value_DM_stack"
+# The bytes [start, end) of a function, and the line that they come from.
+Span = tuple[int, int, Location]
+
+
+class Assembly(NamedTuple):
+    text: str
+    spans: tuple[Span, ...] = ()
+
+
+def select(function: Function, isa: InstructionSet) -> None:
+    """The passes up to register allocation."""
+    flow.remove_dead_code(function)
+    sums = aliases.Sums(function)
+    aliases.describe_accesses(function, sums)
+    rewrite_loops(function, sums)
+    selection.absorb_tests(function)
+    flow.remove_dead_code(function)
+    choose_addressing(function, isa)
+    flow.remove_dead_code(function)
+    lower_pressure(function)
+    selection.select_instructions(function, isa)
+
+
+def _row_locations(listing: Listing) -> Iterator[Location | None]:
+    """The line of what can wait or fail in each row. A call also claims its delay slots."""
+    call, slots, last = None, 0, None
+    for row in listing.rows:
+        ops = sorted((op for _, op in row), key=lambda op: (not op.effect, op.memory is None))
+        for instruction, op in row:
+            if "call" in instruction.form.flags:
+                call, slots = op.location, instruction.form.delay_slots + 1
+        last = call if slots and not (ops and ops[0].effect) else ops[0].location if ops else last
+        slots = max(0, slots - 1)
+        yield last
+
+
+def _print(name: str, listing: Listing, isa: InstructionSet) -> Assembly:
+    sizes = bundle_sizes(isa, listing)
+    labels: dict[int, list[str]] = {}
+    for label, row_number in listing.labels.items():
+        labels.setdefault(row_number, []).append(f"{label}:")
+    lines = [f".section .text.{name}", ".p2align 4", f".type {name}, @function", f"{name}:"]
+    for index, (row, size) in enumerate(zip(listing.rows, sizes, strict=True)):
+        bundle = isa.bundle([instruction for instruction, _ in row], size)
+        lines += [*labels.get(index, ()), f"    {bundle.text(hexadecimal=False)}"]
+    starts, spans = [0, *accumulate(sizes)], []
+    for location, group in groupby(enumerate(_row_locations(listing)), key=lambda pair: pair[1]):
+        numbers = [index for index, _ in group]
+        if location:
+            spans.append((starts[numbers[0]], starts[numbers[-1] + 1], location))
+    return Assembly("\n".join([*lines, f".size {name}, {starts[-1]}", ""]), tuple(spans))
+
+
+def generate(module: Module, name: str, isa: InstructionSet, compact: bool = False) -> Assembly:
+    """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
+    source = module.definitions[name]
+    if isinstance(source, llvm.Variable):
+        if source.kind != "alias":
+            return Assembly("\n".join([*module.variable_lines(name, source), ""]))
+        source = module.alias_target(source)
+    function = lower_function(module, name, source)
+    select(function, isa)
+    allocation.rename(function, allocation.allocate(function))
+    build_frame(function, isa)
+    return _print(name, schedule_function(function, isa, compact), isa)
+
+
+def start_up(calls: Sequence[str], isa: InstructionSet) -> Assembly:
+    """The code at address 0: it sets the stack pointer, makes these calls, and stops the core."""
+    ops = [Op("copy", ["sp"], [Symbol(STACK)]), *(Op("call", [], [Symbol(name)]) for name in calls)]
+    function = Function(ENTRY, [Block([*ops, Op("stop", [], [])])])
+    return _print(ENTRY, schedule_function(function, isa, compact=True), isa)

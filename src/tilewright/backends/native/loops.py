@@ -1,0 +1,194 @@
+"""Rewrites inner loops for the hardware: pointers that step by themselves, and counted rounds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tilewright.backends.native import flow
+from tilewright.backends.native.aliases import Sums, address_of
+from tilewright.backends.native.code import (
+    WORD_BITS,
+    WORD_MASK,
+    Block,
+    Function,
+    Op,
+    Operand,
+    Value,
+)
+from tilewright.backends.native.flow import Loop
+from tilewright.backends.native.words import OPPOSITES, Builder
+
+# Of the eight pointer registers, two stay free for other addresses.
+_MOST_POINTERS = 6
+_NOT_IN_HARDWARE_LOOPS = ("call", "acq", "rel", "barrier")
+
+
+class Course(NamedTuple):
+    """A word that is `start` in the first round, and grows by `step` in each."""
+
+    start: Operand
+    step: Operand
+
+
+def simple_loops(function: Function) -> list[Loop]:
+    """The inner loops with one way in, one way back and no call."""
+    loops = flow.innermost(flow.find_loops(function))
+    return [
+        each for each in loops if len(each.entries) == len(each.latches) == 1 and not each.calls
+    ]
+
+
+def defined_in(loop: Loop) -> set[Operand]:
+    words: set[Operand] = {phi for block in loop.blocks for phi in block.phis}
+    return words | {word for block in loop.blocks for op in block.ops for word in op.results}
+
+
+class _Rewriter:
+    def __init__(self, function: Function, loop: Loop, sums: Sums) -> None:
+        self._function, self._loop, self._sums = function, loop, sums
+        (self._entry,), (self._latch,) = loop.entries, loop.latches
+        self._inside = defined_in(loop)
+        self._before: list[Op] = []
+        self._b = Builder(self._before, self._entry.ops[-1].location)
+        self._courses: dict[Operand, Course] = {}
+        order = flow.postorder([loop.header], lambda b: [t for t in b.targets if t in loop.blocks])
+        self._blocks = order[::-1]
+        for phi, sources in loop.header.phis.items():
+            self._follow_phi(phi, sources)
+        for op in (op for block in self._blocks for op in block.ops):
+            if course := self._follow(op):
+                self._courses[op.results[0]] = course
+
+    def _course(self, word: Operand) -> Course | None:
+        return self._courses.get(word) if word in self._inside else Course(word, 0)
+
+    def _follow_phi(self, phi: Value, sources: dict[Block, Operand]) -> None:
+        terms, number = self._sums[sources[self._latch]].plus(self._sums[phi], -1)
+        if self._inside.isdisjoint(terms):
+            step: Operand = number
+            for term, times in terms.items():
+                step = self._b.add(step, self._b.mul(term, times))
+            self._courses[phi] = Course(sources[self._entry], step)
+
+    def _follow(self, op: Op) -> Course | None:
+        if op.code not in ("add", "sub", "padd", "mul", "lshl"):
+            return None
+        b, x, y = self._b, self._course(op.args[0]), self._course(op.args[1])
+        if x is None or y is None:
+            return None
+        if op.code == "padd":
+            return Course(b.offset(x.start, y.start), b.add(x.step, y.step))
+        start = b.binary(op.code, x.start, y.start)
+        if op.code in ("add", "sub"):
+            return Course(start, b.binary(op.code, x.step, y.step))
+        if op.code == "lshl":
+            goes_left = isinstance(op.args[1], int) and op.args[1] >= 0
+            return Course(start, b.left(x.step, op.args[1])) if goes_left else None
+        x, y = (y, x) if x.step == 0 else (x, y)
+        return Course(start, b.mul(x.step, y.start)) if y.step == 0 else None
+
+    def _runs_each_round(self, block: Block) -> bool:
+        ends = (self._loop.header, self._latch)
+        return block in ends or self._latch not in flow.reached(self._loop.header, without=block)
+
+    def step_pointers(self) -> None:
+        """Gives the accesses along one base a pointer, which each moves on to the next."""
+        groups: dict[tuple[object, bool], list[Op]] = defaultdict(list)
+        for block in self._blocks:
+            is_certain = self._runs_each_round(block)
+            for op in block.ops:
+                if op.memory and (course := self._course(address_of(op))):
+                    op.memory.step = course.step if isinstance(course.step, int) else None
+                    if is_certain and course.step != 0 and op.code in ("load", "store"):
+                        groups[op.memory.base, op.memory.writes].append(op)
+        for ops in list(groups.values())[:_MOST_POINTERS]:
+            course = self._courses[address_of(ops[0])]
+            offsets = [op.memory.offset for op in ops if op.memory]
+            last = self._b.add(course.step, offsets[0] - offsets[-1])
+            first = pointer = Value("p")
+            for index, op in enumerate(ops):
+                step = offsets[index + 1] - offsets[index] if op is not ops[-1] else last
+                op.args[-1:] = [pointer, step] if step != 0 else [pointer]
+                if step != 0:
+                    op.results.append(pointer := Value("p", op))
+            self._loop.header.phis[first] = {self._entry: course.start, self._latch: pointer}
+
+    def _quotient(self, distance: Operand, step: int) -> Operand | None:
+        if isinstance(distance, int):
+            return (distance & WORD_MASK) // step
+        return self._b.right(distance, step.bit_length() - 1) if step.bit_count() == 1 else None
+
+    def _rounds_until_equal(self, x: Course, y: Course) -> Operand | None:
+        b, step = self._b, self._b.sub(x.step, y.step)
+        if not isinstance(step, int) or step == 0:
+            return None
+        distance = b.sub(y.start, x.start) if step > 0 else b.sub(x.start, y.start)
+        if isinstance(distance, int) and (distance & WORD_MASK) % step:
+            return None
+        further = self._quotient(distance, abs(step))
+        return None if further is None else b.add(further, 1)
+
+    def _rounds_while_below(self, test: str, words: list[Operand]) -> Operand | None:
+        """The loop goes on while `test` holds, for a word that nears a bound from either side."""
+        low, high = words if test.startswith("lt") else words[::-1]
+        b, x, y = self._b, self._course(low), self._course(high)
+        if not x or not y or (x.step == 0) == (y.step == 0):
+            return None
+        step, sign = b.sub(x.step, y.step), not test.endswith("u")
+        mover, bound = (low, high) if y.step == 0 else (high, low)
+        if not isinstance(step, int) or step <= 0:
+            return None
+        assert isinstance(mover, Value)
+        is_exact = ("signed" if sign else "unsigned") in mover.exact and (sign or y.step == 0)
+        edge = (1 << WORD_BITS - 1) * sign
+        room = (bound + edge) & WORD_MASK if isinstance(bound, int) else None
+        is_far = room is not None and step <= (WORD_MASK - room if y.step == 0 else room)
+        if not (step == 1 or is_exact or is_far or mover.bank == "p"):
+            return None  # It might step over the bound by wrapping around.
+        starts = (x.start, y.start) if test.startswith("lt") else (y.start, x.start)
+        distance = b.sub(b.sub(y.start, x.start), int(test.startswith("lt")))
+        further = self._quotient(distance, step)
+        return None if further is None else b.select(b.binary(test, *starts), b.add(further, 2), 1)
+
+    def _rounds(self) -> Operand | None:
+        block = self._loop.header
+        (condition,) = block.ops[-1].args
+        made = condition.op if isinstance(condition, Value) else None
+        test, words = (
+            (made.code, made.args) if made and made.code in OPPOSITES else ("nez", [condition])
+        )
+        test = test if block.targets[0] is block else OPPOSITES[test]
+        if test in ("ne", "nez"):
+            x, y = self._course(words[0]), self._course(words[1] if test == "ne" else 0)
+            return self._rounds_until_equal(x, y) if x and y else None
+        return None if test.startswith("eq") else self._rounds_while_below(test, words)
+
+    def count(self) -> None:
+        """Makes a zero-overhead loop of one block whose rounds are known when it starts."""
+        block = self._loop.header
+        if len(self._loop.blocks) > 1 or block.ops[-1].code != "branch":
+            return
+        if any(op.code in _NOT_IN_HARDWARE_LOOPS for op in block.ops):
+            return
+        if (rounds := self._rounds()) is None or rounds == 0:
+            return
+        (after,) = (target for target in block.targets if target is not block)
+        block.targets = [block, after]
+        block.ops[-1] = Op("repeat", [], [], block.ops[-1].location, effect=True)
+        self._entry.ops[-1] = Op("enter", [], [rounds], block.ops[-1].location, effect=True)
+        flow.split_edge(self._function, block, after)
+
+    def finish(self) -> None:
+        self._entry.ops[-1:-1] = self._before
+
+
+def rewrite_loops(function: Function, sums: Sums) -> None:
+    """Each simple loop also gets a block of its own in front, for what it computes only once."""
+    for loop in simple_loops(function):
+        flow.split_edge(function, loop.entries[0], loop.header)
+    for loop in simple_loops(function):
+        rewriter = _Rewriter(function, loop, sums)
+        rewriter.step_pointers()
+        rewriter.count()
+        rewriter.finish()

@@ -1,0 +1,1 @@
+"""From LLVM's IR to operations on 32-bit words."""

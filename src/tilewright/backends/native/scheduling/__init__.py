@@ -1,0 +1,1 @@
+"""From instructions in sequence to bundles that the exposed pipeline runs rightly."""
