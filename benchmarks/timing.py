@@ -24,10 +24,10 @@ class Measurement(NamedTuple):
     target: float
 
     def result(self) -> str:
-        ours, theirs = self.measure()
+        ours, theirs, remark = Result(*self.measure())
         return (
             f"{self.name}: {ours * 1e3:.0f} ms, {ours / theirs:.3g} x {self.yardstick}"
-            f" (target {self.target:g})"
+            f" (target {self.target:g}){remark and '; '}{remark}"
         )
 
 

@@ -4,15 +4,36 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
+from tilewright import limits
 from tilewright.diagnostics import InputError
 
+_PIECE = 1 << 16
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
+
+def read_bytes(path: str | os.PathLike[str], *, is_data: bool = False) -> bytes:
+    """A design or an artefact, or with `is_data` a file of any size."""
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            return file.read() if is_data else read_stream(file, f"'{path}'")
     except OSError as error:
         raise InputError(f"cannot read '{path}': {error.strerror}") from None
+    except ValueError as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{os.fspath(path)!r} is not a file's name") from None
+
+
+def read_stream(stream: BinaryIO, name: str = "the input") -> bytes:
+    """All of a stream, which need not have a size or an end."""
+    pieces, size = [], 0
+    while piece := stream.read(_PIECE):
+        pieces.append(piece)
+        if (size := size + len(piece)) > limits.FILE_BYTES:
+            most = limits.FILE_BYTES >> 20
+            raise InputError(f"{name} is larger than {most} MiB, the most that is read")
+    return b"".join(pieces)
 
 
 def decode_text(data: bytes) -> str:

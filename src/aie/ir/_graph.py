@@ -18,14 +18,12 @@ import numpy as np
 
 from aie._errors import misuse
 from aie.ir._types import IntegerAttr, StringAttr, Type
-from tilewright import rolling
+from tilewright import limits, rolling
 from tilewright.diagnostics import DesignError, Location, caller_location
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-MOST_OPS, MOST_SEQUENCE_OPS = 50_000, 1_000_000
-"""The longest block: far above what program memory holds, and 250,000 transfers."""
 _ROLLED_AT_ONCE = 256
 
 _insertion_point: ContextVar[InsertionPoint | None] = ContextVar("insertion_point", default=None)
@@ -90,6 +88,13 @@ class Block:
         self.owner = owner
         self.arguments: list[Any] = [Value.of(type_, self) for type_ in types]
         self.operations: list[Operation] = []
+        outer: Block | None = vars(owner).get("block")
+        self.depth: int = outer.depth + 1 if outer else 0
+        self.tally: list[int] = outer.tally if outer else [0]
+        """How many ops the module holds outside its sequences."""
+        self.in_array: bool = not outer or (outer.in_array and owner.name != "aie.runtime_sequence")
+        if self.depth > limits.NESTING:
+            raise misuse(f"this is nested more than {limits.NESTING} deep", at=owner.location)
 
     @staticmethod
     def create_at_start(region: Region, types: Iterable[Type] = ()) -> Block:
@@ -153,6 +158,9 @@ class InsertionPoint:
         ops, op.block = self.block.operations, self.block
         if len(ops) >= max(rolling.PLAIN_OPS, self.block.settled) + _ROLLED_AT_ONCE:
             self._keep_short(op)
+        self.block.tally[0] += self.block.in_array
+        if self.block.tally[0] > limits.RECORDED_DESIGN:
+            raise _unrolled(op, f"{limits.RECORDED_DESIGN:,} ops")
         position = len(ops)
         if self.before is not None:  # It is nearly always the last op.
             position = next(i for i in reversed(range(position)) if ops[i] is self.before)
@@ -164,13 +172,9 @@ class InsertionPoint:
             from aie.ir._rolling import roll_up
 
             roll_up(self.block)
-        limit = MOST_SEQUENCE_OPS if in_sequence else MOST_OPS
+        limit = limits.RECORDED_SEQUENCE if in_sequence else limits.RECORDED_BLOCK
         if len(self.block.operations) + self.block.rolled_away >= limit:
-            raise misuse(
-                f"a Python loop has unrolled into more than {limit:,} ops in a row",
-                help="loop with range_(...), which the device runs, instead of range or while",
-                at=op.location,
-            )
+            raise _unrolled(op, f"{limit:,} ops in a row")
 
     def __enter__(self) -> Self:
         self._outer = _insertion_point.get()
@@ -181,6 +185,14 @@ class InsertionPoint:
         # An abandoned loop is closed when it is collected, which can be much later.
         if kind is not GeneratorExit or _insertion_point.get() is self:
             _insertion_point.set(self._outer)
+
+
+def _unrolled(op: Operation, amount: str) -> Exception:
+    return misuse(
+        f"a Python loop has unrolled into more than {amount}",
+        help="loop with range_(...), which the device runs, instead of range or while",
+        at=op.location,
+    )
 
 
 def enclosing_ops() -> Iterator[Operation]:

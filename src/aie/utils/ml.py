@@ -98,7 +98,7 @@ def unpickle(file: str) -> Any:
     """Reads a batch of the CIFAR kind. A pickle can run code, so it must be one you trust."""
     import pickle
 
-    return pickle.loads(files.read_bytes(file), encoding="latin1")
+    return pickle.loads(files.read_bytes(file, is_data=True), encoding="latin1")
 
 
 def fuse_single_conv_bn_pair(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from tilewright.diagnostics import InputError
-from tilewright.files import decode_text, read_text, write_whole
+from tilewright.files import decode_text, read_stream, read_text, write_whole
 
 
 @dataclass
@@ -26,7 +26,9 @@ class CommandLine:
 
     def read(self) -> str:
         return (
-            decode_text(sys.stdin.buffer.read()) if self.source == "-" else read_text(self.source)
+            decode_text(read_stream(sys.stdin.buffer))
+            if self.source == "-"
+            else read_text(self.source)
         )
 
     def write(self, content: str | bytes) -> None:

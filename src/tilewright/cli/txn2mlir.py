@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tilewright import ir
 from tilewright.entry import run_command
-from tilewright.files import read_bytes
+from tilewright.files import read_bytes, read_stream
 from tilewright.passes.sequence.decode import module_from_transaction
 
 
@@ -18,7 +18,7 @@ def _convert(argv: list[str]) -> int:
         "-f", "-file", "--file", help="the instructions; by default, standard input"
     )
     path = parser.parse_args(argv).file
-    data = read_bytes(path) if path else sys.stdin.buffer.read()
+    data = read_bytes(path) if path else read_stream(sys.stdin.buffer)
     print(ir.print_module(module_from_transaction(data)))
     return 0
 

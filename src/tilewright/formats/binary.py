@@ -9,6 +9,7 @@ from typing import Any
 from tilewright.diagnostics import InputError
 
 WORD_MASK = 0xFFFFFFFF
+_READINGS = 16  # Of each byte. Parts that overlap could otherwise fill any memory.
 
 
 def pack_words(words: Sequence[int]) -> bytes:
@@ -33,6 +34,7 @@ class Reader:
 
     def __init__(self, data: bytes, what: str) -> None:
         self.data, self.what = data, what
+        self._allowance = _READINGS * len(data) + 4096
 
     def error(self, reason: str) -> InputError:
         return InputError(f"this cannot be read as {self.what}: {reason}")
@@ -42,6 +44,9 @@ class Reader:
             raise self.error(
                 f"{part} needs bytes {offset} to {offset + size}, but there are {len(self.data)}"
             )
+        self._allowance -= size + 1
+        if self._allowance < 0:
+            raise self.error("its tables name the same bytes over and over")
         return self.data[offset : offset + size]
 
     def unpack(self, layout: str, offset: int, part: str) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tilewright import limits
 from tilewright.diagnostics import InputError
 from tilewright.formats.binary import Reader
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _MARK = b"TILEWRGT"
 _VERSION = 1
-_LARGEST = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def _unwrap(section: bytes, what: str) -> bytes:
         )
     inflater = zlib.decompressobj()
     try:
-        content = inflater.decompress(section[12:], _LARGEST)
+        content = inflater.decompress(section[12:], limits.FILE_BYTES)
     except zlib.error as error:
         raise reader.error(str(error)) from None
     if not inflater.eof:
-        raise reader.error("it is cut short, or larger than a gibibyte")
+        raise reader.error(f"it is cut short, or larger than {limits.FILE_BYTES >> 20} MiB")
     return content

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import bisect
 import importlib
+import itertools
+import math
 import re
 from array import array
 from collections.abc import Callable
@@ -15,26 +17,29 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import (
     AnyFloat,
     Builtin,
+    BytesAttr,
     DenseIntOrFPElementsAttr,
+    IntegerType,
     LocationAttr,
     ModuleOp,
+    TensorType,
     UnknownLoc,
 )
 from xdsl.ir import Attribute, Block, Dialect, Operation
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
+from xdsl.utils.mlir_lexer import MLIRTokenKind
 
+from tilewright import limits
 from tilewright.diagnostics import DesignError, Location
 from tilewright.files import read_text
+from tilewright.ir.aliases import runaway_alias
 from tilewright.ir.dialects import aie, aiex, attributes, std
+from tilewright.ir.lexer import Lexer
 from tilewright.ir.locations import decode_location, set_location
 from tilewright.ir.op import DECLARED, SEGMENTS, AttributeField, Op
 from tilewright.ir.rolls import Roller
-
-MAX_NESTING = 100
-MAX_DENSE_ELEMENTS = 1 << 24
 
 _XDSL_DIALECTS = {
     "affine": "Affine",
@@ -55,6 +60,9 @@ _OUR_ATTRIBUTES: dict[str, list[type[Attribute]]] = {
 }
 _OLDER_OP_NAMES = {"aiex.runtime_sequence": aie.RuntimeSequenceOp.name}
 _DECLARING_MODULES = (aie, aiex, std)
+_OP_NAME = re.compile(r"^[ \t]*+(?:%[^=\n]*+= *+)?\"?[a-z]++\.\w", re.MULTILINE)
+_PLAIN_TYPE = re.compile(r"(?:memref|vector)<\w++>|(?:i32|i64|index)(?![\w$.])")
+_SPLAT = re.compile(r"<\s*[-+\w.]+\s*>")
 _LOCATION_ALIAS = re.compile(r"^(#[\w$.-]+) *= *loc\(", re.MULTILINE)
 # What xDSL raises, besides ParseError, on text that is well formed but makes no sense.
 _MALFORMED = (DiagnosticException, ValueError, TypeError, AssertionError, ArithmeticError)
@@ -80,24 +88,21 @@ def new_context(*, allow_unregistered: bool = False) -> Context:
     return context
 
 
-class _Lexer(MLIRLexer):
-    # xDSL's own pattern takes exponential time on a string that is never closed.
-    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
-
-
 class _Parser(Parser):
     def __init__(self, context: Context, text: str, filename: str, first_line: int) -> None:
         self.filename, self.first_line = filename, first_line
         self.line_starts = array("q", [0])
         self.line_starts.extend(match.end() for match in re.finditer("\n", text))
-        self.depth = 0
+        self.depth = self.expansion = 0
         self.rolled = False
+        self.plain_types: dict[str, Attribute | None] = {}
+        self.read_locations: dict[str, LocationAttr] = {}
         self.last_kind: type[Operation] | None = None
         self.aliased_locations = {
             m[1]: m.end() - len("loc(") for m in _LOCATION_ALIAS.finditer(text)
         }
         super().__init__(context, "", filename)
-        self._resume_from(ParserState(_Lexer(Input(text, filename))))
+        self._resume_from(ParserState(Lexer(Input(text, filename))))
 
     def location_at(self, position: int) -> Location:
         line = bisect.bisect_right(self.line_starts, position) - 1
@@ -106,6 +111,7 @@ class _Parser(Parser):
         )
 
     def parse_whole(self) -> ModuleOp:
+        self._refuse_oversized()
         ops = []
         while self._current_token.kind != MLIRTokenKind.EOF:
             if self._current_token.text in self.aliased_locations:
@@ -126,6 +132,16 @@ class _Parser(Parser):
         set_location(module, Location(self.filename))
         return module
 
+    def _refuse_oversized(self) -> None:
+        """Counts ops and the growth of aliases in the bare text, long before parsing would."""
+        text = self.lexer.input.content
+        if text.count(".") > limits.OPS:
+            beyond = next(itertools.islice(_OP_NAME.finditer(text), limits.OPS, None), None)
+            if beyond:
+                self.raise_error(f"a text may have at most {limits.OPS:,} ops", beyond.start())
+        if (position := runaway_alias(text)) is not None:
+            self.raise_error("this alias stands for too much, or for itself", position)
+
     def _parse_block_body(self, block: Block) -> None:
         roller = Roller() if self.rolled and self.last_kind is aie.RuntimeSequenceOp else None
         while (op := self.parse_optional_operation()) is not None:
@@ -137,8 +153,8 @@ class _Parser(Parser):
 
     def _nested(self, parse: Callable[[], Any]) -> Any:
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            self.raise_error(f"this is nested more than {MAX_NESTING} deep")
+        if self.depth > limits.NESTING:
+            self.raise_error(f"this is nested more than {limits.NESTING} deep")
         try:
             return parse()
         finally:
@@ -147,12 +163,25 @@ class _Parser(Parser):
     def parse_optional_attribute(self) -> Attribute | None:
         return self._nested(super().parse_optional_attribute)  # type: ignore[no-any-return]
 
+    def parse_optional_type(self) -> Any:
+        """A text names the same few plain types on most of its lines, so each is read once."""
+        found = _PLAIN_TYPE.match(self.lexer.input.content, self.pos)
+        if found is None:
+            return self._nested(super().parse_optional_type)
+        if found[0] in self.plain_types:
+            self._resume_from(found.end())
+        else:
+            self.plain_types[found[0]] = super().parse_optional_type()
+        return self.plain_types[found[0]]
+
     def parse_ranked_shape(self) -> tuple[list[int], Attribute]:
         """Unlike xDSL's, this takes spaces around each `x`."""
         sizes = []
         while self._current_token.text[:1] in tuple("?0123456789"):
             sizes.append(self.parse_shape_dimension())
             self.parse_shape_delimiter()
+        if math.prod(size for size in sizes if size > 0) > limits.ELEMENTS:
+            self.raise_error("this shape has more than 2^48 elements")
         return sizes, self.parse_type()
 
     def parse_comma_separated_list(
@@ -168,12 +197,13 @@ class _Parser(Parser):
         definition = self.aliased_locations.get(self._current_token.text)
         if definition is None:
             return self._nested(super()._parse_location)  # type: ignore[no-any-return]
-        self._consume_token()
-        resume = self.pos
-        self._resume_from(definition)
-        location = self._nested(self.parse_optional_location)
-        self._resume_from(resume)
-        return location or UnknownLoc()
+        name = self._consume_token().text
+        if name not in self.read_locations:
+            resume = self.pos
+            self._resume_from(definition)
+            self.read_locations[name] = self._nested(self.parse_optional_location) or UnknownLoc()
+            self._resume_from(resume)
+        return self.read_locations[name]
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         name = _OLDER_OP_NAMES.get(name, name)
@@ -204,36 +234,42 @@ class _Parser(Parser):
         return op
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
-        """Reads a hexadecimal element of a float type as its bits, which xDSL does not."""
-        elements: list[AttrParser._TensorLiteralElement] = []
-        self.dense_elements = elements
-        self.refuse_huge(type)
-        attr = super().parse_dense_int_or_fp_elements_attr(type)
-        element_type = attr.get_element_type()
-        in_hex = [element.span.text.lower().startswith("0x") for element in elements]
-        if not isinstance(element_type, AnyFloat) or not any(in_hex):
-            return attr
-        size, data = element_type.compile_time_size, bytearray(attr.data.data)
-        for position, element in enumerate(elements):
-            if in_hex[position] and isinstance(element.value, int):
-                data[position * size : (position + 1) * size] = element.value.to_bytes(
-                    size, "little"
-                )
-        if len(elements) == 1:
-            data = data[:size] * len(attr)
-        return DenseIntOrFPElementsAttr(attr.type, attr.data.new(bytes(data)))
+        """Unlike xDSL's, this reads a float in hexadecimal as its bits, and a splat only once."""
+        self.dense_elements: list[AttrParser._TensorLiteralElement] = []
+        self.is_splat = bool(_SPLAT.match(self.lexer.input.content, self.pos))
+        attr = super().parse_dense_int_or_fp_elements_attr(type and self._type_to_read(type))
+        element_type, data = attr.get_element_type(), bytearray(attr.data.data)
+        for position, element in enumerate(self.dense_elements):
+            in_hex = isinstance(element_type, AnyFloat) and element.span.text[:2] in ("0x", "0X")
+            if in_hex and isinstance(element.value, int):
+                size = element_type.compile_time_size
+                bits = element.value.to_bytes(size, "little")
+                data[position * size : (position + 1) * size] = bits
+        copies = self.dense_type.element_count() if self.is_splat else 1
+        return DenseIntOrFPElementsAttr(self.dense_type, BytesAttr(bytes(data) * copies))
 
     def _parse_tensor_literal_element(self) -> AttrParser._TensorLiteralElement:
         self.dense_elements.append(element := super()._parse_tensor_literal_element())
         return element
 
     def _parse_dense_literal_type(self) -> Any:
-        self.refuse_huge(type_ := super()._parse_dense_literal_type())
-        return type_
+        return self._type_to_read(super()._parse_dense_literal_type())
 
-    def refuse_huge(self, type_: Any) -> None:
-        if type_ is not None and type_.element_count() > MAX_DENSE_ELEMENTS:
-            self.raise_error(f"a constant may have at most {MAX_DENSE_ELEMENTS} elements")
+    def _type_to_read(self, type_: Any) -> Any:
+        self.dense_type, count = type_, type_.element_count()
+        if count > limits.DENSE_ELEMENTS:
+            self.raise_error(f"a constant may have at most {limits.DENSE_ELEMENTS:,} elements")
+        self.expansion += 4 * count
+        if self.expansion > limits.EXPANSION:
+            most = limits.EXPANSION >> 20
+            self.raise_error(f"written out, this text's constants would take over {most} MiB")
+        return TensorType(type_.element_type, [1]) if self.is_splat else type_
+
+    def _parse_optional_integer_or_float_type(self) -> Any:
+        start, found = self.pos, super()._parse_optional_integer_or_float_type()
+        if isinstance(found, IntegerType) and found.width.data > limits.INTEGER_BITS:
+            self.raise_error(f"an integer may have at most {limits.INTEGER_BITS} bits", start)
+        return found
 
 
 def _settle(op: Op) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp, VectorType
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
+from tilewright import limits
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.ir.builder import symbol_name
 from tilewright.ir.dialects import aie
@@ -55,9 +56,12 @@ def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]
         _check_fields(op)
     for position, value in enumerate(op.operands):
         if value not in visible:
-            owner = value.owner if isinstance(value.owner, Operation) else op
+            owner = value.op if isinstance(value, OpResult) else op
             message = f"operand {position} of {op.name} is used before, or outside, its definition"
             raise error(op, message, note(owner, "it is defined here"))
+    for result in op.results:
+        if type(result.type) is VectorType and result.type.element_count() > limits.VECTOR_LANES:
+            raise error(op, f"a vector may have at most {limits.VECTOR_LANES:,} lanes")
     for region in op.regions:
         _check_region(region, set() if op.has_trait(IsolatedFromAbove) else visible, ops)
     # xDSL finds a call's function by a linear search; our own rule for calls has an index.

@@ -43,7 +43,7 @@ def run_as_control_code(
     xclbin, code = Xclbin.from_bytes(build.xclbin(name)), control_code(build, name, sequence)
 
     npu, settings = driver.npu_of(device.target.family), Settings.from_environment()
-    buffers = [launch.filled_buffer(npu, array.tobytes()) for array in arrays]
+    buffers = [launch.filled_buffer(npu, array) for array in arrays]
     warn = misuse.Reporter(settings).warn
     array = ControlledArray(device.target, npu.space, xclbin.extras, settings, warn)
     try:

@@ -37,7 +37,7 @@ Locate = Callable[[], Location | None]
 _CONTEXT_LIMITS = {"npu1": 6, "npu2": 32}
 # The driver numbers chips, not architectures: the first with AIE2P was its fourth.
 _MODELS = {"npu1": "RyzenAI-npu1", "npu2": "RyzenAI-npu4"}
-_MOST_ARGUMENTS = 128
+MOST_ARGUMENTS = 128
 _MOST_XCLBINS = 1024
 _STATE_ERROR, _STATE_TIMEOUT = 5, 8
 
@@ -202,7 +202,7 @@ class Run:
         self.scratchpad: Buffer | None = None
 
     def set_argument(self, index: int, value: Buffer | int) -> None:
-        if not 0 <= index < _MOST_ARGUMENTS:
+        if not 0 <= index < MOST_ARGUMENTS:
             raise DriverError(f"the kernel '{self.kernel.name}' has no argument {index}")
         self.arguments[index] = value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright import files
+from tilewright import files, limits
 from tilewright.diagnostics import InputError
 from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
 from tilewright.formats.debug_map import ArgumentInfo, digest
@@ -21,6 +22,8 @@ from tilewright.sim.footprint import argument_sizes
 from tilewright.sim.settings import simulated_family
 from tilewright.xrt import driver
 from tilewright.xrt.buffers import Buffer, DriverError
+
+_MOST_DIMENSIONS = 32
 
 
 class Design(NamedTuple):
@@ -104,7 +107,7 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
     run = driver.Run(driver.Kernel(context, design.kernel, module))
     if isinstance(design.code, bytes):
         run.set_argument(1, filled_buffer(npu, design.code))
-    buffers = [filled_buffer(npu, array.tobytes()) for array in arrays]
+    buffers = [filled_buffer(npu, array) for array in arrays]
     for number, buffer in enumerate(buffers):
         run.set_argument(run.kernel.first_buffer + number, buffer)
     try:
@@ -117,9 +120,12 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
     ]
 
 
-def filled_buffer(npu: driver.Npu, content: bytes) -> Buffer:
-    buffer = npu.allocate(max(len(content), 1))
-    buffer.host[: len(content)] = buffer.device[: len(content)] = content
+def filled_buffer(npu: driver.Npu, content: bytes | NDArray[np.generic]) -> Buffer:
+    octets = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else content
+    octets = octets.reshape(-1).view(np.uint8)
+    buffer = npu.allocate(max(octets.size, 1))
+    if octets.any():  # Pages of zeros take no memory until they are written.
+        buffer.host[: octets.size] = buffer.device[: octets.size] = octets.data
     return buffer
 
 
@@ -137,6 +143,8 @@ def _arguments(
     declared = next((s.arguments for s in maps.sequences if s.digest == running), ())
     sizes = argument_sizes(stream, folded=isinstance(design.code, bytes))
     count = max(len(declared), max(sizes, default=-1) + 1)
+    if count > driver.MOST_ARGUMENTS:
+        raise InputError(f"the sequence uses argument {count - 1}, and no kernel has so many")
     if beyond := [number for number in inputs if number >= count]:
         raise InputError(
             f"there is no argument {beyond[0]}: the sequence has {count}, counted from 0"
@@ -154,19 +162,33 @@ def argument_array(
             return given
         if dtype is None:  # Results most often have the type of the operands.
             dtype = next((array.dtype for array in inputs.values()), np.dtype(np.int32))
-        return np.zeros(-(-size // dtype.itemsize), dtype)
+        shape = (-(-max(size, 0) // dtype.itemsize),)
+        return _zeros(number, shape, dtype, limits.GUESSED_BUFFER_BYTES)
     if given is None:
-        return np.zeros(info.shape, dtype)
+        return _zeros(number, info.shape, dtype, limits.DECLARED_BUFFER_BYTES)
     # The IR's integers have no sign, and a .npy file keeps bfloat16 as plain bytes.
     alike = given.dtype.itemsize == dtype.itemsize and {given.dtype.kind, dtype.kind} <= set(
         "iu" if dtype.kind in "iu" else dtype.kind
     )
-    if not alike or given.size != np.prod(info.shape):
+    if not alike or given.size != math.prod(info.shape):
         raise InputError(
             f"argument {number} takes {dtype} of shape {info.shape}, and its file has "
             f"{given.dtype} of shape {given.shape}"
         )
     return given
+
+
+def _zeros(
+    number: int, shape: tuple[int, ...], dtype: np.dtype[np.generic], most: int
+) -> NDArray[np.generic]:
+    size = math.prod(max(n, 1) for n in shape) * dtype.itemsize
+    if size > most or min(shape) < 0 or len(shape) > _MOST_DIMENSIONS:
+        raise InputError(
+            f"argument {number} would have the shape {shape}, and at most {most >> 20} MiB of "
+            "zeros are made for it",
+            help=f"give it with --in {number}=FILE.npy",
+        )
+    return np.zeros(shape, dtype)
 
 
 def _dtype(name: str) -> np.dtype[np.generic] | None:
@@ -175,11 +197,11 @@ def _dtype(name: str) -> np.dtype[np.generic] | None:
 
         return cast("np.dtype[np.generic]", np.dtype(ml_dtypes.bfloat16))
     known: np.dtype[np.generic] | None = np.dtype(name) if name in np.sctypeDict else None
-    return known
+    return known if known is not None and known.kind in "iuf" else None
 
 
 def load_array(path: str | os.PathLike[str]) -> NDArray[np.generic]:
-    data = files.read_bytes(path)
+    data = files.read_bytes(path, is_data=True)
     try:
         array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except (ValueError, EOFError, SyntaxError, MemoryError) as error:

@@ -13,6 +13,8 @@ from tilewright.target import Arch, Bundle, Direction
 
 _EVENT_SLOTS = 8
 
+_BROADCASTS = 16
+
 
 def _trace_of(op: Operation) -> aie.TraceOp:
     trace = op.parent_op()
@@ -53,6 +55,8 @@ def _event(op: aie.TraceEventOp, scope: Scope) -> None:
 def _trigger(op: aie.TraceTrigger, scope: Scope) -> None:
     if (op.broadcast is None) == (op.event is None):
         raise error(op, f"{op.name} needs a broadcast or an event, and not both")
+    if op.broadcast is not None and not 0 <= op.broadcast < _BROADCASTS:
+        raise error(op, f"the broadcast is {op.broadcast}, but must be from 0 to {_BROADCASTS - 1}")
 
 
 @rule(aie.TracePortOp)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType
 from xdsl.ir import SSAValue
 
+from tilewright import limits
 from tilewright.ir import error, note
 from tilewright.ir.builder import children, descendants
 from tilewright.ir.chains import channels_of
@@ -206,6 +207,9 @@ class _Planner:
 
     def _pool(self, end: End, tile: Tile, depth: int) -> Pool:
         op = end.fifo
+        if (most := max(depth, op.repeat_count or 0)) > limits.FIFO_OBJECTS:
+            message = f"'{op.sym_name}' would hold or repeat {most} objects"
+            raise error(op, f"{message}, far more than a lock can count")
         whole = Segment(0, element_count(end.type) or 0)
         pool = Pool(end.name, op, tile, end.type, depth, (whole,))
         pool.locked = not op.disable_synchronization

@@ -5,13 +5,13 @@ from __future__ import annotations
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region
 
+from tilewright import limits
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, replace, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.rolls import Roller
 from tilewright.passes import canonicalize, control_flow
 
-MAX_UNROLLED_OPS = 2_000_000
 _PEELED_AT_ONCE = 32
 
 
@@ -67,7 +67,7 @@ def unroll_loops(device: aie.DeviceOp, *, rolled: bool = False) -> None:
 
 class _Unroller:
     def __init__(self) -> None:
-        self.budget = MAX_UNROLLED_OPS
+        self.budget = limits.OPS
 
     def rewrite(self, op: Operation) -> bool:
         """Peels a few iterations off a loop, so that a long one is never all there at once."""
@@ -75,8 +75,8 @@ class _Unroller:
         if values is None or not isinstance(op, scf.ForOp):
             return canonicalize.fold_op(op)
         count, size = control_flow.trip_count(values), sum(1 for _ in walk(op))
-        if count * size > self.budget:
-            message = f"unrolled, this loop makes the sequence longer than {MAX_UNROLLED_OPS} ops"
+        if _unrolled_size(op) > self.budget:
+            message = f"unrolled, this loop makes the sequence longer than {limits.OPS:,} ops"
             raise error(op, message, help="let a transfer's repeat count do the repeating")
         now, at = values[:_PEELED_AT_ONCE], Builder.before(op)
         self.budget -= len(now) * size
@@ -87,3 +87,11 @@ class _Unroller:
             start = at.constant(values[len(now)], op.lb.type)  # type: ignore[arg-type]
             op.operands = [start, op.ub, op.step, *results]
         return True
+
+
+def _unrolled_size(op: Operation) -> int:
+    """The ops that a nest of loops becomes, as far as their bounds are known yet."""
+    values = control_flow.iterations(op) if isinstance(op, scf.ForOp) else None
+    if values is None:
+        return 1
+    return control_flow.trip_count(values) * sum(map(_unrolled_size, body_of(op).ops))

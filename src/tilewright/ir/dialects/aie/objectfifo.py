@@ -141,7 +141,7 @@ class ObjectFifoLinkOp(Op):
     src_offsets: tuple[int, ...] = attribute(I64_LIST, default=())
     dst_offsets: tuple[int, ...] = attribute(I64_LIST, default=())
     syntax = " $fifoIns -> $fifoOuts($src_offsets $dst_offsets)$attrs"
-    older_syntax = (" $fifoIns -> $fifoOuts()$attrs",)
+    older_syntax = (" $fifoIns -> $fifoOuts ()$attrs",)
     parents = (DeviceOp.name,)
 
 
