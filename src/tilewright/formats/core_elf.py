@@ -6,12 +6,12 @@ Sections and symbols refer to each other by name, so reading makes the names uni
 from __future__ import annotations
 
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tilewright.diagnostics import InputError, Location
-from tilewright.formats import elf32
+from tilewright.formats import archive, elf32
 from tilewright.formats.binary import Reader, padded, text_of
 
 ABSOLUTE = "*ABS*"
@@ -31,7 +31,6 @@ _FLAGS = {
     "data": elf32.ALLOC | elf32.WRITE,
     "bss": elf32.ALLOC | elf32.WRITE,
 }
-_ARCHIVE = b"!<arch>\n"
 _HEADER = struct.Struct("<16sHHIIIIIHHHHHH")
 _SECTION = struct.Struct("<10I")
 _SEGMENT = struct.Struct("<8I")
@@ -106,7 +105,7 @@ def is_core_elf(data: bytes) -> bool:
 
 
 def is_archive(data: bytes) -> bool:
-    return data.startswith(_ARCHIVE)
+    return archive.is_archive(data)
 
 
 def unique(name: str, taken: Container[str], number: int) -> str:
@@ -237,31 +236,9 @@ def read(data: bytes, name: str = "an object") -> ObjectFile:
     return _Reading(data, name).read()
 
 
-def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
-    reader, at, long_names = Reader(data, "an archive"), len(_ARCHIVE), b""
-    while at < len(data):
-        header = reader.slice(at, 60, "a member's header")
-        name, size = header[:16].rstrip(), header[48:58].strip()
-        if not size.isdigit() or not header.endswith(b"`\n"):
-            raise reader.error(f"the member at byte {at} is damaged")
-        content = reader.slice(at + 60, int(size), "a member")
-        at += 60 + len(content) + len(content) % 2
-        if name == b"//":
-            long_names = content
-            continue
-        if name.startswith(b"#1/") and name[3:].isdigit():
-            name, content = content[: int(name[3:])], content[int(name[3:]) :]
-        elif name.startswith(b"/") and name[1:].isdigit():
-            name = long_names[int(name[1:]) :].partition(b"\n")[0]
-        if name not in (b"/", b"/SYM64/") and not name.startswith(b"__.SYMDEF"):
-            yield text_of(name).rstrip("/"), content
-
-
 def read_archive(data: bytes, name: str = "an archive") -> list[ObjectFile]:
-    if not is_archive(data):
-        raise Reader(data, "an archive").error("it does not start with '!<arch>'")
     objects = []
-    for member, content in _members(data):
+    for member, content in archive.read_archive(data, f"'{name}'"):
         try:
             objects.append(read(content, f"{name}({member})"))
         except InputError as error:

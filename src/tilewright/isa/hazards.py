@@ -71,9 +71,13 @@ def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
         yield _clash(flow, (one, node), (other, node), 0, "")
     for one in work:
         last = max((resource.stage for resource in one.resources()), default=1)
+        # A short loop brings one pair together again and again; the nearest meeting says it all.
+        nearest: dict[tuple[int, Instruction], Finding] = {}
         for gap, later, way in _later(flow, node, last - 1):
             for other in _work(flow, later):
-                yield _clash(flow, (one, node), (other, later), gap, way)
+                if finding := _clash(flow, (one, node), (other, later), gap, way):
+                    nearest.setdefault((later.address, other), finding)
+        yield from nearest.values()
 
 
 def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:

@@ -35,9 +35,12 @@ class _Item(NamedTuple):
 def _items(isa: InstructionSet, file: ObjectFile, section: Section) -> Iterator[_Item]:
     """Nothing reaches over a symbol or a relocation, so reading finds its step again there."""
     labels, relocations = defaultdict(list), defaultdict(list)
+    # Chess marks the last byte of each function of an executable, which is inside a bundle.
+    step = 2 if section.kind == "code" and file.entry is not None else 1
     for symbol in file.symbols:
-        if symbol.section == section.name and 0 <= symbol.value - section.address <= section.size:
-            labels[symbol.value - section.address].append(symbol)
+        offset = symbol.value - section.address
+        if symbol.section == section.name and offset in range(0, section.size + 1, step):
+            labels[offset].append(symbol)
     for relocation in section.relocations if file.entry is None else ():
         relocations[relocation.offset].append(relocation)
     stops = sorted({0, *labels, *relocations, section.size})

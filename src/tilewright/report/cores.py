@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import permutations
 from pathlib import PurePath
 
 from tilewright import files, isa
@@ -34,6 +35,7 @@ ASSEMBLY_SUFFIXES = (".s", ".asm")
 # The widest array; the two NPUs agree on where memories and descriptors are.
 _DEVICE = device_named("npu2")
 _LIMITS = _DEVICE.limits(TileKind.CORE)
+_OWN_MEMORY = _DEVICE.memory_base((0, 2), (0, 2)) or 0
 # Compilers put nothing but bundles in program memory, so code for another core stands out.
 _LEAST_DECODED = 0.9
 
@@ -49,6 +51,8 @@ class Program:
     tile: Tile | None = None
     occupied: dict[int, str] = field(default_factory=dict)
     info: CoreInfo | None = None
+    # The other cores that reach this one's memory, each with the address at which it does.
+    sharers: list[tuple[Program, int]] = field(default_factory=list)
 
     @cached_property
     def code(self) -> isa.Code:
@@ -77,7 +81,31 @@ class Program:
         return max(depths, key=lambda depth: depth.bytes, default=None)
 
     def room(self) -> tuple[int, str] | None:
-        return stack.stack_room(self.code, self.occupied, self.depth) if self.depth else None
+        shared = {}
+        for other, base in self.sharers:
+            for offset in (value - base for value in other.code.constants):
+                if 0 <= offset < _LIMITS.memory_size:
+                    at = _OWN_MEMORY + offset
+                    shared[at] = f"the data at {at:#x}, which core {other.tile} uses"
+        occupied = shared | self.occupied
+        return stack.stack_room(self.code, occupied, self.depth) if self.depth else None
+
+    def with_loop(self, start: int, end: int) -> Program:
+        """Unlinked bytes set ls and le to 0. This puts the loop's addresses there."""
+        code = self.code
+        bounds: dict[object, tuple[str, int]] = {("ls", 0): ("ls", start), ("le", 0): ("le", end)}
+        segments = {address: bytearray(data) for address, data in code.segments.items()}
+        for base, data in segments.items():
+            for bundle in (b for b in code.bundles.values() if 0 <= b.address - base < len(data)):
+                instructions = [
+                    replace(each, operands=bounds.get(each.operands, each.operands))
+                    for each in bundle.instructions
+                ]
+                at = bundle.address - base
+                data[at : at + bundle.size] = code.isa.encode(instructions)
+        patched = replace(self)
+        patched.code = replace(code, segments={at: bytes(data) for at, data in segments.items()})
+        return patched
 
     def diagnostics(self, path: str, stack_size: int | None = None) -> list[Diagnostic]:
         """The findings, as errors, and then remarks on what could not be checked."""
@@ -90,8 +118,8 @@ class Program:
             elif self.depth.problem:
                 remarks.append(f"the stack's depth is not known, because {self.depth.problem}")
         work = (each for bundle in code.bundles.values() for each in bundle.work)
-        if any(each.operands == ("le", 0) for each in work):
-            remarks.append("a loop ends at address 0, as in unlinked bytes, so it is not followed")
+        if not flow.loops and any(each.operands == ("le", 0) for each in work):
+            remarks.append("a loop that is not linked is left unchecked; --loop gives its bounds")
         who = f"{self.title}: " if self.title else ""
         return [code.diagnostic(finding, Location(path), self.title) for finding in findings] + [
             Diagnostic(who + remark, Location(path), severity="remark") for remark in remarks
@@ -147,7 +175,7 @@ def _runs(words: _Words, start: int, size: int) -> dict[int, bytes]:
 
 
 def _occupied(tile: Tile, words: _Words, design: DesignMap | None) -> dict[int, str]:
-    base, occupied = _DEVICE.memory_base(tile, tile) or 0, {}
+    base, occupied = _OWN_MEMORY, {}
     for number in range(_LIMITS.descriptors):
         first = BLOCKS[TileKind.CORE].descriptors + number * DESCRIPTOR_STRIDE
         fields = [words.get(first + 4 * n, 0) for n in range(LAYOUTS[TileKind.CORE].words)]
@@ -185,22 +213,25 @@ def _cores(
 ) -> Iterator[Program]:
     if design is not None:
         arch = arch or device_named(design.device).arch.name.lower()
-    likely: dict[bytes, str] = {}
+    found: dict[Tile, Program] = {}
     for tile, words in sorted(_written(commands).items()):
         segments = _runs(words, PROGRAM_MEMORY, _LIMITS.program_size)
         if not segments or is_image(segments.get(0, b"")):
             continue
-        if arch is None and (key := b"".join(segments.values())) not in likely:
-            likely[key] = _likely_arch(segments)
-        file = _executable(segments, arch or likely[key])
-        base = _DEVICE.memory_base(tile, tile) or 0
+        file = _executable(segments, arch or _likely_arch(segments))
         for offset, data in _runs(words, 0, _LIMITS.memory_size).items():
-            file.sections.append(Section(f".data.{offset:x}", data, base + offset, kind="data"))
+            file.sections.append(
+                Section(f".data.{offset:x}", data, _OWN_MEMORY + offset, kind="data")
+            )
         info = next((core for core in design.cores if core.tile == tile), None) if design else None
         occupied = _occupied(tile, words, design)
         for address, _ in info.statics if info else ():
             occupied[address] = "the program's static variables"
-        yield Program(file, f"core {tile}{of}", tile, occupied, info)
+        found[tile] = Program(file, f"core {tile}{of}", tile, occupied, info)
+    for (tile, program), (user, other) in permutations(found.items(), 2):
+        if (base := _DEVICE.memory_base(user, tile)) and other.file.arch == program.file.arch:
+            program.sharers.append((other, base))
+    return iter(found.values())
 
 
 def _configured(pdis: dict[str, bytes], debug_map: DebugMap, arch: str | None) -> Iterator[Program]:

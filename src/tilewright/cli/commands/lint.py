@@ -69,11 +69,13 @@ def _is_machine_code(path: Path, arch: str | None) -> bool:
     return not lint.is_lit_test(text) and (named or "\0" in text)
 
 
-def _check_code(path: Path, arch: str | None, stack_size: int | None) -> int:
+def _check_code(path: Path, options: argparse.Namespace) -> int:
     from tilewright.report.cores import machine_code
 
-    programs = machine_code(str(path), arch)
-    found = [each for program in programs for each in program.diagnostics(str(path), stack_size)]
+    found = []
+    for program in machine_code(str(path), options.arch):
+        bounded = program.with_loop(*options.loop) if options.loop else program
+        found += bounded.diagnostics(str(path), options.stack_size)
     for diagnostic in found:
         print(diagnostic, file=sys.stderr)
     return sum(diagnostic.severity == "error" for diagnostic in found)
@@ -99,9 +101,16 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--fix", action="store_true", help="rewrite what is safe to, in lit tests")
     parser.add_argument("--arch", choices=ARCHITECTURES, help="where the file does not say")
     parser.add_argument("--stack-size", type=_size, metavar="BYTES", help="the room for the stack")
+    parser.add_argument(
+        "--loop",
+        type=_size,
+        nargs=2,
+        metavar=("START", "END"),
+        help="the first and last bundle of the loop in unlinked bytes, which set ls and le to 0",
+    )
     options = parser.parse_args(argv)
     code = [path for path in options.paths if _is_machine_code(path, options.arch)]
     tests = [test for given in options.paths if given not in code for test in _tests(given)]
     problems = sum(_check(test, options.fix) for test in tests)
-    problems += sum(_check_code(path, options.arch, options.stack_size) for path in code)
+    problems += sum(_check_code(path, options) for path in code)
     return int(problems > 0)
