@@ -58,13 +58,13 @@ class Unit:
             if definition.exported or (definition.weak and isinstance(definition, llvm.Variable))
             for outer in outer_names(inner)
         }
-        self._compact = compact
+        self.compact = compact
         self._key = cache.content_key(frontend.generator_key(), text, str(compact))
         self.piece = functools.cache(self._piece)
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
-            text, spans = generate(self.module, name, instruction_set(ARCH), self._compact)
+            text, spans = generate(self.module, name, instruction_set(ARCH), self.compact)
             (folder / "code.o").write_bytes(
                 core_elf.write(checked(assemble(f".globl {name}\n{text}")))
             )
@@ -91,8 +91,8 @@ def kernel_unit(kernel: KernelObject, compact: bool = False) -> Unit:
 
 
 @functools.cache
-def runtime_unit() -> Unit:
-    return Unit("the runtime", frontend.runtime_ir())
+def runtime_unit(compact: bool) -> Unit:
+    return Unit("the runtime", frontend.runtime_ir(), compact=compact)
 
 
 def undefined_symbols(file: ObjectFile) -> list[str]:
@@ -129,6 +129,7 @@ class Gatherer:
     ) -> None:
         self._homes = homes
         self._units = units
+        self._compact = any(unit.compact for unit in units)
         self._given = set(given)
         self._taken = set(self._given)
         self._pending: list[tuple[Unit, str]] = []
@@ -154,7 +155,7 @@ class Gatherer:
             )
         if not owners and name in self._given:
             return name
-        owner = next(iter(strong or owners), None) or runtime_unit()
+        owner = next(iter(strong or owners), None) or runtime_unit(self._compact)
         return self.need(owner, owner.exports[name]) if name in owner.exports else None
 
     def _bind(self, unit: Unit, name: str) -> str:

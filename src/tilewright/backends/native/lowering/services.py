@@ -46,7 +46,7 @@ def _ignore(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     pass
 
 
-@_serves("expect launder.invariant.group strip.invariant.group threadlocal.address")
+@_serves("expect annotation launder.invariant.group strip.invariant.group threadlocal.address")
 def _identity(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
     return args[0].datum.lanes
 

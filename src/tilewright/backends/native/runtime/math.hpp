@@ -212,7 +212,7 @@ SHARED tail(T x) {
   if (x > 30)
     return 0;
   T rest = x;
-  for (i32 k = 3 + i32(terms<T>(45, 200) / (x * x) + terms<T>(8, 20) / x); k > 0; k--)
+  for (i32 k = 3 + i32(terms<T>(45, 200) / (x * x) + terms<T>(8, 32) / x); k > 0; k--)
     rest = x + T(k) * T(0.5) / rest;
   return bell(x) / rest;
 }
@@ -224,7 +224,7 @@ SHARED erf(T x) {
   T sum = 0;
   for (i32 k = terms<T>(10, 18); k > 0; k--)
     sum = (sum + kFactorials<T>.of[k] / T(2 * k + 1)) * square;
-  return (x + x * sum) * T(2 / kRootOfPi);
+  return x == 0 ? x : (x + x * sum) * T(2 / kRootOfPi);
 }
 
 SMALL erfc(T x) { return x >= 1 ? tail(x) : 1 - erf(x); }

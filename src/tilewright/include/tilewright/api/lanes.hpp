@@ -70,7 +70,9 @@ auto with_power_of_two(unsigned value, Use use) {
 // Tells the cycle estimate (hostcode/cycles.py) which unit of the core an operation occupies.
 enum class unit { multiplier = 1, alu = 2, converter = 3 };
 template <unit Unit, unsigned Issues> void occupy() {
+#ifndef TW_NATIVE
   (void)__builtin_annotation(int(Unit) << 16 | int(Issues ? Issues : 1), "");
+#endif
 }
 constexpr unsigned register_bits = 512;
 constexpr unsigned accumulator_bits = __AIE_ARCH__ == 20 ? 1024 : 2048;

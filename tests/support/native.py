@@ -1,0 +1,47 @@
+"""Compiles C for the AIE2 and calls it on an emulated core."""
+
+import numpy as np
+
+from tilewright.backends.native.link import link
+from tilewright.backends.native.objects import compile_object
+from tilewright.backends.native.units import with_runtime
+from tilewright.hostcode.sources import gather
+from tilewright.sim.emulator import Core
+
+VARIABLES = range(0x74000, 0x80000)
+ARRAYS = 0x40000
+
+
+def kernel(text, name="kernel.cc"):
+    return gather(text=text, name=name, arch="aie2")
+
+
+class Compiled:
+    """Calling a function by name passes arrays in p0.. and numbers in r0.., and returns r0."""
+
+    def __init__(self, text, name="kernel.cc", others=()):
+        self.objects = [compile_object(kernel(text, name)), *others]
+        self.cycles = 0
+        self.core = None
+
+    def load(self, function):
+        program = link(with_runtime(self.objects), function, data=VARIABLES)
+        self.core = Core(program, errata=True)
+        return self.core
+
+    def __call__(self, function, *arguments):
+        core = self.load(function)
+        arrays = [each for each in arguments if isinstance(each, np.ndarray)]
+        numbers = [each for each in arguments if not isinstance(each, np.ndarray)]
+        places = np.cumsum([ARRAYS, *(-(-each.nbytes // 64) * 64 for each in arrays)]).tolist()
+        for place, array in zip(places, arrays, strict=False):
+            core.write(place, array.tobytes())
+        registers = {f"p{index}": place for index, place in enumerate(places[:-1])}
+        registers |= {f"r{index}": int(each) % 2**32 for index, each in enumerate(numbers)}
+        self.cycles = core.call(function, **registers)
+        assert core.warnings == []
+        for place, array in zip(places, arrays, strict=False):
+            array[...] = np.frombuffer(core.read(place, array.nbytes), array.dtype).reshape(
+                array.shape
+            )
+        return core.register("r0")
