@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -100,9 +101,12 @@ def interpret(rounds: int) -> int:
     """What `SCALAR_LOOP` leaves in `r4`, by a plain interpreter with delayed writes."""
     isa, text = instruction_set("aie2"), SCALAR_LOOP.replace(".Lloop:", "").replace(".Lloop", "0")
     parsed = [[isa.parse(part) for part in line.split(";")] for line in text.strip().splitlines()]
-    program = [[(each.form.name, *each.operands) for each in bundle] for bundle in parsed]
-    registers: defaultdict[object, int] = defaultdict(int, r0=rounds)
-    memory, landing, pc, now = {0: 1}, defaultdict(list), 0, 0
+    program: list[list[Any]] = [
+        [(each.form.name, *each.operands) for each in bundle] for bundle in parsed
+    ]
+    registers = defaultdict(int, r0=rounds)
+    landing: defaultdict[int, list[tuple[str, int]]] = defaultdict(list)
+    memory, pc, now = {0: 1}, 0, 0
     while pc < len(program):
         for name, first, second, *rest in program[pc]:
             if name == "jnz":

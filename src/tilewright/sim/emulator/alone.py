@@ -20,7 +20,7 @@ _SLICE = 2_000_000  # bundles between looks at Ctrl-C
 _CASCADE_BYTES = 64
 
 #: `tw_services`: each one's result, and its parameters after the core.
-_SERVICES = {
+SERVICES = {
     "acquire": (None, c_uint32, c_int32),
     "release": (None, c_uint32, c_int32),
     "stream_get": (c_uint64,),
@@ -79,9 +79,9 @@ class Core:
         self.program = Program(code, kept=False)
         self._machine = Machine(self.program, areas=areas, errata=errata)
         self._machine.status.is_alone = True
-        self._callbacks = [self._callback(name) for name in _SERVICES]
+        self._callbacks = [self._callback(name) for name in SERVICES]
         addresses = (ctypes.cast(each, c_void_p) for each in self._callbacks)
-        self._services = (c_void_p * len(_SERVICES))(*addresses)
+        self._services = (c_void_p * len(SERVICES))(*addresses)
         self._interface = Interface(services=ctypes.addressof(self._services), row=2)
         for number, start in enumerate(range(0, len(_MEMORY), WINDOWS.step)):
             self._interface.window[number] = ctypes.addressof(self._memory) + start
@@ -169,7 +169,7 @@ class Core:
         return DesignError(f"the core {doing}", notes=notes, kind=kind)
 
     def _callback(self, name: str) -> Any:
-        result, *parameters = _SERVICES[name]
+        result, *parameters = SERVICES[name]
 
         def serve(_: int, *arguments: int) -> int | None:
             try:

@@ -1,0 +1,57 @@
+"""Many seeds on several processes, and a small reproducer for each kind of failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+from tilewright.fuzz.cases import MEMORY_BYTES, Case, indented, unit
+from tilewright.fuzz.host import MOST_CASES
+from tilewright.fuzz.kernels import generate
+from tilewright.fuzz.shrink import shrink
+from tilewright.fuzz.trial import Verdict, try_cases
+
+
+def _case(seed: int, backend: str) -> Case:
+    """Peano adds floats in the vector unit, which does not round as the host does."""
+    return generate(seed, floats=backend == "native")
+
+
+def _try_seeds(backend: str, seeds: range) -> list[tuple[int, Verdict]]:
+    verdicts = try_cases([_case(seed, backend) for seed in seeds], backend)
+    return list(zip(seeds, verdicts, strict=True))
+
+
+def verdicts(seeds: range, backend: str, jobs: int = 1) -> Iterator[tuple[int, Verdict]]:
+    """Each seed with its verdict, in order."""
+    size = min(MOST_CASES, -(-len(seeds) // jobs) or 1)
+    batches = [seeds[at : at + size] for at in range(0, len(seeds), size)]
+    work = partial(_try_seeds, backend)
+    if min(jobs, len(batches)) <= 1:
+        yield from (each for batch in batches for each in work(batch))
+        return
+    pool = ProcessPoolExecutor(min(jobs, len(batches)), get_context("spawn"))
+    try:
+        yield from (each for done in pool.map(work, batches) for each in done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def reproducer(seed: int, verdict: Verdict, backend: str, seconds: float) -> str:
+    """A C file that fails as the seed's case does, and is as small as `seconds` allowed."""
+
+    def fail(cases: list[Case]) -> list[bool]:
+        return [each.signature == verdict.signature for each in try_cases(cases, backend)]
+
+    case = shrink(_case(seed, backend), fail, seconds)
+    (final,) = try_cases([case], backend)
+    lines = [
+        f"{final.kind}: {final.message}",
+        f"Cut down from: tilewright fuzz --backend {backend} --seed {seed} --count 1",
+        f"Each round calls `run` on {MEMORY_BYTES} bytes of the seed's, which hold:",
+        *(f"  {f.type} {f.name}[{f.length}] at {f.offset}" for f in case.fields),
+    ]
+    comment = "".join(f"// {line}\n" for line in "\n".join(lines).splitlines())
+    return comment + indented(unit([case], [""]))

@@ -1,0 +1,116 @@
+"""Runs cases on the host and as machine code, and judges the outcome."""
+
+from __future__ import annotations
+
+import random
+import re
+import traceback
+from typing import NamedTuple
+
+from tilewright.backends.native.convention import BANKS, PRESERVED
+from tilewright.diagnostics import DesignError, TilewrightError
+from tilewright.formats.core_elf import ObjectFile
+from tilewright.fuzz.cases import MEMORY_BYTES, Case
+from tilewright.fuzz.compilers import COMPILERS, Compiler, entry_of
+from tilewright.fuzz.host import ROUNDING, run_on_host
+from tilewright.isa import Code, lint, stack_depth
+from tilewright.sim.emulator import Core
+
+_STACK, _DIRTY_STACK = 0x70000, 2048
+_MEMORY = 0x51000
+_MOST_CYCLES = 20_000_000
+
+
+class Verdict(NamedTuple):
+    """`kind` is empty for a case that passes. The counts are of its instructions, without nops."""
+
+    kind: str = ""
+    message: str = ""
+    instructions: int = 0
+    seen_in_real_binaries: int = 0
+
+    @property
+    def signature(self) -> str:
+        """What stays the same while a case is cut down."""
+        cause = re.sub(r"'.*'|\w*\d\w*", "", self.message.partition("\n")[0])
+        return self.kind + (f": {cause}" if self.kind == "compiler-error" else "")
+
+
+class _Failure(Exception):
+    """A kind and a message."""
+
+
+def _run_round(core: Core, entry: str, memory: bytes, rng: random.Random) -> bytes:
+    """Whatever the code may not rely on is filled with noise."""
+    registers = {
+        name: rng.getrandbits(32 if bank == "r" else 20)
+        for bank, names in BANKS.items()
+        for name in names
+    }
+    registers |= {"p0": _MEMORY, "sp": _STACK, "crRnd": ROUNDING, "srCarry": rng.getrandbits(1)}
+    core.write(_STACK, rng.randbytes(_DIRTY_STACK))
+    core.write(_MEMORY, memory)
+    try:
+        core.call(entry, _MOST_CYCLES, **registers)
+    except DesignError as error:
+        raise _Failure(error.diagnostic.kind, str(error)) from None
+    if core.warnings:
+        raise _Failure(core.warnings[0].kind, str(core.warnings[0]))
+    if lost := [name for name in (*PRESERVED, "sp") if core.register(name) != registers[name]]:
+        raise _Failure("convention", f"the call does not preserve {', '.join(lost)}")
+    return core.read(_MEMORY, MEMORY_BYTES)
+
+
+def _examine(
+    case: Case, executable: ObjectFile, entry: str, rounds: list[tuple[bytes, bytes]]
+) -> Verdict:
+    code, core = Code.from_elf(executable), Core(executable, errata=True)
+    if findings := lint(code):
+        raise _Failure("lint", "{} at {:#x}: {}".format(*findings[0][:3]))
+    depth, rng = stack_depth(code), random.Random(case.seed)
+    for number, (memory, expected) in enumerate(rounds):
+        if difference := case.difference(expected, _run_round(core, entry, memory, rng)):
+            raise _Failure("mismatch", f"in round {number + 1}, {difference}")
+        if core.stack_used > depth.bytes and not depth.problem:
+            raise _Failure(
+                "stack-depth", f"{core.stack_used} bytes of stack are used, not {depth.bytes}"
+            )
+    work = [each for bundle in code.bundles.values() for each in bundle.work]
+    return Verdict("", "", len(work), sum(each.form.seen for each in work))
+
+
+def _compiler_error(error: Exception) -> Verdict:
+    if isinstance(error, TilewrightError):
+        return Verdict("compiler-error", str(error))
+    place = "".join(traceback.format_tb(error.__traceback__)[-2:])
+    return Verdict("compiler-error", f"{type(error).__name__}: {error}\n{place.rstrip()}")
+
+
+def _verdict(
+    compiler: Compiler, number: int, case: Case, rounds: list[tuple[bytes, bytes]]
+) -> Verdict:
+    try:
+        executable = compiler.executable(number)
+    except Exception as error:  # Any crash of the compiler is a finding.
+        return _compiler_error(error)
+    try:
+        return _examine(case, executable, entry_of(number), rounds)
+    except _Failure as failure:
+        return Verdict(*failure.args)
+
+
+def try_cases(cases: list[Case], backend: str) -> list[Verdict]:
+    """Up to `host.MOST_CASES` cases, which are compiled together."""
+    memories, stage = [case.memories() for case in cases], "host-error"
+    try:
+        pairs = map(zip, memories, run_on_host(cases, memories))
+        stage = "compiler-error"
+        compiler = COMPILERS[backend](cases)
+    except DesignError as error:
+        if len(cases) == 1:
+            return [Verdict(stage, str(error))]
+        return [verdict for case in cases for verdict in try_cases([case], backend)]
+    return [
+        _verdict(compiler, number, case, list(rounds))
+        for number, (case, rounds) in enumerate(zip(cases, pairs, strict=True))
+    ]
