@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tilewright import InputError, cache
+from tilewright.cli import main
 from tilewright.files import read_text, write_whole
 
 
@@ -36,6 +37,29 @@ def test_trimming_removes_what_was_used_longest_ago():
     cache.find_entry("kind", "a")
     cache.trim(2048)
     assert [key for key in "abc" if cache.find_entry("kind", key)] == ["a", "c"]
+
+
+def test_a_new_entry_brings_the_cache_back_under_its_limit(monkeypatch):
+    def megabyte(folder):
+        (folder / "data").write_bytes(bytes(1 << 20))
+
+    monkeypatch.setenv("TILEWRIGHT_CACHE_MB", "3")
+    for age, key in enumerate("abcde", 1):
+        os.utime(cache.ensure_entry("kind", key, megabyte), (age, age))
+    os.utime(cache.cache_home() / "trimmed", (0, 0))
+    cache.ensure_entry("kind", "f", megabyte)
+    assert [key for key in "abcdef" if cache.find_entry("kind", key)] == ["d", "e", "f"]
+    assert cache.bytes_in(cache.cache_home()) == 3 << 20
+    assert main(["cache", "clear"]) == 0
+    assert cache.bytes_in(cache.cache_home()) == 0
+
+
+def test_set_up_is_announced_once_and_only_if_someone_watches(monkeypatch, capsys):
+    cache.ensure_entry("kind", "piped", kilobyte, set_up="one part")
+    monkeypatch.setenv("TILEWRIGHT_PROGRESS", "1")
+    for _ in range(2):
+        cache.ensure_entry("kind", "asked", kilobyte, set_up="another")
+    assert capsys.readouterr().err == "tilewright: first use: compiling another ...\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

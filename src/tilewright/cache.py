@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,7 @@ from tilewright.diagnostics import InputError
 
 _LAYOUT = "tilewright-1"
 _DEFAULT_MEGABYTES = 2048
-_TIME_GRAIN = 600  # Seconds.
+_TIME_GRAIN, _LONGEST_BUILD = 150, 3600  # Seconds.
 _POINTED_AT = ("installation", "cmake", "xrt")  # Shells and build folders keep paths into these.
 
 
@@ -57,6 +58,31 @@ def size_limit() -> int:
     return int(megabytes) << 20
 
 
+def bytes_in(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # Another process may be replacing it.
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total
+
+
+def _remove(folder: Path) -> None:
+    """It first loses its name, so that no half-removed entry is ever trusted."""
+    doomed = folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.removed")
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(doomed), ignore_errors=True)
+
+
+def clear() -> None:
+    for kind in cache_home().glob("*/"):
+        try:
+            if kind.is_dir() and kind.name not in _POINTED_AT:
+                _remove(kind)
+        except OSError as error:
+            raise InputError(f"cannot remove '{kind}': {error.strerror}") from None
+
+
 def trim(limit: int) -> None:
     """Removes the entries unused for longest until the rest take at most `limit` bytes.
 
@@ -65,31 +91,44 @@ def trim(limit: int) -> None:
     entries = []
     for folder in cache_home().glob("*/*/"):
         with contextlib.suppress(OSError):  # Another process may be trimming too.
-            size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-            entries.append((folder.stat().st_mtime, size, folder))
+            entries.append((folder.stat().st_mtime, bytes_in(folder), folder))
     total = sum(size for _, size, _ in entries)
     for used, size, folder in sorted(entries):
         if total <= limit or time.time() - used < 2 * _TIME_GRAIN:
             return
-        if folder.parent.name not in _POINTED_AT:
+        if folder.parent.name not in _POINTED_AT and not _is_being_built(folder, used):
             with contextlib.suppress(OSError):
-                shutil.rmtree(folder.rename(folder.with_suffix(".removed")))
+                _remove(folder)
                 folder.with_suffix(".lock").unlink(missing_ok=True)
-            total -= size
+                total -= size
+
+
+def _is_being_built(folder: Path, changed: float) -> bool:
+    return folder.suffix == ".partial" and time.time() - changed < _LONGEST_BUILD
 
 
 def _trim_now_and_then() -> None:
-    stamp = cache_home() / "trimmed"
+    stamp, limit = cache_home() / "trimmed", size_limit()
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > _TIME_GRAIN:
         stamp.touch()
-        trim(size_limit())
+        trim(limit)
 
 
-def ensure_entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
+def _announce(what: str | None) -> None:
+    """Logs and piped output stay the same from run to run, unless progress is asked for."""
+    wanted = os.environ.get("TILEWRIGHT_PROGRESS")
+    if what and sys.stderr and (wanted != "0" if wanted else sys.stderr.isatty()):
+        sys.stderr.write(f"tilewright: first use: compiling {what} ...\n")
+
+
+def ensure_entry(
+    kind: str, key: str, build: Callable[[Path], object], *, set_up: str | None = None
+) -> Path:
     """Returns the entry's folder, after letting `build` fill an empty one if there is none.
 
     The folder gets its name only once `build` has returned, so a killed process or a full disk
     leaves nothing that a later run would trust. Of many processes, one builds and the rest wait.
+    `set_up` names an entry that every design needs, and whose making the user is told of.
     """
     if found := find_entry(kind, key):
         return found
@@ -104,6 +143,7 @@ def ensure_entry(kind: str, key: str, build: Callable[[Path], object]) -> Path:
             help="set NPU_CACHE_HOME to a folder that you can write to",
         ) from None
     staged = folder.with_name(f"{key}.partial")
+    _announce(set_up)
     with FileLock(folder.with_name(f"{key}.lock")):
         if not folder.is_dir():
             shutil.rmtree(staged, ignore_errors=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,6 +11,8 @@ from tilewright import limits
 from tilewright.diagnostics import InputError
 
 _PIECE = 1 << 16
+_NOT_IN_NAMES = re.compile(r"[/\\:\0-\x1f]")
+_LONGEST_NAME = 200
 
 
 def read_bytes(path: str | os.PathLike[str], *, is_data: bool = False) -> bytes:
@@ -45,6 +48,16 @@ def decode_text(data: bytes) -> str:
 
 def read_text(path: str | os.PathLike[str]) -> str:
     return decode_text(read_bytes(path))
+
+
+def name_part(name: str, what: str) -> str:
+    """A name from a design, if a file named after it stays in its folder on every system."""
+    if _NOT_IN_NAMES.search(name) or name in (".", "..") or len(name) > _LONGEST_NAME:
+        raise InputError(
+            f"the {what}'s name {name[:_LONGEST_NAME]!r} cannot be part of a file's name",
+            help="use letters, digits and underscores",
+        )
+    return name
 
 
 def write_whole(path: str | os.PathLike[str], data: bytes | str) -> None:

@@ -3,6 +3,11 @@ import pytest
 from tilewright import cli
 
 
+@pytest.fixture(autouse=True)
+def quiet(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_PROGRESS", "0")
+
+
 @pytest.mark.parametrize("dtype", ["int8", "int16", "bf16"])
 def test_the_demo_matches_numpy_on_the_whole_array(npu, dtype, capsys):
     assert cli.main(["demo", "--size", "300", "--dtype", dtype]) == 0

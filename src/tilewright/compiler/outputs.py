@@ -9,13 +9,17 @@ from pathlib import Path
 
 from tilewright.compiler.build import Build, choose
 from tilewright.compiler.control_code import control_code
-from tilewright.files import read_bytes
+from tilewright.files import name_part, read_bytes
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.translate.cdo import cdo_files
 from tilewright.translate.locations import instruction_locations
 
 Files = Iterator[tuple[str, bytes | str]]
+
+
+def _named(pattern: str, name: str, what: str = "device") -> str:
+    return pattern.replace("{0}", name_part(name, what)) if "{0}" in pattern else pattern
 
 
 class Outputs:
@@ -45,7 +49,7 @@ class Outputs:
         return [choose(everything, self.flags.device_name, "device").sym_name]
 
     def _per_device(self, pattern: str, make: Callable[[str], bytes | str]) -> Files:
-        return ((pattern.replace("{0}", name), make(name)) for name in self._devices(pattern))
+        return ((_named(pattern, name), make(name)) for name in self._devices(pattern))
 
     def _per_sequence(self, pattern: str, make: Callable[[str, str], bytes | str]) -> Files:
         pairs = [
@@ -57,7 +61,7 @@ class Outputs:
         if len(pairs) != 1 and ("{0}" not in pattern or not pairs):
             (device,) = self._devices("")
             pairs = [(device, self.build.sequence(device, self.flags.sequence_name).sym_name)]
-        return ((pattern.replace("{0}", "_".join(pair)), make(*pair)) for pair in pairs)
+        return ((_named(pattern, "_".join(pair), "sequence"), make(*pair)) for pair in pairs)
 
     def _artefacts(self) -> Files:
         build, flags, wanted = self.build, self.flags, self.wanted
@@ -110,9 +114,9 @@ class Outputs:
             sequences = children(build.device(device), aie.RuntimeSequenceOp)
             name = flags.sequence_name or (sequences[0].sym_name if sequences else None)
             if sequences and (packets := build.control_packets(device, name)):
-                yield flags.ctrlpkt_name.replace("{0}", device), packets
+                yield _named(flags.ctrlpkt_name, device), packets
                 yield (
-                    flags.ctrlpkt_dma_seq_name.replace("{0}", device),
+                    _named(flags.ctrlpkt_dma_seq_name, device),
                     build.instructions(device, name),
                 )
 

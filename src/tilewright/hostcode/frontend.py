@@ -106,7 +106,8 @@ def _prelude_flags(target: Sequence[str], arch: str, language: str) -> list[str 
     key = cache.content_key(
         frontend_key(), arch, str(INCLUDE_DIR), str(toolchain.zig_home()), *target
     )
-    return ["-include-pch", cache.ensure_entry("prelude", key, build) / "prelude.pch"]
+    folder = cache.ensure_entry("prelude", key, build, set_up=f"the AIE API for {arch}")
+    return ["-include-pch", folder / "prelude.pch"]
 
 
 def _diagnostics(output: str, kernel: KernelObject) -> list[Diagnostic]:

@@ -117,7 +117,7 @@ def _runtime_objects(version: str) -> list[Path]:
                 flags.append("-mno-vzeroupper")
             toolchain.compile_c(source, output, toolchain.this_host(), flags)
 
-    folder = cache.ensure_entry("runtime", version, build)
+    folder = cache.ensure_entry("runtime", version, build, set_up="the cores' runtime")
     return [folder / f"{name}.o" for name in names]
 
 

@@ -8,20 +8,19 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from tilewright import cache, files
 from tilewright.diagnostics import InputError
+from tilewright.formats.archive import is_archive, read_archive
 
 ARCHITECTURES = ("aie2", "aie2p")
 
 _MAGIC = b"Tilewright kernel object\n"
 _TRAILER = b"\n; Tilewright kernel object: "
 _VERSION = 1
-_ARCHIVE_MAGIC = b"!<arch>\n"
-_MEMBER_HEADER_BYTES = 60
 
 
 @dataclass(frozen=True)
@@ -147,31 +146,7 @@ def read_objects(path: str | os.PathLike[str]) -> list[KernelObject]:
 
 
 def parse_objects(data: bytes, path: str) -> list[KernelObject]:
-    if not data.startswith(_ARCHIVE_MAGIC):
+    if not is_archive(data):
         return [KernelObject.from_bytes(data, f"'{path}'")]
     members = read_archive(data, f"'{path}'")
     return [KernelObject.from_bytes(body, f"'{name}' in '{path}'") for name, body in members]
-
-
-def read_archive(data: bytes, origin: str) -> Iterator[tuple[str, bytes]]:
-    """The members of a GNU or BSD archive, without its index."""
-    if not data.startswith(_ARCHIVE_MAGIC):
-        raise InputError(f"{origin} is not an archive")
-    long_names = b""
-    offset = len(_ARCHIVE_MAGIC)
-    while offset < len(data):
-        header = data[offset : offset + _MEMBER_HEADER_BYTES]
-        name, size = header[:16].rstrip(), header[48:58].strip()
-        offset += _MEMBER_HEADER_BYTES
-        if header[58:] != b"`\n" or not size.isdigit() or offset + int(size) > len(data):
-            raise InputError(f"the archive {origin} is damaged")
-        body = data[offset : offset + int(size)]
-        offset += len(body) + len(body) % 2
-        if name.startswith(b"#1/") and name[3:].isdigit():
-            name, body = body[: int(name[3:])].rstrip(b"\0"), body[int(name[3:]) :]
-        elif name.startswith(b"/") and name[1:].isdigit():
-            name = long_names[int(name[1:]) :].split(b"\n")[0]
-        if name == b"//":
-            long_names = body
-        elif name not in (b"/", b"/SYM64/") and not name.startswith(b"__.SYMDEF"):
-            yield name.rstrip(b"/").decode(errors="replace"), body

@@ -177,4 +177,4 @@ def shared_library(
         link(objects, folder / name, host, libraries)
 
     key = cache.content_key(toolchain_key(), inputs, *flags, *libraries)
-    return cache.ensure_entry("library", key, build) / name
+    return cache.ensure_entry("library", key, build, set_up="the simulator") / name

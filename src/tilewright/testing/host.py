@@ -59,4 +59,4 @@ def test_utils_library(sources: Path) -> Path:
                 raise InputError(f"cannot build the test utilities in '{sources}':\n{output}")
 
     key = cache.content_key(*compiler, str(include), *texts)
-    return cache.ensure_entry("test-utils", key, build)
+    return cache.ensure_entry("test-utils", key, build, set_up="the test utilities")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tilewright.diagnostics import InputError
+from tilewright.files import name_part
 from tilewright.formats.cdo import write_cdo
 from tilewright.passes.configuration import Configuration, Sourced
 from tilewright.target import BlockWrite, MaskWrite, RegisterWrite
@@ -19,8 +19,7 @@ def _phases(settings: Configuration) -> dict[str, list[Sourced]]:
 def cdo_files(
     device_name: str, settings: Configuration, *, unified: bool = False
 ) -> dict[str, bytes]:
-    if any(character in device_name for character in "/\\:"):
-        raise InputError(f"the device's name '{device_name}' cannot be part of a file's name")
+    name_part(device_name, "device")
     if unified:
         return {f"{device_name}_aie_cdo.bin": write_cdo(settings.writes())}
     return {

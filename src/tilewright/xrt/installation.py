@@ -21,7 +21,7 @@ def xrt_root() -> Path:
     files = sorted(path for path in _SDK.rglob("*") if path.is_file())
     contents = (part for path in files for part in (path.name, path.read_bytes()))
     key = cache.content_key(toolchain.toolchain_key(), sys.executable, *contents)
-    return cache.ensure_entry("xrt", key, _build)
+    return cache.ensure_entry("xrt", key, _build, set_up="the XRT library")
 
 
 def compile_flags() -> list[str]:

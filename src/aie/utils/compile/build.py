@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,16 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
 _KIND = "designs"
+_COMPILER_PACKAGES = (
+    "ir",
+    "passes",
+    "compiler",
+    "backends",
+    "hostcode",
+    "isa",
+    "formats",
+    "target",
+)
 
 
 def _stamps(folder: str) -> Iterator[str]:
@@ -36,8 +47,7 @@ def _stamps(folder: str) -> Iterator[str]:
 def _compiler_identity() -> str:
     """A version number alone would miss an install from git, or an edit of the compiler."""
     root = os.path.dirname(tilewright.__file__)
-    folders = [os.path.join(root, name) for name in ("ir", "passes", "compiler", "backends")]
-    folders += [os.path.join(root, name) for name in ("hostcode", "formats", "target")]
+    folders = [os.path.join(root, name) for name in _COMPILER_PACKAGES]
     folders.append(os.path.join(os.path.dirname(root), "aie", "ir"))
     stamps = (stamp for folder in filter(os.path.isdir, folders) for stamp in _stamps(folder))
     return cache.content_key(tilewright.__version__, *stamps)
@@ -102,7 +112,7 @@ def _compile(
     }
     for name in wanted:
         (folder / name).write_bytes(makers[name]())
-    (folder / f"{device}.pdi").write_bytes(built.pdi(device))
+    (folder / f"{files.name_part(device, 'device')}.pdi").write_bytes(built.pdi(device))
     files.write_whole(folder / "params.txt", built.parameters_text())
 
 
@@ -112,7 +122,7 @@ def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) ->
 
     staged = {}
     for number, (name, data) in enumerate(contents.items()):
-        plain = os.path.basename(name)
+        plain = re.sub(r".*[/\\:]", "", name, flags=re.DOTALL)
         staged[name] = plain if plain == name else f"{number}_{plain}"
         (folder / staged[name]).write_bytes(data)
 

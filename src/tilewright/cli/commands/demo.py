@@ -21,6 +21,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if not 1 <= options.size <= MAX_SIZE:
         raise InputError(f"--size is {options.size}, but must be from 1 to {MAX_SIZE}")
+    os.environ.setdefault("TILEWRIGHT_PROGRESS", "1")
     problem = Problem(options.size, options.dtype)
     device = os.environ.get("TILEWRIGHT_DEVICE") or "npu2"
     shape = f"{options.size}x{options.size}"
