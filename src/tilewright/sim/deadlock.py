@@ -195,6 +195,8 @@ class Explainer:
         if (
             not info
             or not sites
+            or self.engine.lock(lock).releaser == core
+            or self.graph.kernels_may_use(lock, core)
             or any(s.kind == "release" and s.name in (info.name, "") for s in sites)
         ):
             return None

@@ -34,11 +34,27 @@ class WaitGraph:
             if state.runnable or state.wait == Wait.NOTHING:
                 return False
             seen.add(agent)
-            causes = (
-                self._known_releasers(state.lock) if state.wait == Wait.LOCK else self.causes(agent)
-            )
+            if state.wait == Wait.LOCK:
+                causes = self._known_releasers(state.lock)
+                causes += [core for core in self.agents if self.kernels_may_use(state.lock, core)]
+            else:
+                causes = self.causes(agent)
             pending += [cause for cause in causes if cause not in seen]
         return True
+
+    def kernels_may_use(self, lock: int, core: int) -> bool:
+        """Whether a core's kernels can reach a lock, of a pair that no body deals with itself."""
+        tile, slot = self.engine.place_of(core)
+        if slot != Slot.CORE or not self.device.shares_memory(
+            tile, self.engine.lock_place(lock)[0]
+        ):
+            return False
+        pair = [
+            self.names.lock_info(each) for each in (lock, self.partner(lock)) if each is not None
+        ]
+        named = {site.name for info in self.names.design.cores for site in info.sites}
+        calls = any(site.kind == "call" for site in self.names.core_info(tile).sites)
+        return calls and not any(info and info.name in named for info in pair)
 
     def _known_releasers(self, lock: int) -> list[int]:
         """Those whose code says so, and whoever has done it, as a kernel may."""

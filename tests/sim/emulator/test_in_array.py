@@ -138,6 +138,12 @@ def test_a_deadlock_names_the_instruction_that_waits():
     assert finding.kind == "deadlock" and ": acq #0x37, r8" in str(finding)
 
 
+def test_a_slow_kernel_that_releases_its_own_locks_is_no_deadlock(monkeypatch):
+    monkeypatch.setattr("tilewright.sim.watchdog._FIRST_SEARCH", 0.001)
+    design = Design("movxm r0, #20000000\n" + loop("nop", "nop"), mapped=True)
+    assert [finding.kind for finding in design.findings()] == ["uninitialized"]
+
+
 SPIN = f".Lspin:\nj #.Lspin\n{nops(5)}"
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.emulator import DATA, after, core_of, counting_bytes, loop, nops
 from tilewright import DesignError
+from tilewright.formats.control_packets import ControlPacket, Operation
 
 WORD = 0xFFFFFFFF
 VALUES = [0, 1, 2, 0x7F, 0x80, 0x8000, 0x7FFFFFFF, 0x80000000, WORD, 0xDEADBEEF, 0x12345678]
@@ -194,6 +195,12 @@ def test_streams_carry_end_marks_and_packet_headers():
     )
     core.stream_in += [7, 8 | 1 << 32]
     assert after(core, r1=5).stream_out == [0x80022005, 7, 8 | 1 << 32, 5 | 1 << 32]
+
+
+def test_a_control_header_is_that_of_a_control_packet():
+    core = after("mov.cph.tlast ms, m1, #2, #1, r0", m1=0x1F000, r0=6)
+    packet = ControlPacket(0x1F000, operation=Operation.READ, length=3, stream_id=6)
+    assert core.stream_out == [packet.words()[1] | 1 << 32]
 
 
 def test_events_the_tile_and_the_clock_are_reached():

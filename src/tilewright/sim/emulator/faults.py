@@ -71,6 +71,13 @@ def _bad_jump(machine: Machine, target: int) -> tuple[str, str, str | None]:
     return "abort", f"goes to address {target:#x}, {where}", advice
 
 
+def _deepest(machine: Machine) -> int:
+    """The stack that any path needs, which may be more than this run has come to."""
+    from tilewright.isa import Code, instruction_set, stack_depth
+
+    return stack_depth(Code(instruction_set("aie2"), {0: machine.program.code + bytes(16)})).bytes
+
+
 def _loop_end(body: int, is_lost: int, errata: int) -> tuple[str, str, str | None]:
     fate = (
         "and Phoenix silicon loses such a store whenever the loop goes on"
@@ -103,7 +110,7 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
             used, room = (
                 at - machine.status.stack_base for at in (value, machine.status.stack_limit)
             )
-            advice = f"set stack_size to at least {used}; `tilewright lint` finds the deepest call"
+            advice = f"set the worker's stack_size to at least {max(used, _deepest(machine))}"
             return "stack-overflow", f"needs {used} bytes of stack, and has room for {room}", advice
         case Fault.ERROR_EVENT:
             return "abort", "aborts: a failed assertion, a trap or a division by zero", None

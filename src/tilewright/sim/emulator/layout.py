@@ -8,6 +8,7 @@ from ctypes import c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from tilewright.sim.protocol import ESTIMATES, SITE_IS_ADDRESS
+from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 
 PROGRAM_BYTES = 1 << 14
 ADDRESS_MASK = 0xFFFFF
@@ -104,11 +105,11 @@ class Step(ctypes.Structure):
 class Bundle(ctypes.Structure):
     """One for each even address. `size` is 0 where no bundle starts."""
 
-    _fields_ = (("first", c_uint32), ("size", c_uint16), ("is_entry", c_uint16))
+    _fields_ = (("first", c_uint32), ("steps", c_uint16), *_fields(c_uint8, "size is_entry"))
 
 
 class Program(ctypes.Structure):
-    """`heat` counts the bundles issued by all cores, and past `hot` Python is told."""
+    """`heat` counts the steps interpreted for all cores, and past `hot` Python is told."""
 
     _fields_ = (
         ("bundles", ctypes.POINTER(Bundle)),
@@ -188,6 +189,9 @@ def header() -> str:
         "TILE_WINDOW": 0x80000,
         "SITE_IS_ADDRESS": SITE_IS_ADDRESS,
         "SERVICE_CYCLES": ESTIMATES["SERVICE_CYCLES"],
+        "HEADER_COLUMN": STREAM_HEADER.pack(column=1).bit_length() - 1,
+        "HEADER_ROW": STREAM_HEADER.pack(row=1).bit_length() - 1,
+        "CONTROL_STREAM_ID": CONTROL_HEADER.pack(stream_id=1).bit_length() - 1,
         "TERM_NEGATED": NEGATED,
         **{f"OFFSET_{name}": OFFSETS[name] for name in NAMED_WORDS},
     }

@@ -42,6 +42,7 @@ def implementation_key() -> str:
     package = _HERE.parents[1]
     paths = [*_HERE.glob("*.py"), *_HERE.glob("runtime/*.[ch]"), package / "sim/protocol.py"]
     paths += [*package.glob("isa/*.isa"), package / "include/tilewright/core_abi.h"]
+    paths += [package / "target/packets.py"]
     paths += [package / "isa" / name for name in ("table.py", "model.py", "machine.py")]
     return cache.content_key(toolchain.toolchain_key(), toolchain.files_key(paths))
 

@@ -11,7 +11,7 @@ from tilewright.sim.emulator.semantics import steps_of
 from tilewright.sim.emulator.steps import Step
 
 _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
-_BUNDLE = struct.Struct("<IHH")
+_BUNDLE = struct.Struct("<IHBB")
 _UNUSED = (0,) * layout.OPERANDS
 _LONGEST_BUNDLE = 16
 
@@ -75,7 +75,7 @@ def tables(code: bytes) -> bytes:
     numbers = {name: number for number, name in enumerate(library.step_kinds())}
     rows, steps = bytearray(_BUNDLE.size * ((len(code) + 1) // 2)), []
     for address, (bundle, own, first) in lowered.items():
-        _BUNDLE.pack_into(rows, _BUNDLE.size * (address // 2), first, bundle.size, 0)
+        _BUNDLE.pack_into(rows, _BUNDLE.size * (address // 2), first, len(own) + 1, bundle.size, 0)
         for kind, time, operands, constant, detail in own:
             places = (operands + _UNUSED)[: layout.OPERANDS]
             steps.append(_STEP.pack(numbers[kind], time, address, *places, constant, detail))

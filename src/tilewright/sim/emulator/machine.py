@@ -10,8 +10,9 @@ from typing import NamedTuple
 from tilewright import cache
 from tilewright.sim.emulator import layout, library
 
-#: A program is translated once it has run so many bundles, and so many for each of its bytes.
-_LEAST_HEAT, _HEAT_FOR_A_BYTE = 1_000_000, 500
+#: A program is translated once interpreting it has taken a third of what compiling will. That is
+#: so many steps, and so many more for each step that it has.
+_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 20_000
 _NEVER = (1 << 64) - 1
 WINDOWS = range(0x40000, 0x80000, 0x10000)
 
@@ -30,10 +31,11 @@ class Program:
         self._tables = ctypes.create_string_buffer(tables)
         bundles = ctypes.addressof(self._tables) + 8
         steps = bundles + ctypes.sizeof(layout.Bundle) * ((len(code) + 1) // 2)
+        count = (ctypes.addressof(self._tables) + len(tables) - steps) // ctypes.sizeof(layout.Step)
         self.record = layout.Program(
             bundles=ctypes.cast(bundles, ctypes.POINTER(layout.Bundle)),
             steps=ctypes.cast(steps, ctypes.POINTER(layout.Step)),
-            hot=max(_LEAST_HEAT, _HEAT_FOR_A_BYTE * len(code)),
+            hot=_LEAST_HEAT + _HEAT_FOR_A_STEP * count,
             size=len(code),
             realigns=tables[0],
         )

@@ -10,6 +10,7 @@ from tilewright.isa import Form, Instruction, InstructionSet
 from tilewright.sim.emulator import layout
 from tilewright.sim.emulator.layout import Fault, Term
 from tilewright.sim.emulator.steps import Latch, Step, Steps, Unmodelled, Value
+from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 
 Meaning = Callable[..., None]
 
@@ -169,9 +170,15 @@ def _stream_get(i: Steps) -> None:
     i.write("srSS0", status)
 
 
-@_means(r"mov(\.ph)?(\.tlast)?/put(\.flag)?")
+@_means(r"mov(\.c?ph)?(\.tlast)?/put(\.flag)?")
 def _stream_put(i: Steps, header: str, last: str, flag: str) -> None:
-    word = i.run("packet_header", [4], i.read("a"), i.read("i"))[0] if header else i.read("a")
+    word = i.read("a")
+    if header == ".ph":
+        fields = STREAM_HEADER.pack(type=i.number("i"))
+        word = i.run("packet_header", [4], word, detail=fields)[0]
+    elif header:
+        fields = CONTROL_HEADER.pack(beats=i.number("n"), operation=i.number("o"))
+        word = i.run("control_header", [4], word, i.read("m"), detail=fields)[0]
     i.run("stream_put", [], word, i.read("r28") if flag else int(bool(last)), stage=_PORT_STAGE)
 
 
@@ -205,7 +212,7 @@ def _step_pointer(i: Steps) -> None:
     if not walk:
         moved = i.run("sum", [4], i.read(pointer), i.read(amount))[0]
     else:
-        inner, depth = int(str(i.instruction["m"])[1:]), int(walk[1])
+        inner, depth = i.number("m"), int(walk[1])
         moved, *counts = i.run(f"walk_{depth}d", [4] * depth, i.read("p"), i.read("m"))
         for number, count in zip((inner, inner + 4), counts, strict=False):
             i.write(f"dc{number}", count)
@@ -216,7 +223,7 @@ def _locate(i: Steps, size: int, writes: bool) -> Latch:
     """Checks the access, steps the pointer if the form says so, and gives the bytes' place."""
     pointer, steps = i.has("p") or "sp", "], " in i.form.syntax
     offset = 0 if steps or not i.has("i", "j") else i.read(i.has("i", "j"))
-    number = int(str(i.instruction["p"])[1]) if i.has("p") else layout.STACK_POINTER
+    number = i.number("p") if i.has("p") else layout.STACK_POINTER
     place = i.run("locate", [8], i.read(pointer), offset, detail=size | writes << 8 | number << 16)
     if steps:
         _step_pointer(i)

@@ -59,6 +59,11 @@ class Steps:
         register = str(self.instruction[name]) if name in self._operands else name
         return max(4, self.isa.bits(register) // 8)
 
+    def number(self, letter: str) -> int:
+        """An immediate, or the number of a register such as `p3`."""
+        value = self.instruction[letter]
+        return value if isinstance(value, int) else int(str(value)[1:])
+
     def read(self, name: str) -> Value:
         """An operand by its letter, or else an implicit one by the name of its register."""
         if name not in self._operands:

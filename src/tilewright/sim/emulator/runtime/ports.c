@@ -24,9 +24,16 @@ STEP(stream_get) {
 
 STEP(stream_put) { SERVICE(core->services->stream_put(core, WORD(0), WORD(1) & 1)); }
 
+INLINE u32 with_parity(u32 header) { return header | (u32)!__builtin_parity(header) << 31; }
+
+/* `detail` is the header's constant fields, and the operand its id. */
 STEP(packet_header) {
-  u32 header = m->core->column << 21 | m->core->row << 16 | (WORD(2) & 7) << 12 | (WORD(1) & 31);
-  WORD(0) = header | (u32)!__builtin_parity(header) << 31;
+  u32 source = m->core->column << HEADER_COLUMN | m->core->row << HEADER_ROW;
+  WORD(0) = with_parity(s->detail | source | (WORD(1) & 31));
+}
+
+STEP(control_header) {
+  WORD(0) = with_parity(s->detail | (WORD(1) & 31) << CONTROL_STREAM_ID | WORD(2));
 }
 
 /* `detail` is where in the result the 64 bytes go, and `constant` its size. */

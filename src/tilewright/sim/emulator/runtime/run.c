@@ -22,7 +22,6 @@ EXPORT void tw_emulate(machine *m, u64 cycles) {
   status *own = &m->status;
   program *code = own->program;
   m->until = own->now + cycles;
-  u64 began = own->now;
   while (own->now < m->until && !own->stop) {
     u32 address = own->pc;
     const bundle *b = &code->bundles[address / 2];
@@ -32,16 +31,16 @@ EXPORT void tw_emulate(machine *m, u64 cycles) {
       break;
     }
     if (b->is_entry && ((translation *)code->translation)(m)) continue;
-    m->next = address + b->size;
+    m->next = address + b->size, code->heat += b->steps;
     close_loop(m, address);
     m->flight[m->flights++] = (flight){code->steps + b->first, frame_of(m, own->now), own->now};
     run_half(m, 0), run_half(m, 1);
     own->last = address, own->pc = m->next, own->now++;
   }
-  code->heat += own->now - began;
   if (own->stop != STOP_DONE) return;
-  for (began = own->now; m->flights; own->now++) run_half(m, 0), run_half(m, 1);
-  own->now = began;
+  u64 ended = own->now;
+  for (; m->flights; own->now++) run_half(m, 0), run_half(m, 1);
+  own->now = ended;
 }
 
 EXPORT u64 tw_machine_size(void) { return sizeof(machine); }
