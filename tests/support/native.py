@@ -19,8 +19,8 @@ def kernel(text, name="kernel.cc"):
 class Compiled:
     """Calling a function by name passes arrays in p0.. and numbers in r0.., and returns r0."""
 
-    def __init__(self, text, name="kernel.cc", others=()):
-        self.objects = [compile_object(kernel(text, name)), *others]
+    def __init__(self, text, name="kernel.cc", others=(), compact=False):
+        self.objects = [compile_object(kernel(text, name), compact), *others]
         self.cycles = 0
         self.core = None
 

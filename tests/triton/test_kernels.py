@@ -139,3 +139,10 @@ def test_a_read_only_array_is_not_stored_to():
     out.flags.writeable = False
     with pytest.raises(InputError, match="'out', which is read-only"):
         count[(2,)](out, 16)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("axpy", np.int8), ("sigmoid", bfloat16)])
+def test_kernels_also_run_as_machine_code(monkeypatch, name, dtype):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
+    monkeypatch.setenv("TILEWRIGHT_BACKEND", "native")
+    assert kernels.wrong_elements(name, dtype, 2001) == 0

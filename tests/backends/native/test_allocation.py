@@ -1,5 +1,6 @@
 """Random functions through the register allocator, judged by its checker."""
 
+import itertools
 import random
 
 import pytest
@@ -30,7 +31,7 @@ def random_function(seed, count):
     values = [Value(chance.choice(["r", "r", "r", "p", "m"])) for _ in range(count)]
     blocks = [Block() for _ in range(6)]
     blocks[0].ops = [Op("copy", [value], [number]) for number, value in enumerate(values)]
-    for block, following in zip(blocks, blocks[1:], strict=False):
+    for block, following in itertools.pairwise(blocks):
         block.ops += [op for _ in range(15) for op in random_op(chance, values)]
         block.ops.append(Op("branch", [], [chance.choice(values)]))
         block.targets = [following, chance.choice(blocks[1:])]

@@ -55,7 +55,10 @@ def test_structures_go_member_by_member_and_small_ones_return_in_registers():
     struct out { int first, second; };
     struct out swap(struct in);
     struct out pair(int a) { return (struct out){a, a + 1}; }
-    int k(int a) { struct out got = swap((struct in){a, 20, 300}); return 10 * got.first + (char)got.second; }"""
+    int k(int a) {
+      struct out got = swap((struct in){a, 20, 300});
+      return 10 * got.first + (char)got.second;
+    }"""
     code = Compiled(source, "k.c", [swap])
     assert code("k", 7) == 3207
     assert (code("pair", 4), code.core.register("r1")) == (4, 5)

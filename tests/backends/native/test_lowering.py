@@ -50,7 +50,9 @@ def test_integer_operations_at_every_width(dtype):
         using T = {dtype.__name__}_t;
         using U = std::make_unsigned_t<T>;
         using V = T __attribute__((vector_size(sizeof(T))));
-        extern "C" void k(T *out, T *as, T *bs) {{ for (int i = 0; i < 200; i++) {{ {stores} }} }}""")
+        extern "C" void k(T *out, T *as, T *bs) {{
+          for (int i = 0; i < 200; i++) {{ {stores} }}
+        }}""")
     a, b = rng.integers(info.min, info.max, (2, 200), dtype, endpoint=True)
     a, b = (x >> rng.integers(0, info.bits, 200).astype(dtype) for x in (a, b))
     a[:4], b[:4] = [info.min, info.max, 0, info.max], [info.min, 1, 0, info.max]
@@ -92,7 +94,8 @@ def test_variables_keep_their_layout_and_their_addresses():
 
 def test_a_frame_beyond_the_reach_of_the_stack_pointer_works():
     source = """
-    __attribute__((noinline)) int sum(int a, int b, int c, int d, int e, int f, int g, int h, int i) {
+    __attribute__((noinline)) int
+    sum(int a, int b, int c, int d, int e, int f, int g, int h, int i) {
       volatile char big[9001];
       for (int n = 0; n < 9001; n++) big[n] = n;
       return a + b + c + d + e + f + g + h + i + big[3] + big[9000];
@@ -120,23 +123,6 @@ def test_block_moves_of_any_size_and_alignment(size):
             *[0] * (128 - at - size),
         ]
         assert words.tolist() == [0, 1, 2, 3, *range(size), *range(size + 4, 128)]
-
-
-def test_vectors_of_the_api_are_split_into_scalars():
-    source = """extern "C" int k(int16 *a, int16 *b, int8 *out, int lane) {
-      auto x = aie::load_v<16>(a), y = aie::load_v<16>(b);
-      auto larger = aie::select(x, y, aie::lt(x, y));
-      aie::store_v(a, aie::mul(x, y).to_vector<int16>(3));
-      aie::store_v(out, aie::reverse(larger).pack());
-      larger.set(0, lane);
-      return aie::reduce_add(larger) + x[lane];
-    }"""
-    a, b = np.random.default_rng(0).integers(-100, 100, (2, 16), np.int16)
-    x, out, larger = a.copy(), np.zeros(16, np.int8), np.maximum(a, b)
-    total = Compiled(source)("k", a, b, out, 5)
-    assert np.array_equal(a, x * b >> 3)
-    assert np.array_equal(out, larger[::-1])
-    assert total == (int(larger.sum()) - int(larger[5]) + int(x[5])) % 2**32
 
 
 def test_locks_and_streams_become_instructions():

@@ -20,7 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def mapping(name, result, operand, expression):
     return (
         f'extern "C" void {name}({result} *out, {operand} *as, {operand} *bs, int count) {{\n'
-        f"  for (int i = 0; i < count; i++) {{ auto a = as[i], b = bs[i]; out[i] = {expression}; }}\n"
+        f"  for (int i = 0; i < count; i++) {{\n"
+        f"    auto a = as[i], b = bs[i]; out[i] = {expression}; }}\n"
         "}\n"
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tilewright import ir
@@ -28,11 +28,11 @@ from tilewright.backends.program import (
 )
 from tilewright.diagnostics import DesignError, Note
 from tilewright.formats import core_elf
-from tilewright.formats.core_elf import ObjectFile
 from tilewright.formats.debug_map import CodeInfo
 from tilewright.hostcode.objects import is_portable
 from tilewright.ir.builder import Symbols, children
 from tilewright.ir.dialects import aie
+from tilewright.isa import StackDepth
 from tilewright.translate.linker import largest_gap
 
 
@@ -51,7 +51,6 @@ class _Core:
         target, device = aie.target_of(core), aie.device_of(core)
         assert device is not None
         self._base = target.memory_base(core.position, core.position) or 0
-        self._memory = target.limits(core.position).memory_size
         # A kernel may declare any buffer within reach as a variable.
         self._buffers = {
             link_name(buffer.sym_name): buffer
@@ -84,13 +83,13 @@ class _Core:
                 inputs.units.append(Unit(symbol, f"define void @{symbol}() {{\n  ret void\n}}\n"))
         return inputs
 
-    def _link(self, data: range, symbols: Mapping[str, int]) -> tuple[Program, ObjectFile]:
+    def _program(self) -> tuple[Program, StackDepth]:
         """A program that does not fit is compiled once more, for size."""
         with contextlib.suppress(ProgramTooLargeError):
-            program = Program(self._inputs(compact=False), BODY, list(symbols))
-            return program, program.link(self._base, data, symbols)
-        program = Program(self._inputs(compact=True), BODY, list(symbols))
-        return program, program.link(self._base, data, symbols)
+            program = Program(self._inputs(compact=False), BODY, list(self._buffers))
+            return program, measure_stack(program)
+        program = Program(self._inputs(compact=True), BODY, list(self._buffers))
+        return program, measure_stack(program)
 
     @contextlib.contextmanager
     def _at_users_line(self) -> Iterator[None]:
@@ -106,15 +105,13 @@ class _Core:
             ) from None
 
     def size_stack(self) -> None:
-        """Buffers have no addresses yet, and the depth does not depend on them."""
         with self._at_users_line():
-            room = range(self._base, self._base + self._memory)
-            depth = measure_stack(self._link(room, dict.fromkeys(self._buffers, self._base))[1])
+            _, depth = self._program()
         if not depth.problem:
             self._core.stack_size = stack_size_for(depth)
 
-    def _check_stack(self, program: Program, executable: ObjectFile) -> None:
-        depth, size = measure_stack(executable), self._core.stack_bytes
+    def _check_stack(self, program: Program, depth: StackDepth) -> None:
+        size = self._core.stack_bytes
         if depth.problem and not self._core.stack_size:
             raise DesignError(
                 f"the depth of this core's stack cannot be told: {depth.problem}",
@@ -136,8 +133,9 @@ class _Core:
         with self._at_users_line():
             symbols = {name: buffer_address(core, each) for name, each in self._buffers.items()}
             data = range(self._base + start, self._base + start + length)
-            program, executable = self._link(data, symbols)
-            self._check_stack(program, executable)
+            program, depth = self._program()
+            self._check_stack(program, depth)
+            executable = program.link(self._base, data, symbols)
         code = tuple(
             CodeInfo(span.start, span.stop, where.line - 1)
             if where.file == SITES

@@ -12,6 +12,7 @@ from tilewright.backends.native.code import Block, Function, Op
 from tilewright.backends.native.frame import build_frame
 from tilewright.backends.native.loops import rewrite_loops
 from tilewright.backends.native.lowering.function import lower_function
+from tilewright.backends.native.lowering.lane_loops import with_lane_loops
 from tilewright.backends.native.lowering.module import Module
 from tilewright.backends.native.order import lower_pressure
 from tilewright.backends.native.scheduling.blocks import Listing, schedule_function
@@ -20,6 +21,9 @@ from tilewright.diagnostics import Location
 from tilewright.hostcode import llvm
 from tilewright.isa import InstructionSet, Symbol
 
+# With their spills and padding, so many ops take most of program memory.
+_MOST_SPLIT_OPS = 1600
+_OPS_FOR_A_CALL = 6
 ENTRY = "__start"
 STACK = "_sp_start_value_DM_stack"
 # The bytes [start, end) of a function, and the line that they come from.
@@ -31,12 +35,29 @@ class Assembly(NamedTuple):
     spans: tuple[Span, ...] = ()
 
 
-def select(function: Function, isa: InstructionSet) -> None:
-    """The passes up to register allocation."""
+def _lower(
+    module: Module, name: str, source: llvm.Function, compact: bool
+) -> tuple[Function, list[llvm.Variable]]:
+    """Vectors are split into scalars, unless that makes too much code."""
+    if not compact:
+        function = lower_function(module, name, source)
+        flow.remove_dead_code(function)
+        if (
+            sum(_OPS_FOR_A_CALL if op.code == "call" else 1 for op in function.ops())
+            <= _MOST_SPLIT_OPS
+        ):
+            return function, []
+    source, tables = with_lane_loops(name, source)
+    function = lower_function(module, name, source)
     flow.remove_dead_code(function)
+    return function, tables
+
+
+def select(function: Function, isa: InstructionSet, compact: bool) -> None:
+    """The passes up to register allocation."""
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
-    rewrite_loops(function, sums)
+    rewrite_loops(function, sums, compact)
     selection.absorb_tests(function)
     flow.remove_dead_code(function)
     choose_addressing(function, isa)
@@ -82,11 +103,13 @@ def generate(module: Module, name: str, isa: InstructionSet, compact: bool = Fal
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)
-    function = lower_function(module, name, source)
-    select(function, isa)
+    function, tables = _lower(module, name, source, compact)
+    select(function, isa, compact)
     allocation.rename(function, allocation.allocate(function))
     build_frame(function, isa)
-    return _print(name, schedule_function(function, isa, compact), isa)
+    text, spans = _print(name, schedule_function(function, isa, compact), isa)
+    data = [line for table in tables for line in module.variable_lines(table.name, table)]
+    return Assembly(text + "".join(f"{line}\n" for line in data), spans)
 
 
 def start_up(calls: Sequence[str], isa: InstructionSet) -> Assembly:

@@ -21,6 +21,8 @@ from tilewright.backends.native.words import OPPOSITES, Builder
 
 # Of the eight pointer registers, two stay free for other addresses.
 _MOST_POINTERS = 6
+# A shorter hardware loop is padded out to the distance that its set-up needs.
+_FEWEST_OPS_WITHOUT_PADDING = 20
 _NOT_IN_HARDWARE_LOOPS = ("call", "acq", "rel", "barrier")
 
 
@@ -183,12 +185,13 @@ class _Rewriter:
         self._entry.ops[-1:-1] = self._before
 
 
-def rewrite_loops(function: Function, sums: Sums) -> None:
+def rewrite_loops(function: Function, sums: Sums, compact: bool) -> None:
     """Each simple loop also gets a block of its own in front, for what it computes only once."""
     for loop in simple_loops(function):
         flow.split_edge(function, loop.entries[0], loop.header)
     for loop in simple_loops(function):
         rewriter = _Rewriter(function, loop, sums)
         rewriter.step_pointers()
-        rewriter.count()
+        if not compact or len(loop.header.ops) >= _FEWEST_OPS_WITHOUT_PADDING:
+            rewriter.count()
         rewriter.finish()

@@ -18,8 +18,12 @@ from tilewright.backends.native.units import (
     exports,
 )
 from tilewright.diagnostics import DesignError, Location
+from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import Code, StackDepth, assemble, instruction_set, stack_depth
+
+# Where a core sees its own tile's memory.
+OWN_MEMORY = range(0x70000, 0x80000)
 
 
 @dataclass
@@ -45,6 +49,7 @@ class Program:
     """The objects for a core that runs the function `main`. `placed` are the names of buffers."""
 
     def __init__(self, inputs: Inputs, main: str, placed: Sequence[str] = ()) -> None:
+        self.placed = placed
         given = [name for file in inputs.machine_code() for name in exports(file)]
         self._gatherer = gatherer = Gatherer(inputs.units, [*placed, *given], inputs.homes)
         main = gatherer.find(main) or main
@@ -84,9 +89,22 @@ class Program:
         return None
 
 
-def measure_stack(executable: ObjectFile) -> StackDepth:
-    """Recursion is refused, since no stack can be shown to be large enough for it."""
-    depth = stack_depth(Code.from_elf(executable))
+@functools.lru_cache(64)
+def _stack_depth(executable: bytes) -> StackDepth:
+    return stack_depth(Code.from_elf(core_elf.read(executable, "the program")))
+
+
+def measure_stack(program: Program) -> StackDepth:
+    """Recursion is refused, since no stack can be shown to be large enough for it.
+
+    The depth does not depend on where things lie, so cores with equal code share the answer.
+    """
+    placed = dict.fromkeys(program.placed, OWN_MEMORY.start)
+    executable = program.link(OWN_MEMORY.start, OWN_MEMORY, placed)
+    executable.symbols = [symbol for symbol in executable.symbols if symbol.name not in placed]
+    for section in executable.sections:
+        section.relocations = [each for each in section.relocations if each.symbol not in placed]
+    depth = _stack_depth(core_elf.write(executable))
     if depth.recursive:
         raise DesignError(
             f"the stack of this core has no bound: {depth.problem}",

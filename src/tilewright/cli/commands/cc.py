@@ -11,8 +11,6 @@ from tilewright import files
 from tilewright.diagnostics import InputError
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
-# A core sees its own memory here.
-_MEMORY = range(0x70000, 0x80000)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,7 +29,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str]) -> bytes:
     """The stack starts the tile's memory, and the variables follow it."""
-    from tilewright.backends.native.program import Inputs, Program, measure_stack, stack_size_for
+    from tilewright.backends.native.program import (
+        OWN_MEMORY,
+        Inputs,
+        Program,
+        measure_stack,
+        stack_size_for,
+    )
     from tilewright.backends.native.units import kernel_unit
     from tilewright.formats import core_elf
     from tilewright.hostcode.sources import gather
@@ -46,8 +50,8 @@ def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str])
         else:
             inputs.objects.append(core_elf.read(data, f"'{path}'"))
     program = Program(inputs, "main")
-    stack = stack_size_for(measure_stack(program.link(_MEMORY.start, _MEMORY, {})))
-    return core_elf.write(program.link(_MEMORY.start, _MEMORY[stack:], {}))
+    stack = stack_size_for(measure_stack(program))
+    return core_elf.write(program.link(OWN_MEMORY.start, OWN_MEMORY[stack:], {}))
 
 
 def main(argv: list[str]) -> int:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from tilewright.backends.native import flow
 from tilewright.backends.native.code import Block, Function, Memory, Operand, Value
 from tilewright.backends.native.lowering import calls, integers
+from tilewright.backends.native.lowering.counters import short_tests
 from tilewright.backends.native.lowering.instructions import RULES
 from tilewright.backends.native.lowering.module import Module
 from tilewright.backends.native.lowering.operands import Datum, blank
@@ -19,45 +20,8 @@ from tilewright.backends.native.words import Builder
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import llvm
 
-_LOCAL = f"%{llvm.NAME}"
-_BOUND_TEST = re.compile(rf"icmp (?:samesign )?(eq|ne|[su]lt) i64 ({_LOCAL}), (\d+)$")
-_STEP = re.compile(rf"add [a-z ]*i64 ({_LOCAL}), (\d+)$")
-_INCOMING = re.compile(rf"\[ (\S+), ({_LOCAL}) \]")
 _SCOPE_DECLARATION = re.compile(r"noalias\.scope\.decl\(metadata !(\d+)")
 _MOST_CASES_IN_A_ROW = 4
-
-
-def _short_counters(source: llvm.Function) -> set[str]:
-    """The tests that end a loop whose 64-bit counter never leaves the low word.
-
-    A core's body counts in 64 bits, and only a 32-bit test can become a hardware loop.
-    """
-    texts = {i.result: i.text for i in source.instructions()}
-    found = set()
-    for block in source.blocks:
-        last = block.instructions[-1]
-        name = last.operands[0].removeprefix("i1 ") if last.text.startswith("br i1") else ""
-        if not (test := _BOUND_TEST.match(texts.get(name, ""))):
-            continue
-        tested_step = _STEP.match(texts.get(test[2], ""))
-        counter = tested_step[1] if tested_step else test[2]
-        sources = {label: value for value, label in _INCOMING.findall(texts.get(counter, ""))}
-        step = _STEP.match(texts.get(sources.pop(block.label, ""), ""))
-        if not step or step[1] != counter or not all(map(str.isdigit, sources.values())):
-            continue
-        by, bound = int(step[2]), int(test[3])
-        firsts = [int(v) + int(tested_step[2] if tested_step else 0) for v in sources.values()]
-        goes_on = last.targets[test[1] == "eq"]
-        stays = any(
-            i.result == counter for b in source.blocks if b.label == goes_on for i in b.instructions
-        )
-        lands = (
-            all(first <= bound and (bound - first) % by == 0 for first in firsts) if by else False
-        )
-        is_short = max(bound, *firsts) + by < 1 << 31
-        if stays and is_short and len(set(last.targets)) == 2 and (lands or "lt" in test[1]):
-            found.add(name)
-    return found
 
 
 class _Translator:
@@ -65,7 +29,7 @@ class _Translator:
         self._module = module
         self._source = source
         self._s = Lowering(Function(name))
-        self._short_tests = _short_counters(source)
+        self._short_tests = short_tests(source)
         self._blocks = {block.label: Block() for block in source.blocks}
         # The blocks that each of LLVM's became.
         self._parts: dict[str, list[Block]] = {}

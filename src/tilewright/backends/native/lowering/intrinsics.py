@@ -194,6 +194,11 @@ def plain_name(symbol: str) -> str:
     return _TYPE_SUFFIX.sub("", symbol.removeprefix("llvm."))
 
 
+def is_known(name: str) -> bool:
+    """Whether it works on each lane alone, and we can."""
+    return name in _RULES
+
+
 def compute(s: Lowering, name: str, returns: Type, args: Sequence[Datum]) -> list[Words]:
     if name.endswith(".with.overflow"):
         return _with_overflow(s, name, args)
