@@ -88,6 +88,12 @@ class Context:
 
     allow_unregistered_dialects = False
 
+    def append_dialect_registry(self, registry: object) -> None:
+        pass
+
+    def load_all_available_dialects(self) -> None:
+        pass
+
     def __enter__(self) -> Self:
         return self
 

@@ -18,6 +18,7 @@ from aie.ir._signatures import OP_CLASSES
 from tilewright import ir
 from tilewright.diagnostics import DesignError
 from tilewright.ir import rolls
+from tilewright.ir.dialects import aiex
 from tilewright.ir.op import DECLARED, Op, RegionField, ResultField
 from tilewright.ir.parser import new_context
 
@@ -200,14 +201,14 @@ def text_of(op: Operation, locations: bool) -> str:
     return ir.print_module(converter.made_for(op), locations=locations)
 
 
-def parse(text: str, filename: str = "<module>") -> Module:
+def parse(text: str, filename: str = "<module>", rolled: bool = False) -> Module:
     """A module to inspect, print and compile. Changes to its ops do not reach the compiler."""
-    return adopt(Module(), text, filename)
+    return adopt(Module(), text, filename, rolled)
 
 
-def adopt(module: Module, text: str, filename: str) -> Module:
+def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Module:
     try:
-        parsed = ir.parse_module(text, filename)
+        parsed = ir.parse_module(text, filename, rolled=rolled)
     except DesignError as error:
         raise MLIRError(error.diagnostic) from None
     module.body.operations.clear()
@@ -229,6 +230,8 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Va
 
     values.update(zip(block.args, into.arguments, strict=True))
     for op in block.ops:
+        if isinstance(op, aiex.RolledOp):  # Only a module that no user will see has one.
+            continue
         fields: dict[str, Any] = {**op.properties, "operands": tuple(op.operands)}
         if isinstance(op, Op):
             kept = (n for n, f in op.fields.items() if not isinstance(f, RegionField | ResultField))

@@ -59,7 +59,7 @@ _OUR_ATTRIBUTES: dict[str, list[type[Attribute]]] = {
     "aiex": [attributes.BlockFloatType],
 }
 _OLDER_OP_NAMES = {"aiex.runtime_sequence": aie.RuntimeSequenceOp.name}
-_DECLARING_MODULES = (aie, aiex, std)
+_DECLARING_MODULES = (aie, aiex, std)  # Importing them fills `DECLARED`.
 _OP_NAME = re.compile(r"^[ \t]*+(?:%[^=\n]*+= *+)?\"?[a-z]++\.\w", re.MULTILINE)
 _PLAIN_TYPE = re.compile(r"(?:memref|vector)<\w++>|(?:i32|i64|index)(?![\w$.])")
 _SPLAT = re.compile(r"<\s*[-+\w.]+\s*>")

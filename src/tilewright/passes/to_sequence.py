@@ -56,24 +56,24 @@ def insert_configuration(
     return sequence
 
 
+def _convert(device: aie.DeviceOp, elf_dir: str, device_name: str, as_packets: bool) -> None:
+    if device_name in ("", device.sym_name):
+        settings = configure(device, prebuilt_images(device, Path(elf_dir)))
+        insert_configuration(device, settings, as_packets=as_packets)
+
+
 def convert_to_transaction(
     device: aie.DeviceOp, *, elf_dir: str = "", device_name: str = ""
 ) -> None:
     """Adds a sequence that configures the device by register writes."""
-    if device_name in ("", device.sym_name):
-        insert_configuration(
-            device, configure(device, prebuilt_images(device, Path(elf_dir))), as_packets=False
-        )
+    _convert(device, elf_dir, device_name, as_packets=False)
 
 
 def convert_to_control_packets(
     device: aie.DeviceOp, *, elf_dir: str = "", device_name: str = ""
 ) -> None:
     """Adds a sequence that configures the device by control packets."""
-    if device_name in ("", device.sym_name):
-        insert_configuration(
-            device, configure(device, prebuilt_images(device, Path(elf_dir))), as_packets=True
-        )
+    _convert(device, elf_dir, device_name, as_packets=True)
 
 
 def expand_load_pdi(module: ModuleOp, *, ctrl_pkt: bool = False) -> None:

@@ -158,9 +158,6 @@ class TileWriter:
             self._slave(source, SLAVE_CONFIG.pack(Slave_Enable=1)),
         ]
 
-    def disconnect(self, source: Port, dest: Port) -> list[Write]:
-        return [self._master(dest, 0), self._slave(source, 0)]
-
     def packet_master(
         self, dest: Port, arbiter: int, msels: Iterable[int], keep_header: bool | None = None
     ) -> Write:

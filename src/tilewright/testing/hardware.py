@@ -6,7 +6,8 @@ import importlib.util
 import os
 from pathlib import Path
 
-SIMULATED_PYXRT_FOLDER = Path(__file__).absolute().parent.parent / "xrt" / "path"
+from tilewright.xrt import PYXRT_FOLDER
+
 _HARDWARE_BACKENDS = ("native", "peano")
 
 
@@ -17,6 +18,6 @@ def reason_to_simulate() -> str | None:
     if os.environ.get("TILEWRIGHT_BACKEND") not in _HARDWARE_BACKENDS:
         return "core code is compiled for this computer, which an NPU cannot run"
     spec = importlib.util.find_spec("pyxrt")
-    if spec is None or Path(spec.origin or "").parent == SIMULATED_PYXRT_FOLDER:
+    if spec is None or Path(spec.origin or "").parent == PYXRT_FOLDER:
         return "XRT's pyxrt is not installed"
     return None

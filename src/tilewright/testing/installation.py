@@ -15,9 +15,10 @@ from pathlib import Path
 
 from tilewright import cache, files
 from tilewright.hostcode import INCLUDE_DIR
-from tilewright.testing.hardware import SIMULATED_PYXRT_FOLDER, reason_to_simulate
+from tilewright.testing.hardware import reason_to_simulate
 from tilewright.testing.host import CXX23_SUPPLEMENT, find_program, host_compiler
 from tilewright.testing.tools import COMMANDS, CORE_TOOLS
+from tilewright.xrt import PYXRT_FOLDER
 from tilewright.xrt.installation import xrt_root
 
 _SCRIPT_SUFFIX = ".cmd" if os.name == "nt" else ""
@@ -124,6 +125,6 @@ def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
             "TILEWRIGHT_DEVICE": device,
             "XILINX_XRT": str(xrt_root()),
             "XRT_DIR": str(_cmake_package()),
-            "PYTHONPATH": joined("PYTHONPATH", SIMULATED_PYXRT_FOLDER),
+            "PYTHONPATH": joined("PYTHONPATH", PYXRT_FOLDER),
         }
     return settings

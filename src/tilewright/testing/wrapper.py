@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.diagnostics import InputError
-from tilewright.testing.hardware import SIMULATED_PYXRT_FOLDER, reason_to_simulate
+from tilewright.testing.hardware import reason_to_simulate
 from tilewright.testing.host import resolve_program
+from tilewright.xrt import PYXRT_FOLDER
 
 FAMILIES = ("npu1", "npu2")
 _PAUSES_SECONDS = (1.0, 4.0)
@@ -88,7 +89,7 @@ def run_on_npu(
 ) -> int:
     simulated, variables = reason_to_simulate() is not None, dict(os.environ)
     if simulated:
-        folders = filter(None, [str(SIMULATED_PYXRT_FOLDER), variables.get("PYTHONPATH")])
+        folders = filter(None, [str(PYXRT_FOLDER), variables.get("PYTHONPATH")])
         variables |= {"TILEWRIGHT_DEVICE": family, "PYTHONPATH": os.pathsep.join(folders)}
     variables.pop("NPU2", None)
     variables |= {"NPU2": "1"} if family == "npu2" else {}

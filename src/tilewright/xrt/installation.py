@@ -9,9 +9,6 @@ from pathlib import Path
 from tilewright import cache
 from tilewright.hostcode import toolchain
 
-#: With this folder on `PYTHONPATH`, `import pyxrt` gives the simulated one.
-PYTHON_PATH = Path(__file__).parent / "path"
-
 _SDK = Path(__file__).parent / "sdk"
 _LIBRARY = "xrt_coreutil"
 

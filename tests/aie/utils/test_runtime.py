@@ -64,6 +64,14 @@ def test_threads_share_a_runtime_that_keeps_evicting(runtime, kernels):
         assert set(results) == {1}
 
 
+def test_a_runtime_takes_a_context_from_another_that_holds_them_all(runtime, kernels):
+    handles = [runtime.load(kernel) for kernel in kernels[:NPU1_CONTEXTS]]
+    second = CachedXRTRuntime()
+    assert run(second, second.load(kernels[-1])) == 1
+    assert run(runtime, handles[0]) == 1
+    second.cleanup()
+
+
 def test_a_rewritten_xclbin_is_loaded_again(runtime, kernels):
     assert run(runtime, runtime.load(kernels[0])) == 1
     shutil.copy(add.specialize(amount=2).compile()[0], kernels[0].xclbin_path)

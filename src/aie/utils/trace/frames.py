@@ -12,12 +12,12 @@ from typing import Any
 
 from aie.utils.trace.events import PacketType
 from aie.utils.trace.packets import parse_pkt_hdr_in_stream
+from tilewright.formats.trace_frames import PACKET_WORDS
 
 PerUnit = list[dict[str, Any]]
 Frame = dict[str, Any]
 _Format = tuple[str, str, dict[str, int]]
 
-_PACKET_WORDS = 8
 _ZERO, _FILLER, _UNWRITTEN = "00000000", "fefefefe", "a5a5a5a5"
 # Each frame's leading bits, then its fields with their widths. A frame without a name is dropped.
 _IN_EVERY_MODE: tuple[_Format, ...] = (
@@ -63,11 +63,11 @@ def trace_pkts_de_interleave(word_stream: Sequence[str]) -> PerUnit:
     units: PerUnit = [{} for _ in PacketType]
     words = [word for word in word_stream if word]
     current: list[str] = []
-    for start in range(0, len(words), _PACKET_WORDS):
+    for start in range(0, len(words), PACKET_WORDS):
         header = parse_pkt_hdr_in_stream(int(words[start], 16))
         if header["valid"]:
             current = units[header["type"]].setdefault(f"{header['row']},{header['col']}", [])
-        current += words[start + 1 : start + _PACKET_WORDS]
+        current += words[start + 1 : start + PACKET_WORDS]
     return units
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.report import journal
 from tilewright.sim.settings import FAMILIES, Settings
+from tilewright.xrt import PYXRT_FOLDER
 
 _DESIGN_SUFFIXES = (".mlir", ".xclbin", ".elf")
-_PYXRT_PATH = Path(__file__).parents[2] / "xrt" / "path"
 
 
 def _binding(text: str) -> tuple[int, str]:
@@ -112,7 +112,7 @@ def _run_script(file: str, arguments: list[str]) -> int:
         raise InputError(f"cannot read '{file}': there is no such file")
     before = sys.argv, sys.path[:]
     sys.argv = [file, *arguments]
-    sys.path[:0] = [os.path.dirname(os.path.abspath(file)), str(_PYXRT_PATH)]
+    sys.path[:0] = [os.path.dirname(os.path.abspath(file)), str(PYXRT_FOLDER)]
     try:
         runpy.run_path(file, run_name="__main__")
     except SystemExit as ending:
@@ -210,7 +210,7 @@ def main(argv: list[str]) -> int:
     options = _parse(argv)
     options.failure = None
     outer = Settings.from_environment().journal
-    paths = os.pathsep.join(filter(None, [str(_PYXRT_PATH), os.environ.get("PYTHONPATH")]))
+    paths = os.pathsep.join(filter(None, [str(PYXRT_FOLDER), os.environ.get("PYTHONPATH")]))
     changes = {"PYTHONPATH": paths} | (
         {"TILEWRIGHT_DEVICE": options.device} if options.device else {}
     )

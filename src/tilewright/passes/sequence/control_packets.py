@@ -8,7 +8,8 @@ from itertools import groupby
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, i32
 from xdsl.ir import Operation
 
-from tilewright.formats.control_packets import ControlPacket, encode_packets
+from tilewright.formats.control_packets import MAX_WORDS, ControlPacket, encode_packets
+from tilewright.formats.control_packets import Operation as PacketOperation
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase
 from tilewright.ir.dialects import aie, aiex
@@ -18,9 +19,7 @@ from tilewright.passes.sequence.npu import absolute_address, words_of
 from tilewright.passes.tiles import Tiles
 from tilewright.target import Arch, Direction, Tile
 
-PACKET_WORDS = 4
 _HEADER_WORDS = 2
-_READ = 1
 
 
 def _tile_of(op: aiex.NpuControlPacketOp) -> Tile:
@@ -44,9 +43,9 @@ def block_writes_to_packets(device: aie.DeviceOp) -> None:
 def legalize_packets(device: aie.DeviceOp) -> None:
     """Cuts control packets into the four words that one can carry."""
     for op in descendants(device, aiex.NpuControlPacketOp):
-        if op.data is not None and len(data := op.data) > PACKET_WORDS:
-            for start in range(0, len(data), PACKET_WORDS):
-                part = data[start : start + PACKET_WORDS]
+        if op.data is not None and len(data := op.data) > MAX_WORDS:
+            for start in range(0, len(data), MAX_WORDS):
+                part = data[start : start + MAX_WORDS]
                 Builder.before(op)(
                     aiex.NpuControlPacketOp(
                         op.address + 4 * start, None, op.opcode, op.stream_id, part
@@ -70,8 +69,12 @@ def packet_bytes(sequence: aie.RuntimeSequenceOp) -> bytes:
         tile = tiles.get(_tile_of(op))
         header = (tile and overlay.controller_of(tile)) or Packet(0, 0)
         data = tuple(word & 0xFFFFFFFF for word in op.data or ())
-        if not 1 <= (len(data) or (op.opcode == _READ and op.length) or 0) <= PACKET_WORDS:
-            raise error(op, f"a control packet reads or writes 1 to {PACKET_WORDS} words")
+        if (
+            not 1
+            <= (len(data) or (op.opcode == PacketOperation.READ and op.length) or 0)
+            <= MAX_WORDS
+        ):
+            raise error(op, f"a control packet reads or writes 1 to {MAX_WORDS} words")
         offset = device.target.split_address(op.address)[1]
         packets.append(
             ControlPacket(

@@ -9,11 +9,11 @@ from xdsl.ir import Operation
 
 from tilewright.diagnostics import InputError
 from tilewright.formats import transaction as txn
+from tilewright.formats.control_packets import MAX_WORDS
 from tilewright.ir.builder import Builder, Symbols
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.aiex.npu import SCRATCHPAD_FUNCTIONS
 from tilewright.passes.configuration import Sourced
-from tilewright.passes.sequence.control_packets import PACKET_WORDS
 from tilewright.passes.sequence.npu import WordTables
 from tilewright.target import BlockWrite, MaskWrite, Write, npu_with
 
@@ -64,8 +64,8 @@ def insert_control_packets(at: Builder, writes: Iterable[Sourced]) -> None:
             mask = write.mask if isinstance(write, MaskWrite) else 0xFFFFFFFF
             words = (written.get(write.address, 0) & ~mask | write.value & (mask or 1),)
             written[write.address] = words[0]
-        for start in range(0, len(words), PACKET_WORDS):
-            part = words[start : start + PACKET_WORDS]
+        for start in range(0, len(words), MAX_WORDS):
+            part = words[start : start + MAX_WORDS]
             packet = aiex.NpuControlPacketOp(write.address + 4 * start, None, 0, 0, part)
             Builder(at.block, at.following, origin)(packet)
 

@@ -50,6 +50,12 @@ class _TensorParameter:
         self._refuse()
 
 
+def _parsed(text: str, filename: str, rolled: bool) -> Module:
+    from aie.ir._convert import parse
+
+    return parse(text, filename, rolled)
+
+
 @dataclass(frozen=True)
 class Compiled:
     """A design's folder of artefacts, what its sequence takes, and the files that went into it."""
@@ -122,15 +128,15 @@ class CompilableDesign:
             )
         return {name: _TensorParameter(name) for name in self.tensor_params} | self.compile_kwargs
 
-    def _generate(self, full_elf: bool, call: Callable[[], Any] | None) -> tuple[Module, list[Any]]:
+    def _generate(
+        self, full_elf: bool, call: Callable[[], Any] | None, *, rolled: bool = False
+    ) -> tuple[Module, list[Any]]:
         """The module, and the ExternalFunctions made along the way."""
         from aie.iron._naming import repeatable_names
         from aie.iron.kernel import collecting_functions
 
         if isinstance(self.mlir_generator, Path):
-            from aie.ir._convert import parse
-
-            return parse(files.read_text(self.mlir_generator), str(self.mlir_generator)), []
+            return _parsed(files.read_text(self.mlir_generator), self.generator_name, rolled), []
         call = call or partial(self.mlir_generator, **self._arguments(self.mlir_generator))
         with (
             building(Build(full_elf)),
@@ -140,7 +146,7 @@ class CompilableDesign:
             mlir_mod_ctx() as context,
         ):
             returned = call()
-        module = Module.parse(returned) if isinstance(returned, str) else returned
+        module = _parsed(returned, "<module>", rolled) if isinstance(returned, str) else returned
         if not isinstance(module, Module):
             module = context.module
         if build.chosen_device(module, ()) is None:
@@ -165,7 +171,7 @@ class CompilableDesign:
         wanted = wanted or (
             [build.FULL_ELF] if self.full_elf else [build.XCLBIN, build.INSTRUCTIONS]
         )
-        module, functions = self._generate(build.FULL_ELF in wanted, call)
+        module, functions = self._generate(build.FULL_ELF in wanted, call, rolled=True)
         units = (path for path in self.source_files if path.suffix in (".c", ".cc", ".cpp"))
         functions[:0] = [ExternalFunction(path.stem, source_file=path) for path in units]
         own_file = [self.mlir_generator] if isinstance(self.mlir_generator, Path) else []

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections import OrderedDict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from aie.iron.device import Device, from_name
 from aie.utils.hostruntime.hostruntime import (
@@ -162,6 +162,7 @@ class CachedXRTRuntime(XRTHostRuntime):
     """Keeps contexts for reuse, dropping the least recently used before passing the limit."""
 
     NPU_CONTEXT_CACHE_SIZE = {"npu1": 6, "npu2": 32}
+    _all: ClassVar[weakref.WeakSet[CachedXRTRuntime]] = weakref.WeakSet()
 
     def __init__(self) -> None:
         super().__init__()
@@ -171,9 +172,22 @@ class CachedXRTRuntime(XRTHostRuntime):
         self._cache_size = int(limit) or self.NPU_CONTEXT_CACHE_SIZE[self.npu_str]
         self._context_cache: OrderedDict[FileVersion, Context] = OrderedDict()
         weakref.finalize(self, _close_all, self._context_cache)  # Also runs at exit.
+        self._all.add(self)
 
     def _evict_oldest(self) -> None:
         self._context_cache.popitem(last=False)[1].close()
+
+    def _make_room(self) -> bool:
+        """Evicts a context of this runtime, or else of another that is not running just now."""
+        for runtime in sorted(self._all, key=lambda runtime: runtime is not self):
+            if runtime.npu_str == self.npu_str and runtime._lock.acquire(blocking=False):
+                try:
+                    if runtime._context_cache:
+                        runtime._evict_oldest()
+                        return True
+                finally:
+                    runtime._lock.release()
+        return False
 
     def _context(self, image: FileVersion, is_full_elf: bool, retry: bool) -> Context:
         cache = self._context_cache
@@ -183,9 +197,8 @@ class CachedXRTRuntime(XRTHostRuntime):
             try:
                 cache[image] = super()._context(image, is_full_elf, retry)
             except RuntimeError:  # Other runtimes and processes draw on the same few contexts.
-                if not (retry and cache):
+                if not (retry and self._make_room()):
                     raise
-                self._evict_oldest()
         cache.move_to_end(image)
         return cache[image]
 
