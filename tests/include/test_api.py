@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.support.core import Case, assert_cases, kernel_of, random_array
+from tests.support.core import Case, assert_cases, kernel_of, random_array, run_clean
 from tilewright.diagnostics import DesignError
 
 NEAREST = "(aie::set_rounding(aie::rounding_mode::conv_even), {})"
@@ -35,6 +35,13 @@ def cases_on(inputs, models, tolerance=0.0):
 
 def bits(flags):
     return np.packbits(flags, bitorder="little")
+
+
+def test_a_kernel_in_c_reaches_the_math_library():
+    source = "#include <math.h>\nvoid f(float *p) { p[0] = erff(p[0]); p[1] = cbrt(p[1]); }"
+    values = np.float32([0.5, 27])
+    run_clean(kernel_of(source, name="kernel.c"), "f", values)
+    assert np.allclose(values, [math.erf(0.5), 3])
 
 
 def test_integer_arithmetic_wraps_and_compares_by_sign():

@@ -1,4 +1,5 @@
-/* <math.h> for a core. The functions are the host's, so their last bit may differ from Peano's. */
+/* <math.h> for a core. The functions are the host's or our runtime's, so
+ * their last bit may differ from Peano's. */
 #pragma once
 #include <tilewright/machine.h>
 
@@ -38,12 +39,14 @@ typedef double double_t;
 #define signbit(x) __builtin_signbit(x)
 #endif
 
-#define TW_MATH_1(name)                                                                            \
-  TW_INLINE double name(double x) { return __builtin_##name(x); }                                  \
-  TW_INLINE float name##f(float x) { return __builtin_##name##f(x); }
+/* A builtin may become a call of the library's function, so each of these needs another symbol. */
+#define TW_MATH(type, name, parameters, ...)                                                       \
+  TW_INLINE type name parameters __asm__("tw_inline_" #name);                                      \
+  TW_INLINE type name parameters { return __builtin_##name(__VA_ARGS__); }
+#define TW_MATH_1(name) TW_MATH(double, name, (double x), x) TW_MATH(float, name##f, (float x), x)
 #define TW_MATH_2(name)                                                                            \
-  TW_INLINE double name(double x, double y) { return __builtin_##name(x, y); }                     \
-  TW_INLINE float name##f(float x, float y) { return __builtin_##name##f(x, y); }
+  TW_MATH(double, name, (double x, double y), x, y)                                                \
+  TW_MATH(float, name##f, (float x, float y), x, y)
 
 TW_MATH_1(acos)
 TW_MATH_1(acosh)
@@ -88,14 +91,14 @@ TW_MATH_2(nextafter)
 TW_MATH_2(pow)
 TW_MATH_2(remainder)
 
-TW_INLINE double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
-TW_INLINE float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
-TW_INLINE double hypot(double x, double y) { return __builtin_hypot(x, y); }
+TW_MATH(double, fma, (double x, double y, double z), x, y, z)
+TW_MATH(float, fmaf, (float x, float y, float z), x, y, z)
+TW_MATH(double, hypot, (double x, double y), x, y)
+TW_MATH(double, scalbn, (double x, int power), x, power)
+TW_MATH(float, scalbnf, (float x, int power), x, power)
 TW_INLINE float hypotf(float x, float y) { return (float)sqrt((double)x * x + (double)y * y); }
 TW_INLINE double ldexp(double x, int power) { return __builtin_scalbn(x, power); }
 TW_INLINE float ldexpf(float x, int power) { return __builtin_scalbnf(x, power); }
-TW_INLINE double scalbn(double x, int power) { return ldexp(x, power); }
-TW_INLINE float scalbnf(float x, int power) { return ldexpf(x, power); }
 TW_INLINE double frexp(double x, int *power) { return __builtin_frexp(x, power); }
 TW_INLINE float frexpf(float x, int *power) { return (float)frexp(x, power); }
 TW_INLINE double modf(double x, double *whole) { return x - (*whole = trunc(x)); }
