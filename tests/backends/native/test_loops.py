@@ -69,6 +69,7 @@ def test_a_round_sees_what_earlier_ones_stored(distance, dtype):
         ("int i = b; i >= a; i -= 8", lambda a, b: range(b, a - 1, -8)),
         ("unsigned i = a; i < 37; i += 4", lambda a, b: range(a, 37, 4)),
         ("int i = 2; i < 59; i += 3", lambda a, b: range(2, 59, 3)),
+        ("long long i = 0; i < b; i++", lambda a, b: range(b)),
         ("long long i = 0; i < 40; i++", lambda a, b: range(40)),
     ],
 )

@@ -92,6 +92,22 @@ def test_variables_keep_their_layout_and_their_addresses():
     assert code("k", 1) == 28 + 2 * (5 - 1 + ord("z")) + 1000
 
 
+def test_a_union_keeps_all_its_bits_beside_a_pointer_or_padding():
+    source = """
+    union word { int *pointer; int number; };
+    union gaps { struct { char a; int b; } parts; char bytes[8]; };
+    __attribute__((noinline)) union word pick(union word *from, union gaps gaps, int rounds) {
+      union word held = from[0];
+      for (int i = 0; i < rounds; i++)
+        if (gaps.bytes[1] == i) held.pointer = from[i].pointer;
+      return held;
+    }
+    int k(union word *from, union gaps *gaps, int n) { return pick(from, *gaps, n).number; }"""
+    words, gaps = np.int32([0x12345678, 0, 0x7BCDEF01]), np.int8([0, 2, 0, 0, 0, 0, 0, 0])
+    code = Compiled(source, "k.c")
+    assert [code("k", words, gaps, rounds) for rounds in (1, 3)] == [0x12345678, 0x7BCDEF01]
+
+
 def test_a_frame_beyond_the_reach_of_the_stack_pointer_works():
     source = """
     __attribute__((noinline)) int

@@ -36,6 +36,32 @@ def _fold_sign_extensions(function: Function) -> set[Op]:
     return set(signed)
 
 
+def keep_whole_words(function: Function) -> None:
+    """Moves a pointer to a general register if it may really be a number, as in a union.
+
+    Clang takes a pointer to hold 32 bits, and a pointer register has 20.
+    """
+    phis = {phi: sources for block in function.blocks for phi, sources in block.phis.items()}
+    read: list[Operand] = []
+    for op in function.ops():
+        is_address = op.memory is not None or op.code == "padd"
+        read += op.args[: op.code == "store"] if is_address else op.args
+    whole = flow.postorder(read, lambda word: list(phis.get(word, {}).values()))  # type: ignore[arg-type]
+    pointers = [word for word in whole if isinstance(word, Value) and word.bank == "p"]
+
+    def may_be_a_number(word: Operand) -> bool:
+        return word.bank == "r" if isinstance(word, Value) else isinstance(word, int) and word != 0
+
+    while moved := [
+        word
+        for word in pointers
+        if word.bank == "p"
+        and (maker(word, "load") or any(map(may_be_a_number, phis.get(word, {}).values())))
+    ]:
+        for word in moved:
+            word.bank = "r"
+
+
 def choose_addressing(function: Function, isa: InstructionSet) -> None:
     signed_loads = _fold_sign_extensions(function)
     is_near = sum(slot.size + slot.align for slot in function.slots) < _NEAR_FRAME

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from tilewright.backends.native import aliases, allocation, flow, selection
-from tilewright.backends.native.addressing import choose_addressing
+from tilewright.backends.native.addressing import choose_addressing, keep_whole_words
 from tilewright.backends.native.code import Block, Function, Op
 from tilewright.backends.native.frame import build_frame
 from tilewright.backends.native.loops import rewrite_loops
@@ -55,6 +55,7 @@ def _lower(
 
 def select(function: Function, isa: InstructionSet, compact: bool) -> None:
     """The passes up to register allocation."""
+    keep_whole_words(function)
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
     rewrite_loops(function, sums, compact)

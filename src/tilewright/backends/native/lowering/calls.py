@@ -46,7 +46,7 @@ def _returned_structure(c: Cursor, attributes: dict[str, str]) -> Type | None:
     """An `sret` structure that Peano returns in registers. One that may point to itself stays."""
     if "sret" not in attributes:
         return None
-    type_ = c.type_of(attributes["sret"])
+    type_ = c.passed_type(attributes["sret"])
     is_small = type_.size <= convention.LARGEST_RETURNED_STRUCTURE
     return type_ if is_small and POINTER not in type_.lanes and _fits_registers(type_) else None
 
@@ -116,7 +116,7 @@ def define_parameters(s: Lowering, parameters: Sequence[Cursor]) -> None:
             s.locals[name] = Datum(POINTER, [[s.returned[1]]])
         else:
             by_value = attributes.get("byval")
-            declared.append((name, c.type_of(by_value) if by_value else type_, attributes))
+            declared.append((name, c.passed_type(by_value) if by_value else type_, attributes))
     places = _places([type_ for _, type_, _ in declared])
     names = _scalar_registers(places)
     words = iter(s.b.emit("parameters", (), [name[0] for name in names], effect=True))
@@ -142,7 +142,9 @@ def call(
         if structure := _returned_structure(c, attributes):
             returns, target = structure, (datum.word, align)
         elif "byval" in attributes:
-            passed.append(Argument(s.load(datum.word, c.type_of(attributes["byval"]), align), {}))
+            passed.append(
+                Argument(s.load(datum.word, c.passed_type(attributes["byval"]), align), {})
+            )
         else:
             passed.append(Argument(datum, attributes))
     words, spots = _send(s, passed, _places([datum.type for datum, _ in passed]))

@@ -12,7 +12,8 @@ from tilewright.hostcode import llvm
 
 _LOCAL = f"%{llvm.NAME}"
 _BRANCH = re.compile(rf"br i1 ({_LOCAL}), label ({_LOCAL}), label (?!\2$)({_LOCAL})$")
-_TEST = re.compile(rf"icmp (?:samesign )?(eq|ne|[su]lt) i64 ({_LOCAL}), (\d+)$")
+_TEST = re.compile(rf"icmp (?:samesign )?(eq|ne|[su]lt) i64 ({_LOCAL}), (\d+|{_LOCAL})$")
+_EXTENSION = re.compile(r"([sz])ext (nneg )?i32 ")
 _STEP = re.compile(rf"add [a-z ]*i64 ({_LOCAL}), ([1-9]\d*)$")
 _INCOMING = re.compile(rf"\[ (\S+), ({_LOCAL}) \]")
 
@@ -25,7 +26,7 @@ def _stays_short(
 ) -> bool:
     if not (test := _TEST.match(texts.get(branch[1], ""))):
         return False
-    relation, tested, bound = test[1], test[2], int(test[3])
+    relation, tested, bound = test[1], test[2], test[3]
     ahead = _STEP.match(texts.get(tested, ""))
     counter = ahead[1] if ahead else tested
     starts = {label: value for value, label in _INCOMING.findall(texts.get(counter, ""))}
@@ -35,8 +36,14 @@ def _stays_short(
     if homes[counter] != branch[3 if relation == "eq" else 2]:
         return False  # The loop does not end at the bound.
     by, firsts = int(step[2]), [int(n) + int(ahead[2] if ahead else 0) for n in starts.values()]
-    hits_bound = all(bound in range(first, bound + 1, by) for first in firsts)
-    return max([bound, *firsts]) + by < 1 << 31 and (hits_bound or relation.endswith("lt"))
+    if max(firsts, default=0) + by >= 1 << 31:
+        return False
+    if not bound.isdigit():
+        extension = _EXTENSION.match(texts.get(bound, ""))
+        misread = {"slt": ("z", None), "ult": ("s", None)}.get(relation)
+        return by == 1 and extension is not None and extension.groups() != misread
+    hits_bound = all(int(bound) in range(first, int(bound) + 1, by) for first in firsts)
+    return int(bound) + by < 1 << 31 and (hits_bound or relation.endswith("lt"))
 
 
 def short_tests(function: llvm.Function) -> set[str]:

@@ -154,6 +154,19 @@ class Cursor:
     def type_of(self, text: str) -> Type:
         return Cursor(text, self._named).type()
 
+    def passed_type(self, text: str) -> Type:
+        """A union shows just one of its members, so it is passed as plain bits."""
+
+        def plain(name: str) -> str:
+            union = self.type_of(name)
+            cell = min(union.align, WORD_BYTES)
+            return f"[{union.size // cell} x i{8 * cell}]"
+
+        unions = {
+            name: plain(name) for name in self._named if name.strip('%"').startswith("union.")
+        }
+        return Cursor(text, {**self._named, **unions}).type()
+
     def type(self) -> Type:
         token = self.take()
         if token.startswith("%"):
