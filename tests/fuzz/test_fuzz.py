@@ -74,7 +74,7 @@ def test_a_planted_fault_is_found_and_cut_down(wrong_xor):
     assert re.match(r"// mismatch: in round \d, \w+\[\d+\] is .* on the host\n", text)
     assert f"--seed {seed} --count 1" in text
     body = text[text.index("void kernel(") : text.index("void run(")]
-    assert "^" in body and body.count(";") <= 4
+    assert re.search("[~^]", body) and body.count(";") <= 4
 
 
 def test_a_crash_of_the_compiler_is_a_failure_of_its_case(monkeypatch):

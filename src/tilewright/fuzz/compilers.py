@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Protocol
 
 from tilewright.backends.native import units
-from tilewright.backends.native.link import link
+from tilewright.backends.native.link import ProgramTooLargeError, link
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import Case, unit
+from tilewright.hostcode.objects import KernelObject
 from tilewright.hostcode.sources import gather
 
 STATICS = range(0x78000, 0x80000)
@@ -36,24 +37,31 @@ class Compiler(Protocol):
 
 
 class Native:
-    """Every eighth seed is compiled for size, as a program that would not fit is."""
+    """Odd seeds are compiled for size, and so is any other that would not fit."""
 
     def __init__(self, cases: list[Case]) -> None:
-        self._is_compact = [case.seed % 8 == 7 for case in cases]
-        self._kernels = {
-            compact: gather(
-                text=_source({n: c for n, c in enumerate(cases) if self._is_compact[n] == compact}),
-                name="cases.c",
-                arch="aie2",
-            )
-            for compact in set(self._is_compact)
-        }
+        self._cases = dict(enumerate(cases))
+        self._halves = [
+            self._kernel([n for n, case in self._cases.items() if case.seed % 2 == parity])
+            for parity in (0, 1)
+        ]
 
-    def executable(self, number: int) -> ObjectFile:
-        compact = self._is_compact[number]
-        gatherer = units.Gatherer([units.kernel_unit(self._kernels[compact], compact)])
+    def _kernel(self, numbers: list[int]) -> KernelObject:
+        text = _source({number: self._cases[number] for number in numbers})
+        return gather(text=text, name="cases.c", arch="aie2")
+
+    @staticmethod
+    def _link(kernel: KernelObject, compact: bool, number: int) -> ObjectFile:
+        gatherer = units.Gatherer([units.kernel_unit(kernel, compact)])
         gatherer.find(entry_of(number))
         return link(gatherer.finish(), entry_of(number), data=STATICS)
+
+    def executable(self, number: int) -> ObjectFile:
+        parity = self._cases[number].seed % 2
+        try:
+            return self._link(self._halves[parity], bool(parity), number)
+        except ProgramTooLargeError:
+            return self._link(self._kernel([number]), True, number)
 
 
 def peano_clang() -> Path:

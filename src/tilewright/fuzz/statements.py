@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tilewright.fuzz.cases import I32, STATEMENT, U8, U32, Node, Type, fill
 from tilewright.fuzz.expressions import Array, Counter, Expressions, Variable, utilities
+from tilewright.fuzz.vectors import vector_block
 
 #: How often a statement may run, which keeps loop nests short, and how often a call may.
 MOST_REPEATS, _MOST_CALLS = 400, 64
@@ -36,7 +37,7 @@ class Statements(Expressions):
         self._simple: list[Callable[[], Node]] = [self._assignment, self._store] * 3
         usual = [self._branch, self._counted, self._call] * 2
         usual += [self._walk, self._while, self._switch, self._exit]
-        rare = [self._block_move, self._vectors, self._structure, self._either_array]
+        rare = [self._block_move, self._vectors, self._vectors, self._structure, self._either_array]
         self._kinds = self._simple + [each for each in usual if self.maybe(0.55)]
         self._kinds += [each for each in rare if self.maybe(0.3)]
 
@@ -229,36 +230,12 @@ class Statements(Expressions):
         return statement(f"{{ {declared} = $ ? {first.name} : {moved};\n$}}", test, body)
 
     def _vectors(self) -> Node:
-        arrays = [each for each in self._writable() if not each.type.is_float and each.size > 16]
+        arrays = [each for each in self._writable() if not each.type.is_float and each.size >= 16]
         if not arrays:
             return self._assignment()
         target = self.rng.choice(arrays)
         source = self.rng.choice([each for each in arrays if each.type == target.type])
-        type_, lanes = (
-            target.type,
-            self.rng.choice((2, 4, 4, 8, 16)[: 3 + 2 * (target.type.bits < 32)]),
-        )
-        size = type_.bits // 8
-        shape = f"__attribute__((vector_size({lanes * size}), aligned({size}), may_alias))"
-        order = ", ".join(str(self.rng.randrange(2 * lanes)) for _ in range(lanes))
-        choices = [f"(V)((U)a {operator} (U)b)" for operator in "+-*^"]
-        choices += [
-            f"a >> (b & {type_.bits - 1})",
-            "(V)(a < b)",
-            f"__builtin_shufflevector(a, b, {order})",
-        ]
-        choices += [f"__builtin_elementwise_{name}(a, b)" for name in ("min", "add_sat", "sub_sat")]
-        reduction = self.rng.choice(
-            (f"a[$ & {lanes - 1}]", "__builtin_reduce_max(a) ^ $", "__builtin_reduce_add((U)a) ^ $")
-        )
-        lines = [
-            f"{{ typedef {type_} V {shape}; typedef u{type_.bits} U {shape};",
-            f"V a = *(V *){target.name}, b = *(V *)({source.name} + 1);",
-            f"b[$ & {lanes - 1}] = $;",
-            f"*(V *){target.name} = a = {self.rng.choice(choices)};",
-            f"{source.name}[0] = {reduction};\n}}",
-        ]
-        return statement("\n".join(lines), *(self.value(each, 0) for each in (U32, type_, U32)))
+        return vector_block(self, target, source)
 
     def _structure(self) -> Node:
         """Passes a structure to a function and back, by value."""

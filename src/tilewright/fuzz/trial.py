@@ -8,6 +8,7 @@ import traceback
 from typing import NamedTuple
 
 from tilewright.backends.native.convention import BANKS, PRESERVED
+from tilewright.backends.native.link import ProgramTooLargeError
 from tilewright.diagnostics import DesignError, TilewrightError
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import MEMORY_BYTES, Case
@@ -28,6 +29,7 @@ class Verdict(NamedTuple):
     message: str = ""
     instructions: int = 0
     seen_in_real_binaries: int = 0
+    fits: bool = True  # If not, it could not be tried.
 
     @property
     def signature(self) -> str:
@@ -91,6 +93,8 @@ def _verdict(
 ) -> Verdict:
     try:
         executable = compiler.executable(number)
+    except ProgramTooLargeError:
+        return Verdict(fits=False)
     except Exception as error:  # Any crash of the compiler is a finding.
         return _compiler_error(error)
     try:

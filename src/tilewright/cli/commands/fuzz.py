@@ -68,6 +68,21 @@ def _try_all(options: argparse.Namespace) -> dict[int, Verdict]:
     return found
 
 
+def _summarize(found: list[Verdict], backend: str, seconds: float) -> None:
+    tried = [verdict for verdict in found if verdict.fits]
+    good = sum(not verdict.kind for verdict in tried)
+    lines = [
+        f"{good} of {len(tried)} kernels agree with the host and are lint-clean on {backend}, "
+        f"in {seconds:.0f} s"
+    ]
+    if len(tried) < len(found):
+        lines.append(f"{len(found) - len(tried)} more did not fit into a core")
+    if total := sum(verdict.instructions for verdict in tried):
+        share = sum(verdict.seen_in_real_binaries for verdict in tried) / total
+        lines.append(f"{share:.1%} of their {total} instructions have a form seen in real binaries")
+    print(*lines, sep="\n", flush=True)
+
+
 def _write_reproducers(failures: dict[int, Verdict], options: argparse.Namespace) -> None:
     """The first failure of each kind goes before the second of any."""
     from tilewright.fuzz.campaign import reproducer
@@ -94,15 +109,6 @@ def main(argv: list[str]) -> int:
         start = time.perf_counter()
         found = _try_all(options)
         failures = {seed: verdict for seed, verdict in found.items() if verdict.kind}
-        print(
-            f"{len(found) - len(failures)} of {len(found)} kernels agree with the host and are "
-            f"lint-clean on {options.backend}, in {time.perf_counter() - start:.0f} s"
-        )
-        if total := sum(verdict.instructions for verdict in found.values()):
-            share = sum(verdict.seen_in_real_binaries for verdict in found.values()) / total
-            print(
-                f"{share:.1%} of their {total} instructions have a form seen in real binaries",
-                flush=True,
-            )
+        _summarize(list(found.values()), options.backend, time.perf_counter() - start)
         _write_reproducers(failures, options)
     return 1 if failures else 0

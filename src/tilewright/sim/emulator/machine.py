@@ -10,9 +10,9 @@ from typing import NamedTuple
 from tilewright import cache
 from tilewright.sim.emulator import layout, library
 
-#: A program is translated once interpreting it has taken a third of what compiling will. That is
+#: A program is translated once interpreting it has taken about half of what compiling will. That is
 #: so many steps, and so many more for each step that it has.
-_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 20_000
+_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 50_000
 _NEVER = (1 << 64) - 1
 WINDOWS = range(0x40000, 0x80000, 0x10000)
 

@@ -3,13 +3,17 @@
 A state is an address with the bundles that are still in flight there. Each state that the program
 is expected to reach becomes one cycle of code, which runs just the steps that are due. Where a
 jump goes somewhere unexpected, the code hands its state to the interpreter, which comes back at
-the next state that has a label.
+the next state that is an entry.
+
+A compiler's time grows faster than a function's length, so the states are dealt out to several
+functions. Each returns the number of the state to go on with, or `LEFT`.
 """
 
 from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from tilewright.isa import Instruction
@@ -19,12 +23,15 @@ from tilewright.sim.emulator.steps import Step
 
 _STATES_FOR_A_BUNDLE = 4
 _GUESSES = 3
+_STATES_FOR_A_FUNCTION = 128
 
 Flights = tuple[tuple[int, int], ...]  # the address and the age of each bundle, the oldest first
 
 _PRELUDE = """
+enum { LEFT = -1 };
+
 /* A list of flights is their number, then the next step and the age of each. */
-static int is_in_flight(machine *m, const u32 *list) {
+static __attribute__((noinline)) int is_in_flight(machine *m, const u32 *list) {
   int same = m->flights == *list++;
   for (const flight *f = m->flight; same && f < m->flight + m->flights; f++, list += 2)
     same = f->next == m->status.program->steps + list[0] && m->status.now - f->issued == list[1];
@@ -37,7 +44,7 @@ static __attribute__((noinline)) int leave(machine *m, u32 last, u32 next, const
     u64 issued = m->status.now - list[1];
     *f = (flight){m->status.program->steps + list[0], frame_of(m, issued), issued};
   }
-  return 1;
+  return LEFT;
 }
 """
 
@@ -93,7 +100,8 @@ class _Translator:
         self._next: dict[State, list[State]] = {}
         self._lists: dict[Flights, int] = {}
         self._explore()
-        self._numbers = {state: number for number, state in enumerate(self._next)}
+        self._numbers = {state: number for number, state in enumerate(sorted(self._next))}
+        self._entries = self._find_entries()
 
     def _due(self, state: State) -> Iterator[tuple[Step, int, int]]:
         """The steps of a cycle in their order, each with its index and its bundle's age."""
@@ -173,15 +181,22 @@ class _Translator:
         known = [each for each in self._next[state] if each in self._numbers]
         for each in known:
             test = f"if (m->next == {each.address}) " if is_steered else ""
-            yield f"{test}goto L{self._numbers[each]};"
+            is_near = self._function_of(each) == self._function_of(state)
+            yield f"{test}{'goto L' if is_near else 'return '}{self._numbers[each]};"
         if is_steered or not known:
             target = "m->next" if is_steered else following
             yield f"return leave(m, {address}, {target}, {self._list(self._aged(state))});"
 
-    def _entries(self) -> list[State]:
-        """Every loop has one of these, and so does whatever a guess may miss."""
-        arrivals = Counter(each for successors in self._next.values() for each in successors)
-        return [state for state in self._next if arrivals[state] != 1 or state == State(0)]
+    def _function_of(self, state: State) -> int:
+        return self._numbers[state] // _STATES_FOR_A_FUNCTION
+
+    def _find_entries(self) -> set[State]:
+        """Where ways meet or begin, and so in every loop; and where they enter a function."""
+        ways = [(state, each) for state, successors in self._next.items() for each in successors]
+        ways = [(state, each) for state, each in ways if each in self._numbers]
+        arrivals = Counter(each for _, each in ways)
+        entries = {state for state in self._next if arrivals[state] != 1 or state == State(0)}
+        return entries | {b for a, b in ways if self._function_of(a) != self._function_of(b)}
 
     def _declarations(self) -> Iterator[str]:
         for address, (_, steps, first) in self._program.items():
@@ -196,27 +211,43 @@ class _Translator:
                 words += first + sum(step.time < 2 * age for step in steps), age
             yield f"static const u32 F{number}[] = {{{', '.join(map(str, words))}}};"
 
-    def source(self) -> str:
-        entries = self._entries()
-        addresses = sorted({state.address for state in entries})
-        body = ["u64 now = m->status.now;", "switch (m->status.pc) {"]
-        for address in addresses:
-            body.append(f"case {address}:")
-            for state in (each for each in entries if each.address == address):
-                test = f"is_in_flight(m, {self._list(state.flights)})"
-                body.append(f"if ({test}) goto L{self._numbers[state]};")
-            body.append("break;")
-        body += ["}", "return 0;"]
-        for state, number in self._numbers.items():
-            body.append(f"L{number}:;")
-            if state in entries:
+    def _function(self, number: int, states: list[State]) -> Iterator[str]:
+        yield f"static int run{number}(machine *m, int state) {{"
+        yield "u64 now = m->status.now;\nswitch (state) {"
+        numbers = (self._numbers[state] for state in states if state in self._entries)
+        yield from (f"case {each}: goto L{each};" for each in numbers)
+        yield "default: __builtin_unreachable();\n}"
+        for state in states:
+            yield f"L{self._numbers[state]}:;"
+            if state in self._entries:
                 way_out = f"leave(m, {state.address}, {state.address}, {self._list(state.flights)})"
-                body.append(f"if (RARELY(now >= m->until)) return {way_out};")
-            body += self._cycle(state)
+                yield f"if (RARELY(now >= m->until)) return {way_out};"
+            yield from self._cycle(state)
+        yield "}"
+
+    def _way_in(self, functions: int) -> Iterator[str]:
+        names = ", ".join(f"run{number}" for number in range(functions))
+        yield f"static int (*const RUN[])(machine *, int) = {{{names}}};"
+        yield "EXPORT int tw_translated(machine *m) {\nint state;\nswitch (m->status.pc) {"
+        addresses = []
+        for address, states in groupby(sorted(self._entries), lambda state: state.address):
+            addresses.append(address)
+            yield f"case {address}:"
+            for state in states:
+                test = f"is_in_flight(m, {self._list(state.flights)})"
+                yield f"if ({test}) {{ state = {self._numbers[state]}; break; }}"
+            yield "return 0;"
+        yield "default: return 0;\n}"
+        yield f"while (state != LEFT) state = RUN[state / {_STATES_FOR_A_FUNCTION}](m, state);"
+        yield "return 1;\n}"
         listed = ", ".join(map(str, [len(addresses), *addresses]))
-        tail = ["EXPORT int tw_translated(machine *m) {", *body, "}"]
-        tail.append(f"EXPORT const u32 tw_entries[] = {{{listed}}};\n")
-        return "\n".join([_PRELUDE, *self._declarations(), *tail])
+        yield f"EXPORT const u32 tw_entries[] = {{{listed}}};\n"
+
+    def source(self) -> str:
+        groups = [list(states) for _, states in groupby(self._numbers, self._function_of)]
+        code = [line for each in enumerate(groups) for line in self._function(*each)]
+        code += self._way_in(len(groups))
+        return "\n".join([_PRELUDE, *self._declarations(), *code])
 
 
 def translate(code: bytes) -> str:
