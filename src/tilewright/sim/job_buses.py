@@ -16,7 +16,7 @@ from tilewright.target import BlockWrite, MaskWrite, Write
 
 
 class IdealBus:
-    """Registers are plain memory, every token comes, and every poll is met."""
+    """Registers are plain memory, every token comes, every poll is met and every lock is free."""
 
     def __init__(self) -> None:
         self.words: dict[int, int] = {}
@@ -36,6 +36,9 @@ class IdealBus:
 
     def wait(self, op: Sync | MaskPoll, location: Location | None) -> bool:
         return True
+
+    def exchange_locks(self, location: Location | None) -> None:
+        pass
 
     def standstill(self) -> Sequence[Note]:
         return ()
@@ -77,6 +80,9 @@ class ControlledArray(Array):
             self._standstill = [Note(found.message), *found.notes]
             return False
         return True
+
+    def exchange_locks(self, location: Location | None) -> None:
+        raise DesignError("the simulator does not model rel_acq_sync", location, kind="unmodelled")
 
     def standstill(self) -> Sequence[Note]:
         return self._standstill

@@ -34,6 +34,9 @@ class Bus(Protocol):
     def wait(self, op: Sync | MaskPoll, location: Location | None) -> bool:
         """Lets the array run until `op` is met, or until it stands still: then False."""
 
+    def exchange_locks(self, location: Location | None) -> None:
+        """Releases one lock and acquires another."""
+
     def standstill(self) -> Sequence[Note]:
         """Why the last wait was not met."""
 
@@ -194,6 +197,12 @@ class _Job:
                 self._push(chain, location)
             case "wait_uc_dma" | "nop" | "preempt", _:  # Nothing else ever wants the array.
                 pass
+            case "sleep" | "save_timestamps", _:  # The model keeps neither a clock nor a log.
+                pass
+            case "save_register", (address, _):
+                bus.read(address, location)
+            case "rel_acq_sync", _:
+                bus.exchange_locks(location)
             case _:
                 return False
         return True

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilewright.sim.names import Names
 
 _FIRST_SEARCH = 1.0  # seconds without progress, before looking for a deadlock among the busy
+_EMULATED_IN_A_SECOND = 10_000_000  # cycles of one core, at the least
 
 
 class Watchdog:
@@ -41,17 +42,24 @@ class Watchdog:
                 return explain_deadlock(names())
         if not self._limit or stalled < self._limit:
             return None
-        if (core := self._spinning_core()) is not None:
+        if (core := self._spinning_core(names())) is not None:
             return findings.spinning_core(names(), core, self._limit)
         cycles = self._engine.counter(Counter.NOW) - self._cycle
         if cycles > findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND and stalled > 2 * self._limit:
             return findings.endless_run(names(), 2 * self._limit)
         return None
 
-    def _spinning_core(self) -> int | None:
+    def _spinning_core(self, names: Names) -> int | None:
         engine = self._engine
         cores = {a: engine.state(a) for a in engine.agents() if engine.place_of(a)[1] == Slot.CORE}
         alone = {agent: s.alone for agent, s in cores.items() if s.wait == Wait.NOTHING}
         # Cores that spin together share this computer's time, and the engine takes some of it.
-        spinning = sum(alone.values()) > 0.8e9 * self._limit
-        return max(alone, key=alone.__getitem__) if spinning else None
+        if sum(alone.values()) <= 0.8e9 * self._limit:
+            return None
+        agent = max(alone, key=alone.__getitem__)
+        # Many emulated cores take that long over honest work, so there the cycles must agree.
+        if machine := names.machines.get(engine.place_of(agent)[0]):
+            cycles = machine.status.now - machine.status.last_lock_or_stream
+            if cycles < _EMULATED_IN_A_SECOND * self._limit and alone[agent] < 1e9 * self._limit:
+                return None
+        return agent

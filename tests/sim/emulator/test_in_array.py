@@ -3,6 +3,7 @@
 import _thread
 import dataclasses
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.xclbin import Kernel, Xclbin
 from tilewright.report import collect_findings
+from tilewright.sim.emulator.machine import Program
 from tilewright.target import BufferDescriptor
 
 WORDS, IN, OUT = 16, 0x400, 0x440
@@ -151,6 +153,17 @@ def test_the_watchdog_ends_a_core_that_spins(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_WATCHDOG", "0.3")
     (finding,) = Design(SPIN).findings()
     assert finding.kind == "watchdog" and "at program address" in str(finding)
+
+
+def test_time_spent_translating_is_not_the_cores(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_WATCHDOG", "2")
+    monkeypatch.setattr(Program, "translate", lambda self: time.sleep(2.1))
+    assert (
+        Design(
+            "movxm r0, #4000001\n" + loop("nop", "nop") + add_one().replace(".L", ".LL")
+        ).findings()
+        == []
+    )
 
 
 def test_ctrl_c_stops_a_core_that_spins():

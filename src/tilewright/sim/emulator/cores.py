@@ -79,9 +79,16 @@ def context_of(names: Names, tile: Tile) -> faults.Context:
         found = names.buffer_at(tile, address)
         return found.name if found else None
 
+    def own_line(address: int) -> Location | None:
+        code = names.code_at(tile, address)
+        if code is None or code.site < 0:
+            return code.location if code else None
+        return code.location or names.site(tile, code.site).location
+
     return faults.Context(
         names.core(tile),
         lambda site: names.site(tile, site).location,
+        own_line,
         lambda address: code.function if (code := names.code_at(tile, address)) else "",
         buffer,
     )

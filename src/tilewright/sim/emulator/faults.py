@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilewright import hostcode
-from tilewright.diagnostics import Diagnostic, Location, Note
+from tilewright.diagnostics import Diagnostic, Location, Note, Severity
 from tilewright.hostcode.faults import Kind
 from tilewright.sim.emulator.layout import Fault
 from tilewright.sim.protocol import SITE_IS_ADDRESS
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tilewright.sim.emulator.machine import Machine
 
 _FAULT = struct.Struct("<IIII16x4q")
+_MOST_CALLS_SHOWN = 4
 
 
 class Report(NamedTuple):
@@ -36,10 +37,14 @@ class Report(NamedTuple):
 
 
 class Context(NamedTuple):
-    """How to speak of a core: `line` takes a site, and `buffer` an address."""
+    """How to speak of a core: `line` takes a site, and the others an address.
+
+    `own_line` is that of the very address, where `line` falls back on the callers'.
+    """
 
     core: str = "the core"
     line: Callable[[int], Location | None] = lambda _: None
+    own_line: Callable[[int], Location | None] = lambda _: None
     function: Callable[[int], str] = lambda _: ""
     buffer: Callable[[int], str | None] = lambda _: None
 
@@ -123,34 +128,35 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
     return "unmodelled", f"uses {what}, which the emulator does not model", None
 
 
+def _about_a_buffer(report: Report, context: Context) -> Diagnostic:
+    """In the words of host code, except that any address may be misaligned here."""
+    fault = hostcode.Fault(Kind(report.kind), *report[1:4], None, "", report.values)
+    found = hostcode.explain(fault, context.core, context.line, context.buffer)
+    assert isinstance(found, Diagnostic)
+    if report.kind != Kind.MISALIGNED:
+        return found
+    start, _, offset, packed = report.values
+    size, verb, address = packed & 0xFF, "writes" if packed >> 48 else "reads", start + offset
+    inside = f" in '{name}'" if (name := context.buffer(address)) else ""
+    doing = f"{verb} {size} bytes at address {address:#x}{inside}"
+    return dataclasses.replace(
+        found,
+        message=f"{context.core} {doing}, which is not a multiple of {size}",
+        help=found.help if size > 4 else "the device would ignore the low address bits",
+    )
+
+
 def explain(report: Report, machine: Machine, context: Context) -> Diagnostic:
-    address = report.site - SITE_IS_ADDRESS
+    notes = whereabouts(machine, report.site - SITE_IS_ADDRESS, context)
     if report.kind < min(Fault):
-        fault = hostcode.Fault(Kind(report.kind), *report[1:4], None, "", report.values)
-        found = hostcode.explain(fault, context.core, context.line, context.buffer)
-        assert isinstance(found, Diagnostic)
-        if report.kind == Kind.MISALIGNED:
-            size, verb = report.values[3] & 0xFF, "writes" if report.values[3] >> 48 else "reads"
-            at = report.values[0] + report.values[2]
-            inside = f" in '{name}'" if (name := context.buffer(at)) else ""
-            message = (
-                f"{context.core} {verb} {size} bytes at address {at:#x}{inside}, "
-                f"which is not a multiple of {size}"
-            )
-            advice = found.help if size > 4 else "the device would ignore the low address bits"
-            found = dataclasses.replace(found, message=message, help=advice)
-    else:
-        kind, doing, advice = _wording(report, machine)
-        victim = context.buffer(machine.status.stack_limit) if report.kind == Fault.STACK else None
-        found = Diagnostic(
-            f"{context.core} {doing}",
-            context.line(report.site),
-            (Note(f"on the device the stack grows into '{victim}'"),) if victim else (),
-            advice,
-            kind,
-            "error" if report.fatal else "warning",
-        )
-    return dataclasses.replace(found, notes=(*whereabouts(machine, address, context), *found.notes))
+        found = _about_a_buffer(report, context)
+        return dataclasses.replace(found, notes=(*notes, *found.notes))
+    kind, doing, advice = _wording(report, machine)
+    if report.kind == Fault.STACK and (victim := context.buffer(machine.status.stack_limit)):
+        notes.append(Note(f"on the device the stack grows into '{victim}'"))
+    message, location = f"{context.core} {doing}", context.line(report.site)
+    severity: Severity = "error" if report.fatal else "warning"
+    return Diagnostic(message, location, tuple(notes), advice, kind, severity)
 
 
 def whereabouts(machine: Machine, address: int, context: Context) -> list[Note]:
@@ -161,12 +167,11 @@ def whereabouts(machine: Machine, address: int, context: Context) -> list[Note]:
         return f"program address {at:#x}" + (f" in '{name}'" if name else "")
 
     text = _bundle_text(machine, address)
-    notes, last = (
-        [Note(f"at {place(address)}" + (f": {text}" if text else ""))],
-        context.line(SITE_IS_ADDRESS | address),
-    )
-    for call in machine.calls[:4]:
-        line = context.line(SITE_IS_ADDRESS | call)
+    notes = [Note(f"at {place(address)}" + (f": {text}" if text else ""))]
+    last = context.line(SITE_IS_ADDRESS | address)
+    calls = [(call, context.own_line(call)) for call in machine.calls]
+    # Where lines are known, the calls without one are those of the start-up code and the runtime.
+    for call, line in ([each for each in calls if each[1]] or calls)[:_MOST_CALLS_SHOWN]:
         notes.append(Note(f"called from {place(call)}", None if line == last else line))
         last = line
     return notes

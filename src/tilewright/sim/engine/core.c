@@ -169,6 +169,7 @@ static void serve_fault(tw_core *abi, const tw_fault *fault) {
   if (fault->fatal) halt_core(c, WAIT_FAULTED);
   schedule(&c->agent, 0);
   suspend(c);
+  c->clock_at_yield = nanoseconds(); /* What Python did meanwhile is not the core's time. */
 }
 
 static const tw_services SERVICES = {

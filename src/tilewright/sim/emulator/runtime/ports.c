@@ -3,26 +3,29 @@
 /* The instruction is a bundle already, so the engine's own charge for it is taken back. */
 #define SERVICE(statement) IN_ENGINE(s->address, (statement, core->cycles -= SERVICE_CYCLES))
 
+/* Those that show the watchdog that the core is getting on. */
+#define EXCHANGE(statement) SERVICE((m->status.last_lock_or_stream = m->status.now, statement))
+
 STEP(acquire) {
   if (!WORD(2)) return;
-  SERVICE(core->services->acquire(core, WORD(0), SIGNED(1)));
+  EXCHANGE(core->services->acquire(core, WORD(0), SIGNED(1)));
   note_lock(m, s, WORD(0), SIGNED(1), 1);
 }
 
 STEP(release) {
   if (!WORD(2)) return;
   note_lock(m, s, WORD(0), SIGNED(1), 0);
-  SERVICE(core->services->release(core, WORD(0), SIGNED(1)));
+  EXCHANGE(core->services->release(core, WORD(0), SIGNED(1)));
 }
 
 /* The status has the end mark in bit 0, and success in bit 1. */
 STEP(stream_get) {
   u64 word = 0;
-  SERVICE(word = core->services->stream_get(core));
+  EXCHANGE(word = core->services->stream_get(core));
   WORD(0) = (u32)word, WORD(1) = 2 | (u32)(word >> 32 & 1);
 }
 
-STEP(stream_put) { SERVICE(core->services->stream_put(core, WORD(0), WORD(1) & 1)); }
+STEP(stream_put) { EXCHANGE(core->services->stream_put(core, WORD(0), WORD(1) & 1)); }
 
 INLINE u32 with_parity(u32 header) { return header | (u32)!__builtin_parity(header) << 31; }
 
@@ -39,11 +42,11 @@ STEP(control_header) {
 /* `detail` is where in the result the 64 bytes go, and `constant` its size. */
 STEP(cascade_get) {
   fill(AT(0), 0, s->constant);
-  if (WORD(1)) SERVICE(core->services->cascade_get(core, AT(0) + s->detail));
+  if (WORD(1)) EXCHANGE(core->services->cascade_get(core, AT(0) + s->detail));
 }
 
 STEP(cascade_put) {
-  if (WORD(1)) SERVICE(core->services->cascade_put(core, AT(0)));
+  if (WORD(1)) EXCHANGE(core->services->cascade_put(core, AT(0)));
 }
 
 STEP(event) { SERVICE(core->services->event(core, WORD(0))); }
