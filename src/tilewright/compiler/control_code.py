@@ -22,7 +22,7 @@ def control_code(
         others.remove(choose(others, sequence, "runtime sequence"))
     for op in others:
         erase(op)
-    Pass("aie-npu-to-cert", {"device_name": device.sym_name}).run(module)
+    build.warnings += Pass("aie-npu-to-cert", {"device_name": device.sym_name}).run(module)
     for step in ("cert-legalize-pages", "aie-cert-verify"):
         build.warnings += [found for found in Pass(step).run(device) if found.severity != "remark"]
     return control_code_of(device)

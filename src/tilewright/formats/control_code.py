@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,6 +57,8 @@ class ControlCode:
     sections: dict[str, list[Page]] = field(default_factory=dict)
     chains: dict[str, Sequence[Descriptor]] = field(default_factory=dict)
     tables: dict[str, Sequence[int]] = field(default_factory=dict)
+    reopened: dict[int, set[int]] = field(default_factory=dict)
+    """The pages at which the source opens a group anew; the assembly does so too."""
 
     def assembly(self) -> tuple[str, Mapping[str, str]]:
         """The main text, and by file name the text of each section that it includes."""
@@ -69,12 +71,15 @@ class ControlCode:
             lines += [f".attach_to_group {number}", ""]
             for name in self._included(number):
                 lines += [f"{name}:", f".include {name}.asm", f".endl {name}", ""]
-            lines += self._block(self.pages.get(number, []))
+            lines += self._block(self.pages.get(number, []), number, self.reopened.get(number, ()))
         files = {f"{name}.asm": "\n".join(self._block(p)) for name, p in self.sections.items()}
         return "\n".join(lines), files
 
     def _included(self, number: int) -> list[str]:
-        """A label is known only in its own group, so each includes the sections that it names."""
+        """A label is known only in its own group, so each includes the sections that it names.
+
+        Group 0 includes them all, so that none is left out of the program.
+        """
         pending, found = [self.pages.get(number, [])], {}
         while pending:
             for instruction in instructions_in(pending.pop()):
@@ -83,10 +88,14 @@ class ControlCode:
                     if name in self.sections and name not in found:
                         found[name] = self.sections[name]
                         pending.append(self.sections[name])
-        return [name for name in self.sections if name in found]
+        return [name for name in self.sections if name in found or number == 0]
 
-    def _block(self, pages: Sequence[Page]) -> Iterator[str]:
-        for page in pages:
+    def _block(
+        self, pages: Sequence[Page], group: int = 0, reopened: Container[int] = ()
+    ) -> Iterator[str]:
+        for position, page in enumerate(pages):
+            if position in reopened:
+                yield from (f".attach_to_group {group}", "")
             yield f".align {DATA_ALIGNMENT}"
             for job in page:
                 yield f"START_JOB {job.id}"

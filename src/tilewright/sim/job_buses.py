@@ -37,7 +37,7 @@ class IdealBus:
     def wait(self, op: Sync | MaskPoll, location: Location | None) -> bool:
         return True
 
-    def exchange_locks(self, location: Location | None) -> None:
+    def meet_at_lock(self, location: Location | None) -> None:
         pass
 
     def standstill(self) -> Sequence[Note]:
@@ -81,7 +81,7 @@ class ControlledArray(Array):
             return False
         return True
 
-    def exchange_locks(self, location: Location | None) -> None:
+    def meet_at_lock(self, location: Location | None) -> None:
         raise DesignError("the simulator does not model rel_acq_sync", location, kind="unmodelled")
 
     def standstill(self) -> Sequence[Note]:

@@ -34,8 +34,8 @@ class Bus(Protocol):
     def wait(self, op: Sync | MaskPoll, location: Location | None) -> bool:
         """Lets the array run until `op` is met, or until it stands still: then False."""
 
-    def exchange_locks(self, location: Location | None) -> None:
-        """Releases one lock and acquires another."""
+    def meet_at_lock(self, location: Location | None) -> None:
+        """Releases a lock, and waits to acquire it again."""
 
     def standstill(self) -> Sequence[Note]:
         """Why the last wait was not met."""
@@ -202,7 +202,7 @@ class _Job:
             case "save_register", (address, _):
                 bus.read(address, location)
             case "rel_acq_sync", _:
-                bus.exchange_locks(location)
+                bus.meet_at_lock(location)
             case _:
                 return False
         return True

@@ -8,11 +8,13 @@ from tilewright.target.device import Device
 from tilewright.target.kinds import Arch, Direction, Tile, TileKind
 
 PAGE_BYTES = 8192
+FULL_PAGE_BYTES = 8000  # From here on a page is cut if it can be, to leave the assembler room.
 PAGE_OVERHEAD = 32
 JOB_OVERHEAD = 12  # START_JOB and END_JOB
 DESCRIPTOR_BYTES = 16  # of the microcontroller's own DMA
 DATA_ALIGNMENT = 16
 JOB_SLOTS = 64  # A job's id, modulo this, picks its place in the page's table.
+JOB_IDS = 1 << 16
 REGISTERS = 24
 JOB_REGISTERS = 8  # These belong to the job, and the others to its microcontroller.
 LOCAL_BARRIERS = 16
@@ -42,14 +44,18 @@ INSTRUCTIONS = {
     "mov": Format("MOV", 8, f"$r{{}}, {_WORD}"),
     "add": Format("ADD", 8, f"$r{{}}, {_WORD}"),
     "apply_offset_57": Format("APPLY_OFFSET_57", 8, "@{}, {}, {}"),
-    "uc_dma_write_des": Format("uC_DMA_WRITE_DES", 8, "$r{}, @{}"),
+    "uc_dma_write_des": Format("UC_DMA_WRITE_DES", 8, "$r{}, @{}"),
     "uc_dma_write_des_sync": Format("uC_DMA_WRITE_DES_SYNC", 4, "@{}"),
-    "wait_uc_dma": Format("WAIT_uC_DMA", 4, "$r{}"),
+    "wait_uc_dma": Format("WAIT_UC_DMA", 4, "$r{}"),
     "wait_tcts": Format("WAIT_TCTS", 8, "{}, {}, {}"),
     "local_barrier": Format("LOCAL_BARRIER", 4, "$lb{}, {}"),
     "remote_barrier": Format("REMOTE_BARRIER", 8, "$rb{}, {}"),
     "load_pdi": Format("LOAD_PDI", 12, "{}, @{}"),
     "preempt": Format("PREEMPT", 8, "0x{:04x}, @{}, @{}"),
+    "rel_acq_sync": Format("REL_ACQ_SYNC", 12, f"{_WORD}, {_WORD}"),
+    "save_timestamps": Format("SAVE_TIMESTAMPS", 8, "{}"),
+    "save_register": Format("SAVE_REGISTER", 12, f"{_WORD}, {{}}"),
+    "sleep": Format("SLEEP", 8, "{}"),
     "yield": Format("YIELD", 4),
     "nop": Format("NOP", 4),
 }

@@ -5,6 +5,7 @@ from tests.support.cert import chain, group, job, program, writes_of
 from tests.support.compiler import ADD_ONE, design, lowered, refusal, words
 from tilewright.cli import aie_translate, aiecc, main
 from tilewright.formats.transaction import AddressPatch
+from tilewright.passes import Pass
 from tilewright.passes.cert.encode import control_code_of
 from tilewright.target import BlockWrite, MaskWrite
 
@@ -35,7 +36,7 @@ def test_a_long_block_is_shared_out_among_pages():
     device = lowered(with_table(5001, "WRITE"), "aie-npu-to-cert", "cert-legalize-pages")
     written = {w.address + 4 * n: word for w in writes_of(device) for n, word in enumerate(w.words)}
     assert written == {4096 + 4 * n: n for n in range(5001)}
-    assert len(control_code_of(device).pages[0]) == 3
+    assert len(control_code_of(device).pages[0]) == 4
 
 
 def test_each_patch_gets_a_table_of_its_own():
@@ -67,6 +68,49 @@ def test_a_loaded_design_becomes_a_section_and_is_not_loaded_twice_running():
     assert "WRITE_32               0x00000010, 0x00000003" in files["other.asm"]
 
 
+def loaded(name, value, sequence="@configure()"):
+    return f"""aie.device(npu2) @{name} {{
+      memref.global "private" constant @t : memref<1xi32> = dense<{value}>
+      aie.runtime_sequence {sequence} {{
+        %t = memref.get_global @t : memref<1xi32>
+        aiex.npu.blockwrite(%t) {{address = 16 : ui32}} : memref<1xi32>
+      }} }}"""
+
+
+def test_tables_of_one_name_stay_apart_and_leave_the_name_to_a_section():
+    loads = (f"aiex.npu.load_pdi {{device_ref = @{name}}}" for name in ("t", "other"))
+    text = with_table(2, "WRITE", *loads) + loaded("t", 7) + loaded("other", 8)
+    device = lowered(text, "aie-npu-to-cert", "cert-legalize-pages")
+    assert [write.words for write in writes_of(device)] == [(0, 1), (7,), (8,)]
+    assert list(control_code_of(device).sections) == ["t", "other"]
+
+
+def test_a_generated_configuration_is_known_by_its_mark_and_not_its_name():
+    text = with_table(1, "aiex.npu.load_pdi {device_ref = @other}")
+    text += loaded("other", 8, "@configure() {} aie.runtime_sequence @made() MARK")
+    text = text.replace("MARK", "attributes {aie.generated_configure}")
+    assert writes_of(lowered(text, "aie-npu-to-cert")) == [BlockWrite(16, (8,))]
+
+
+def test_an_address_in_another_tile_than_the_named_one_is_warned_of():
+    fields = "address = 0x4300010 : ui32, value = 1 : ui32, column = 1 : i32, row = 2 : i32"
+    device = lowered(with_table(1, f"aiex.npu.write32 {{{fields}}}"))
+    (found,) = Pass("aie-npu-to-cert").run(device.parent_op())
+    assert "lies in tile (2, 3)" in found.message
+    assert [write.address for write in writes_of(device)] == [0x2200010]
+
+
+def test_the_logging_and_locking_steps_reach_the_assembly():
+    steps = "sleep(5)", "save_timestamps(6)", "save_register(16, 7)", "rel_acq_sync(32, 48)"
+    device = lowered(program(chain("c", 8), job(0, *steps, "apply_offset_57(@c_words, 1, -1)")))
+    lines = [" ".join(line.split()) for line in control_code_of(device).assembly()[0].split("\n")]
+    assert lines[lines.index("START_JOB 0") + 1 : lines.index("END_JOB")] == [
+        *("SLEEP 5", "SAVE_TIMESTAMPS 6", "SAVE_REGISTER 0x00000010, 7"),
+        *("REL_ACQ_SYNC 0x00000020, 0x00000030", "APPLY_OFFSET_57 @c_words, 1, 65535"),
+    ]
+    assert writes_of(lowered(program(job(0, *steps)))) == []
+
+
 def test_each_group_gets_the_data_that_it_uses(tmp_path, capsys):
     steps = "uc_dma_write_des(1, @c)", "wait_uc_dma(1)", "write32_d(1, 5) {address_is_reg}"
     source = tmp_path / "code.mlir"
@@ -76,7 +120,7 @@ def test_each_group_gets_the_data_that_it_uses(tmp_path, capsys):
     assert lines == [
         *(".partition 36column", ".attach_to_group 0", ".align 16", "START_JOB 0", "NOP"),
         *("END_JOB", ".eop", "EOF", ".attach_to_group 2", ".align 16", "START_JOB 4"),
-        *("uC_DMA_WRITE_DES $r1, @c", "WAIT_uC_DMA $r1", "WRITE_32_D 1, 0x00000001, 0x00000005"),
+        *("UC_DMA_WRITE_DES $r1, @c", "WAIT_UC_DMA $r1", "WRITE_32_D 1, 0x00000001, 0x00000005"),
         *("END_JOB", ".eop", "EOF", ".align 16", "c:"),
         *(
             "UC_DMA_BD 0, 0x00001000, @c_words, 1, 0, 0",
@@ -105,8 +149,14 @@ def test_a_token_that_never_comes_is_traced_into_the_array(folder, capsys):
     (folder / "d.mlir").write_text(ADD_ONE.replace("len = 64", "len = 60", 1))
     assert main(["run", "d.mlir", "--cert"]) == 1
     report = capsys.readouterr().err
-    assert "error[deadlock]: the control code can never finish: job 1 of uC 0" in report
+    assert "error[deadlock]: the control code can never finish: job 2 of uC 0" in report
     assert "12 of the 16 words of its fourth object" in report
+
+
+def test_a_meeting_at_a_lock_is_refused_by_name_on_the_array(folder, capsys):
+    (folder / "d.mlir").write_text(program(job(0, "rel_acq_sync(32, 48)"), device="npu2"))
+    assert main(["run", "d.mlir", "--cert"]) == 1
+    assert "error[unmodelled]: the simulator does not model rel_acq_sync" in capsys.readouterr().err
 
 
 def test_aiecc_verifies_before_it_writes_assembly(folder, capsys):

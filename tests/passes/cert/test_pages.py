@@ -3,7 +3,17 @@ from collections import Counter
 
 import pytest
 
-from tests.support.cert import chain, errors_of, here, job, marked_lines, page, program, writes_of
+from tests.support.cert import (
+    chain,
+    errors_of,
+    group,
+    here,
+    job,
+    marked_lines,
+    page,
+    program,
+    writes_of,
+)
 from tests.support.compiler import lowered
 from tilewright import DesignError
 from tilewright.passes import Pass
@@ -84,9 +94,81 @@ def test_placed_pages_join_their_group_and_the_configuration_goes_first():
     assert shape(device, 3) == [[["nop"]]]
 
 
-def test_more_jobs_than_the_table_holds_go_on_to_another_page():
-    device = lowered(program(page(*(job(64 * n) for n in range(70)))), CUT, "aie-cert-verify")
-    assert [len(jobs) for jobs in shape(device)] == [64, 6]
+def test_jobs_that_want_one_place_in_the_table_get_free_ones():
+    device = lowered(program(page(job(5), job(69), job(0), job(5))), CUT, "aie-cert-verify")
+    assert [each.id for each in control_code_of(device).pages[0][0]] == [5, 1, 0, 2]
+
+
+def test_a_page_may_not_hold_more_jobs_than_the_table_but_loose_jobs_go_on_to_another():
+    jobs = [job(64 * n) for n in range(70)]
+    assert [len(each) for each in shape(lowered(program(*jobs), CUT, "aie-cert-verify"))] == [64, 6]
+    text = program(here(page(*jobs)))
+    (found,) = errors_of(text, CUT)
+    assert "has 70 jobs" in found.message
+    assert [found.location.line] == marked_lines(text)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        (["write32(0, 1)"], ["wait_tcts(0, 0, 1)", "write32(0, 2)"], True),
+        (["write32(0, 1)", "wait_tcts(0, 0, 1)"], ["wait_tcts(0, 6, 1)"], True),
+        (["wait_tcts(0, 0, 1)"], ["wait_tcts(0, 0, 1)"], False),
+        (["wait_tcts(0, 0, 1)"], ["write32(0, 2)"], False),
+        (["local_barrier(lb0, 2)"], ["local_barrier(lb0, 2)"], False),
+        ([A], [B, "write32(0, 2)"], True),
+        ([A], ["write32(0, 2)"], False),
+        ([A, A], [B], False),
+        (["apply_offset_57(@b_words, 1, 0)"], [B], False),
+    ],
+)
+def test_loose_jobs_share_a_page_only_if_neither_can_tell(first, second, shared):
+    text = program(chain("a", 4), chain("b", 4), job(1, *first), job(2, *second))
+    assert len(shape(lowered(text, CUT))) == (1 if shared else 2)
+
+
+def test_the_first_group_is_the_device_itself():
+    device = lowered(program(group(0, job(1, "mov(8, 1)")), job(2, "nop")), CUT)
+    assert shape(device) == [[["mov"], ["nop"]]]
+    assert errors_of(program(group(0, job(1)), device="xcvc1902"), CUT, "aie-cert-verify")
+
+
+def test_a_register_cannot_live_across_a_load():
+    steps = "mov(2, 1)", "load_pdi(1, @s)", "add(2, 1)"
+    text = program("aiex.cert.section @s {}\n", page(here(job(1, *steps))))
+    (found,) = errors_of(text, CUT)
+    assert "r2 from its use" in found.message
+    assert [found.location.line] == marked_lines(text)
+
+
+def test_a_cut_job_goes_on_under_ids_that_later_loose_jobs_leave_to_it():
+    device = lowered(program(BIG, job(1, A, B, "yield"), job(2, "nop")))
+    (found,) = Pass(CUT).run(device)
+    assert found.severity == "remark"
+    assert [jobs[0].id for jobs in control_code_of(device).pages[0]] == [1, 2, 3]
+
+
+def test_neighbouring_pushes_become_one_unless_another_job_needs_a_chain():
+    chains = [chain(name, 2, 16 * n, n) for n, name in enumerate("abc")]
+    text = program(*chains, page(job(1, A, "nop", B, "uc_dma_write_des_sync(@c)")))
+    assert shape(lowered(text, CUT)) == [[["nop", "uc_dma_write_des_sync"]]]
+    assert writes_of(lowered(text, CUT)) == writes_of(lowered(text))
+    shared = program(*chains, page(job(1, A, B), job(2, B)))
+    assert len(shape(lowered(shared, CUT))[0][0]) == 2
+
+
+def test_loose_jobs_write_in_the_same_order_on_shared_pages():
+    joined = 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        kinds = ["write32(0, N)"] * 4 + [A, B, "yield", "wait_tcts(0, 0, 1)", "wait_tcts(0, 6, 1)"]
+        steps = [rng.choices(kinds, k=rng.randrange(3)) for _ in range(5)]
+        jobs = [job(n, *own).replace("N)", f"{n})") for n, own in enumerate(steps)]
+        text = program(chain("a", 900, 0, 7), chain("b", 1200, 0, 8), *jobs)
+        device = lowered(text, CUT, "aie-cert-verify")
+        assert writes_of(device) == writes_of(lowered(text))
+        joined += any(len(each) > 1 for each in shape(device))
+    assert joined >= 30
 
 
 def random_steps(rng, owner):

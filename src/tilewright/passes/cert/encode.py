@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
 from tilewright.formats import control_code as code
@@ -18,14 +19,13 @@ def instruction_of(op: cert.InstructionOp) -> code.Instruction:
     if isinstance(op, cert.Write32DOp):
         flags = op.address_is_reg * code.ADDRESS_IN_REGISTER
         operands = [flags | op.value_is_reg * code.VALUE_IN_REGISTER, op.address, op.value]
-    mask = 0xFFFF if isinstance(op, cert.ApplyOffsetOp) else WORD_MASK
-    unsigned = tuple(value & mask if isinstance(value, int) else value for value in operands)
+    unsigned = tuple(value & WORD_MASK if isinstance(value, int) else value for value in operands)
     return code.Instruction(op.name.removeprefix("aiex.cert."), unsigned, location_of(op))
 
 
 def jobs_of(page: Operation) -> list[cert.JobOp]:
     """A job outside any page is a page of its own."""
-    return [page] if isinstance(page, cert.JobOp) else children(page, cert.JobOp)
+    return [page] if isinstance(page, cert.JobOp) else _only(page, cert.JobOp, "jobs")
 
 
 def pages_in(scope: Operation) -> list[Operation]:
@@ -58,13 +58,11 @@ class Encoder:
         self.code, self.symbols = code.ControlCode(device.target.columns), Symbols(device)
 
     def page(self, page: Operation) -> code.Page:
-        jobs = jobs_of(page)
-        if page not in jobs:
-            _only(page, cert.JobOp, "jobs")
-        return [
-            code.Job(job.job_id, [self._step(op) for op in _only(job, cert.InstructionOp, "steps")])
-            for job in jobs
-        ]
+        return [self.job(job) for job in jobs_of(page)]
+
+    def job(self, job: cert.JobOp) -> code.Job:
+        steps = _only(job, cert.InstructionOp, "steps")
+        return code.Job(job.job_id, [self._step(op) for op in steps])
 
     def _step(self, op: cert.InstructionOp) -> code.Instruction:
         instruction = instruction_of(op)
@@ -83,7 +81,10 @@ class Encoder:
 
     def _table(self, user: Operation, name: str) -> None:
         if name not in self.code.tables:
-            self.code.tables[name] = table_words(user, self.symbols.need(user, name, std.GlobalOp))
+            table = self.symbols.need(user, name, std.GlobalOp)
+            if not isinstance(table.type.element_type, IntegerType):
+                raise error(user, f"'{name}' holds {table.type.element_type}, and not 32-bit words")
+            self.code.tables[name] = table_words(user, table)
 
 
 def _only(parent: Operation, kind: type[OpT], what: str) -> list[OpT]:
@@ -95,8 +96,14 @@ def _only(parent: Operation, kind: type[OpT], what: str) -> list[OpT]:
 
 def control_code_of(device: aie.DeviceOp) -> code.ControlCode:
     encoder = Encoder(device)
+    groups: dict[int, Operation | None] = {}
     for page in pages_in(device):
-        encoder.code.pages.setdefault(controller_of(page), []).append(encoder.page(page))
+        number, group = controller_of(page), ancestor(page, cert.GroupOp)
+        pages = encoder.code.pages.setdefault(number, [])
+        if number and groups.get(number, group) is not group:
+            encoder.code.reopened.setdefault(number, set()).add(len(pages))
+        groups[number] = group
+        pages.append(encoder.page(page))
     for section in descendants(device, cert.SectionOp):
         encoder.code.sections[section.sym_name] = [encoder.page(p) for p in pages_in(section)]
     for load in descendants(device, cert.LoadPdiOp):

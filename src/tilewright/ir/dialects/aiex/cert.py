@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
-from xdsl.ir import Region
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, Region
 from xdsl.parser import Parser
 
 from tilewright.ir import codecs
-from tilewright.ir.codecs import BOOL, FLAG, I16, I32, NATURAL, REFERENCE, SYMBOL, U32, Codec
+from tilewright.ir.codecs import BOOL, FLAG, I32, NATURAL, REFERENCE, SYMBOL, U32, Codec
 from tilewright.ir.op import Op, attribute, region
 from tilewright.target import control_code
 
 CONFIGURES = "cert.configure"
 """Marks the job that configures the array, which runs before all others."""
+GENERATED_CONFIGURATION = "aie.generated_configure"
+"""Marks the sequence that a pass made from a device's configuration, whatever its name."""
 
 _REGISTER = codecs.integer(32, low=0, high=control_code.REGISTERS - 1)
 _BYTE = codecs.integer(32, low=0, high=0xFF)
@@ -30,6 +33,21 @@ def _barrier(prefix: str, count: int) -> Codec:
         return named.parse(parser) if number is None else number
 
     return replace(named, parse=parse)
+
+
+def _argument() -> Codec:
+    """Unsigned. The older, signed form spelled the code's own address as -1."""
+    unsigned = codecs.integer(16, unsigned=True)
+
+    def parse(parser: Parser) -> Any:
+        number = I32.parse(parser)
+        return control_code.OWN_ADDRESS if number == -1 else number
+
+    def decode(attr: Attribute) -> Any:
+        older = isinstance(attr, IntegerAttr) and attr.value.data == -1
+        return control_code.OWN_ADDRESS if older else unsigned.decode(attr)
+
+    return replace(unsigned, parse=parse, decode=decode)
 
 
 class GroupOp(Op):
@@ -101,6 +119,8 @@ class InstructionOp(Op):
     """A step of a job. Its fields are the assembler's operands, in order."""
 
     parents = (JobOp.name,)
+    may_wait: ClassVar[bool] = True
+    """Whether another job may get a turn here."""
 
     def reads(self) -> tuple[int, ...]:
         """The uC's registers that it needs."""
@@ -110,14 +130,18 @@ class InstructionOp(Op):
         return None
 
 
-class Write32Op(InstructionOp):
+class _Immediate(InstructionOp):
+    may_wait = False
+
+
+class Write32Op(_Immediate):
     name = "aiex.cert.write32"
     address: int = attribute(U32)
     value: int = attribute(U32)
     syntax = "($address, $value)$attrs"
 
 
-class MaskWrite32Op(InstructionOp):
+class MaskWrite32Op(_Immediate):
     name = "aiex.cert.maskwrite32"
     address: int = attribute(U32)
     mask: int = attribute(U32)
@@ -140,7 +164,7 @@ class MaskPoll32Op(InstructionOp):
     syntax = MaskWrite32Op.syntax
 
 
-class Write32DOp(InstructionOp):
+class Write32DOp(_Immediate):
     """A write whose address, value or both may be the number of a register that holds it."""
 
     name = "aiex.cert.write32_d"
@@ -154,7 +178,7 @@ class Write32DOp(InstructionOp):
         return (self.address,) * self.address_is_reg + (self.value,) * self.value_is_reg
 
 
-class Read32Op(InstructionOp):
+class Read32Op(_Immediate):
     name = "aiex.cert.read32"
     value: int = attribute(_REGISTER)
     address: int = attribute(U32)
@@ -164,7 +188,7 @@ class Read32Op(InstructionOp):
         return self.value
 
 
-class Read32DOp(InstructionOp):
+class Read32DOp(_Immediate):
     name = "aiex.cert.read32_d"
     address: int = attribute(_REGISTER)
     value: int = attribute(_REGISTER)
@@ -177,7 +201,7 @@ class Read32DOp(InstructionOp):
         return self.value
 
 
-class _Assignment(InstructionOp):
+class _Assignment(_Immediate):
     dest: int = attribute(_REGISTER)
     value: int = attribute(U32)
     syntax = "($dest, $value)$attrs"
@@ -197,13 +221,13 @@ class AddOp(_Assignment):
         return (self.dest,)
 
 
-class ApplyOffsetOp(InstructionOp):
+class ApplyOffsetOp(_Immediate):
     """Adds the address of argument `offset` to the shim descriptors at the start of a table."""
 
     name = "aiex.cert.apply_offset_57"
     symbol: str = attribute(REFERENCE)
-    num_entries: int = attribute(I16)
-    offset: int = attribute(I16)
+    num_entries: int = attribute(codecs.integer(16, unsigned=True, low=1, high=0xFFFF))
+    offset: int = attribute(_argument())
     syntax = "($symbol, $num_entries, $offset)$attrs"
 
 
@@ -273,6 +297,40 @@ class PreemptOp(InstructionOp):
     save_section: str = attribute(REFERENCE)
     restore_section: str = attribute(REFERENCE)
     syntax = "($id, $save_section, $restore_section)$attrs"
+
+
+class ReleaseAcquireOp(InstructionOp):
+    """Releases a lock and waits to acquire it again, each by the address of the request."""
+
+    name = "aiex.cert.rel_acq_sync"
+    rel_address: int = attribute(U32)
+    acq_address: int = attribute(U32)
+    syntax = "($rel_address, $acq_address)$attrs"
+
+
+class SleepOp(_Immediate):
+    """Holds up the whole uC for `target` microseconds."""
+
+    name = "aiex.cert.sleep"
+    target: int = attribute(U32)
+    syntax = "($target)$attrs"
+
+
+class SaveTimeOp(_Immediate):
+    """Adds the time to the firmware's log, under the label `unq_id`."""
+
+    name = "aiex.cert.save_timestamps"
+    unq_id: int = attribute(U32)
+    syntax = "($unq_id)$attrs"
+
+
+class SaveRegisterOp(_Immediate):
+    """Adds a word of the array to the firmware's log, under the label `unq_id`."""
+
+    name = "aiex.cert.save_register"
+    address: int = attribute(U32)
+    unq_id: int = attribute(U32)
+    syntax = "($address, $unq_id)$attrs"
 
 
 class YieldOp(InstructionOp):
