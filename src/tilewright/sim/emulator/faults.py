@@ -171,7 +171,9 @@ def whereabouts(machine: Machine, address: int, context: Context) -> list[Note]:
     last = context.line(SITE_IS_ADDRESS | address)
     calls = [(call, context.own_line(call)) for call in machine.calls]
     # Where lines are known, the calls without one are those of the start-up code and the runtime.
-    for call, line in ([each for each in calls if each[1]] or calls)[:_MOST_CALLS_SHOWN]:
+    if context.own_line(address) or any(line for _, line in calls):
+        calls = [(call, line) for call, line in calls if line]
+    for call, line in calls[:_MOST_CALLS_SHOWN]:
         notes.append(Note(f"called from {place(call)}", None if line == last else line))
         last = line
     return notes
