@@ -63,6 +63,16 @@ def test_the_same_bits_can_be_seen_as_other_lanes(compact):
     assert np.array_equal(data, want)
 
 
+@both_ways
+def test_a_long_integer_can_be_seen_as_lanes(compact):
+    source = """void k(v8int32 *out, unsigned _BitInt(256) *in) {
+      *out = __builtin_bit_cast(v8int32, *in << 32) + 1;
+    }"""
+    out, data = np.zeros(8, np.int32), np.arange(1, 9, dtype=np.int32)
+    Compiled(f'extern "C" {source}', compact=compact)("k", out, data)
+    assert out.tolist() == list(range(1, 9))
+
+
 def test_a_function_too_long_to_split_becomes_loops_by_itself():
     source = """extern "C" void k(float *p) {
       auto x = aie::load_v<32>(p), y = x;

@@ -117,7 +117,7 @@ def _result_shape(instruction: Instruction, operands: list[tuple[Shape, str]]) -
 def _kind(instruction: Instruction, shape: Shape, operands: list[tuple[Shape, str]]) -> str:
     opcode, name = instruction.opcode, intrinsics.plain_name(instruction.callee or "")
     is_intrinsic = (instruction.callee or "").startswith("llvm.")
-    source = operands[0][0] if operands else shape
+    source = operands[0][0] if operands else Shape(0, "")
     is_packed = all(each.cell == each.element for each in (shape, source) if each.lanes)
     if opcode in _ELEMENTWISE or (opcode == "bitcast" and source.lanes == shape.lanes):
         return "each"
