@@ -1,4 +1,4 @@
-"""Ten times the work, each size in a process of its own: the time, and the memory besides buffers.
+"""Ten times the work, each size in a process of its own: CPU time, and memory besides buffers.
 
 `python -m benchmarks.scaling CASE COUNT` is that process.
 """
@@ -6,10 +6,10 @@
 from __future__ import annotations
 
 import gc
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -171,6 +171,6 @@ MEASUREMENTS = [
 ]
 
 if __name__ == "__main__":
-    start = time.perf_counter()
+    start = sum(os.times()[:4])
     buffers = CASES[sys.argv[1]][0](int(sys.argv[2]))
-    print(time.perf_counter() - start, max(0, peak_megabytes() - buffers / 1e6))
+    print(sum(os.times()[:4]) - start, max(0, peak_megabytes() - buffers / 1e6))

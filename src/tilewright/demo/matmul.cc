@@ -13,31 +13,39 @@ extern "C" void clear(OUTPUT *__restrict c) {
     aie::store_v(c + i, aie::zeros<OUTPUT, 16>());
 }
 
-// Two by two blocks at a time, so that each block that is loaded is used twice.
+// So many blocks of C are summed together, and share the blocks of A and B that are loaded.
+constexpr bool kIsInteger = std::is_integral_v<INPUT>;
+constexpr int kHigh = kIsInteger ? 2 : 1, kWide = kIsInteger ? 2 : 64 / Multiplier::size_C;
+
+// Unrolled, a column of B's blocks is prepared once for all the rows. That pays on a host, which
+// must widen bfloat16, and takes too much of a core's program memory.
+#ifdef TW_NATIVE
+constexpr int kUnrolled = 1;
+#else
+constexpr int kUnrolled = kIsInteger ? 1 : kSteps;
+#endif
+
 extern "C" void multiply_add(const INPUT *__restrict a, const INPUT *__restrict b,
                              OUTPUT *__restrict c) {
   constexpr int kA = Multiplier::size_A, kB = Multiplier::size_B, kC = Multiplier::size_C;
-  for (int row = 0; row < kRows; row += 2) {
-    for (int column = 0; column < kColumns; column += 2) {
-      OUTPUT *upper = c + (row * kColumns + column) * kC;
-      OUTPUT *lower = upper + kColumns * kC;
-      Multiplier upper_left(aie::load_v<kC>(upper)), upper_right(aie::load_v<kC>(upper + kC));
-      Multiplier lower_left(aie::load_v<kC>(lower)), lower_right(aie::load_v<kC>(lower + kC));
-      for (int step = 0; step < kSteps; ++step) {
-        // Each block is loaded just before its first use, which leaves more registers free.
-        const auto above = aie::load_v<kA>(a + (row * kSteps + step) * kA);
-        const auto left = aie::load_v<kB>(b + (step * kColumns + column) * kB);
-        upper_left.mac(above, left);
-        const auto right = aie::load_v<kB>(b + (step * kColumns + column + 1) * kB);
-        upper_right.mac(above, right);
-        const auto below = aie::load_v<kA>(a + ((row + 1) * kSteps + step) * kA);
-        lower_left.mac(below, left);
-        lower_right.mac(below, right);
-      }
-      aie::store_v(upper, upper_left.to_vector<OUTPUT>());
-      aie::store_v(upper + kC, upper_right.to_vector<OUTPUT>());
-      aie::store_v(lower, lower_left.to_vector<OUTPUT>());
-      aie::store_v(lower + kC, lower_right.to_vector<OUTPUT>());
+  for (int left = 0; left < kColumns; left += kWide) {
+    for (int top = 0; top < kRows; top += kHigh) {
+      Multiplier sums[kHigh][kWide];
+      auto each_sum = [&](auto use) __aie_inline {
+        aie::unroll_times_2d<kHigh, kWide>(
+            [&](int i, int j) __aie_inline { use(sums[i][j], top + i, left + j); });
+      };
+      each_sum([&](auto &sum, int row, int column)
+                   __aie_inline { sum = aie::load_v<kC>(c + (row * kColumns + column) * kC); });
+#pragma unroll kUnrolled
+      for (int step = 0; step < kSteps; ++step)
+        each_sum([&](auto &sum, int row, int column) __aie_inline {
+          sum.mac(aie::load_v<kA>(a + (row * kSteps + step) * kA),
+                  aie::load_v<kB>(b + (step * kColumns + column) * kB));
+        });
+      each_sum([&](auto &sum, int row, int column) __aie_inline {
+        aie::store_v(c + (row * kColumns + column) * kC, sum.template to_vector<OUTPUT>());
+      });
     }
   }
 }

@@ -34,7 +34,7 @@ FORMATS = {
         np.int16, np.int32, ("int16", "int32"), {"aie2": (4, 4, 4), "aie2p": (4, 4, 8)}
     ),
     "bf16": Format(
-        bfloat16, np.float32, ("bfloat16", "float"), {"aie2": (4, 8, 4), "aie2p": (4, 8, 8)}
+        bfloat16, np.float32, ("bfloat16", "float"), {"aie2": (4, 8, 4), "aie2p": (8, 8, 8)}
     ),
 }
 

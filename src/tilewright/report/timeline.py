@@ -13,24 +13,26 @@ from tilewright.report.journal import Entry
 from tilewright.sim.protocol import CYCLES_PER_SECOND, RECORD_FIELDS, Span
 
 SPAN_NAMES = ("busy", "waits for a lock", "waits for a stream", "waits for the cascade")
+_MOST_RECORDS = 1 << 22  # The engine keeps no more.
 _LONGEST = (1 << 32) - 1
 
 
 def pack_timeline(records: bytes, start: int, agents: Sequence[int]) -> Entry:
     """For each agent, base64 of 32-bit rows `start, end, kind | lock << 2`, timed in `unit`s."""
     rows = np.frombuffer(records, np.int64).reshape(-1, len(RECORD_FIELDS))
-    rows = rows[(rows[:, 1] < Span.KINDS) & (rows[:, 3] > start)]
-    rows = rows[np.argsort(rows[:, 0], kind="stable")]
-    times = np.maximum(rows[:, 2:4] - start, 0)
-    unit = int(times.max(initial=0)) // _LONGEST + 1
-    locks = np.where(rows[:, 1] == Span.LOCK, rows[:, 4], 0)
-    table = np.column_stack([times // unit, rows[:, 1] | locks << 2]).astype("<u4")
-    lanes = {}
-    for agent in agents:
-        first, after = np.searchsorted(rows[:, 0], [agent, agent + 1])
-        lanes[str(agent)] = base64.b64encode(_merged(table[first:after]).tobytes()).decode()
-    used = np.unique(rows[rows[:, 1] == Span.LOCK, 4]).tolist()
-    return {"unit": unit, "lanes": lanes, "locks": used}
+    is_span = (rows[:, 1] < Span.KINDS) & (rows[:, 3] > start)
+    owners = np.where(is_span, rows[:, 0], -1).astype(np.int16)
+    unit = int(rows[:, 3].max(initial=start, where=is_span) - start) // _LONGEST + 1
+    lanes, used = {}, set()
+    for agent in agents:  # One at a time, since there are up to millions of rows.
+        own = np.flatnonzero(owners == agent)
+        kinds, details = rows[own, 1], rows[own, 4]
+        table = np.empty((len(own), 3), "<u4")
+        table[:, :2] = np.maximum(rows[own, 2:4] - start, 0) // unit
+        table[:, 2] = kinds | np.where(kinds == Span.LOCK, details, 0) << 2
+        lanes[str(agent)] = base64.b64encode(_merged(table).tobytes()).decode()
+        used.update(np.unique(details[kinds == Span.LOCK]).tolist())
+    return {"unit": unit, "lanes": lanes, "locks": sorted(used), "cut": len(rows) >= _MOST_RECORDS}
 
 
 def _merged(spans: NDArray[np.uint32]) -> NDArray[np.uint32]:

@@ -42,6 +42,7 @@ for (const finding of data.findings) {
 }
 document.getElementById("time").hidden = !run?.timeline;
 const timeline = run?.timeline && new Timeline(run, data.spanNames, (lane) => concerns(allWording, lane));
+if (run?.timeline?.cut) element("span", document.getElementById("legend"), "The run was too long to record whole, so the lanes stop early.");
 if (run) {
   const blamed = tilesIn(allWording);
   drawArray(run, blamed, choose);

@@ -19,6 +19,12 @@ constexpr bool c_is_transposed = true;
 constexpr bool c_is_transposed = false;
 #endif
 
+#if defined(__x86_64__) && !defined(TW_NATIVE)
+constexpr bool is_for_host = true;
+#else
+constexpr bool is_for_host = false;
+#endif
+
 struct tile_shape {
   int r, s, t;
 };
@@ -67,8 +73,13 @@ void matmul_tiles(const In *__restrict a_data, const In *__restrict b_data,
   constexpr int r = shape.r, s = shape.s, t = shape.t;
   constexpr int rows = DIM_M / r, depth = DIM_K / s, columns = DIM_N / t;
   // So many tiles of C are summed together, and share the tiles of A and B that are loaded.
-  constexpr int high = std::is_integral_v<In> && r < 8 && rows % 2 == 0 ? 2 : 1,
-                wide = columns % 2 ? 1 : 2;
+  // Where a host must widen bfloat16, unrolling has it do so once for each row of A's tiles.
+  constexpr bool is_unrolled = is_for_host && !std::is_integral_v<In> && r < 8 && depth <= 8 &&
+                               rows % (64 / (r * t)) == 0;
+  constexpr int high = is_unrolled                                      ? 64 / (r * t)
+                       : std::is_integral_v<In> && r < 8 && rows % 2 == 0 ? 2
+                                                                          : 1,
+                wide = is_unrolled || columns % 2 ? 1 : 2;
   tiled<const In, rows, depth, r, s, false> a{a_data};
   tiled<const In, depth, columns, s, t, b_is_transposed> b{b_data};
   tiled<Out, rows, columns, r, t, c_is_transposed> c{c_data};
@@ -83,7 +94,7 @@ void matmul_tiles(const In *__restrict a_data, const In *__restrict b_data,
             [&](int i, int j) __aie_inline { use(sums[i][j], row + i, column + j); });
       };
       each_sum([&](auto &sum, int i, int j) __aie_inline { sum = c.load(i, j); });
-#pragma clang loop unroll(disable)
+#pragma unroll(is_unrolled ? depth : 1)
       for (int k = 0; k < depth; k++)
         each_sum([&](auto &sum, int i, int j)
                      __aie_inline { sum.mac(a.load(i, k), b.load(k, j)); });
