@@ -40,7 +40,7 @@ def _lower(
 ) -> tuple[Function, list[llvm.Variable]]:
     """Vectors are split into scalars, unless that makes too much code."""
     if not compact:
-        function = lower_function(module, name, source)
+        function = lower_function(module, name, source, compact=False)
         flow.remove_dead_code(function)
         if (
             sum(_OPS_FOR_A_CALL if op.code == "call" else 1 for op in function.ops())
@@ -48,7 +48,7 @@ def _lower(
         ):
             return function, []
     source, tables = with_lane_loops(name, source)
-    function = lower_function(module, name, source)
+    function = lower_function(module, name, source, compact=True)
     flow.remove_dead_code(function)
     return function, tables
 

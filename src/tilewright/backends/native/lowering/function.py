@@ -25,10 +25,10 @@ _MOST_CASES_IN_A_ROW = 4
 
 
 class _Translator:
-    def __init__(self, module: Module, name: str, source: llvm.Function) -> None:
+    def __init__(self, module: Module, name: str, source: llvm.Function, compact: bool) -> None:
         self._module = module
         self._source = source
-        self._s = Lowering(Function(name))
+        self._s = Lowering(Function(name), compact)
         self._short_tests = short_tests(source)
         self._blocks = {block.label: Block() for block in source.blocks}
         # The blocks that each of LLVM's became.
@@ -186,5 +186,5 @@ class _Translator:
         return None
 
 
-def lower_function(module: Module, name: str, source: llvm.Function) -> Function:
-    return _Translator(module, name, source).run()
+def lower_function(module: Module, name: str, source: llvm.Function, compact: bool) -> Function:
+    return _Translator(module, name, source, compact).run()

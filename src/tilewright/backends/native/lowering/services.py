@@ -22,7 +22,8 @@ SERVICES: dict[str, Service] = {}
 ERROR_EVENT = 3
 _CONTROLS = {"rounding": floats.ROUNDING, "saturation": "crSat"}
 _TILE_REGISTERS = 0x80000
-_MOST_INLINE_ACCESSES = 16
+# The most words that are moved without a call, for fast code and for short code.
+_MOST_INLINE_WORDS = {False: 16, True: 4}
 _CASCADE = Type("vector", 0, (Type("int", 32),), 16)
 
 
@@ -152,7 +153,10 @@ def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     target, source, size = _words(args)[:3]
     pointers = args[:1] if name == "memset" else args[:2]
     align = min(WORD_BYTES, *(int(a.attributes.get("align", 1)) for a in pointers))
-    if isinstance(size, int) and 0 <= size <= _MOST_INLINE_ACCESSES * align**2 // WORD_BYTES:
+    if (
+        isinstance(size, int)
+        and 0 <= size <= _MOST_INLINE_WORDS[s.compact] * align**2 // WORD_BYTES
+    ):
         if name == "memset":
             words = [s.b.mul(s.b.both(source, 0xFF), 0x01010101)] * integers.word_count(8 * size)
         else:

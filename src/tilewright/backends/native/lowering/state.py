@@ -33,8 +33,9 @@ def _chunks(size: int, align: int) -> list[tuple[int, int]]:
 class Lowering(Operands):
     """`access` holds what the current instruction says about its accesses to memory."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, compact: bool) -> None:
         super().__init__()
+        self.compact = compact
         self.function = function
         self.access = PLAIN
         # Where the function builds a structure that it returns in registers.

@@ -1,9 +1,18 @@
 // The host vectors under the AIE API, and the core's rules for narrowing and widening numbers.
 #pragma once
 
-TW_BEGIN_INLINE
-
 namespace aie::detail {
+
+// As scalar machine code, the longest operations would fill program memory if each use had a copy.
+#ifdef TW_NATIVE
+template <class Work> __attribute__((noinline)) auto one_copy(Work work) { return work(); }
+#else
+template <class Work> __attribute__((always_inline, nodebug)) auto one_copy(Work work) {
+  return work();
+}
+#endif
+
+TW_BEGIN_INLINE
 
 template <class T, unsigned N> using lanes __attribute__((vector_size(sizeof(T) * N))) = T;
 template <class L> using lane_of = std::remove_cvref_t<decltype(std::declval<L>()[0])>;

@@ -101,20 +101,22 @@ public:
   mmul() = default;
   template <class Other> mmul(const accum<Other, size_C> &start) { set(accum_type(start)); }
   template <class T> mmul(const vector<T, size_C> &start, int shift = 0) {
-    set(accum_type(start, shift));
+    detail::one_copy([&] { set(accum_type(start, shift)); });
   }
 
   accum_type to_accum() const { return layout::restore(sum); }
   operator accum_type() const { return to_accum(); }
 
   template <class T> auto to_vector(int shift = 0) const {
-    if constexpr (keeps_low) {
-      if (!shift && !tw_saturation) {
-        detail::occupy<detail::unit::converter, accum_type::bits() / detail::accumulator_bits>();
-        return vector<T, size_C>::from_values(layout::restore(low));
+    return detail::one_copy([&] {
+      if constexpr (keeps_low) {
+        if (!shift && !tw_saturation) {
+          detail::occupy<detail::unit::converter, accum_type::bits() / detail::accumulator_bits>();
+          return vector<T, size_C>::from_values(layout::restore(low));
+        }
       }
-    }
-    return to_accum().template to_vector<T>(shift);
+      return to_accum().template to_vector<T>(shift);
+    });
   }
 
   template <class A, class B> void mul(const A &a, const B &b) {
@@ -130,6 +132,11 @@ public:
   }
 
   template <class A, class B> void mac(const A &a, const B &b) {
+    detail::one_copy([&] { add_product(a, b); });
+  }
+
+private:
+  template <class A, class B> void add_product(const A &a, const B &b) {
     static_assert(A::size() == size_A && B::size() == size_B,
                   "the factors do not have the shape of this mmul");
     using Counted = std::conditional_t<is_emulated, int8, TypeA>;
@@ -152,7 +159,6 @@ public:
       add_each_term(a.values(), b.values());
   }
 
-private:
   using layout = detail::product_layout<M, K, N, accum_type::is_floating_point() && N == 8>;
   using lane = typename accum_type::lane;
   using sums = detail::lanes<lane, size_C>;
