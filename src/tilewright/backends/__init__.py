@@ -6,12 +6,20 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tilewright.backends.program import CoreProgram, ObjectFinder, Site
+from tilewright.backends.program import (
+    CoreProgram,
+    ObjectFinder,
+    Site,
+    declared_object,
+    linked_names,
+)
 from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.hostcode.objects import is_machine_code
+from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.target import Tile
 
-__all__ = ["CoreProgram", "Site", "compile_cores", "size_stacks"]
+__all__ = ["CoreProgram", "Site", "backend_for", "compile_cores", "size_stacks"]
 
 
 def compile_cores(
@@ -52,6 +60,18 @@ def compile_cores(
     raise InputError(
         f"the back end '{backend}' is not available", help="choose host, native or peano"
     )
+
+
+def backend_for(device: aie.DeviceOp, search_dirs: Sequence[Path], asked: str) -> str:
+    """The host back end cannot link machine code, so a device that needs it gets the native one."""
+    if asked != "host" or device.target.arch.name != "AIE2":
+        return asked
+    finder = ObjectFinder(search_dirs, {}, allow_missing=True)
+    names = {name: op for op in device.body.ops if (name := declared_object(op))}
+    for core in children(device, aie.CoreOp):
+        names |= linked_names(core, ())
+    contents = (finder.read(name, user) for name, user in names.items())
+    return "native" if any(data and is_machine_code(data) for data in contents) else asked
 
 
 def size_stacks(device: aie.DeviceOp, search_dirs: Sequence[Path] = ()) -> None:

@@ -157,13 +157,20 @@ class Build:
         self._run(*_NUMBERING_PASSES)
         if not overlay:
             self._run("aie-generate-column-control-overlay")
-        if options.backend == "native":
-            from tilewright.backends import size_stacks
+        for device in self.devices():
+            if self._backend(device) == "native":
+                from tilewright.backends import size_stacks
 
-            with self._step("size the stacks"):
-                for device in self.devices():
+                with self._step("size the stacks"):
                     size_stacks(device, options.search_dirs)
         self._run("aie-assign-buffer-addresses", alloc_scheme=options.alloc_scheme)
+
+    def _backend(self, device: aie.DeviceOp) -> str:
+        if not children(device, aie.CoreOp):
+            return self.options.backend
+        from tilewright.backends import backend_for
+
+        return backend_for(device, self.options.search_dirs, self.options.backend)
 
     def devices(self) -> list[aie.DeviceOp]:
         return children(self.module, aie.DeviceOp)
@@ -206,7 +213,7 @@ class Build:
                     self._programs[device] = compile_cores(
                         device,
                         self.options.search_dirs,
-                        backend=self.options.backend,
+                        backend=self._backend(device),
                         allow_missing=self.options.allow_missing_kernels,
                         jobs=self.options.jobs,
                     )

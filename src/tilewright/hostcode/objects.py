@@ -95,8 +95,7 @@ class KernelObject:
             what = "holds machine code" if data.startswith(b"\x7fELF") else "is no kernel object"
             raise InputError(
                 f"{origin} {what}, and the host back end needs an object made by Tilewright",
-                help="compile the kernel again under `tilewright env`, or link machine code for "
-                "npu1 with TILEWRIGHT_BACKEND=native",
+                help="compile the kernel again under `tilewright env`",
             )
         try:
             fields = read_versioned(data[len(_MAGIC) :], _VERSION, origin)
@@ -138,6 +137,12 @@ def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
 def is_portable(data: bytes) -> bool:
     """Whether this is one of our objects or an archive of them, rather than machine code."""
     return not data.startswith(b"\x7fELF") and (_MAGIC in data or _TRAILER in data)
+
+
+def is_machine_code(data: bytes) -> bool:
+    return (
+        data.startswith((b"\x7fELF", b"!<arch>")) and b"\x7fELF" in data and not is_portable(data)
+    )
 
 
 def read_objects(path: str | os.PathLike[str]) -> list[KernelObject]:

@@ -117,7 +117,8 @@ def test_statics_start_zeroed_or_constructed_and_last_between_calls():
     assert run(source, rounds=3)[::16] == [101, 102, 103]
 
 
-def test_an_object_from_cc_links_like_any_other(tmp_path):
+def test_an_object_from_cc_links_whichever_back_end_is_set(tmp_path, monkeypatch):
+    monkeypatch.delenv("TILEWRIGHT_BACKEND")
     source, made = tmp_path / "k.c", tmp_path / "k.o"
     source.write_text(
         "void k(int *a, int *b) { for (int i = 0; i < 16; i++) b[i] = 99 / (a[i] + D); }"
