@@ -43,6 +43,13 @@ KERNEL call_back(void (*function)()) { function(); } // call_back
 struct Huge { char bytes[1 << 24]; };
 KERNEL huge_frame(int *out) { volatile Huge huge; huge.bytes[*out] = 1; }
 KERNEL huge_static(int *out) { static Huge huge; *out = huge.bytes[*out]++; }
+KERNEL pile_up(int *out) { for (;;) *(volatile char *)__builtin_alloca(512 + *out) = 1; }
+KERNEL jump(int *out, int past) {
+  void *labels[] = {&&first, &&second};
+  goto *((char *)labels[*out] + past);
+first: out[1] = 5;
+second: out[2] = 6;
+}
 KERNEL say(int n) { printf("%s %03d %ld %.1f%%\\n", "n is", n, -5L, n / 2.0); }
 """
 
@@ -153,6 +160,17 @@ def test_endless_recursion_and_failed_assertions_stop_only_the_core(kernel):
     )
     run_clean(kernel, "insist", 3)
     assert_finding(run_kernel(kernel, "insist", 2), "error[abort]", "insist", "n > 2")
+
+
+def test_a_loop_that_keeps_taking_stack_stops_only_the_core(kernel):
+    assert_finding(run_kernel(kernel, "pile_up", words(1)), "error[stack-overflow]", None)
+
+
+def test_a_computed_goto_must_land_on_a_label(kernel):
+    out = np.array([1, 0, 0], "i4")
+    run_clean(kernel, "jump", out, 0)
+    assert out.tolist() == [1, 0, 6]
+    assert_finding(run_kernel(kernel, "jump", out, 1 << 20), "error[abort]", None)
 
 
 def test_a_loop_is_held_to_its_promise(kernel):

@@ -185,6 +185,8 @@ class FunctionChecker:
             ):
                 before.append(f"call void @tw_check_callee(ptr {pointer[1]})")
             return [*before, line, take_back]
+        if opcode == "indirectbr":
+            return [*before, *self._computed_goto(instruction), line]
         if opcode == "ret":
             if self._has_locals:
                 before.append("call void @tw.move(ptr @tw_objects, ptr %tw.outer)")
@@ -195,22 +197,32 @@ class FunctionChecker:
             return self._division(instruction, division)
         return [*before, line]
 
+    def _computed_goto(self, instruction: Instruction) -> list[str]:
+        lines, known = [self._at(instruction.place)], "false"
+        for label in instruction.targets:
+            address = f"blockaddress(@{self._function.name}, {label})"
+            equal, earlier, known = self._temporary(), known, self._temporary()
+            lines.append(f"{equal} = icmp eq {instruction.operands[0]}, {address}")
+            lines.append(f"{known} = or i1 {earlier}, {equal}")
+        return [*lines, f"call void @tw.target(i1 {known})"]
+
     def _local(self, instruction: Instruction) -> list[str]:
         match, pointer = ALLOCA.match(instruction.text), instruction.result
         assert match is not None and pointer is not None
         count = f"{match[2]} {match[3]}" if match[2] else "i64 1"
         end, extent, size = self._temporary(), self._temporary(), self._temporary()
         name = self._places.string(_variable_name(pointer))
+        is_made_once = any(instruction is i for i in self._function.blocks[0].instructions)
         lines = [
             f"{extent} = getelementptr {match[1]}, ptr null, {count}",
             f"{size} = ptrtoint ptr {extent} to i64",
-            *([f"call void @tw.room(i64 {size})"] if match[2] else []),
+            *([f"call void @tw.room(i64 {size})"] if match[2] or not is_made_once else []),
             str(instruction),
             f"{end} = getelementptr i8, ptr {pointer}, i64 {size}",
             f"call void @tw.describe(ptr {bounds_local(pointer)}, ptr {pointer}, ptr {end}, "
             f"ptr {name})",
         ]
-        if any(instruction is i for i in self._function.blocks[0].instructions):
+        if is_made_once:
             return [*lines, f"call void @tw.chain(ptr {bounds_local(pointer)})"]
         # An array of variable length may be made many times, and must be chained only once.
         chain = f"call void @tw.chain(ptr {bounds_local(pointer)})"

@@ -101,7 +101,7 @@ done:
 
 define internal void @tw.room(i64 %bytes) alwaysinline {
 entry:
-  %top = call ptr @llvm.frameaddress.p0(i32 0)
+  %top = call ptr @llvm.stacksave.p0()
   %limit = load ptr, ptr @tw_stack_limit
   %a = ptrtoint ptr %top to i64
   %b = ptrtoint ptr %limit to i64
@@ -112,6 +112,17 @@ entry:
   br i1 %full, label %stop, label %done
 stop:
   call void @tw_runaway_stack()
+  unreachable
+done:
+  ret void
+}
+
+; Stops a computed goto whose address is none of its function's labels.
+define internal void @tw.target(i1 %known) alwaysinline {
+entry:
+  br i1 %known, label %done, label %stop
+stop:
+  call void @tw_unreachable()
   unreachable
 done:
   ret void
