@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from tilewright import __version__, ir
 from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
 from tilewright.compiler.build import choose
-from tilewright.diagnostics import InputError
+from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.entry import run_command
 from tilewright.files import write_whole
 from tilewright.formats.transaction import Transaction
@@ -168,12 +168,18 @@ def _translate(argv: list[str]) -> int:
             "aie-translate makes one kind of output", help="aie-translate --help lists them"
         )
     text, first_line, outputs = line.read(), 1, []
+    failures: list[Diagnostic] = []
     for part in re.split("// -----(?![-/])", text) if line.is_on("split-input-file") else [text]:
-        module = ir.parse_module(part, line.source_name, first_line=first_line)
-        ir.verify(module)
-        output = _TRANSLATIONS[line.actions[0][0]](_Job(module, line))
-        outputs.append(output.encode() if isinstance(output, str) else output)
+        try:
+            module = ir.parse_module(part, line.source_name, first_line=first_line)
+            ir.verify(module)
+            output = _TRANSLATIONS[line.actions[0][0]](_Job(module, line))
+            outputs.append(output.encode() if isinstance(output, str) else output)
+        except DesignError as failure:
+            failures += failure.diagnostics
         first_line += part.count("\n")
+    if failures:
+        raise DesignError(failures[0], further=tuple(failures[1:]))
     line.write(b"// -----\n".join(outputs))
     return 0
 

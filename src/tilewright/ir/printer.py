@@ -231,7 +231,8 @@ class _Printer(Printer):
             self.print_op_with_default_format(op)
         else:
             in_function = isinstance(op.parent_op(), func.FuncOp) and op.name.startswith("func.")
-            short = in_function or isinstance(op, ModuleOp)
+            in_module = isinstance(op.parent_op(), ModuleOp | None)
+            short = in_function or (isinstance(op, ModuleOp) and in_module)
             self.print_string(op.name.partition(".")[2] if short else op.name)
             op.print(self)
             if self.print_debuginfo:

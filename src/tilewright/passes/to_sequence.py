@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from tilewright.files import read_bytes
-from tilewright.ir.builder import Builder, body_of, children
+from tilewright.ir.builder import Builder, body_of, children, detached
 from tilewright.ir.dialects import aie
+from tilewright.ir.dialects.aiex.cert import GENERATED_CONFIGURATION
 from tilewright.passes.configuration import Configuration, Images, Sourced, configure, elf_segments
 from tilewright.passes.sequence.decode import insert_control_packets, insert_writes
 from tilewright.passes.sequence.devices import expand_loads
@@ -48,6 +49,9 @@ def insert_configuration(
         if n not in taken
     )
     sequence = Builder.at_end(body_of(device), device)(aie.RuntimeSequenceOp(name))
+    if name != "configure":
+        Builder.before(children(device, aie.RuntimeSequenceOp)[0]).place(detached(sequence))
+        sequence.attributes[GENERATED_CONFIGURATION] = UnitAttr()
     at = Builder.at_end(body_of(sequence), device)
     if as_packets:
         insert_control_packets(at, settings.sourced())

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tilewright.target import registers
 from tilewright.target.descriptor import LAYOUTS, BufferDescriptor
 from tilewright.target.device import AnyTile, Device
-from tilewright.target.kinds import Bundle, Direction, FieldRangeError, Port, TileKind
+from tilewright.target.kinds import Arch, Bundle, Direction, FieldRangeError, Port, TileKind
 from tilewright.target.ports import PACKET_SLOTS
 from tilewright.target.registers import BLOCKS, MASTER_CONFIG, SLAVE_CONFIG, SLAVE_SLOT, Register
 
@@ -51,7 +51,10 @@ class TileWriter:
         self.kind = TileKind.SHIM if kind is TileKind.SHIM_PL else kind
         self.limits = device.limits(self.kind)
         self._base = device.address(tile)
-        self._blocks = BLOCKS[self.kind]
+        self._blocks, self.descriptor_stride = BLOCKS[self.kind], registers.DESCRIPTOR_STRIDE
+        if device.arch is Arch.AIE2PS and self.kind is TileKind.SHIM:
+            self._blocks = registers.AIE2PS_SHIM_BLOCKS
+            self.descriptor_stride = registers.AIE2PS_SHIM_DESCRIPTOR_STRIDE
 
     def register(self, name: str, module: str | None = None) -> Register:
         if found := registers.register_named(self.kind, name, module):
@@ -94,7 +97,7 @@ class TileWriter:
 
     def descriptor_address(self, descriptor: int) -> int:
         _check("the descriptor id", descriptor, self.limits.descriptors)
-        return self._base + self._blocks.descriptors + registers.DESCRIPTOR_STRIDE * descriptor
+        return self._base + self._blocks.descriptors + self.descriptor_stride * descriptor
 
     def patch_address(self, descriptor: int) -> int:
         """The word of a descriptor that holds the (low part of the) buffer's address."""
@@ -107,6 +110,13 @@ class TileWriter:
         """A channel's control register; its queue is the next word."""
         _check("the channel", channel, self.limits.channels)
         return self._base + self._blocks.channels + 8 * (self.limits.channels * direction + channel)
+
+    def queue(self, direction: Direction, channel: int) -> Register:
+        """The fields of a channel's queue."""
+        within = self.channel_address(direction, channel) - self._base - self._blocks.channels
+        queue = registers.register_at(self.kind, BLOCKS[self.kind].channels + within + 4)
+        assert queue is not None
+        return queue
 
     def push_task(
         self,
@@ -121,8 +131,7 @@ class TileWriter:
         _check("the descriptor id", descriptor, self.limits.descriptors)
         _check("the repeat count", repeat_count, self.limits.max_repeat_count + 1)
         address = self.channel_address(direction, channel) + 4
-        queue = registers.register_at(self.kind, address - self._base)
-        assert queue is not None
+        queue = self.queue(direction, channel)
         value = queue.pack(
             Start_BD_ID=descriptor, Repeat_Count=repeat_count, Enable_Token_Issue=issue_token
         )

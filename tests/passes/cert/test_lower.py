@@ -7,7 +7,7 @@ from tilewright.cli import aie_translate, aiecc, main
 from tilewright.formats.transaction import AddressPatch
 from tilewright.passes import Pass
 from tilewright.passes.cert.encode import control_code_of
-from tilewright.target import BlockWrite, MaskWrite
+from tilewright.target import BlockWrite, Direction, MaskWrite, TileWriter, Write
 
 
 def with_table(count, *steps):
@@ -30,6 +30,23 @@ def patch(address, argument, offset):
 def test_a_masked_write_keeps_value_and_mask_apart():
     step = "aiex.npu.maskwrite32 {address = 8 : ui32, value = 5 : ui32, mask = 7 : ui32}"
     assert writes_of(lowered(with_table(1, step), "aie-npu-to-cert")) == [MaskWrite(8, 5, 7)]
+
+
+def test_a_poll_keeps_its_place_and_is_addressed_like_a_write():
+    poll = """%c = arith.constant 8 : i32
+      %m = arith.constant 12 : i32
+      aiex.npu.maskpoll(%c, %c, %m) {column = 1 : i32, row = 2 : i32} : i32, i32, i32"""
+    device = lowered(
+        with_table(1, "WRITE", poll, "WRITE"), "aie-npu-to-cert", "cert-legalize-pages"
+    )
+    _, middle, _ = control_code_of(device).pages[0][0][0].instructions
+    assert middle[:2] == ("maskpoll32", (0x2200008, 12, 8))
+
+
+def test_the_newer_shim_has_its_descriptors_and_queues_elsewhere():
+    shim = TileWriter(lowered(program()).target, (1, 0))
+    assert shim.descriptor_address(2) == 0x2009060
+    assert shim.push_task(Direction.MM2S, 1, 5) == Write(0x200931C, 5)
 
 
 def test_a_long_block_is_shared_out_among_pages():

@@ -15,7 +15,7 @@ from tilewright.ir.types import element_bits
 from tilewright.ir.verifiers.dma import check_burst, check_packet
 from tilewright.ir.verifiers.registry import Scope, rule
 from tilewright.rolling import OUTSIDE, ROW, TASKS
-from tilewright.target import Arch, Tile, TileKind
+from tilewright.target import Arch, Tile, TileKind, control_code
 
 SCRATCHPAD_WORDS = 32
 
@@ -30,6 +30,14 @@ def _tile_at(op: aiex.NpuPushQueueOp | aiex.NpuWriteBdOp) -> Tile:
 def _check_range(op: Operation, what: str, value: object, most: int) -> None:
     if isinstance(value, int) and not 0 <= value <= most:
         raise error(op, f"{what} is {value}, but must be from 0 to {most}")
+
+
+@rule(aiex.cert.Write32DOp)
+def _write_from_registers(op: aiex.cert.Write32DOp, scope: Scope) -> None:
+    for register in op.reads():
+        if register >= control_code.REGISTERS:
+            last = control_code.REGISTERS - 1
+            raise error(op, f"there is no register r{register}; the last is r{last}")
 
 
 @rule(aiex.NpuDmaMemcpyNdOp)

@@ -13,7 +13,7 @@ from tilewright.ir.builder import ancestor, children, descendants
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.aiex import cert
 from tilewright.target import control_code
-from tilewright.target.control_code import JOB_REGISTERS, JOB_SLOTS, PARTY_BITS, REGISTERS
+from tilewright.target.control_code import JOB_REGISTERS, JOB_SLOTS, PARTY_BITS
 
 Faults = Iterator[DesignError]
 
@@ -54,12 +54,6 @@ def _numbers(device: aie.DeviceOp) -> Faults:
     for op, number in named:
         if number is not None and not 0 <= number < count:
             yield error(op, f"this is meant for uC {number}, but {device.target.name} {has}")
-    for write in descendants(device, cert.Write32DOp):
-        for register in write.reads():
-            if register >= REGISTERS:
-                yield error(
-                    write, f"there is no register r{register}; the last is r{REGISTERS - 1}"
-                )
 
 
 def _local_barriers(device: aie.DeviceOp) -> Faults:

@@ -24,6 +24,8 @@ def _op_for(instruction: txn.Op, at: Builder, tables: WordTables) -> Operation:
             return aiex.NpuWrite32Op(address, value)
         case MaskWrite(address, value, mask):
             return aiex.NpuMaskWrite32Op(address, value, mask)
+        case txn.MaskPoll(address, value, mask):
+            return aiex.NpuMaskPollOp(address, value, mask)
         case BlockWrite(address, words):
             return aiex.NpuBlockWriteOp(address, tables.value(at, words))
         case txn.Sync(column, row, direction, channel, columns, rows):

@@ -23,7 +23,6 @@ from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.sequence.writebd import descriptor_words, writebd_op
 from tilewright.target import Tile, TileKind, TileWriter
 from tilewright.target.descriptor import LAYOUTS
-from tilewright.target.registers import DESCRIPTOR_STRIDE
 
 
 def is_dynamic(*scalars: Scalar | None) -> bool:
@@ -68,7 +67,7 @@ def descriptor_register(math: Arithmetic, fit: Fitter, bd_id: Scalar, word: int)
             return writer.descriptor_address(bd_id) + 4 * word
     except ValueError as failure:
         raise error(fit.op, str(failure)) from None
-    distance = math.value(math.multiply(bd_id, DESCRIPTOR_STRIDE))
+    distance = math.value(math.multiply(bd_id, writer.descriptor_stride))
     return math.builder(
         arith.AddiOp(math.value(writer.descriptor_address(0) + 4 * word), distance)
     ).result

@@ -48,7 +48,7 @@ def instruction_for(
 ) -> txn.Op | None:
     """None for an op that only supplies a value. `word` turns each scalar into a word."""
 
-    def address_of(write: aiex.NpuWrite32Op | aiex.NpuMaskWrite32Op) -> int:
+    def address_of(write: aiex.NpuWrite32Op | aiex.NpuMaskWrite32Op | aiex.NpuMaskPollOp) -> int:
         relative = write.buffer is not None or write.column is not None
         return absolute_address(write, symbols) if relative else word(write, write.address)
 
@@ -57,6 +57,8 @@ def instruction_for(
             return Write(address_of(op), word(op, op.value))
         case aiex.NpuMaskWrite32Op():
             return MaskWrite(address_of(op), word(op, op.value), word(op, op.mask))
+        case aiex.NpuMaskPollOp():
+            return txn.MaskPoll(address_of(op), word(op, op.value), word(op, op.mask))
         case aiex.NpuBlockWriteOp():
             address = absolute_address(op, symbols)
             return BlockWrite(address, words_of(op, symbols), op.column or 0, op.row or 0)

@@ -25,11 +25,12 @@ from tilewright.passes.sequence.host_buffers import host_buffer
 from tilewright.passes.sequence.transfers import patch_address, run_length
 from tilewright.passes.sequence.writebd import descriptor_words, writebd_op
 from tilewright.passes.tiles import Tiles
-from tilewright.target import Direction, Tile, TileWriter, register_at
+from tilewright.target import Direction, Tile, TileWriter
 
 Addressed = (
     aiex.NpuWrite32Op
     | aiex.NpuMaskWrite32Op
+    | aiex.NpuMaskPollOp
     | aiex.NpuBlockWriteOp
     | aiex.NpuUpdateFromScratchpadOp
 )
@@ -193,8 +194,7 @@ class _Lowering:
         )
         value: Scalar = push.value
         if dynamic.is_dynamic(op.bd_id, op.repeat_count):
-            queue = register_at(writer.kind, self.target.split_address(push.address)[1])
-            assert queue is not None
+            queue = writer.queue(op.direction, op.channel)
             math, count = Arithmetic(at), queue.fields["Repeat_Count"]
             parts = [
                 queue.pack(Enable_Token_Issue=op.issue_token),

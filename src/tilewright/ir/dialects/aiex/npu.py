@@ -104,6 +104,19 @@ class NpuMaskWrite32Op(Op):
     older_syntax = ("$attrs",)
 
 
+class NpuMaskPollOp(Op):
+    """Waits until the bits of `mask` in a word, addressed as by a write, equal `value`."""
+
+    name = "aiex.npu.maskpoll"
+    address: Scalar = scalar()
+    value: Scalar = scalar()
+    mask: Scalar = scalar()
+    buffer: str | None = attribute(REFERENCE, default=None)
+    column: int | None = attribute(I32, default=None)
+    row: int | None = attribute(I32, default=None)
+    syntax = NpuMaskWrite32Op.syntax
+
+
 class NpuBlockWriteOp(Op):
     """Writes the words of a constant global, addressed as by `aiex.npu.write32`."""
 
