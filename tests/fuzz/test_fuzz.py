@@ -88,10 +88,16 @@ def shared_cache(monkeypatch):
     monkeypatch.setattr("tilewright.cli.commands.fuzz._own_cache", contextlib.nullcontext)
 
 
-def test_the_command_writes_a_reproducer_and_fails(wrong_xor, shared_cache, tmp_path, capsys):
+def test_the_command_writes_a_reproducer_and_fails(
+    wrong_xor, shared_cache, tmp_path, capsys, monkeypatch
+):
     assert main(["fuzz", "-n", "8", "-j", "1", "--shrink", "0", "-o", str(tmp_path / "found")]) == 1
     seed = re.match(r"seed (\d+): mismatch", capsys.readouterr().err)[1]
-    assert "void run(char *memory)" in (tmp_path / "found" / f"fuzz-{seed}.c").read_text()
+    reproducer = str(tmp_path / "found" / f"fuzz-{seed}.c")
+    assert main(["fuzz", reproducer]) == 1
+    assert "error: mismatch: in round" in capsys.readouterr().err
+    monkeypatch.undo()
+    assert main(["fuzz", reproducer]) == 0
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for Peano is a script")
@@ -115,6 +121,7 @@ def test_an_installed_peano_is_tested_instead(shared_cache, tmp_path, monkeypatc
     ("arguments", "status", "text"),
     [
         (["-n", "0"], 2, "--count is 0"),
+        ([__file__], 2, "lacks the line"),
         (["--arch", "aie2p"], 1, "error[unmodelled]"),
         (["--backend", "peano"], 2, "PEANO_INSTALL_DIR"),
     ],

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 
-from tilewright.fuzz.cases import MEMORY_BYTES, Case, indented, unit
+from tilewright.diagnostics import InputError
+from tilewright.fuzz.cases import MEMORY_BYTES, Case, Node, indented, unit
 from tilewright.fuzz.host import MOST_CASES
 from tilewright.fuzz.kernels import generate
 from tilewright.fuzz.shrink import shrink
@@ -55,3 +58,12 @@ def reproducer(seed: int, verdict: Verdict, backend: str, seconds: float) -> str
     ]
     comment = "".join(f"// {line}\n" for line in "\n".join(lines).splitlines())
     return comment + indented(unit([case], [""]))
+
+
+def replay(text: str, name: str, backend: str) -> Verdict:
+    """Tries a reproducer, which may have been edited, on the memories of its seed."""
+    origin = re.search(r"^// Cut down from: .*--backend (\w+) --seed (\d+)", text, re.M)
+    if origin is None:
+        raise InputError(f"'{name}' lacks the line that says which seed it was cut down from")
+    code = Node(("#define run @run\n", text.replace("@", " "), "\n"))
+    return try_cases([replace(_case(int(origin[2]), origin[1]), code=code)], backend)[0]

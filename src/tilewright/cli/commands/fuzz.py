@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tilewright import files
-from tilewright.diagnostics import InputError
+from tilewright.diagnostics import DesignError, InputError, Location
 
 if TYPE_CHECKING:
     from tilewright.fuzz.trial import Verdict
@@ -26,6 +26,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("tilewright fuzz", description=__doc__, allow_abbrev=False)
     chosen = "peano" if os.environ.get("TILEWRIGHT_BACKEND") == "peano" else "native"
     add = parser.add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help="try a reproducer again instead")
     add("-n", "--count", type=int, default=100, metavar="N", help="how many kernels (100)")
     add("--seed", type=int, default=0, help="the first kernel's seed; the others follow it (0)")
     add("--backend", choices=("native", "peano"), default=chosen, help="the compiler to test")
@@ -97,6 +98,17 @@ def _write_reproducers(failures: dict[int, Verdict], options: argparse.Namespace
         print(f"seed {seed}: a reproducer is in '{path}'", file=sys.stderr)
 
 
+def _replay(path: Path, backend: str) -> int:
+    from tilewright.fuzz.campaign import replay
+
+    verdict = replay(files.read_text(path), str(path), backend)
+    if verdict.kind or not verdict.fits:
+        cause = f"{verdict.kind}: {verdict.message}" if verdict.kind else "it does not fit a core"
+        raise DesignError(cause, Location(str(path)))
+    print(f"'{path}' agrees with the host and is lint-clean on {backend}")
+    return 0
+
+
 def main(argv: list[str]) -> int:
     from tilewright.fuzz.compilers import peano_clang
     from tilewright.isa import instruction_set
@@ -105,6 +117,8 @@ def main(argv: list[str]) -> int:
     instruction_set(options.arch)
     if options.backend == "peano":
         peano_clang()
+    if options.file:
+        return _replay(options.file, options.backend)
     with _own_cache():
         start = time.perf_counter()
         found = _try_all(options)
