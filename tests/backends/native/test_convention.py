@@ -1,5 +1,6 @@
 """Calls between compiled code and assembly that is written to Peano's convention."""
 
+import ml_dtypes
 import numpy as np
 
 from tests.support.native import Compiled
@@ -62,6 +63,22 @@ def test_structures_go_member_by_member_and_small_ones_return_in_registers():
     code = Compiled(source, "k.c", [swap])
     assert code("k", 7) == 3207
     assert (code("pair", 4), code.core.register("r1")) == (4, 5)
+
+
+def test_accumulators_go_in_accumulator_registers():
+    source = """
+    extern "C" v16accfloat widen(v32acc32, v16bfloat16);
+    extern "C" void k(v16bfloat16 *in, v32acc32 *sums, float *out) {
+      aie::store_v(out, aie::accum(widen(*sums, *in)).to_vector<float>());
+    }"""
+    widen = function(
+        "widen", "movxm p0, #0x50000", "vst amhh0, [p0, #0]", "vconv.fp32.bf16 bml0, wl0"
+    )
+    values, out = np.arange(16).astype(ml_dtypes.bfloat16), np.zeros(16, np.float32)
+    code = Compiled(source, others=[widen])
+    code("k", values, np.arange(32, dtype=np.int32), out)
+    assert out.tolist() == list(range(16))
+    assert code.core.read(0x50000, 32) == np.arange(24, 32, dtype=np.int32).tobytes()
 
 
 def test_whole_vectors_go_in_vector_registers():

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from tilewright.backends.native import flow
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Operand, Value, maker
+from tilewright.backends.native.words import Builder
 from tilewright.isa import InstructionSet, Symbol
 
 # What lies between a variable and the stack pointer must fit the offset of `[sp, #n]`.
 _NEAR_FRAME = 4096
-_VECTOR_FORMS = {"load_vector": "vlda/w.", "store_vector": "vst/w."}
+_VECTOR_FORMS = {"load_vector": "vlda", "store_vector": "vst"}
 
 
 def _stem(op: Op, sign: bool) -> str:
     """The name of the form, but for its mode."""
     assert op.memory is not None
     if op.code in _VECTOR_FORMS:
-        return _VECTOR_FORMS[op.code]
+        return f"{_VECTOR_FORMS[op.code]}/{'w' if str(op.args[0])[0] == 'w' else 'am'}."
     mnemonic, bits = "lda" if op.code == "load" else "st", 8 * op.memory.size
     if op.memory.size == WORD_BYTES:
         return f"{mnemonic}/"
@@ -41,12 +42,16 @@ def keep_whole_words(function: Function) -> None:
 
     Clang takes a pointer to hold 32 bits, and a pointer register has 20.
     """
-    phis = {phi: sources for block in function.blocks for phi, sources in block.phis.items()}
+    phis: dict[Operand, list[Operand]] = {
+        phi: list(sources.values())
+        for block in function.blocks
+        for phi, sources in block.phis.items()
+    }
     read: list[Operand] = []
     for op in function.ops():
         is_address = op.memory is not None or op.code == "padd"
         read += op.args[: op.code == "store"] if is_address else op.args
-    whole = flow.postorder(read, lambda word: list(phis.get(word, {}).values()))  # type: ignore[arg-type]
+    whole = flow.postorder(read, lambda word: phis.get(word, ()))
     pointers = [word for word in whole if isinstance(word, Value) and word.bank == "p"]
 
     def may_be_a_number(word: Operand) -> bool:
@@ -56,7 +61,7 @@ def keep_whole_words(function: Function) -> None:
         word
         for word in pointers
         if word.bank == "p"
-        and (maker(word, "load") or any(map(may_be_a_number, phis.get(word, {}).values())))
+        and (maker(word, "load") or any(map(may_be_a_number, phis.get(word, ()))))
     ]:
         for word in moved:
             word.bank = "r"
@@ -79,7 +84,7 @@ def choose_addressing(function: Function, isa: InstructionSet) -> None:
             limit = isa.forms[f"{stem}off"].operands[-1]
             near = offset % (limit.high + limit.step)
             near = near if fits(f"{stem}off", near) else 0
-            return "off", [type(address)(address[0], offset - near), near]  # type: ignore[arg-type]
+            return "off", [Builder([]).offset(address, -near), near]
         if (total := maker(address, "padd")) and isinstance(by := total.args[1], int):
             return "off" if fits(f"{stem}off", by) else "idx", total.args
         return ("idx", total.args) if total and total in here else ("off", [address, 0])

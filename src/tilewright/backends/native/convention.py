@@ -31,14 +31,19 @@ _VECTORS: dict[int, Sequence[tuple[str, ...]]] = {
     16: [(f"wl{n}", f"wh{n}") for n in _EVEN_FIRST],
     32: [(f"wl{n}", f"wh{n}", f"wl{n + 1}", f"wh{n + 1}") for n in range(4, 12, 2)],
 }
-VECTOR_WORDS = tuple(_VECTORS)
+_ACCUMULATORS: dict[int, Sequence[tuple[str, ...]]] = {
+    8: [(f"am{quarter}{n}",) for quarter in ("ll", "hl", "lh", "hh") for n in range(9)],
+    16: [(f"am{half}l{n}", f"am{half}h{n}") for half in "lh" for n in range(9)],
+    32: [tuple(f"am{quarter}{n}" for quarter in ("ll", "lh", "hl", "hh")) for n in range(9)],
+}
+WIDE_BANKS = {"vector": _VECTORS, "accumulator": _ACCUMULATORS}
 HALF_BYTES = 32
 
 Places = tuple[str, ...] | tuple[int, ...]
 
 
 def assign(pieces: Sequence[tuple[str, int]]) -> list[Places]:
-    """Where each piece goes, given its bank (`r`, `p` or `vector`) and its size in words.
+    """Where each piece goes, given its bank (`r`, `p` or a wide one) and its size in words.
 
     A piece gets registers, or else the offset of each of its words from the stack pointer.
     """
@@ -46,8 +51,8 @@ def assign(pieces: Sequence[tuple[str, int]]) -> list[Places]:
     depth = 0
     found: list[Places] = []
     for bank, words in pieces:
-        if bank == "vector":
-            choices = _VECTORS[words]
+        if bank in WIDE_BANKS:
+            choices = WIDE_BANKS[bank][words]
         else:
             row = _SCALARS[bank]
             choices = [row[first : first + words] for first in range(len(row) - words + 1)]
@@ -56,6 +61,6 @@ def assign(pieces: Sequence[tuple[str, int]]) -> list[Places]:
             found.append(free)
         else:
             size = words * WORD_BYTES
-            depth += size + -depth % (min(size, STACK_ALIGN) if bank == "vector" else WORD_BYTES)
+            depth += size + -depth % (min(size, STACK_ALIGN) if bank in WIDE_BANKS else WORD_BYTES)
             found.append(tuple(range(-depth, size - depth, WORD_BYTES)))
     return found

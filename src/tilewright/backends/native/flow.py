@@ -61,7 +61,7 @@ def find_loops(function: Function) -> list[Loop]:
     loops = []
     for header in order:
         latches = [block for block in before[header] if position[block] >= position[header]]
-        body = postorder([header, *latches], lambda b, top=header: () if b is top else before[b])  # type: ignore[misc]
+        body = postorder(latches, {**before, header: []}.__getitem__) if latches else []
         if latches and order[0] not in body:
             entries = [block for block in before[header] if block not in latches]
             loops.append(Loop(header, set(body), entries, latches))

@@ -115,7 +115,7 @@ class _Selector:
         """Emits a form with each argument in a register that its operand accepts."""
         operands = self._isa.forms[name].operands
         if operands and operands[0].registers and operands[0].read is None and not results:
-            results, args = args[:1], args[1:]  # type: ignore[assignment]
+            results, args = [str(args[0])], args[1:]  # A vector register, which is named.
         inputs = [each for each in operands if each.registers is None or each.read is not None]
         placed: list[Operand] = []
         for operand, word in zip(inputs, args, strict=False):

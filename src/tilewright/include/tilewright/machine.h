@@ -107,12 +107,19 @@ TW_VECTOR(v64uint4, v2uint4, 32)
 TW_VECTOR(v128uint4, v2uint4, 64)
 TW_VECTOR(v256uint4, v2uint4, 128)
 
-/* Overloads tell accumulators from vectors, so each gets an element type that no vector has. */
-TW_VECTORS_OF(acc32, long, 4)
+/* Overloads tell accumulators from vectors, so each gets an element type that no vector has.
+ * Machine code passes them in registers of their own, and knows them by elements of 64 bits. */
+#ifdef TW_NATIVE
+typedef unsigned long long tw_acc32;
+#define TW_ACCFLOAT(lanes) double __attribute__((ext_vector_type(lanes / 2)))
+#else
+typedef long tw_acc32;
+#define TW_ACCFLOAT(lanes) float __attribute__((ext_vector_type(lanes)))
+#endif
+TW_VECTORS_OF(acc32, tw_acc32, 4)
 TW_VECTORS_OF(acc64, long long, 8)
 #define TW_FLOAT_ACCUMULATOR(lanes)                                                                \
-  typedef float v##lanes##accfloat                                                                 \
-      __attribute__((ext_vector_type(lanes), aligned(TW_ALIGNMENT(4 * lanes))));
+  typedef TW_ACCFLOAT(lanes) v##lanes##accfloat __attribute__((aligned(TW_ALIGNMENT(4 * lanes))));
 TW_FLOAT_ACCUMULATOR(8)
 TW_FLOAT_ACCUMULATOR(16)
 TW_FLOAT_ACCUMULATOR(32)

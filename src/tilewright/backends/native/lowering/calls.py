@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tilewright.backends.native import convention
-from tilewright.backends.native.code import WORD_BYTES, Local, Memory, Operand, Value
+from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Local, Memory, Operand, Value
 from tilewright.backends.native.convention import HALF_BYTES, Places
 from tilewright.backends.native.lowering import integers
 from tilewright.backends.native.lowering.integers import Words
@@ -24,18 +24,18 @@ class Argument(NamedTuple):
     attributes: dict[str, str]
 
 
-def _places(types: Sequence[Type]) -> list[Places]:
-    def bank(piece: Type) -> str:
-        is_whole = piece.kind == "vector" and piece.bits in [
-            32 * n for n in convention.VECTOR_WORDS
-        ]
-        return "vector" if is_whole else bank_of(piece)
+def _bank(piece: Type) -> str:
+    wide = "accumulator" if piece.element.bits == 64 else "vector"
+    is_whole = piece.bits / WORD_BITS in convention.WIDE_BANKS[wide]
+    return wide if piece.kind == "vector" and is_whole else bank_of(piece)
 
-    return convention.assign([(bank(p), p.words) for type_ in types for p, _ in type_.pieces()])
+
+def _places(types: Sequence[Type]) -> list[Places]:
+    return convention.assign([(_bank(p), p.words) for type_ in types for p, _ in type_.pieces()])
 
 
 def _in_vector_registers(places: Places) -> bool:
-    return str(places[0]).startswith("w")
+    return str(places[0]).startswith(("w", "am"))
 
 
 def _fits_registers(type_: Type) -> bool:

@@ -125,7 +125,10 @@ class _Translator:
                     c.skip_past("]")  # From a block that is never reached.
                     continue
                 self._s.b = builder = Builder([])
-                datum, _, label, _ = self._s.value(c, phi.type), c.take(), c.take(), c.take()
+                datum = self._s.value(c, phi.type)
+                c.skip_past(",")
+                label = c.take()
+                c.skip_past("]")
                 sources = [part for part in self._parts.get(label, ()) if block in part.targets]
                 if sources:
                     self._parts[label][0].ops[-1:-1] = builder.ops

@@ -109,8 +109,9 @@ class Operands:
             return lanes
         if token == "true" or not token[0].isalpha():
             return [integers.constant(_number(token, type_), type_.bits)]
-        while c.accept("inrange") or not c.accept("("):
-            c.skip_past(")") if c.peek() == "(" else c.take()
+        while not c.accept("("):
+            if c.take() == "inrange":
+                c.skip_past(")")
         lanes = self._expression(c, token, type_)
         c.skip_past(")")
         return lanes

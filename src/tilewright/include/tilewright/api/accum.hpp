@@ -51,11 +51,16 @@ template <class L> L minus(L a, L b) { return L(wrapping(a) - wrapping(b)); }
 template <class L> L times(L a, L b) { return L(wrapping(a) * wrapping(b)); }
 
 template <class Lane, unsigned N> struct native_accumulator {
-  using type = lanes<std::conditional_t<sizeof(Lane) == 4, long, long long>, N>;
+  using element = std::conditional_t<sizeof(Lane) == 4, tw_acc32, long long>;
+  using type = lanes<element, (N * sizeof(Lane) + sizeof(element) - 1) / sizeof(element)>;
 };
 template <unsigned N> struct native_accumulator<float, N> {
-  typedef float type __attribute__((ext_vector_type(N)));
+  typedef TW_ACCFLOAT(N) type;
 };
+template <class L>
+using tag_of = std::conditional_t<
+    std::is_floating_point_v<lane_of<L>>, accfloat,
+    std::conditional_t<sizeof(lane_of<L>) == 4 || one_of<lane_of<L>, tw_acc32>, acc32, acc64>>;
 
 } // namespace detail
 
@@ -193,10 +198,7 @@ public:
 };
 
 template <detail::HostVector L>
-accum(L)
-    -> accum<std::conditional_t<std::is_same_v<detail::lane_of<L>, float>, accfloat,
-                                std::conditional_t<sizeof(detail::lane_of<L>) == 4, acc32, acc64>>,
-             detail::lane_count<L>>;
+accum(L) -> accum<detail::tag_of<L>, sizeof(L) / sizeof(typename detail::tag_of<L>::lane)>;
 
 namespace detail {
 

@@ -15,7 +15,7 @@ template <class T> auto lift(const T &x) {
   } else {
     using Lane = lane_of<T>;
     constexpr unsigned N = lane_count<T>;
-    if constexpr (one_of<Lane, long, long long> ||
+    if constexpr (one_of<Lane, tw_acc32, long long, double> ||
                   std::is_same_v<T, typename native_accumulator<float, N>::type>)
       return accum(x);
     else if constexpr (one_of<Lane, v2int4, v2uint4>)
