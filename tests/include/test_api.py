@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.support.core import Case, assert_cases, kernel_of, random_array, run_clean
+from tests.support.core import Case, assert_cases, evaluate, kernel_of, random_array, run_clean
 from tilewright.diagnostics import DesignError
 
 NEAREST = "(aie::set_rounding(aie::rounding_mode::conv_even), {})"
@@ -128,6 +128,35 @@ def test_floating_point_computes_in_float_and_rounds_once():
     assert_cases(exact + close + library, "aie2p", RUNTIME_LIBRARY)
 
 
+def test_the_library_tables_give_tanh_and_reciprocals():
+    x = np.linspace(-6, 6, 256).astype(bfloat16)
+    lines = "aie::lut<4, float, bfloat16>"
+    look_up = f"aie::linear_approx<bfloat16, {lines}>({{32, tanh_lut_ab, tanh_lut_cd}}, -2, 16)"
+    nearest = (1 / (1 + np.arange(128) / 128)).astype(bfloat16).view("u2") & 127
+    cases = cases_on((x,), {
+        f"{look_up}.compute(a)": np.tanh(wide(x)),
+        "aie::load_v<128>(m_inv_lut)": nearest.astype("u1"),
+    })  # fmt: skip
+    tanh, reciprocals = evaluate(cases, "aie2", RUNTIME_LIBRARY)
+    assert abs(tanh - cases[0].expected).max() < 0.004
+    assert np.array_equal(reciprocals, cases[1].expected)
+
+
+def test_a_tensor_of_many_dimensions_gives_streams_of_its_inner_ones():
+    source = """extern "C" void f(int *in, int *out) {
+      using dim = aie::tensor_dim;
+      auto shape = aie::make_tensor_descriptor<int, 16>(
+          dim(2, 1), dim(2, 2), dim(2, 4), dim(3, 8), dim(2, 24));
+      auto outer = aie::make_tensor_buffer_stream(in, shape);
+      for (int i = 0; i < 8; i++) {
+        auto inner = outer.pop();
+        for (int j = 0; j < 6; j++, out += 16) aie::store_v(out, inner.pop());
+      } }"""
+    data, out = np.arange(768, dtype="i4"), np.zeros(768, "i4")
+    run_clean(kernel_of(source), "f", data, out)
+    assert np.array_equal(out, data.reshape(2, 3, 2, 2, 2, 16).transpose(4, 3, 2, 1, 0, 5).ravel())
+
+
 def test_elements_move_as_the_api_describes():
     cases = []
     for dtype, count in (("uint8", 128), (bfloat16, 32)):
@@ -215,7 +244,10 @@ def test_emulated_bfloat16_products_lose_what_blocks_lose():
 
     expected = in_blocks(wide(a).reshape(8, 8)) @ in_blocks(wide(b).reshape(8, 8).T).T
     text = "[&] { aie::mmul<8, 8, 8, bfloat16, bfloat16> p; p.mul(a, b); return p.to_accum(); }()"
-    cases = cases_on((a, b), {text: expected.astype("f4")}, 1e-5)
+    blocks = "aie::accum<accfloat, 64>({}).to_vector<bfp16ebs8>()"
+    factors = f"{blocks.format('a')}, aie::op_transpose({blocks.format('aie::transpose(b, 8, 8)')})"
+    by_hand = text.replace("bfloat16", "bfp16ebs8").replace("(a, b)", f"({factors})")
+    cases = cases_on((a, b), dict.fromkeys((text, by_hand), expected.astype("f4")), 1e-5)
     assert_cases(cases, "aie2p", "#define AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16")
 
 

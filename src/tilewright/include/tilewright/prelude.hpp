@@ -30,9 +30,12 @@
 #include <tilewright/api/reshape.hpp>
 #include <tilewright/api/memory.hpp>
 #include <tilewright/api/block.hpp>
+#include <tilewright/api/sparse.hpp>
 #include <tilewright/api/mmul.hpp>
 #include <tilewright/api/sliding.hpp>
 #include <tilewright/api/elementary.hpp>
+#include <tilewright/api/complex.hpp>
+#include <tilewright/api/fft.hpp>
 #include <tilewright/api/utility.hpp>
 #include <tilewright/intrinsics/vectors.hpp>
 #include <tilewright/intrinsics/products.hpp>

@@ -6,6 +6,8 @@
 #include <aie_api/aie.hpp>
 
 extern int16 exp_ilut_ab[512], exp_ilut_cd[512], exp_flut_ab[512], exp_flut_cd[512];
+extern unsigned char m_inv_lut[128];
+extern float tanh_lut_ab[], tanh_lut_cd[];
 
 inline __aie_inline v16accfloat getExpBf16(v16bfloat16 x) {
   aie::accum<accfloat, 16> exponent = aie::mul(aie::vector<bfloat16, 16>(x), float(M_LOG2E));

@@ -4,11 +4,14 @@
 TW_BEGIN_INLINE
 
 // A tag names the least width that a kernel needs. The core has 32 and 64 bits.
-#define TW_ACCUMULATOR_TAG(name, least, type)                                                      \
+#define TW_TAG(name, least, type, count)                                                           \
   struct name {                                                                                    \
-    static constexpr unsigned min_bits = least;                                                    \
+    static constexpr unsigned min_bits = least, parts = count;                                     \
     using lane = type;                                                                             \
   };
+// Each part of a complex integer has 64 bits.
+#define TW_ACCUMULATOR_TAG(name, least, type)                                                      \
+  TW_TAG(name, least, type, 1) TW_TAG(c##name, least, int64_t, 2)
 TW_ACCUMULATOR_TAG(acc16, 16, int32)
 TW_ACCUMULATOR_TAG(acc24, 24, int32)
 TW_ACCUMULATOR_TAG(acc32, 32, int32)
@@ -16,7 +19,8 @@ TW_ACCUMULATOR_TAG(acc40, 40, int64_t)
 TW_ACCUMULATOR_TAG(acc48, 48, int64_t)
 TW_ACCUMULATOR_TAG(acc56, 56, int64_t)
 TW_ACCUMULATOR_TAG(acc64, 64, int64_t)
-TW_ACCUMULATOR_TAG(accfloat, 32, float)
+TW_TAG(accfloat, 32, float, 1)
+TW_TAG(caccfloat, 32, float, 2)
 struct accauto;
 
 namespace aie {
@@ -26,13 +30,18 @@ template <class T, unsigned Elems> class block_vector;
 namespace detail {
 
 template <class T>
-concept BlockType = std::is_class_v<T>;
+concept BlockType = std::is_class_v<T> && !Complex<T>;
 
 template <class A, class B>
-using default_accum_tag_t = std::conditional_t<
+using real_accum_tag_t = std::conditional_t<
     is_floating_point_v<A> || is_floating_point_v<B> || std::is_floating_point_v<A> ||
         std::is_floating_point_v<B> || BlockType<A> || BlockType<B>,
     accfloat, std::conditional_t<(sizeof(A) <= 2 && sizeof(B) <= 2), acc32, acc64>>;
+template <class A, class B>
+using default_accum_tag_t = std::conditional_t<
+    Complex<A> || Complex<B>,
+    std::conditional_t<std::is_same_v<real_accum_tag_t<A, B>, accfloat>, caccfloat, cacc64>,
+    real_accum_tag_t<A, B>>;
 template <class Tag, class A, class B = A>
 using accum_tag_or_default_t =
     std::conditional_t<std::is_same_v<Tag, accauto>, default_accum_tag_t<A, B>, Tag>;
@@ -50,6 +59,15 @@ template <class L> L plus(L a, L b) { return L(wrapping(a) + wrapping(b)); }
 template <class L> L minus(L a, L b) { return L(wrapping(a) - wrapping(b)); }
 template <class L> L times(L a, L b) { return L(wrapping(a) * wrapping(b)); }
 
+// Multiplies complex numbers whose real and imaginary parts take turns in the lanes.
+template <class L> L complex_times(L a, L b) {
+  constexpr unsigned N = lane_count<L>;
+  L straight = times(a, TW_SHUFFLE(N, b, b, I & ~1));
+  L crossed = times(TW_SHUFFLE(N, a, a, I ^ 1), TW_SHUFFLE(N, b, b, I | 1));
+  L real = minus(straight, crossed), imag = plus(straight, crossed);
+  return TW_SHUFFLE(N, real, imag, I + I % 2 * N);
+}
+
 template <class Lane, unsigned N> struct native_accumulator {
   using element = std::conditional_t<sizeof(Lane) == 4, tw_acc32, long long>;
   using type = lanes<element, (N * sizeof(Lane) + sizeof(element) - 1) / sizeof(element)>;
@@ -65,13 +83,15 @@ using tag_of = std::conditional_t<
 } // namespace detail
 
 template <class Tag, unsigned Elems> class accum {
+  static constexpr unsigned lane_count = Elems * Tag::parts;
+
 public:
   using value_type = Tag;
   using lane = typename Tag::lane;
-  using stored_type = detail::lanes<lane, Elems>;
-  using storage_t = typename detail::native_accumulator<lane, Elems>::type;
+  using stored_type = detail::lanes<lane, lane_count>;
+  using storage_t = typename detail::native_accumulator<lane, lane_count>::type;
   using native_type = storage_t;
-  typedef stored_type aligned_type __attribute__((aligned(TW_ALIGNMENT(sizeof(lane) * Elems))));
+  typedef stored_type aligned_type __attribute__((aligned(TW_ALIGNMENT(sizeof(stored_type)))));
 
   // Floats pass through any 32-bit accumulator unchanged.
   template <class T>
@@ -84,17 +104,18 @@ public:
   static constexpr unsigned accum_bits() { return 8 * sizeof(lane); }
   static constexpr unsigned value_bits() { return accum_bits(); }
   static constexpr unsigned memory_bits() { return accum_bits(); }
-  static constexpr unsigned bits() { return Elems * accum_bits(); }
-  static constexpr bool is_complex() { return false; }
-  static constexpr bool is_real() { return true; }
+  static constexpr unsigned bits() { return lane_count * accum_bits(); }
+  static constexpr bool is_complex() { return Tag::parts == 2; }
+  static constexpr bool is_real() { return !is_complex(); }
   static constexpr bool is_floating_point() { return std::is_same_v<lane, float>; }
 
   constexpr accum() : data{} {}
   template <detail::HostVector L>
-    requires(sizeof(L) == sizeof(lane) * Elems)
+    requires(sizeof(L) == sizeof(stored_type))
   accum(L native) : data((stored_type)native) {}
   template <class Other>
-    requires(std::is_same_v<typename Other::lane, float> == std::is_same_v<lane, float>)
+    requires(std::is_same_v<typename Other::lane, float> == std::is_same_v<lane, float> &&
+             Other::parts == Tag::parts)
   accum(const accum<Other, Elems> &other) : data(detail::convert<lane>(other.values())) {}
   template <class T> explicit accum(const vector<T, Elems> &v, int shift = 0) {
     from_vector(v, shift);
@@ -134,6 +155,8 @@ public:
   template <class T> vector<T, Elems> to_vector_sign(bool is_signed, int shift = 0) const {
     static_assert(is_floating_point() == detail::is_floating_point_v<T> || holds_bits_of<T>,
                   "an accumulator gives integers or floating-point numbers, according to its tag");
+    static_assert(is_complex() == detail::Complex<T>,
+                  "an accumulator gives real or complex numbers, according to its tag");
     if constexpr (!std::is_same_v<T, float>)
       detail::occupy<detail::unit::converter, bits() / detail::accumulator_bits>();
     if constexpr (holds_bits_of<T>)
@@ -142,10 +165,12 @@ public:
       return vector<T, Elems>::from_values(values());
     else
       return vector<T, Elems>::from_values(
-          detail::shift_round_saturate<detail::type_bits_v<T>>(values(), shift, is_signed));
+          detail::shift_round_saturate<detail::type_bits_v<T> / Tag::parts>(values(), shift,
+                                                                            is_signed));
   }
 
-  template <class T = float> auto to_vector(int shift = 0) const {
+  template <class T = std::conditional_t<is_complex(), cfloat, float>>
+  auto to_vector(int shift = 0) const {
     if constexpr (detail::BlockType<T>)
       return block_vector<T, Elems>::from_values(values());
     else
@@ -153,7 +178,7 @@ public:
   }
 
   template <class To> auto cast_to() const {
-    return accum<To, bits() / 8 / sizeof(typename To::lane)>(values());
+    return accum<To, bits() / 8 / sizeof(typename To::lane) / To::parts>(values());
   }
 
   template <unsigned Count> accum<Tag, Count> extract(unsigned index) const {
@@ -178,7 +203,7 @@ public:
   }
   template <unsigned Count> accum<Tag, Count> grow_replicate() const {
     stored_type own = data;
-    return TW_SHUFFLE(Count, own, own, I % Elems);
+    return TW_SHUFFLE(Count * Tag::parts, own, own, I % lane_count);
   }
   template <unsigned Count> accum<Tag, Count> grow_extract(unsigned index) const {
     if constexpr (Count > Elems)
@@ -202,6 +227,12 @@ accum(L) -> accum<detail::tag_of<L>, sizeof(L) / sizeof(typename detail::tag_of<
 
 namespace detail {
 
+template <class T> struct element : std::type_identity<T> {};
+template <class T>
+  requires requires { typename T::value_type; }
+struct element<T> : std::type_identity<typename T::value_type> {};
+template <class T> using element_t = typename element<T>::type;
+
 // A vector whose sign is only chosen at run time.
 template <class V> struct with_sign {
   using value_type = typename V::value_type;
@@ -217,6 +248,17 @@ template <class V> struct with_sign {
   bool is_signed;
 };
 
+// A complex factor that the multiplier conjugates, so that even the least integer can be negated.
+template <class T> struct conjugated {
+  using value_type = element_t<T>;
+  static constexpr unsigned size() { return T::size(); }
+  T operand;
+};
+template <class T> constexpr bool is_conjugated = false;
+template <class T> constexpr bool is_conjugated<conjugated<T>> = true;
+template <class T> constexpr bool is_scalar = Elem<T>;
+template <class T> constexpr bool is_scalar<conjugated<T>> = Elem<T>;
+
 // An accumulator from which the next product is subtracted.
 template <class A> struct subtracting : A {};
 template <class A> constexpr bool is_subtracting = false;
@@ -225,20 +267,14 @@ template <class A> constexpr bool is_subtracting<subtracting<A>> = true;
 template <class T>
 concept Factors = Vector<T> || requires(T x) { x.vector, x.is_signed; };
 template <class T>
-concept Factor = Factors<T> || Elem<T>;
+concept Factor = Factors<T> || Elem<T> || is_conjugated<T>;
 template <class A, class B>
-concept FactorPair = Factor<A> && Factor<B> && !(Elem<A> && Elem<B>);
-
-template <class T> struct element : std::type_identity<T> {};
-template <class T>
-  requires requires { typename T::value_type; }
-struct element<T> : std::type_identity<typename T::value_type> {};
-template <class T> using element_t = typename element<T>::type;
+concept FactorPair = Factor<A> && Factor<B> && !(is_scalar<A> && is_scalar<B>);
 
 template <class A, class B> constexpr unsigned length_of() {
-  if constexpr (!Elem<A> && !Elem<B>)
+  if constexpr (!is_scalar<A> && !is_scalar<B>)
     static_assert(A::size() == B::size(), "the operands have different numbers of elements");
-  return std::conditional_t<Elem<A>, B, A>::size();
+  return std::conditional_t<is_scalar<A>, B, A>::size();
 }
 
 template <class Lane, unsigned N, class T> lanes<Lane, N> widened(const T &operand) {
@@ -246,6 +282,22 @@ template <class Lane, unsigned N, class T> lanes<Lane, N> widened(const T &opera
     return splat<N>(Lane(operand));
   else
     return convert<Lane>(operand.values());
+}
+
+// N complex numbers, from a vector or a scalar of any kind.
+template <class Lane, unsigned N, class T> lanes<Lane, 2 * N> complex_lanes(const T &operand) {
+  if constexpr (is_conjugated<T>) {
+    auto x = complex_lanes<Lane, N>(operand.operand), negated = decltype(x)(-wrapping(x));
+    return TW_SHUFFLE(2 * N, x, negated, I + I % 2 * 2 * N);
+  } else if constexpr (Complex<T>) {
+    lanes<Lane, 2> one = {Lane(operand.real), Lane(operand.imag)};
+    return TW_SHUFFLE(2 * N, one, one, I % 2);
+  } else if constexpr (requires { requires T::is_complex(); }) {
+    return convert<Lane>(operand.values());
+  } else {
+    auto x = widened<Lane, N>(operand), zeros = decltype(x)();
+    return TW_SHUFFLE(2 * N, x, zeros, I % 2 ? N : I / 2);
+  }
 }
 
 // Wider factors take several passes through the multiplier.
@@ -262,7 +314,12 @@ template <class Tag, class A, class B> auto product(const A &a, const B &b) {
   using Result = accum<accum_tag_or_default_t<Tag, element_t<A>, element_t<B>>, N>;
   using Lane = typename Result::lane;
   occupy_multiplier<element_t<A>, element_t<B>, N>();
-  return Result(times(widened<Lane, N>(a), widened<Lane, N>(b)));
+  static_assert(Result::is_complex() == (Complex<element_t<A>> || Complex<element_t<B>>),
+                "a product needs a complex accumulator just if a factor is complex");
+  if constexpr (Result::is_complex())
+    return Result(complex_times(complex_lanes<Lane, N>(a), complex_lanes<Lane, N>(b)));
+  else
+    return Result(times(widened<Lane, N>(a), widened<Lane, N>(b)));
 }
 
 } // namespace detail

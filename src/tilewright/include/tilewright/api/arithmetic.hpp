@@ -99,8 +99,18 @@ template <class L, class Combine> lane_of<L> fold(L x, Combine combine) {
     return fold(combine(slice<0, half>(x), slice<half, half>(x)), combine);
 }
 
+template <class V> auto equal_elements(const V &x, const V &y) {
+  auto same = x.values() == y.values();
+  if constexpr (V::is_complex())
+    return mask<V::size()>::from_lanes(TW_SHUFFLE(V::size(), same, same, 2 * I) &
+                                       TW_SHUFFLE(V::size(), same, same, 2 * I + 1));
+  else
+    return mask<V::size()>::from_lanes(same);
+}
+
 template <class V, class Combine> auto reduce(const V &v, Combine combine) {
   using T = typename V::value_type;
+  static_assert(V::is_real(), "of the reductions, complex vectors have only reduce_add");
   occupy<unit::alu, 2 * __builtin_ctz(V::size())>();
   return T(fold(v.values(), combine));
 }
@@ -137,11 +147,13 @@ TW_COMPARISON(lt, <)
 TW_COMPARISON(le, <=)
 TW_COMPARISON(gt, >)
 TW_COMPARISON(ge, >=)
-TW_COMPARISON(eq, ==)
-TW_COMPARISON(neq, !=)
-TW_BINARY(equal, occupy_alu, mask<V::size()>::from_lanes(x.values() == y.values()).full())
-TW_BINARY(not_equal, occupy_alu, !mask<V::size()>::from_lanes(x.values() == y.values()).full())
-TW_BINARY(contains, occupy_alu, !mask<V::size()>::from_lanes(x.values() == y.values()).empty())
+TW_BINARY(eq, occupy_alu, detail::equal_elements(x, y))
+TW_BINARY(neq, occupy_alu, ~detail::equal_elements(x, y))
+TW_BINARY(equal, occupy_alu, detail::equal_elements(x, y).full())
+TW_BINARY(not_equal, occupy_alu, !detail::equal_elements(x, y).full())
+TW_BINARY(contains, occupy_alu, !detail::equal_elements(x, y).empty())
+template <Elem T> bool eq(T a, T b) { return a == b; }
+template <Elem T> bool neq(T a, T b) { return a != b; }
 
 namespace detail {
 
@@ -153,6 +165,7 @@ template <class V> V choose(const V &unset, const V &set, const mask<V::size()> 
 }
 
 template <class V> V lesser_or_greater(const V &x, const V &y, bool greater) {
+  static_assert(V::is_real(), "complex numbers have no order");
   auto a = x.values(), b = y.values();
   if constexpr (V::is_floating_point())
     return choose(x, y, mask<V::size()>::from_lanes(greater ? a < b : b < a));
@@ -226,7 +239,7 @@ template <Vector V> V neg(const V &v) {
     return V::from_values(-detail::wrapping(v.values()));
 }
 
-template <Vector V> V abs(const V &v) {
+template <RealVector V> V abs(const V &v) {
   detail::occupy_alu<V>();
   if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
     return v.data & uint16(0x7FFF);
@@ -247,7 +260,7 @@ template <Vector V> V op_sub(const V &a, const V &b) { return sub(a, b); }
 template <Vector V> V op_min(const V &a, const V &b) { return min(a, b); }
 template <Vector V> V op_max(const V &a, const V &b) { return max(a, b); }
 
-template <Vector V> V abs_square(const V &v, int shift = 0) {
+template <RealVector V> V abs_square(const V &v, int shift = 0) {
   return mul(v, v).template to_vector<typename V::value_type>(shift);
 }
 
@@ -267,7 +280,10 @@ vector<T, N> logical_downshift(const vector<T, N> &v, unsigned shift) {
   template <class Tag, unsigned N, class B>                                                        \
   accum<Tag, N> name(const accum<Tag, N> &a, const B &b) {                                         \
     detail::occupy<detail::unit::multiplier, accum<Tag, N>::bits() / detail::accumulator_bits>();  \
-    return detail::operation(a.values(), detail::widened<typename Tag::lane, N>(b));               \
+    if constexpr (Tag::parts == 2)                                                                 \
+      return detail::operation(a.values(), detail::complex_lanes<typename Tag::lane, N>(b));       \
+    else                                                                                           \
+      return detail::operation(a.values(), detail::widened<typename Tag::lane, N>(b));             \
   }
 TW_ACCUMULATOR_SUM(add, plus)
 TW_ACCUMULATOR_SUM(sub, minus)

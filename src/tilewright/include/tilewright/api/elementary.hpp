@@ -57,7 +57,7 @@ template <class T, class L> auto saturate_to(L x) {
 
 #define TW_ELEMENTARY(name, result)                                                                \
   template <class T, unsigned N>                                                                   \
-    requires detail::is_floating_point_v<T>                                                        \
+    requires detail::one_of<T, float, bfloat16>                                                    \
   vector<T, N> name(const vector<T, N> &v) {                                                       \
     auto x = v.values();                                                                           \
     return detail::function_result<T>(result);                                                     \
@@ -89,24 +89,24 @@ vector<Result, N> exp2(const vector<T, N> &v) {
   return detail::function_result<Result>(detail::exp2_lanes(v.values()));
 }
 
-template <Vector V, class Divisor> auto div(const V &a, const Divisor &b) {
+template <RealVector V, class Divisor> auto div(const V &a, const Divisor &b) {
   return mul(a, aie::inv(b));
 }
 inline float div(float a, float b) { return a * aie::inv(b); }
 
 template <class Result = float, class Source>
-  requires(Vector<Source> || Accum<Source>)
+  requires(RealVector<Source> || Accum<Source>)
 vector<Result, Source::size()> to_float(const Source &v, int shift = 0) {
   detail::occupy<detail::unit::multiplier, Source::size() / 8>();
   auto scaled = detail::convert<float>(v.values()) * detail::power_of_two(-shift);
   return vector<Result, Source::size()>::from_values(scaled);
 }
-template <class Result = float, Elem T> Result to_float(T value, int shift = 0) {
+template <class Result = float, RealElem T> Result to_float(T value, int shift = 0) {
   return Result(float(value) * detail::power_of_two(-shift));
 }
 
 // The core's conversion from bfloat16 rounds down. From float it rounds to nearest.
-template <class Result = int32, class T, unsigned N>
+template <class Result = int32, RealElem T, unsigned N>
 vector<Result, N> to_fixed(const vector<T, N> &v, int shift = 0) {
   detail::occupy<detail::unit::converter, N / 16>();
   auto scaled = v.values() * detail::power_of_two(shift);

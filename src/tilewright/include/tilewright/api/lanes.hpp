@@ -3,6 +3,32 @@
 
 namespace aie::detail {
 
+template <class Part> struct complex {
+  Part real, imag;
+
+  friend constexpr complex operator-(complex z) { return complex(-z.real, -z.imag); }
+  friend constexpr complex operator+(complex a, complex b) {
+    return complex(a.real + b.real, a.imag + b.imag);
+  }
+  friend constexpr complex operator-(complex a, complex b) { return a + -b; }
+  friend constexpr complex operator*(complex a, complex b) {
+    return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real);
+  }
+  friend constexpr bool operator==(complex a, complex b) {
+    return a.real == b.real && a.imag == b.imag;
+  }
+};
+
+} // namespace aie::detail
+
+using cint16 = aie::detail::complex<int16>;
+using cint32 = aie::detail::complex<int32>;
+using cfloat = aie::detail::complex<float>;
+using cint16_t = cint16;
+using cint32_t = cint32;
+
+namespace aie::detail {
+
 // As scalar machine code, the longest operations would fill program memory if each use had a copy.
 #ifdef TW_NATIVE
 template <class Work> __attribute__((noinline)) auto one_copy(Work work) { return work(); }
@@ -21,9 +47,17 @@ template <class L> constexpr unsigned lane_count = sizeof(L) / sizeof(lane_of<L>
 template <class T, class... Choices>
 concept one_of = (std::is_same_v<T, Choices> || ...);
 template <class T> constexpr bool is_nibble = one_of<T, int4, uint4>;
-template <class T> constexpr bool is_floating_point_v = one_of<T, float, bfloat16>;
+template <class T> constexpr bool is_floating_point_v = one_of<T, float, bfloat16, cfloat>;
 template <class T> constexpr unsigned type_bits_v = is_nibble<T> ? 4 : 8 * sizeof(T);
 template <class T> constexpr bool is_signed_v = is_floating_point_v<T> || T(-1) < T(0);
+template <class Part> constexpr bool is_signed_v<complex<Part>> = true;
+
+template <class T>
+concept Complex = one_of<T, cint16, cint32, cfloat>;
+template <class T> constexpr bool is_complex_v = Complex<T>;
+template <class T> struct part : std::type_identity<T> {};
+template <class Part> struct part<complex<Part>> : std::type_identity<Part> {};
+template <class T> using part_t = typename part<T>::type;
 
 template <unsigned Bits, bool Signed> struct integer;
 template <bool S> struct integer<4, S> : std::conditional<S, int4, uint4> {};
@@ -74,6 +108,12 @@ auto with_power_of_two(unsigned value, Use use) {
     return with_power_of_two<Most, 2 * Candidate>(value, use);
   else
     tw_abort("rearranges a vector by a size that is not a power of two within its length");
+}
+
+template <unsigned Count, class Step> void repeat(Step step) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (step.template operator()<I>(), ...);
+  }(std::make_integer_sequence<int, Count>());
 }
 
 // Tells the cycle estimate (hostcode/cycles.py) which unit of the core an operation occupies.

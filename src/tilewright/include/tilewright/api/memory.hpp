@@ -193,21 +193,32 @@ template <class T, unsigned N, class... Dims> constexpr auto make_tensor_descrip
       tensor_dim(dims.num, dims.step * int(vector<T, N>::bytes()))...);
 }
 
-// Visits the vectors of a tensor with the last dimension fastest.
+// Visits the vectors of a tensor with the last dimension fastest. It counts in three dimensions at
+// most: with more, it visits the first three, and gives a stream over the others at each.
 template <class T, unsigned N, unsigned Rank> class tensor_buffer_stream {
-  static_assert(Rank <= 3, "tensor streams of more than three dimensions are not modelled");
+  static constexpr unsigned own = std::min(Rank, 3u);
 
 public:
   tensor_buffer_stream(const T *first, const tensor_descriptor<T, N, Rank> &shape)
       : at((char *)first), dims(shape.dims_in_bytes) {}
 
-  vector<T, N> pop() { return load_v<N>(advance()); }
-  void push(const vector<T, N> &v) { store_v(advance(), v); }
+  auto pop() {
+    if constexpr (Rank == own)
+      return load_v<N>(advance());
+    else
+      return [&]<unsigned... I>(std::integer_sequence<unsigned, I...>) {
+        return tensor_buffer_stream<T, N, Rank - own>(advance(), {{dims[own + I]...}});
+      }(std::make_integer_sequence<unsigned, Rank - own>());
+  }
+  void push(const vector<T, N> &v) {
+    static_assert(Rank == own, "pop() gives the stream of the inner dimensions to push to");
+    store_v(advance(), v);
+  }
   auto &operator>>(vector<T, N> &v) { return v = pop(), *this; }
   auto &operator<<(const vector<T, N> &v) { return push(v), *this; }
 
 private:
-  template <unsigned Dimension = Rank - 1> T *advance() {
+  template <unsigned Dimension = own - 1> T *advance() {
     T *now = (T *)at;
     const tensor_dim &dim = dims[Dimension];
     if (Dimension == 0 || ++counts[Dimension] < dim.num) {
@@ -222,7 +233,7 @@ private:
 
   char *at;
   std::array<tensor_dim, Rank> dims;
-  unsigned counts[Rank] = {};
+  unsigned counts[own] = {};
 };
 
 template <aie_dm_resource = aie_dm_resource::none, class T, unsigned N, unsigned Rank>

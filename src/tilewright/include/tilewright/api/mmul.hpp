@@ -60,12 +60,6 @@ private:
   }
 };
 
-template <unsigned Count, class Step> void repeat(Step step) {
-  [&]<int... I>(std::integer_sequence<int, I...>) {
-    (step.template operator()<I>(), ...);
-  }(std::make_integer_sequence<int, Count>());
-}
-
 // The core sums in 64 bits when a product of 16-bit numbers has several terms, whatever the tag.
 template <unsigned K, class A, class B, class Tag> constexpr auto mmul_tag() {
   using Asked = accum_tag_or_default_t<Tag, A, B>;
@@ -129,6 +123,11 @@ public:
       mac(a, transpose(b.vector, N, K));
     else
       mac(a, transpose(detail::as_bfloat16(b.vector), N, K));
+  }
+
+  // A sparse matrix lies column by column.
+  template <class A, class B> void mac(const A &a, const sparse_vector<B, size_B> &b) {
+    mac(a, transpose(b.dense, N, K));
   }
 
   template <class A, class B> void mac(const A &a, const B &b) {

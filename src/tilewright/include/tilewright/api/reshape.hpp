@@ -8,7 +8,7 @@ namespace aie {
 // Keeps the bits, between vectors and accumulators of any elements.
 template <class To, class From> auto vector_cast(const From &v) {
   if constexpr (AccumElemBaseType<To>)
-    return accum<To, sizeof(From) / sizeof(typename To::lane)>(v.data);
+    return accum<To, sizeof(From) / sizeof(typename To::lane) / To::parts>(v.data);
   else
     return vector<To, From::bits() / detail::type_bits_v<To>>(v.data);
 }

@@ -22,15 +22,30 @@ struct sliding_mul_ops {
     constexpr int size = Data::size();
     detail::occupy<detail::unit::multiplier,
                    Lanes * Points / detail::products_per_cycle<CoeffType, DataType>()>();
-    auto weights = coeffs.values();
-    auto rotated = detail::window(data.values(), data.values(), data_start % size);
     auto sum = start.values();
-    detail::repeat<Points>([&]<int P>() {
-      auto taps = TW_SHUFFLE(Lanes, rotated, rotated, (I * DataStepY + P * DataStepX) & (size - 1));
-      Lane weight = weights[(coeff_start + P * CoeffStep) % Coeffs::size()];
-      sum = detail::plus(sum,
-                         detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
-    });
+    if constexpr (Sum::is_complex()) {
+      auto weights = detail::complex_lanes<Lane, Coeffs::size()>(coeffs);
+      auto all = detail::complex_lanes<Lane, size>(data);
+      auto rotated = detail::window(all, all, data_start % size * 2);
+      detail::repeat<Points>([&]<int P>() {
+        auto taps = TW_SHUFFLE(2 * Lanes, rotated, rotated,
+                               ((I / 2 * DataStepY + P * DataStepX) & (size - 1)) * 2 + I % 2);
+        unsigned at = (coeff_start + P * CoeffStep) % Coeffs::size() * 2;
+        detail::lanes<Lane, 2> weight = {weights[at], weights[at + 1]};
+        auto repeated = TW_SHUFFLE(2 * Lanes, weight, weight, I % 2);
+        sum = detail::plus(sum, detail::complex_times(taps, repeated));
+      });
+    } else {
+      auto weights = coeffs.values();
+      auto rotated = detail::window(data.values(), data.values(), data_start % size);
+      detail::repeat<Points>([&]<int P>() {
+        auto taps =
+            TW_SHUFFLE(Lanes, rotated, rotated, (I * DataStepY + P * DataStepX) & (size - 1));
+        Lane weight = weights[(coeff_start + P * CoeffStep) % Coeffs::size()];
+        sum = detail::plus(
+            sum, detail::times(detail::convert<Lane>(taps), detail::splat<Lanes>(weight)));
+      });
+    }
     return sum;
   }
 

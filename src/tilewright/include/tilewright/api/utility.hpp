@@ -70,6 +70,8 @@ template <class V> void print(const V &v, bool new_line = false, const char *pre
   for (unsigned i = 0; i < V::size(); i++) {
     if constexpr (Mask<V>)
       printf("%d ", v.test(i));
+    else if constexpr (requires { requires V::is_complex(); })
+      printf("(%.10g, %.10g) ", double(v.values()[2 * i]), double(v.values()[2 * i + 1]));
     else if constexpr (std::is_same_v<detail::lane_of<decltype(v.values())>, float>)
       printf("%f ", v.values()[i]);
     else

@@ -39,9 +39,10 @@ template <class Tag, unsigned N> constexpr bool is_accum_v<accum<Tag, N>> = true
 template <class T> constexpr bool is_mask_v = false;
 template <unsigned N> constexpr bool is_mask_v<mask<N>> = true;
 
-// What a vector keeps in each lane: bfloat16 as its bits, and 4-bit integers two to a byte.
+// What a vector keeps in each lane: bfloat16 and complex numbers as their bits, and 4-bit integers
+// two to a byte.
 template <class T>
-using stored_t = std::conditional_t<std::is_same_v<T, bfloat16>, uint16,
+using stored_t = std::conditional_t<std::is_same_v<T, bfloat16> || Complex<T>, unsigned_t<T>,
                                     std::conditional_t<is_nibble<T>, uint8, T>>;
 // What arithmetic on such elements is done in.
 template <class T>
@@ -49,8 +50,9 @@ using computed_t =
     std::conditional_t<std::is_same_v<T, bfloat16>, float,
                        std::conditional_t<is_nibble<T>, integer_t<8, is_signed_v<T>>, T>>;
 template <class T>
-using native_lane_t = std::conditional_t<std::is_same_v<T, int4>, v2int4,
-                                         std::conditional_t<std::is_same_v<T, uint4>, v2uint4, T>>;
+using native_lane_t =
+    std::conditional_t<is_nibble<T>, std::conditional_t<std::is_same_v<T, int4>, v2int4, v2uint4>,
+                       std::conditional_t<Complex<T>, stored_t<T>, T>>;
 
 template <class L>
 concept HostVector = requires(L x) { __builtin_vectorelements(x); };
@@ -64,8 +66,8 @@ concept Accum = detail::is_accum_v<std::remove_cvref_t<T>>;
 template <class T>
 concept Mask = detail::is_mask_v<std::remove_cvref_t<T>>;
 template <class T>
-concept Elem =
-    std::is_arithmetic_v<T> || std::is_enum_v<T> || detail::one_of<T, bfloat16, int4, uint4>;
+concept Elem = std::is_arithmetic_v<T> || std::is_enum_v<T> ||
+               detail::one_of<T, bfloat16, int4, uint4> || detail::Complex<T>;
 template <class T>
 concept ElemBaseType = Elem<T>;
 template <class T>
@@ -77,16 +79,17 @@ concept ElemOrOp = Elem<T>;
 template <class T>
 concept AccumElemBaseType = requires { typename T::lane; };
 template <class T>
-concept RealVector = Vector<T>;
+concept RealVector = Vector<T> && !detail::Complex<typename T::value_type>;
 template <class T>
-concept RealElem = Elem<T>;
+concept RealElem = Elem<T> && !detail::Complex<T>;
 template <class T> constexpr bool is_vector_v = Vector<T>;
 template <class T> constexpr bool is_accum_v = Accum<T>;
 
 template <class T, unsigned Elems> class vector {
-  static_assert(
-      detail::one_of<T, int4, uint4, int8, uint8, int16, uint16, int32, uint32, bfloat16, float>,
-      "aie::vector is modelled for 4- to 32-bit integers, bfloat16 and float only");
+  static_assert(detail::one_of<T, int4, uint4, int8, uint8, int16, uint16, int32, uint32, bfloat16,
+                               float, cint16, cint32, cfloat>,
+                "aie::vector is modelled for integers of 4 to 32 bits, bfloat16, float, cint16, "
+                "cint32 and cfloat only");
   static_assert((Elems & (Elems - 1)) == 0, "the length of a vector is a power of two");
   static constexpr unsigned stored_lanes = detail::is_nibble<T> ? Elems / 2 : Elems;
   static constexpr unsigned byte_count = stored_lanes * sizeof(T);
@@ -106,8 +109,8 @@ public:
   static constexpr unsigned bits() { return 8 * byte_count; }
   static constexpr unsigned bytes() { return byte_count; }
   static constexpr bool is_signed() { return detail::is_signed_v<T>; }
-  static constexpr bool is_complex() { return false; }
-  static constexpr bool is_real() { return true; }
+  static constexpr bool is_complex() { return detail::Complex<T>; }
+  static constexpr bool is_real() { return !is_complex(); }
   static constexpr bool is_floating_point() { return detail::is_floating_point_v<T>; }
   static constexpr bool is_integral() { return !is_floating_point(); }
 
@@ -124,7 +127,8 @@ public:
   native_type to_native() const { return (native_type)data; }
   operator native_type() const { return to_native(); }
 
-  // The elements as numbers that the host can compute with, and the way back.
+  // The elements as numbers that the host can compute with, and the way back. A complex element
+  // gives two: its real part, then its imaginary part.
   auto values() const {
     if constexpr (std::is_same_v<T, bfloat16>) {
       return detail::widen_bfloat16(stored_type(data));
@@ -132,6 +136,8 @@ public:
       using Bytes = detail::lanes<detail::computed_t<T>, stored_lanes>;
       Bytes low = Bytes(data << 4) >> 4, high = Bytes(data) >> 4;
       return TW_SHUFFLE(Elems, low, high, I / 2 + I % 2 * stored_lanes);
+    } else if constexpr (is_complex()) {
+      return detail::reinterpret<detail::part_t<T>>(stored_type(data));
     } else {
       return stored_type(data);
     }
@@ -145,7 +151,7 @@ public:
       return (TW_SHUFFLE(stored_lanes, all, all, 2 * I) & 15) |
              TW_SHUFFLE(stored_lanes, all, all, 2 * I + 1) << 4;
     } else {
-      return detail::convert<T>(x);
+      return detail::convert<detail::part_t<T>>(x);
     }
   }
 
@@ -300,6 +306,7 @@ public:
 
   // From and to the lanes of a host comparison.
   template <class L> static mask from_lanes(L truth) {
+    static_assert(detail::lane_count<L> == Elems, "complex numbers have no order");
     auto padded = TW_SHUFFLE(width, truth, truth, I % Elems);
     return from_bits(__builtin_bit_cast(bits_type, __builtin_convertvector(padded, flags)));
   }
