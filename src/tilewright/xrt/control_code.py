@@ -13,10 +13,11 @@ from tilewright.compiler import Options, compile_module
 from tilewright.compiler.control_code import control_code
 from tilewright.compiler.debug import argument_infos
 from tilewright.diagnostics import InputError
+from tilewright.formats.control_elf import ControlElf
 from tilewright.formats.debug_map import ArgumentInfo
 from tilewright.formats.xclbin import Xclbin
-from tilewright.ir.builder import children
-from tilewright.ir.dialects import aie
+from tilewright.ir.builder import children, contains
+from tilewright.ir.dialects import aie, aiex
 from tilewright.sim.job_buses import ControlledArray
 from tilewright.sim.settings import Settings
 from tilewright.xrt import driver, launch, misuse
@@ -31,7 +32,9 @@ def run_as_control_code(
     name, sequence = (part or None for part in (kernel or "").partition(":")[::2])
     module = ir.read_design(path)
     build = compile_module(module, Options(search_dirs=(Path(), path.parent)))
-    device = build.device(name)
+    runnable = [each for each in build.devices() if children(each, aie.RuntimeSequenceOp)]
+    device = runnable[0] if len(runnable) == 1 and not name else build.device(name)
+    name = device.sym_name
     if not device.target.is_npu:
         raise ir.error(device, f"the simulator does not model {device.target.name}")
     infos = (ArgumentInfo(),) * (max(inputs, default=-1) + 1)
@@ -40,16 +43,21 @@ def run_as_control_code(
     if beyond := [number for number in inputs if number >= len(infos)]:
         raise InputError(f"there is no argument {beyond[0]}: the sequence has {len(infos)}")
     arrays = [launch.argument_array(n, info, 0, inputs) for n, info in enumerate(infos)]
-    xclbin, code = Xclbin.from_bytes(build.xclbin(name)), control_code(build, name, sequence)
+    code = control_code(build, name, sequence)
+    loads = contains(device, aiex.NpuLoadPdiOp)
+    image = (
+        ControlElf.from_bytes(build.full_elf()) if loads else Xclbin.from_bytes(build.xclbin(name))
+    )
 
     npu, settings = driver.npu_of(device.target.family), Settings.from_environment()
     buffers = [launch.filled_buffer(npu, array) for array in arrays]
     warn = misuse.Reporter(settings).warn
-    array = ControlledArray(device.target, npu.space, xclbin.extras, settings, warn)
+    array = ControlledArray(device.target, npu.space, image.extras, settings, warn)
     try:
         for finding in build.warnings:
             warn(finding)
-        array.load(xclbin.kernels[0].pdi)
+        if not loads:
+            array.load(build.pdi(name))
         array.run_control_code(code, [buffer.range for buffer in buffers])
     finally:
         array.close()

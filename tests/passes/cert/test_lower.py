@@ -162,6 +162,22 @@ def test_a_design_gives_the_same_output_through_control_code(folder):
         assert np.array_equal(np.load(f"{name}.npy"), words(64) + 1)
 
 
+def test_designs_that_a_sequence_loads_become_sections_and_run(folder):
+    designs = [
+        ADD_ONE.replace("(npu2)", f"(npu2) @{name}").replace("1 : i32\n", f"{amount} : i32\n")
+        for name, amount in (("few", 1), ("many", 100))
+    ]
+    run = "aiex.configure @{} {{ aiex.run @sequence({}) : (memref<64xi32>, memref<64xi32>) }}\n"
+    runs = run.format("few", "%x, %y") + run.format("many", "%y, %x")
+    driver = f"aie.runtime_sequence(%x : memref<64xi32>, %y : memref<64xi32>) {{\n{runs}}}"
+    (folder / "d.mlir").write_text("".join([f"aie.device(npu2) {{ {driver} }}\n", *designs]))
+    for flags in ([], ["--cert"]):
+        assert main(["run", "d.mlir", "--in", "0=x.npy", "--out", "0=out.npy", *flags]) == 0
+        assert np.array_equal(np.load("out.npy"), words(64) + 101)
+    assert aiecc.main(["--get-cert-asm", "d.mlir"]) == 0
+    assert "UC_DMA_BD" in (folder / "many_pdi.asm").read_text()
+
+
 def test_a_token_that_never_comes_is_traced_into_the_array(folder, capsys):
     (folder / "d.mlir").write_text(ADD_ONE.replace("len = 64", "len = 60", 1))
     assert main(["run", "d.mlir", "--cert"]) == 1
