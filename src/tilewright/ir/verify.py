@@ -14,6 +14,7 @@ from tilewright import limits
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.ir.builder import symbol_name
 from tilewright.ir.dialects import aie
+from tilewright.ir.dominance import dominator_tree
 from tilewright.ir.locations import error, location_of, note
 from tilewright.ir.op import (
     REQUIRED,
@@ -78,7 +79,7 @@ def _check_region(region: Region, visible: set[SSAValue], ops: list[Operation]) 
     parent = region.parent
     assert parent is not None
     blocks = list(region.blocks)
-    dominated = _dominator_tree(blocks)
+    dominated = dominator_tree(blocks)
     pending: list[Block | list[SSAValue]] = list(blocks[:1])
     while pending:
         block = pending.pop()
@@ -95,27 +96,6 @@ def _check_region(region: Region, visible: set[SSAValue], ops: list[Operation]) 
             visible.update(op.results)
             defined += op.results
         pending += [defined, *reversed(dominated[block])]
-
-
-def _dominator_tree(blocks: list[Block]) -> dict[Block, list[Block]]:
-    """Each block's children. Blocks that nothing reaches hang from the entry."""
-    tree: dict[Block, list[Block]] = {block: [] for block in blocks}
-    dominators = {block: [block] for block in blocks[:1]}
-    work = blocks[:1] if len(blocks) > 1 else []
-    while work:
-        block = work.pop()
-        for successor in block.last_op.successors if block.last_op else ():
-            path = dominators[block]
-            known = dominators.get(successor)
-            common = (
-                [b for b in known if b in path or b is successor] if known else [*path, successor]
-            )
-            if common != known:
-                dominators[successor] = common
-                work.append(successor)
-    for block in blocks[1:]:
-        tree[dominators[block][-2] if block in dominators else blocks[0]].append(block)
-    return tree
 
 
 def _check_terminator(parent: Operation, block: Block) -> None:

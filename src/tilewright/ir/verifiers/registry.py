@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from tilewright.ir.builder import Symbols
+from tilewright.ir.builder import OpT, Symbols, children
 from tilewright.ir.dialects import aie
 
 
@@ -18,6 +18,14 @@ class Scope:
 
     def __init__(self) -> None:
         self._tables: dict[Operation, Symbols] = {}
+        self._children: dict[tuple[Operation, type], list[Any]] = {}
+
+    def siblings(self, op: Operation, kind: type[OpT]) -> list[OpT]:
+        """The ops of one kind that stand directly inside the same op as `op`."""
+        parent = op.parent_op() or op
+        if (parent, kind) not in self._children:
+            self._children[parent, kind] = children(parent, kind)
+        return self._children[parent, kind]
 
     def symbols(self, user: Operation) -> Symbols:
         """The symbols of the device, or else the module, around `user`."""

@@ -121,14 +121,13 @@ def _scratchpad(op: aiex.NpuCreateScratchpadOp, scope: Scope) -> None:
             op,
             f"the size is {op.size} bytes, but must be 1 to {SCRATCHPAD_WORDS} whole words",
         )
-    if (parent := op.parent_op()) and (first := children(parent, type(op))[0]) is not op:
+    if (first := next(iter(scope.siblings(op, type(op))), op)) is not op:
         raise error(op, "a sequence can make only one scratchpad", note(first, "it is made here"))
 
 
 @rule(aiex.NpuUpdateFromScratchpadOp)
 def _update(op: aiex.NpuUpdateFromScratchpadOp, scope: Scope) -> None:
-    parent = op.parent_op()
-    pads = children(parent, aiex.NpuCreateScratchpadOp) if parent else []
+    pads = scope.siblings(op, aiex.NpuCreateScratchpadOp)
     _check_range(
         op,
         "state_table_idx",

@@ -7,10 +7,11 @@ Failing that, the transfer is cut into several that follow each other. Data keep
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 
 from tilewright.diagnostics import DesignError
 from tilewright.ir import fitting
@@ -95,14 +96,15 @@ def split_large_transfers(device: aie.DeviceOp) -> None:
     symbols = Symbols(device)
     for sequence in children(device, aie.RuntimeSequenceOp):
         transfers = descendants(sequence, aiex.NpuDmaMemcpyNdOp)
-        for op in transfers:
-            channel = symbols.find(op.metadata, aie.ShimDMAAllocationOp)
-            if (
-                channel
-                and _is_placed(channel)
-                and not is_dynamic(*op.offsets, *op.sizes, *op.strides)
-            ):
-                _split_memcpy(op, channel, transfers, symbols)
+        channels = {op: symbols.find(op.metadata, aie.ShimDMAAllocationOp) for op in transfers}
+        taken: dict[SSAValue, set[int]] = defaultdict(set)
+        for op, channel in channels.items():
+            if channel:
+                taken[channel.tile].add(op.id)
+        for op, channel in channels.items():
+            if channel and _is_placed(channel):
+                if not is_dynamic(*op.offsets, *op.sizes, *op.strides):
+                    _split_memcpy(op, channel, taken[channel.tile])
         for bd in descendants(sequence, aie.DMABDOp):
             task = bd.parent_op()
             named = (
@@ -146,11 +148,9 @@ def _split_descriptor(bd: aie.DMABDOp, tile: Tile) -> None:
 
 
 def _split_memcpy(
-    op: aiex.NpuDmaMemcpyNdOp,
-    channel: aie.ShimDMAAllocationOp,
-    transfers: list[aiex.NpuDmaMemcpyNdOp],
-    symbols: Symbols,
+    op: aiex.NpuDmaMemcpyNdOp, channel: aie.ShimDMAAllocationOp, taken: set[int]
 ) -> None:
+    """`taken` holds the descriptors that the sequence's transfers use on this shim."""
     dims = tuple(fitting.dims_of(op, op.sizes, op.strides))
     tile = aie.position_of(channel.tile)
     fit = Fitter(op, aie.target_of(op), tile, element_bits(op.memref.type))
@@ -160,8 +160,6 @@ def _split_memcpy(
         fitting.known(op, "an offset", n) * dim.stride
         for n, dim in zip(op.offsets, dims, strict=True)
     )
-    named = ((other, symbols.find(other.metadata, aie.ShimDMAAllocationOp)) for other in transfers)
-    taken = {other.id for other, where in named if where and where.tile is channel.tile}
     ids = [op.id, *(n for n in range(fit.target.limits(tile).descriptors) if n not in taken)]
     if len(pieces) > len(ids) or (len(pieces) > 1 and dims[0].size > 1):
         return
@@ -169,7 +167,7 @@ def _split_memcpy(
         part = Builder.before(op)(op.clone())
         part.id, part.offsets = bd_id, (0, 0, 0, (start + piece.offset) // piece.dims[2].stride)
         part.sizes, part.strides = zip(dims[0], *piece.dims, strict=True)
-        transfers.append(part)
+        taken.add(bd_id)
         if position < len(pieces) - 1:
             part.issue_token = False
             if channel.channel_dir is Direction.S2MM:  # Such a transfer always gives a token.

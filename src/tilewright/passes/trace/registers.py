@@ -58,41 +58,33 @@ def _checked(op: Operation, event: str, module: str) -> str:
     return event
 
 
+def _combination(op: aie.TraceComboEventOp, module: str) -> Iterator[Setting]:
+    """The third combination is always of the first two, so it has no inputs to set."""
+    name, events = f"combo{op.slot}", (op.eventA, op.eventB)
+    for letter, role, event in zip("ABCD"[2 * op.slot :], "AB", events, strict=False):
+        source = _checked(op, event, module)
+        yield "Combo_event_inputs", f"event{letter}", source, f"{name} event{role}"
+    yield "Combo_event_control", name, COMBO_LOGICS.index(op.logic), f"{name} logic"
+
+
+def _edge(op: aie.TraceEdgeEventOp, module: str) -> Iterator[Setting]:
+    register, slot = "Edge_Detection_event_control", op.slot
+    source = _checked(op, op.event, module)
+    yield register, f"Edge_Detection_Event_{slot}", source, f"edge{slot} source"
+    for edge in ("Rising", "Falling"):
+        field, wanted = (
+            f"Edge_Detection_{slot}_Trigger_{edge}",
+            op.trigger in (edge.upper(), "BOTH"),
+        )
+        yield register, field, int(wanted), f"edge{slot} {edge.lower()}"
+
+
 def _settings_of(op: Operation, module: str) -> Iterator[Setting]:
     match op:
-        case aie.TraceComboEventOp(slot=slot):
-            # The third combination is always of the first two, so it has no inputs to set.
-            for letter, role, event in zip(
-                "ABCD"[2 * slot :], "AB", (op.eventA, op.eventB), strict=False
-            ):
-                yield (
-                    "Combo_event_inputs",
-                    f"event{letter}",
-                    _checked(op, event, module),
-                    f"combo{slot} event{role}",
-                )
-            yield (
-                "Combo_event_control",
-                f"combo{slot}",
-                COMBO_LOGICS.index(op.logic),
-                f"combo{slot} logic",
-            )
-        case aie.TraceEdgeEventOp(slot=slot):
-            register = "Edge_Detection_event_control"
-            yield (
-                register,
-                f"Edge_Detection_Event_{slot}",
-                _checked(op, op.event, module),
-                f"edge{slot} source",
-            )
-            for edge in ("Rising", "Falling"):
-                wanted = int(op.trigger in (edge.upper(), "BOTH"))
-                yield (
-                    register,
-                    f"Edge_Detection_{slot}_Trigger_{edge}",
-                    wanted,
-                    f"edge{slot} {edge.lower()}",
-                )
+        case aie.TraceComboEventOp():
+            yield from _combination(op, module)
+        case aie.TraceEdgeEventOp():
+            yield from _edge(op, module)
         case aie.TraceTrigger():
             which = "Start" if isinstance(op, aie.TraceStartEventOp) else "Stop"
             number = event_number(
