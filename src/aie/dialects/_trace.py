@@ -11,13 +11,13 @@ from aie.extras.meta import region_op
 trace = region_op(ops.TraceOp)
 
 
-def _name(event: Any) -> Any:
+def event_name(event: Any) -> Any:
     """An event is a name, a member of an enumeration, or an object whose `code` is one."""
     return getattr(getattr(event, "code", event), "name", event)
 
 
 def trace_event(event: Any, **more: Any) -> Any:
-    return ops.TraceEventOp(_name(event), **more)
+    return ops.TraceEventOp(event_name(event), **more)
 
 
 def trace_packet(id: int | None = None, type: Any = None, **place: Any) -> Any:
@@ -25,19 +25,19 @@ def trace_packet(id: int | None = None, type: Any = None, **place: Any) -> Any:
 
 
 def trace_start(*, event: Any = None, **more: Any) -> Any:
-    return ops.TraceStartEventOp(event=_name(event), **more)
+    return ops.TraceStartEventOp(event=event_name(event), **more)
 
 
 def trace_stop(*, event: Any = None, **more: Any) -> Any:
-    return ops.TraceStopEventOp(event=_name(event), **more)
+    return ops.TraceStopEventOp(event=event_name(event), **more)
 
 
 def trace_combo_event(slot: int, eventA: Any, logic: Any, eventB: Any, **place: Any) -> Any:
-    return ops.TraceComboEventOp(slot, _name(eventA), logic, _name(eventB), **place)
+    return ops.TraceComboEventOp(slot, event_name(eventA), logic, event_name(eventB), **place)
 
 
 def trace_edge_event(slot: int, event: Any, trigger: Any, **place: Any) -> Any:
-    return ops.TraceEdgeEventOp(slot, _name(event), trigger, **place)
+    return ops.TraceEdgeEventOp(slot, event_name(event), trigger, **place)
 
 
 def trace_start_config(name: Any, **place: Any) -> Any:

@@ -27,7 +27,8 @@ class SequentialPlacer(Placer):
     def make_placement(
         self, device: Device, rt: Any, workers: list[Worker], object_fifos: list[Any]
     ) -> None:
-        if self.cores_per_col is None:
+        # A trace is decoded against the design's source, so that must say where the workers are.
+        if self.cores_per_col is None and not rt.trace_options.get("trace_size"):
             return
         cores = device.get_compute_tiles()
         rows = sorted({tile.row or 0 for tile in cores})[: self.cores_per_col]

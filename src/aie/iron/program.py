@@ -36,6 +36,7 @@ class Program:
         if not all(isinstance(worker, Worker) for worker in self._given_workers):
             raise wrong_type("a Program's workers must all be Workers")
         self._trace: dict[str, Any] = {}
+        self._has_placer = False
 
     def enable_trace(
         self,
@@ -65,6 +66,7 @@ class Program:
         if isinstance(placer, str):
             placer, device_name = None, placer
         self._check_workers()
+        self._has_placer = placer is not None
         if placer is not None:
             placer.make_placement(self._device, self._rt, self._workers, self._ends())
         with mlir_mod_ctx() as context, located(self.location):
@@ -141,8 +143,15 @@ class Program:
             chosen = [worker for worker in self._workers if worker.trace is not None]
         places = ("reuse_output_buffer", "egress_shim_col", "ddr_id")
         destination = {key: options.pop(key) for key in places if key in options}
-        trace.configure_trace([worker.tile.op for worker in chosen], **options)
-        return lambda: trace.start_trace(size, **destination)
+        tiles = [worker.tile.op for worker in chosen]
+        trace.configure_trace(tiles, **options)
+
+        def start() -> None:
+            if self._has_placer:
+                trace.setup.spell_out_events(tiles, **options)
+            trace.start_trace(size, **destination)
+
+        return start
 
 
 def _has_ops(arg: object) -> bool:

@@ -5,6 +5,8 @@ import pytest
 
 import aie.iron as iron
 from aie.iron import CompileTime, ExternalFunction, In, Out
+from aie.iron.device import NPU1Col1
+from aie.iron.placers import SequentialPlacer
 from aie.utils.trace import TraceConfig, frames, get_cycles_summary
 from aie.utils.trace.events import CoreEvent, PortEvent, WireBundle
 from tests.support.front import added_by, array, one_core
@@ -42,6 +44,20 @@ def test_each_kernel_call_shows_in_the_decoded_trace(tmp_path, npu, reuse):  # n
     assert name.startswith("core_trace")
     assert len(calls) == 4 and min(calls) > 0
     assert {e["ph"] for e in json.loads((tmp_path / "trace.json").read_text())} == set("MBE")
+
+
+def test_the_oldest_form_spells_out_its_events_for_the_oldest_parser():
+    worker, rt = iron.Worker(lambda: None, [], trace=1), iron.Runtime()
+    with rt.sequence(array(16)):
+        rt.enable_trace(1024, coretile_events=[CoreEvent.INSTR_EVENT_1, "LOCK_STALL"])
+        rt.start(worker)
+    module = iron.Program(NPU1Col1(), rt).resolve_program(SequentialPlacer())
+    walked = module.operation.walk()
+    writes = [(op.address, op.value) for op in walked if op.name == "aiex.npu.write32"]
+    assert writes == [
+        (0x2340E0, CoreEvent.LOCK_STALL << 8 | CoreEvent.INSTR_EVENT_1),
+        (0x2340E4, 0),
+    ]
 
 
 def test_frames_of_each_length_decode():

@@ -15,6 +15,7 @@ from aie.extras.util import find_parent_of_type
 from aie.ir import InsertionPoint
 from aie.ir._graph import as_value
 from aie.utils.trace.events import (
+    MODULES,
     BasePortEvent,
     CoreEvent,
     MemTileEvent,
@@ -23,6 +24,7 @@ from aie.utils.trace.events import (
     PortEvent,
 )
 from tilewright.target import Direction, TileWriter
+from tilewright.target.events import events as event_numbers
 
 _SLOTS = 8
 _UNIT_NAMES = ("core", "mem", "shim", "memtile")
@@ -109,6 +111,29 @@ def _enclosing(name: str) -> Any:
     return find_parent_of_type(lambda op: op.name == name)
 
 
+def spell_out_events(tiles_to_trace: Sequence[Any], **options: Any) -> None:
+    """Writes each unit's choice of events in the sequence, as the compiler will again.
+
+    The oldest trace parser looks for these writes in the design's source.
+    """
+    device = TargetModel(_enclosing("aie.device").device).tables
+    chosen = [
+        options.get(f"{name}_events") for name in ("coretile", "coremem", "shimtile", "memtile")
+    ]
+    for tile, unit in _units(tiles_to_trace, chosen[PacketType.MEM] is not None):
+        if tile.owner.col is None or tile.owner.row is None:
+            continue
+        writer = TileWriter(device, (int(tile.owner.col), int(tile.owner.row)))
+        events = _DEFAULT_EVENTS[unit] if (given := chosen[unit]) is None else given
+        known = event_numbers(device.arch, MODULES[unit])
+        numbers = [known.get(_trace.event_name(event), 0) for event in events]
+        for register in range(2):
+            slots = enumerate(numbers[4 * register : 4 * register + 4], 4 * register)
+            fields = {f"Trace_Event{slot}": number for slot, number in slots}
+            write = writer.write(f"Trace_Event{register}", MODULES[unit], **fields)
+            aiex.npu_write32(write.address, write.value)
+
+
 def start_trace(
     trace_size: int = 8192,
     reuse_output_buffer: bool | int = False,
@@ -146,6 +171,7 @@ def configure_packet_tracing_aie2(
     broadcasts = options.get("start_broadcast_num", 15), options.get("stop_broadcast_num", 14)
     with InsertionPoint(_enclosing("aie.runtime_sequence")):
         configure_trace(tiles_to_trace, *broadcasts, **events)
+    spell_out_events(tiles_to_trace, **events)
     start_trace(trace_size, egress_shim_col=shim.col, ddr_id=-1 if trace_offset else ddr_id)
 
 
