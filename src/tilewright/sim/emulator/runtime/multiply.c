@@ -126,11 +126,24 @@ typedef u64 wrapping_sums __attribute__((vector_size(32), aligned(4)));
 #define ADD_TERMS(type)                                                                            \
   for (u32 i = 0; i < 4; i++) {                                                                    \
     type sum = {0};                                                                                \
-    ADD_TERM(of_product, ((const type *)f.narrow)[i]);                                             \
-    ADD_TERM(of_first, ((const type *)first)[i] << shift);                                         \
-    ADD_TERM(of_second, ((const type *)second)[i]);                                                \
+    ADD_TERM(of.product, ((const type *)f->narrow)[i]);                                            \
+    ADD_TERM(of.first, ((const type *)first)[i] << shift);                                         \
+    ADD_TERM(of.second, ((const type *)second)[i]);                                                \
     ((type *)out)[i] = sum;                                                                        \
   }
+
+typedef struct weights {
+  int product, first, second;
+} weights;
+
+INLINE void add_terms(u8 *out, const factors *f, const u8 *first, const u8 *second, weights of,
+                      u32 shift, u32 width) {
+  if (width == ACC32) {
+    ADD_TERMS(narrow_sums);
+  } else {
+    ADD_TERMS(wrapping_sums);
+  }
+}
 
 STEP(accumulate) {
   WEIGHTS;
@@ -138,13 +151,9 @@ STEP(accumulate) {
   u32 shift = setting & SHIFT_FIRST ? 16 : 0, width = setting >> 1 & 3;
   if (width > ACC64 || (of_product && !multiply(&f, AT(4), AT(5), setting)))
     return refuse(m, s, FAULT_MODE, setting);
-  u8 *out = AT(0);
-  const u8 *first = AT(2), *second = AT(3);
-  if (width == ACC32) {
-    ADD_TERMS(narrow_sums);
-  } else {
-    ADD_TERMS(wrapping_sums);
-  }
+  if (of_product == 1 && of_first == 1 && !of_second && !shift) /* Most are, and this is quicker. */
+    add_terms(AT(0), &f, AT(2), NULL, (weights){1, 1, 0}, 0, width);
+  else add_terms(AT(0), &f, AT(2), AT(3), (weights){of_product, of_first, of_second}, shift, width);
 }
 
 /* The floating-point unit takes and gives no subnormal numbers. */
