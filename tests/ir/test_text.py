@@ -135,3 +135,14 @@ def test_damaged_text_gives_an_error_with_a_line_and_never_a_traceback():
             assert failure.diagnostic.location.line
             refused += 1
     assert refused > 100
+
+
+def test_a_name_in_front_of_a_buffer_or_lock_is_its_symbol():
+    text = """aie.device(npu2) {
+      %t = aie.tile(0, 2)
+      aie.buffer @rows(%t) : memref<4xi32>
+      aie.lock @full(%t, 3)
+    }"""
+    printed = ir.print_module(ir.parse_module(text, "named.mlir"))
+    assert 'aie.buffer(%tile_0_2) {sym_name = "rows"}' in printed
+    assert 'aie.lock(%tile_0_2, 3) {sym_name = "full"}' in printed

@@ -205,7 +205,19 @@ def parse_contents(parser: Parser, type_: Attribute) -> Attribute | None:
     return parser.parse_dense_int_or_fp_elements_attr(TensorType(type_.element_type, type_.shape))
 
 
-class BufferOp(OnTile):
+class _Named(OnTile):
+    """Later versions of mlir-aie write its name in front, as in `aie.lock @full(%tile)`."""
+
+    @classmethod
+    def parse_symbol(cls, parser: Parser, parsed: Parsed) -> None:
+        if name := parser.parse_optional_symbol_name():
+            parsed.properties["sym_name"] = name
+
+    def print_symbol(self, printer: Printer) -> None:
+        """The name is printed among the attributes."""
+
+
+class BufferOp(_Named):
     """A piece of a tile's memory."""
 
     name = "aie.buffer"
@@ -215,7 +227,7 @@ class BufferOp(OnTile):
     initial_value: DenseIntOrFPElementsAttr | None = attribute(ELEMENTS, default=None)
     mem_bank: int | None = attribute(I32, default=None)
     aligned: bool = attribute(BOOL, default=True)
-    syntax = "($tile)$attrs : $result:type $contents()"
+    syntax = "$symbol()($tile)$attrs : $result:type $contents()"
     contents_keys = ("initial_value",)
 
     @classmethod
@@ -244,7 +256,7 @@ class ExternalBufferOp(Op):
         return self.sym_name
 
 
-class LockOp(OnTile):
+class LockOp(_Named):
     """A semaphore of a tile."""
 
     name = "aie.lock"
@@ -252,7 +264,7 @@ class LockOp(OnTile):
     init: int | None = attribute(I32, default=None)
     sym_name: str | None = attribute(STRING, default=None)
     result: OpResult = result(index)
-    syntax = "($tile[[, $lockID]])$attrs"
+    syntax = "$symbol()($tile[[, $lockID]])$attrs"
 
 
 class UseLockOp(Op):
