@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -211,8 +212,9 @@ def _executable(segments: dict[int, bytes], arch: str) -> ObjectFile:
 def _cores(
     commands: Iterable[transaction.Op], arch: str | None, design: DesignMap | None, of: str = ""
 ) -> Iterator[Program]:
-    if design is not None:
-        arch = arch or device_named(design.device).arch.name.lower()
+    if design is not None and not arch:
+        with contextlib.suppress(ValueError):  # A damaged map may name any device.
+            arch = device_named(design.device).arch.name.lower()
     found: dict[Tile, Program] = {}
     for tile, words in sorted(_written(commands).items()):
         segments = _runs(words, PROGRAM_MEMORY, _LIMITS.program_size)
