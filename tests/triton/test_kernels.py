@@ -7,7 +7,10 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tilewright.triton as npu
+from tilewright import ir
 from tilewright.diagnostics import DesignError, InputError
+from tilewright.ir.builder import descendants
+from tilewright.ir.dialects import aie
 
 tl = pytest.importorskip("triton.language", reason="needs the triton extra")
 triton = pytest.importorskip("triton")
@@ -31,6 +34,8 @@ def test_a_ragged_end_is_computed_and_nothing_beyond(monkeypatch, device, name, 
     monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
     assert kernels.wrong_elements(name, dtype, 2001) == 0
     assert f"aie.device({device})" in str(npu.last_design())
+    (sequence,) = descendants(ir.parse_module(npu.last_design().mlir), aie.RuntimeSequenceOp)
+    assert ir.location_of(sequence).file == kernels.__file__
 
 
 def test_softmax_walks_rows_of_odd_length():

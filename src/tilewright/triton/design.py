@@ -164,7 +164,7 @@ def _sequence(plan: Plan) -> Iterator[str]:
             queues[channel].append(f"      aiex.dma_await_task({task}){_loc(transfer.op)}")
     for queue in queues.values():
         yield from queue
-    yield "    }"
+    yield f"    }}{_loc(plan.program.kernel.function)}"
 
 
 def _task(plan: Plan, task: str, channel: str, buffer: str, transfer: Transfer) -> str:
