@@ -15,7 +15,7 @@ from xdsl.ir import Attribute
 from tilewright import ir
 from tilewright.compiler import debug
 from tilewright.compiler.options import Options
-from tilewright.diagnostics import DesignError, Diagnostic, InputError
+from tilewright.diagnostics import DesignError, Diagnostic, InputError, Location
 from tilewright.files import read_bytes
 from tilewright.formats import control_elf, debug_map, elf32
 from tilewright.formats.extras import Extras
@@ -70,11 +70,12 @@ def collecting_seldom() -> Iterator[None]:
 
 
 def _encoded(sequence: aie.RuntimeSequenceOp, fold_window: bool) -> _Stream:
-    lines = []
+    lines: list[Location | None] = []
+    distinct: dict[Location | None, Location | None] = {}
 
     def instructions() -> Iterator[Instruction]:
         for instruction, _, location in instructions_of(sequence, fold_window=fold_window):
-            lines.append(location)
+            lines.append(distinct.setdefault(location, location))
             yield instruction
 
     stream = Transaction.for_device(aie.target_of(sequence), instructions()).to_bytes()

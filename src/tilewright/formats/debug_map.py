@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+import sys
 import types
 import typing
 from dataclasses import dataclass
@@ -200,11 +201,15 @@ def _build(wanted: Any, value: Any) -> Any:
     """Turns what JSON gave into the annotated type, or raises `TypeError`."""
     if wanted in (int, str) and type(value) is wanted:
         return value
+    # A long sequence has hundreds of thousands of these two, so they come before the general case.
+    if wanted is Location and isinstance(value, list):
+        if list(map(type, value)) == [str, int, int]:
+            return Location(sys.intern(value[0]), value[1], value[2])
+    if wanted == tuple[int, ...] and isinstance(value, list) and set(map(type, value)) <= {int}:
+        return tuple(value)
     parts = typing.get_args(wanted)
     if isinstance(wanted, types.UnionType):
         return None if value is None else _build(parts[0], value)
-    if wanted is Location:
-        return Location(*_build(tuple[str, int, int], value))
     if isinstance(value, list) and typing.get_origin(wanted) is tuple:
         kinds = [parts[0]] * len(value) if parts[-1] is ... else parts
         return tuple(_build(kind, item) for kind, item in zip(kinds, value, strict=True))

@@ -136,11 +136,12 @@ def _arguments(
     inputs: Mapping[int, NDArray[np.generic]],
 ) -> list[NDArray[np.generic]]:
     """Shapes come from the debug map, or else from how far the transfers reach."""
-    maps = design.image.extras.debug_map
-    if isinstance(design.code, ControlElf):
-        maps += design.code.extras.debug_map
+    holders = (
+        part for part in (design.code, design.image) if isinstance(part, ControlElf | Xclbin)
+    )
+    maps = (each for holder in holders for each in holder.extras.debug_map.sequences)
     running = digest(sequence.instructions)
-    declared = next((s.arguments for s in maps.sequences if s.digest == running), ())
+    declared = next((each.arguments for each in maps if each.digest == running), ())
     sizes = argument_sizes(stream, folded=isinstance(design.code, bytes))
     count = max(len(declared), max(sizes, default=-1) + 1)
     if count > driver.MOST_ARGUMENTS:
