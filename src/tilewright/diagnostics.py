@@ -14,6 +14,7 @@ Severity = Literal["error", "warning", "remark"]
 _SOURCE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _OUR_FOLDERS = tuple(os.path.join(_SOURCE_ROOT, name, "") for name in ("aie", "tilewright"))
 _PLUMBING_MODULES = ("contextlib", "functools", "xdsl.")
+_COMMAND_MODULE = "tilewright.entry"
 _LONGEST_QUOTE = 160
 
 
@@ -38,6 +39,8 @@ def caller_location() -> Location | None:
     while frame is not None:
         file = frame.f_code.co_filename
         module = frame.f_globals.get("__name__") or ""
+        if module == _COMMAND_MODULE:
+            return None  # Further out there is only the script that launched the command.
         generated = file == "<string>" and module.startswith(("aie.", "tilewright."))
         if not (generated or file.startswith(_OUR_FOLDERS) or module.startswith(_PLUMBING_MODULES)):
             return Location(file, frame.f_lineno)

@@ -2,6 +2,7 @@ import json
 import random
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from tests.support.compiler import ADD_ONE, design, fifo, run_checked, through, transfer, words
 from tilewright import cli
 from tilewright.cli import aie_opt, aie_translate, aiecc, txn2mlir
+from tilewright.diagnostics import caller_location
+from tilewright.entry import run_command
 from tilewright.formats.transaction import Transaction
 from tilewright.target import BlockWrite, Write
 from tilewright.testing.host import find_program
@@ -222,3 +225,8 @@ def test_designs_with_altered_numbers_compile_or_are_refused_without_a_traceback
         Path("x.mlir").write_text(numbers_altered(ADD_ONE, chance))
         statuses.add(aiecc.main(["-n", "--get-npu-insts", "x.mlir"]))
     assert statuses == {0, 1}
+
+
+def test_whatever_launched_a_command_is_not_the_users_line():
+    assert caller_location().file == __file__
+    assert run_command(partial(next, iter(caller_location, "never")), []) is None

@@ -92,6 +92,7 @@ class Context:
     ) -> None:
         self._instruction_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
         self.npu, self.image, self.locate = npu, image, locate
+        self._made_at = locate()
         self.settings = Settings.from_environment()
         self.reporter = misuse.Reporter(self.settings)
         self._array: Array | None = None
@@ -115,7 +116,7 @@ class Context:
         if getattr(self, "_array", None) and not sys.is_finalizing():
             self._discard_array()
             if self._instruction_buffers:
-                self.reporter.warn_late(misuse.lifetime(self.locate()))
+                self.reporter.warn_late(misuse.lifetime(self.locate() or self._made_at))
 
     def _discard_array(self) -> None:
         if self._array:
