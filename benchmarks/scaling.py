@@ -124,11 +124,10 @@ def core_ops(count: int) -> int:
 
 
 def data(megabytes: int) -> int:
-    """The host and the device each have a view of both buffers."""
     a = iron.ones(megabytes << 18, dtype=np.int32)
     pipeline(a, b := iron.zeros_like(a), total=a.numel(), words=1024, cores=1, staged=True)
     assert b.numpy().min() == b.numpy().max() == 2
-    return 4 * megabytes << 20
+    return 2 * megabytes << 20
 
 
 def calls(count: int) -> int:

@@ -59,7 +59,7 @@ class Host:
 def test_a_device_has_only_so_many_contexts(family, limit, monkeypatch):
     from tilewright.xrt import driver
 
-    monkeypatch.setattr(driver, "open_npu", lambda index, npu=driver.Npu(family): npu)  # noqa: B008
+    monkeypatch.setattr(driver, "open_npu", lambda index, npu=driver.Npu(family): npu)
     contexts = [open_context(copier()) for _ in range(limit)]
     with pytest.raises(RuntimeError, match=f"allows {limit}"):
         open_context(copier())
@@ -79,6 +79,20 @@ def test_the_device_sees_an_input_only_after_a_sync():
     assert np.array_equal(contents(b, np.int32), ramp(16))
     a.sync(TO_DEVICE)
     assert host.run(a, b) == [] and set(contents(b, np.int32)) == {9}
+
+
+def test_a_buffer_too_large_to_keep_twice_still_tells_of_a_missing_sync():
+    host = Host(copier())
+    a, b = (pyxrt.bo(host.device, 170 << 20, pyxrt.bo.host_only, 0) for _ in range(2))
+    words = np.frombuffer(a.map(), np.int32)
+    assert host.run(a, b) == []
+    words[:16] = 9
+    assert [finding.kind for finding in host.run(a, b)] == ["stale-host-buffer"]
+    a.sync(TO_DEVICE, 64, 0)
+    assert host.run(a, b) == []
+    b.sync(FROM_DEVICE)
+    assert set(b.read(64, 0).view(np.int32)) == {9}
+    assert host.run(b, a) == []
 
 
 def test_the_host_sees_an_output_only_after_a_sync():

@@ -67,6 +67,10 @@ class AddressSpace:
             self._live.add(allocation)
         return allocation
 
+    def taken(self) -> int:
+        with self._lock:
+            return sum(allocation.size for allocation in self._live)
+
     def find(self, address: int) -> Allocation | None:
         with self._lock:
             return next((a for a in self._live if 0 <= address - a.address < a.size), None)

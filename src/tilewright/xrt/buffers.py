@@ -1,8 +1,12 @@
-"""Host buffers. The host and the device each have a view, and only a sync carries data across."""
+"""Host buffers. The host and the device each have a view, and only a sync carries data across.
+
+Beyond a budget, the two views of a large buffer are one, and checksums tell of a missing sync.
+"""
 
 from __future__ import annotations
 
 import weakref
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -10,6 +14,10 @@ from tilewright.formats.transaction import HOST_WINDOW
 from tilewright.sim import native
 from tilewright.sim.memory import AddressSpace, Allocation, HostRange, Pages
 from tilewright.sim.protocol import USE_READ, USE_WRITTEN
+
+_DOUBLED_BYTES = 160 << 20
+_LARGE = 4 << 20
+_CHUNK = 1 << 20
 
 
 class DriverError(RuntimeError):
@@ -31,6 +39,15 @@ class _Views:
     device: Allocation
     unread: set[tuple[int, int]] = field(default_factory=set)  # written by runs since a sync
     fate: Fate = field(default_factory=Fate)
+    synced: dict[int, int] = field(default_factory=dict)  # for one view: each chunk's checksum
+
+    def checksum(self, start: int) -> int:
+        return zlib.crc32(self.host.view[start : start + _CHUNK])
+
+    def has_changed(self, start: int) -> bool:
+        if start not in self.synced:
+            self.synced[start] = zlib.crc32(bytes(min(_CHUNK, self.device.size - start)))
+        return self.checksum(start) != self.synced[start]
 
 
 class Buffer:
@@ -46,8 +63,10 @@ class Buffer:
     def allocate(space: AddressSpace, size: int, host: Pages | None = None) -> Buffer:
         if size <= 0:
             raise DriverError(f"a buffer cannot have {size} bytes")
+        is_single = size >= _LARGE and space.taken() + size > _DOUBLED_BYTES
         try:
-            return Buffer(_Views(host or Pages(size), space.allocate(size)), 0, size)
+            device = space.allocate(size)
+            return Buffer(_Views(host or (device if is_single else Pages(size)), device), 0, size)
         except (OSError, OverflowError):
             raise DriverError(f"there is not enough memory for a buffer of {size} bytes") from None
 
@@ -70,11 +89,15 @@ class Buffer:
         views, start = self._views, self._offset + offset
         end = start + size
         views.fate.collected |= views.fate.written and not to_device
-        if to_device:
+        is_single = views.host is views.device
+        if is_single and (to_device or self._unread(start, end)):
+            chunks = range(start - start % _CHUNK, end, _CHUNK)
+            views.synced.update((chunk, views.checksum(chunk)) for chunk in chunks)
+        elif to_device:
             views.device.view[start:end] = views.host.view[start:end]
         for first, last in self._unread(start, end):
             low, high = max(first, start), min(last, end)
-            if not to_device:
+            if not (to_device or is_single):
                 views.host.view[low:high] = views.device.view[low:high]
             views.unread.remove((first, last))
             views.unread.update(s for s in ((first, low), (high, last)) if s[0] < s[1])
@@ -104,6 +127,11 @@ class Buffer:
         """Whether the host has written here since the last sync."""
         if self.has_unread(self.size, 0):
             return False
+        if self._views.host is self._views.device:
+            # A chunk that is shared with another part says nothing about this one.
+            start, end = self._offset + -self._offset % _CHUNK, self._offset + self.size
+            end -= end % _CHUNK if end < self._views.device.size else 0
+            return any(map(self._views.has_changed, range(start, end, _CHUNK)))
         host, device = self._views.host.pointer, self._views.device.pointer
         return bool(
             native.library().tw_differ(host + self._offset, device + self._offset, self.size)

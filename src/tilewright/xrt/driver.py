@@ -179,7 +179,8 @@ class Kernel:
         self.packets: Buffer | None = None
         if self.sequence and (packets := self.sequence.control_packets):
             self.packets = context.npu.allocate(len(packets))
-            self.packets.host[:] = self.packets.device[:] = packets
+            self.packets.host[:] = packets
+            self.packets.sync(True, len(packets), 0)
 
     def memory_group(self, argument: int) -> int:
         """Instructions lie in bank 1, and all other buffers in bank 0."""

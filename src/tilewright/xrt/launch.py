@@ -125,7 +125,8 @@ def filled_buffer(npu: driver.Npu, content: bytes | NDArray[np.generic]) -> Buff
     octets = octets.reshape(-1).view(np.uint8)
     buffer = npu.allocate(max(octets.size, 1))
     if octets.any():  # Pages of zeros take no memory until they are written.
-        buffer.host[: octets.size] = buffer.device[: octets.size] = octets.data
+        buffer.host[: octets.size] = octets.data
+        buffer.sync(True, octets.size, 0)
     return buffer
 
 

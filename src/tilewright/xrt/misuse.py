@@ -51,7 +51,7 @@ def _stale(message: str, location: Location | None, advice: str) -> Diagnostic:
 
 
 def unsent(what: str, location: Location | None) -> Diagnostic:
-    message = f"the host changed {what} after its last sync, so the device read the old contents"
+    message = f"the host changed {what} after its last sync, so a device reads the old contents"
     return _stale(message, location, "sync the buffer to the device after writing to it")
 
 
