@@ -59,7 +59,8 @@ class Host:
 def test_a_device_has_only_so_many_contexts(family, limit, monkeypatch):
     from tilewright.xrt import driver
 
-    monkeypatch.setattr(driver, "open_npu", lambda index, npu=driver.Npu(family): npu)
+    npu = driver.Npu(family)
+    monkeypatch.setattr(driver, "open_npu", lambda index: npu)
     contexts = [open_context(copier()) for _ in range(limit)]
     with pytest.raises(RuntimeError, match=f"allows {limit}"):
         open_context(copier())
