@@ -20,7 +20,7 @@ DECLARED_BUFFER_BYTES = 4 << 30
 
 RECORDED_BLOCK = 50_000
 """The ops that Python puts into one block: many times what program memory holds."""
-RECORDED_SEQUENCE = 1_000_000
-"""The same for a runtime sequence: 250,000 transfers."""
+RECORDED_SEQUENCE = 500_000
+"""The same for a runtime sequence: 125,000 transfers that are each awaited and freed."""
 RECORDED_DESIGN = 500_000
 """The ops that Python puts into all blocks outside the sequences."""
