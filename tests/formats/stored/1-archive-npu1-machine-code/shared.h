@@ -1,0 +1,6 @@
+#define STEP 1000
+
+#ifdef __cplusplus
+extern "C"
+#endif
+int bias(int calls);

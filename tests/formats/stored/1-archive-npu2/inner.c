@@ -1,0 +1,3 @@
+#include "shared.h"
+
+int bias(int calls) { return STEP * calls + OFFSET; }
