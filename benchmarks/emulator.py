@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Measurement, best_of
-from tilewright.backends.native.link import link
+from tilewright.backends.native.link.linker import link
 from tilewright.formats.xclbin import Xclbin
 from tilewright.isa import assemble, instruction_set
+from tilewright.settings import Settings
 from tilewright.sim.array import Array, Job
 from tilewright.sim.emulator import Core
-from tilewright.sim.emulator.machine import Program
+from tilewright.sim.emulator.state import Program
 from tilewright.sim.memory import AddressSpace, HostRange
-from tilewright.sim.settings import Settings
 from tilewright.target import npu_with
 
 SIZE = 512

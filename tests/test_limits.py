@@ -48,7 +48,7 @@ CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60,) * 2)
-from tilewright.cli import aiecc
+from tilewright.installation import aiecc
 sys.exit(0 in [aiecc.main([path, "--get-npu-insts"]) for path in sys.argv[1:]])
 """
 

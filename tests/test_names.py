@@ -11,7 +11,7 @@ from aie.iron import ExternalFunction, In, Out
 from tests.support.compiler import ADD_ONE, run, words
 from tests.support.front import added_by, array, one_core
 from tilewright import InputError
-from tilewright.cli import aiecc
+from tilewright.installation import aiecc
 
 ODD = "$(touch made) `touch made`; \"x' %0 @y \\ \n é"
 OUTPUTS = [

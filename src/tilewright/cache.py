@@ -12,17 +12,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tilewright.diagnostics import InputError
+from tilewright.settings import cache_settings
 
 _LAYOUT = "tilewright-1"
-_DEFAULT_MEGABYTES = 2048
 _TIME_GRAIN, _LONGEST_BUILD = 150, 3600  # Seconds.
 _POINTED_AT = ("installation", "cmake", "xrt")  # Shells and build folders keep paths into these.
 
 
 def cache_home() -> Path:
     """The folder that holds every entry. It may share `NPU_CACHE_HOME` with other tools."""
-    if home := os.environ.get("NPU_CACHE_HOME"):
-        return Path(home).absolute() / _LAYOUT
+    if home := cache_settings().home:
+        return home / _LAYOUT
     import platformdirs
 
     return platformdirs.user_cache_path("tilewright", appauthor=False) / _LAYOUT
@@ -52,10 +52,7 @@ def find_entry(kind: str, key: str) -> Path | None:
 
 
 def size_limit() -> int:
-    megabytes = os.environ.get("TILEWRIGHT_CACHE_MB") or str(_DEFAULT_MEGABYTES)
-    if not megabytes.isdigit():
-        raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
-    return int(megabytes) << 20
+    return cache_settings().megabytes << 20
 
 
 def bytes_in(folder: Path) -> int:
@@ -114,13 +111,6 @@ def _trim_now_and_then() -> None:
         trim(limit)
 
 
-def _announce(what: str | None) -> None:
-    """Logs and piped output stay the same from run to run, unless progress is asked for."""
-    wanted = os.environ.get("TILEWRIGHT_PROGRESS")
-    if what and sys.stderr and (wanted != "0" if wanted else sys.stderr.isatty()):
-        sys.stderr.write(f"tilewright: first use: compiling {what} ...\n")
-
-
 def ensure_entry(
     kind: str, key: str, build: Callable[[Path], object], *, set_up: str | None = None
 ) -> Path:
@@ -143,7 +133,8 @@ def ensure_entry(
             help="set NPU_CACHE_HOME to a folder that you can write to",
         ) from None
     staged = folder.with_name(f"{key}.partial")
-    _announce(set_up)
+    if set_up and cache_settings().progress:
+        sys.stderr.write(f"tilewright: first use: compiling {set_up} ...\n")
     with FileLock(folder.with_name(f"{key}.lock")):
         if not folder.is_dir():
             shutil.rmtree(staged, ignore_errors=True)

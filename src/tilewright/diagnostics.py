@@ -33,6 +33,11 @@ class Location(NamedTuple):
         return linecache.getline(self.file, self.line).rstrip().lstrip("\ufeff")
 
 
+def remember_source(name: str, text: str) -> None:
+    """Lets messages quote source that is in no file."""
+    linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
+
+
 def caller_location() -> Location | None:
     """The innermost line on the Python stack that belongs to the user rather than to us."""
     frame: FrameType | None = sys._getframe(1)

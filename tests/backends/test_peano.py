@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
-from tilewright import hostcode, ir
+from tilewright import ir
 from tilewright.backends import compile_cores
 from tilewright.backends.peano import core_ir
 from tilewright.diagnostics import DesignError, InputError
-from tilewright.hostcode import toolchain
 from tilewright.ir.builder import descendants
 from tilewright.ir.dialects import aie
+from tilewright.kernels import toolchain
+from tilewright.kernels.sources import gather
 
 DESIGN = """
 aie.device(npu1) {
@@ -63,7 +64,7 @@ def calls(tmp_path, monkeypatch):
 
 
 def compile_with_peano(device):
-    kernel = hostcode.gather(text="// the kernel", arch="aie2", symbol_prefix="p")
+    kernel = gather(text="// the kernel", arch="aie2", symbol_prefix="p")
     return compile_cores(device, backend="peano", objects={"k.o": kernel.to_bytes()})
 
 

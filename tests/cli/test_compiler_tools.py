@@ -10,12 +10,13 @@ import pytest
 
 from tests.support.compiler import ADD_ONE, design, fifo, run_checked, through, transfer, words
 from tilewright import cli
-from tilewright.cli import aie_opt, aie_translate, aiecc, txn2mlir
+from tilewright.cli import aie_opt, aie_translate, txn2mlir
 from tilewright.diagnostics import caller_location
 from tilewright.entry import run_command
 from tilewright.formats.transaction import Transaction
+from tilewright.installation import aiecc
+from tilewright.installation.host import find_program
 from tilewright.target import BlockWrite, Write
-from tilewright.testing.host import find_program
 from tilewright.xrt.launch import read_design
 
 LOWER_SEQUENCE = [

@@ -5,12 +5,12 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from tests.support.isa import SAMPLE, archive_of, mutated
-from tilewright.backends.native.link import link
+from tilewright.backends.native.link.linker import link
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ElfSymbol, ObjectFile, Section
+from tilewright.inspection.machine_code import programs
 from tilewright.isa import assemble, listing
-from tilewright.report.cores import programs
 
 OBJECT = assemble(SAMPLE)
 DATA = range(0x72000, 0x80000)

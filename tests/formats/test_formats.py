@@ -27,7 +27,7 @@ from tilewright.formats.debug_map import BufferInfo, DebugMap, DesignMap, Sequen
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import read_pdi, write_pdi
 from tilewright.formats.xclbin import Kernel, Xclbin, read_sections
-from tilewright.report.explain import explain
+from tilewright.inspection.explain import explain
 from tilewright.target import BlockWrite, MaskWrite, Write, device_named
 
 DEVICE = device_named("npu2_2col")

@@ -8,12 +8,13 @@ import sys
 
 import pytest
 
+from tilewright import cache
 from tilewright.cli import main
 from tilewright.fuzz import campaign, compilers, trial
 from tilewright.fuzz.cases import unit
 from tilewright.fuzz.kernels import generate
-from tilewright.hostcode import toolchain
 from tilewright.isa import Instruction, instruction_set
+from tilewright.kernels import toolchain
 
 
 def test_native_code_agrees_with_the_host():
@@ -40,7 +41,11 @@ def test_kernels_have_no_undefined_behaviour(tmp_path):
     cases = [generate(seed, floats=False) for seed in range(100)]
     (tmp_path / "cases.c").write_text(unit(cases, [f"k{seed}_" for seed in range(100)]))
     flags = ["-O0", "-w", "-fsanitize=undefined", "-fsanitize-trap=undefined"]
-    library = toolchain.shared_library([tmp_path / "cases.c"], flags=flags)
+    library = toolchain.shared_library(
+        cache.content_key((tmp_path / "cases.c").read_bytes(), *flags),
+        lambda _: tmp_path / "cases.c",
+        flags,
+    )
     script = "import sys, tests.fuzz.test_fuzz as t; t.run_sanitized(sys.argv[1])"
     subprocess.run([sys.executable, "-c", script, library], check=True, timeout=100)
 

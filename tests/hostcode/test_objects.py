@@ -8,8 +8,13 @@ import pytest
 from tests.support.core import Bench, kernel_of, run_clean
 from tilewright import hostcode
 from tilewright.diagnostics import DesignError, InputError
-from tilewright.hostcode import toolchain, tools
+from tilewright.hostcode.assembly import RUNTIME_DIR
 from tilewright.hostcode.image import Image, Pool, Range
+from tilewright.hostcode.units import compile_unit, inlinable_ir
+from tilewright.installation import core_tools
+from tilewright.kernels import toolchain
+from tilewright.kernels.objects import KernelObject, read_objects
+from tilewright.kernels.sources import gather
 
 TARGET = "--target=aie2p-none-unknown-elf"
 
@@ -37,20 +42,20 @@ def result_of(kernel, symbol, *arguments):
 
 def test_an_object_runs_after_its_sources_and_the_cache_are_gone(project, tmp_path):
     assert (
-        tools.main(
+        core_tools.main(
             "clang++", [TARGET, "-O2", "-I", "inc", "-DEXTRA=2", "-c", "k.cc", "-o", "../k.o"]
         )
         == 0
     )
     shutil.rmtree(project / "inc")
-    (kernel,) = hostcode.read_objects(tmp_path / "k.o")
-    shutil.rmtree(hostcode.frontend.compile_unit(kernel).ir_file.parent)
+    (kernel,) = read_objects(tmp_path / "k.o")
+    shutil.rmtree(compile_unit(kernel).ir_file.parent)
     assert result_of(kernel, "f") == 42
 
 
 def test_the_digest_covers_headers_flags_and_architecture(project):
     def digest(arch="aie2", extra=1):
-        return hostcode.gather("k.cc", arch=arch, flags=["-Iinc", f"-DEXTRA={extra}"]).digest
+        return gather("k.cc", arch=arch, flags=["-Iinc", f"-DEXTRA={extra}"]).digest
 
     digests = [digest(), digest("aie2p"), digest(extra=2)]
     assert digest() == digests[0]
@@ -60,24 +65,28 @@ def test_the_digest_covers_headers_flags_and_architecture(project):
 
 def test_objects_can_be_renamed_and_archived(project, capsys):
     assert (
-        tools.main("xchesscc_wrapper", ["AIE2P", "+w", "work", "-Iinc", "-DEXTRA=3", "-c", "k.cc"])
+        core_tools.main(
+            "xchesscc_wrapper", ["AIE2P", "+w", "work", "-Iinc", "-DEXTRA=3", "-c", "k.cc"]
+        )
         == 0
     )
     assert (
-        tools.main("llvm-objcopy", ["--redefine-sym", "f=g", "k.o", "a_rather_long_member_name.o"])
+        core_tools.main(
+            "llvm-objcopy", ["--redefine-sym", "f=g", "k.o", "a_rather_long_member_name.o"]
+        )
         == 0
     )
-    assert tools.main("llvm-ar", ["rcs", "both.a", "k.o", "a_rather_long_member_name.o"]) == 0
-    assert tools.main("llvm-nm", ["both.a"]) == 0
+    assert core_tools.main("llvm-ar", ["rcs", "both.a", "k.o", "a_rather_long_member_name.o"]) == 0
+    assert core_tools.main("llvm-nm", ["both.a"]) == 0
     assert capsys.readouterr().out.split()[2::3] == ["f", "g"]
-    assert result_of(hostcode.read_objects("both.a")[1], "g") == 43
+    assert result_of(read_objects("both.a")[1], "g") == 43
 
 
 def test_a_compile_error_stands_at_the_users_line_even_inside_a_template(project, capsys):
     (project / "bad.cc").write_text(
         "#include <aie_api/aie.hpp>\nvoid f(int *p) {\n  aie::load_v<16>(p).extract<32>(0);\n}\n"
     )
-    assert tools.main("clang", [TARGET, "-c", "bad.cc"]) == 1
+    assert core_tools.main("clang", [TARGET, "-c", "bad.cc"]) == 1
     message = capsys.readouterr().err
     assert message.startswith(f"{project / 'bad.cc'}:3:")
     assert "more elements" in message
@@ -94,22 +103,22 @@ def test_a_compile_error_stands_at_the_users_line_even_inside_a_template(project
     ],
 )
 def test_wrong_usage_of_the_compiler_says_why(project, capsys, arguments, complaint):
-    assert tools.main("clang++", arguments) == 2
+    assert core_tools.main("clang++", arguments) == 2
     assert complaint in capsys.readouterr().err
 
 
 def test_damaged_objects_and_images_are_refused():
-    data = hostcode.gather(text="int x;", arch="aie2").to_bytes()
+    data = gather(text="int x;", arch="aie2").to_bytes()
     image = Image("ab" * 16, "aie2p", 2048, (1, 2), (Range(0x70400, 64, 0, 1),), (Pool(48, 49, 2),))
     assert Image.parse(image.to_bytes() + bytes(64)) == image
-    for parse, whole in ((hostcode.KernelObject.from_bytes, data), (Image.parse, image.to_bytes())):
+    for parse, whole in ((KernelObject.from_bytes, data), (Image.parse, image.to_bytes())):
         for length in range(len(whole) - 1):
             with pytest.raises(InputError):
                 parse(whole[:length])
     with pytest.raises(InputError, match="version 9"):
-        hostcode.KernelObject.from_bytes(data.replace(b'"version": 1', b'"version": 9'))
+        KernelObject.from_bytes(data.replace(b'"version": 1', b'"version": 9'))
     with pytest.raises(InputError, match="machine code"):
-        hostcode.KernelObject.from_bytes(b"\x7fELF")
+        KernelObject.from_bytes(b"\x7fELF")
     with pytest.raises(DesignError, match="not beside it or in the cache"):
         hostcode.Loader().entry(0, image.to_bytes(), {})
 
@@ -172,9 +181,9 @@ def test_kernels_reach_locks_streams_cascade_and_registers(machine):
     ("bitcode", "mark"), [(False, b"define linkonce_odr"), (True, b"BC\xc0\xde")]
 )
 def test_an_object_survives_inside_llvm_ir(machine, bitcode, mark):
-    data = machine.to_llvm("facts", bitcode=bitcode)
+    data = inlinable_ir(machine, "facts", bitcode)
     assert mark in data
-    assert hostcode.KernelObject.from_bytes(data) == machine
+    assert KernelObject.from_bytes(data) == machine
 
 
 def test_a_kernel_that_includes_nothing_may_reuse_the_librarys_names():
@@ -193,5 +202,5 @@ def test_a_kernel_may_be_c():
 @pytest.mark.parametrize(("machine", "cpu"), [("x86_64", "x86-64-v2"), ("aarch64", "armv8-a")])
 def test_the_runtime_compiles_for_other_computers(tmp_path, system, machine, cpu):
     host = toolchain.Host(system, machine, cpu)
-    toolchain.compile_c(toolchain.RUNTIME_DIR / "services.c", tmp_path / "services.o", host)
+    toolchain.compile_c(RUNTIME_DIR / "services.c", tmp_path / "services.o", host)
     assert b"tw_enter" in (tmp_path / "services.o").read_bytes()

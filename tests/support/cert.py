@@ -3,8 +3,8 @@
 from tests.support.compiler import design, lowered
 from tilewright import DesignError
 from tilewright.passes.cert.encode import control_code_of
-from tilewright.sim.job_buses import IdealBus
-from tilewright.sim.jobs import run_control_code
+from tilewright.sim.control_code.buses import IdealBus
+from tilewright.sim.control_code.jobs import run_control_code
 
 
 def job(number, *steps):

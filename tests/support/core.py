@@ -9,6 +9,8 @@ import numpy as np
 
 from tilewright import cache, hostcode
 from tilewright.hostcode.image import Image, Import, Program, Range
+from tilewright.hostcode.units import compile_unit
+from tilewright.kernels.sources import gather
 
 WINDOW = 0x10000
 OWN = 0x70000
@@ -177,7 +179,9 @@ class Bench:
 
 
 def kernel_of(text, arch="aie2p", **options):
-    return hostcode.compile_kernel(text=text, arch=arch, **options)
+    made = gather(text=text, arch=arch, **options)
+    compile_unit(made)
+    return made
 
 
 def run_kernel(kernel, symbol, *arguments, **options):

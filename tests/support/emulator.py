@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilewright.backends.native.link import link
+from tilewright.backends.native.link.linker import link
 from tilewright.isa import assemble, instruction_set
 from tilewright.sim.emulator import Core
 

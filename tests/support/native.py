@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tilewright.backends.native.link import link
-from tilewright.backends.native.objects import compile_object
-from tilewright.backends.native.units import with_runtime
-from tilewright.hostcode.sources import gather
+from tilewright.backends.native.link.linker import link
+from tilewright.backends.native.link.objects import compile_object
+from tilewright.backends.native.link.units import with_runtime
+from tilewright.kernels.sources import gather
 from tilewright.sim.emulator import Core
 
 VARIABLES = range(0x74000, 0x80000)

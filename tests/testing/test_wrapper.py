@@ -59,7 +59,7 @@ def test_output_arrives_while_the_command_runs():
 def test_only_a_real_device_is_locked(tmp_path, monkeypatch, simulated):
     lock = tmp_path / "lock"
     monkeypatch.setattr(wrapper, "_lock_path", lambda: lock)
-    monkeypatch.setattr(wrapper, "reason_to_simulate", lambda: "asked to" if simulated else None)
+    monkeypatch.setattr(wrapper, "reason_to_simulate", lambda _: "asked to" if simulated else None)
     status, _ = attempts(tmp_path, f"import filelock; filelock.FileLock({str(lock)!a}).acquire(0)")
     assert (status == 0) == simulated
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tilewright.hostcode import INCLUDE_DIR
+from tilewright.kernels.toolchain import INCLUDE_DIR
 
 
 def cxx_header_path() -> str:
@@ -14,7 +14,7 @@ def cxx_header_path() -> str:
 
 def root_path() -> str:
     """A folder laid out like an installation of MLIR-AIE."""
-    from tilewright.testing.installation import installation
+    from tilewright.installation.layout import installation
 
     return str(installation())
 
@@ -23,7 +23,7 @@ peano_install_dir = root_path
 
 
 def _program(name: str) -> str:
-    from tilewright.testing.installation import program_path
+    from tilewright.installation.layout import program_path
 
     return os.fspath(program_path(name))
 

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tilewright.backends.program import (
+from tilewright.backends.linking import (
     CoreProgram,
     ObjectFinder,
     Site,
@@ -14,9 +14,9 @@ from tilewright.backends.program import (
     linked_names,
 )
 from tilewright.diagnostics import InputError, TilewrightError
-from tilewright.hostcode.objects import is_machine_code
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
+from tilewright.kernels.objects import is_machine_code
 from tilewright.target import Tile
 
 __all__ = ["CoreProgram", "Site", "backend_for", "compile_cores", "size_stacks"]
@@ -44,7 +44,7 @@ def compile_cores(
         compiler = HostCompiler(device, finder)
         return {core.position: compiler.compile(core) for core in cores}
     if backend == "native":
-        from tilewright.backends.native.cores import NativeCompiler
+        from tilewright.backends.native.backend import NativeCompiler
 
         native = NativeCompiler(device, finder)
         return {core.position: native.compile(core) for core in cores}
@@ -79,7 +79,7 @@ def size_stacks(device: aie.DeviceOp, search_dirs: Sequence[Path] = ()) -> None:
 
     A core that does not compile is left alone, since its code may never be asked for.
     """
-    from tilewright.backends.native.cores import NativeCompiler
+    from tilewright.backends.native.backend import NativeCompiler
 
     compiler = NativeCompiler(device, ObjectFinder(search_dirs, {}, allow_missing=True))
     for core in device.body.ops:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, InputError, Location
 from tilewright.entry import run_command
 from tilewright.ir.expectations import mismatches
 from tilewright.passes import PASSES, Pass, option_defaults, pass_function
+from tilewright.settings import current_settings
 
 _SEPARATOR = "// -----"
 _FLAGS = {
@@ -97,7 +97,7 @@ def _optimize(argv: list[str]) -> int:
             outputs.append("")
             reported += failure.diagnostics
         if line.is_on("verify-diagnostics"):
-            lines_only = os.environ.get("TILEWRIGHT_DIAGNOSTICS") == "lines"
+            lines_only = current_settings().diagnostics == "lines"
             reported = list(mismatches(part, start, reported, lines_only=lines_only))
         for diagnostic in reported:
             print(diagnostic, file=sys.stderr)

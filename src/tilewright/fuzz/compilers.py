@@ -8,14 +8,14 @@ import tempfile
 from pathlib import Path
 from typing import Protocol
 
-from tilewright.backends.native import units
-from tilewright.backends.native.link import ProgramTooLargeError, link
+from tilewright.backends.native.link import units
+from tilewright.backends.native.link.linker import ProgramTooLargeError, link
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import Case, unit
-from tilewright.hostcode.objects import KernelObject
-from tilewright.hostcode.sources import gather
+from tilewright.kernels.objects import KernelObject
+from tilewright.kernels.sources import gather
 
 STATICS = range(0x78000, 0x80000)
 _PEANO_TARGET = "aie2-none-unknown-elf"

@@ -10,9 +10,9 @@ from tilewright import cache, hostcode
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.fuzz.cases import MEMORY_BYTES, ROUNDS, Case, unit
 from tilewright.hostcode.image import Image, Import, Program
-from tilewright.hostcode.sources import gather
+from tilewright.kernels.sources import gather
 from tilewright.sim.emulator.alone import SERVICES, Interface
-from tilewright.sim.emulator.machine import WINDOWS
+from tilewright.sim.emulator.state import WINDOWS
 
 #: The compilers fold constants to the nearest even bf16, so the core is set to round like that.
 ROUNDING = 12

@@ -8,7 +8,7 @@ import traceback
 from typing import NamedTuple
 
 from tilewright.backends.native.convention import BANKS, PRESERVED
-from tilewright.backends.native.link import ProgramTooLargeError
+from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.diagnostics import DesignError, TilewrightError
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import MEMORY_BYTES, Case

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tilewright.hostcode import llvm
 from tilewright.hostcode.assembly import plain_parameter, plain_result
 from tilewright.hostcode.image import Import
+from tilewright.llvmir import reader
 
 
 class Callee(NamedTuple):
@@ -32,7 +32,7 @@ class _Adapter:
         """Keeps the bits, as a register does."""
         if have == want:
             return value
-        have_bits, want_bits = llvm.type_bits(have), llvm.type_bits(want)
+        have_bits, want_bits = reader.type_bits(have), reader.type_bits(want)
         if not have_bits or not want_bits or "ptr" in (have, want):
             return "zeroinitializer"
         value = self.emit(f"bitcast {have} {value} to i{have_bits}")
@@ -53,7 +53,7 @@ class _Adapter:
                 scalars.append((f"%a{index}", type_))
         arguments, result_slot = [], None
         for parameter in callee.parameters:
-            want = llvm.type_in(parameter)
+            want = reader.type_in(parameter)
             if " sret(" in parameter:
                 result_slot = self.emit("alloca [32 x i64], align 64")
                 arguments.append(f"ptr sret(i8) {result_slot}")
@@ -63,7 +63,7 @@ class _Adapter:
                 value = self.convert(*scalars.pop(0), want) if scalars else "zeroinitializer"
                 arguments.append(f"{plain_parameter(parameter)} {value}")
         call = f"call {plain_result(callee.returns)} @{callee.name}({', '.join(arguments)})"
-        returned = llvm.type_in(callee.returns)
+        returned = reader.type_in(callee.returns)
         if returned != "void":
             return self.convert(self.emit(call), returned, declared.returns)
         self.lines.append(call)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import llvm
-from tilewright.hostcode.llvm import Function, Instruction
+from tilewright.llvmir import reader
+from tilewright.llvmir.reader import Function, Instruction
 
 _BF16 = r"(bfloat|<(\d+) x bfloat>)"
 _FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|nneg) )*"
@@ -15,7 +15,7 @@ _CONVERSION = re.compile(rf"(fptrunc|sitofp|uitofp) {_FLAGS}(.*) to {_BF16}$")
 _OPERATION = re.compile(rf"(fadd|fsub|fmul|fdiv|frem) {_FLAGS}{_BF16} (.*)$")
 _INTEGER_POINTER = re.compile(r"inttoptr \(i\d+ (\d+) to ptr\)")
 _EMPTY_ASSEMBLY = re.compile(r' asm [a-z ]*"(nop)?",')
-_INDEX = re.compile(rf", i64 (\d+|%{llvm.NAME})")
+_INDEX = re.compile(rf", i64 (\d+|%{reader.NAME})")
 _TO_INTEGER = re.compile(r"fpto([su])i (<\d+ x \w+>|\w+) (.*) to (.*)$")
 
 
@@ -53,7 +53,7 @@ class Rewriter:
 
     def _rewrite(self, instruction: Instruction) -> str:
         text = instruction.text
-        if instruction.callee == llvm.INLINE_ASSEMBLY and not _EMPTY_ASSEMBLY.search(text):
+        if instruction.callee == reader.INLINE_ASSEMBLY and not _EMPTY_ASSEMBLY.search(text):
             raise DesignError(
                 "a kernel has inline assembly, which the host back end cannot run",
                 kind="unmodelled",
@@ -86,14 +86,16 @@ class Rewriter:
         if match := _OPERATION.match(text):
             opcode, type_, lanes, operands = match.groups()
             wide = _shaped(lanes, "float")
-            a, b = (self._emit(f"fpext {type_} {v} to {wide}") for v in llvm.split_commas(operands))
+            a, b = (
+                self._emit(f"fpext {type_} {v} to {wide}") for v in reader.split_commas(operands)
+            )
             return self._narrow(self._emit(f"{opcode} {wide} {a}, {b}"), lanes)
         return text
 
     def _is_unsigned(self, value: str, depth: int = 2) -> bool:
         text = self._definitions.get(value, "")
         if depth and text.startswith(("shl ", "mul ", "add ")):
-            return any(self._is_unsigned(part, depth - 1) for part in llvm.LOCAL.findall(text))
+            return any(self._is_unsigned(part, depth - 1) for part in reader.LOCAL.findall(text))
         return text.startswith("zext i32 ")
 
     def _wrapped_index(self, match: re.Match[str]) -> str:

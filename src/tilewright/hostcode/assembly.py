@@ -6,13 +6,16 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import cycles, llvm
+from tilewright.hostcode import cycles
 from tilewright.hostcode.checks import ALLOCA, FunctionChecker
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, bounds_symbol
-from tilewright.hostcode.toolchain import RUNTIME_DIR
+from tilewright.llvmir import reader
+
+RUNTIME_DIR = Path(__file__).absolute().with_name("runtime")
 
 _TILE_BYTES = 0x10000
 # Locals that are never alive together share a place, so a frame that fits may add up to more.
@@ -34,33 +37,33 @@ class Assembly:
 @functools.cache
 def _inline_checks() -> tuple[str, frozenset[str]]:
     text = (RUNTIME_DIR / "inline.ll").read_text("utf-8")
-    return text, frozenset([*llvm.symbols_in(text), *_MODES])
+    return text, frozenset([*reader.symbols_in(text), *_MODES])
 
 
 def plain_result(returns: str) -> str:
     """A result with only those attributes that caller and callee must agree on."""
-    named = re.search(rf"%{llvm.NAME}$", returns)
+    named = re.search(rf"%{reader.NAME}$", returns)
     return " ".join(
-        [*_KEPT_ATTRIBUTE.findall(returns), named[0] if named else llvm.type_in(returns)]
+        [*_KEPT_ATTRIBUTE.findall(returns), named[0] if named else reader.type_in(returns)]
     )
 
 
 def plain_parameter(parameter: str) -> str:
     if parameter == "...":
         return parameter
-    return " ".join([llvm.type_in(parameter), *_KEPT_ATTRIBUTE.findall(parameter)])
+    return " ".join([reader.type_in(parameter), *_KEPT_ATTRIBUTE.findall(parameter)])
 
 
-def _signature(function: llvm.Function) -> str:
+def _signature(function: reader.Function) -> str:
     parameters = [
-        f"{plain_parameter(p)} {llvm.value_in(p)}" if function.blocks and p != "..." else
+        f"{plain_parameter(p)} {reader.value_in(p)}" if function.blocks and p != "..." else
         plain_parameter(p)
         for p in function.parameters
     ]  # fmt: skip
     return f"{plain_result(function.returns)} @{function.name}({', '.join(parameters)})"
 
 
-def _variable_lines(variable: llvm.Variable, places: Places) -> tuple[list[str], list[str]]:
+def _variable_lines(variable: reader.Variable, places: Places) -> tuple[list[str], list[str]]:
     """Its definitions, and the code that gives it its first value when the core starts."""
     name, type_ = f"@{variable.name}", variable.type
     linkage = "hidden" if variable.exported else "internal"
@@ -95,10 +98,10 @@ def _source_name(symbol: str) -> str:
     return name
 
 
-def _check_sizes(module: llvm.Module, wanted: set[str]) -> None:
+def _check_sizes(module: reader.Module, wanted: set[str]) -> None:
     """What no tile could hold would overrun the fiber's stack, or bloat the library."""
     for name, variable in module.variables.items():
-        size = llvm.least_bytes(variable.type, module) if name in wanted and variable.value else 0
+        size = reader.least_bytes(variable.type, module) if name in wanted and variable.value else 0
         if size > _TILE_BYTES:
             raise DesignError(
                 f"the kernel's variable '{_source_name(name)}' takes {size} bytes, "
@@ -106,7 +109,7 @@ def _check_sizes(module: llvm.Module, wanted: set[str]) -> None:
             )
     for name, function in module.functions.items():
         texts = (i.text for i in function.instructions() if name in wanted)
-        size = sum(llvm.least_bytes(m[1], module) for m in map(ALLOCA.match, texts) if m)
+        size = sum(reader.least_bytes(m[1], module) for m in map(ALLOCA.match, texts) if m)
         if size > _LARGEST_FRAME:
             raise DesignError(
                 f"the locals of '{_source_name(name)}' take {size} bytes, "
@@ -116,7 +119,7 @@ def _check_sizes(module: llvm.Module, wanted: set[str]) -> None:
 
 
 def assemble(
-    module: llvm.Module,
+    module: reader.Module,
     places: Places,
     reached: set[str],
     rename: Callable[[str], str],
@@ -125,7 +128,7 @@ def assemble(
 ) -> str:
     """The module's text. It gains a function `start`, which sets up its statics."""
     helpers, provided = _inline_checks()
-    references = llvm.references(module)
+    references = reader.references(module)
     wanted = reached.union(*(references[symbol] for symbol in reached)) - provided
     _check_sizes(module, wanted)
     variables = [v for v in module.variables.values() if v.name in wanted]
@@ -137,7 +140,7 @@ def assemble(
             definitions, code = _variable_lines(variable, places)
             lines += definitions
             setup += code
-    setup += [f"call void @{name}()" for v in constructors for name in llvm.symbols_in(v.value)]
+    setup += [f"call void @{name}()" for v in constructors for name in reader.symbols_in(v.value)]
     for function in module.functions.values():
         if function.name not in wanted or function.name.startswith("llvm."):
             continue
@@ -154,4 +157,6 @@ def assemble(
         lines.append(
             f"@{mode} = {'external hidden global i32' if varies else 'private constant i32 0'}"
         )
-    return llvm.rename_symbols("\n".join([*lines, *places.definitions()]), rename) + "\n" + helpers
+    return (
+        reader.rename_symbols("\n".join([*lines, *places.definitions()]), rename) + "\n" + helpers
+    )

@@ -9,10 +9,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from tilewright.hostcode import arithmetic, llvm
-from tilewright.hostcode.llvm import Block, Function, Instruction
+from tilewright.hostcode import arithmetic
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, Provenance, bounds_local
+from tilewright.llvmir import reader
+from tilewright.llvmir.reader import Block, Function, Instruction
 
 _DROPPED = ("llvm.annotation", "llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")
 _COPIES = ("llvm.memcpy", "llvm.memmove", "llvm.memset", "llvm.experimental.memset")
@@ -22,7 +23,7 @@ _QUIET = ("llvm.", "tw.", "tw_pointer", "tw_address", "tw_constant")
 _GEP_PROMISES = re.compile(r"(?<=getelementptr )(?:inbounds |nuw |nusw )+")
 _ALIGNMENT = re.compile(r"align (\d+)")
 ALLOCA = re.compile(r"alloca (.*?)(?:, (i\d+) ([^,]+))?(?:, align \d+)?$")
-_INDIRECT_CALLEE = re.compile(rf"(%{llvm.NAME}|\bnull|\bundef|\bpoison)\(")
+_INDIRECT_CALLEE = re.compile(rf"(%{reader.NAME}|\bnull|\bundef|\bpoison)\(")
 _DIVISION = re.compile(r"([su])(div|rem) (?:exact )?(<\d+ x \w+>|\w+) (.*)$")
 _SMALLEST_VECTOR_ALIGNMENT = 16
 _ACCESS_TYPE = "{ptr, i64, i32, i32, i32}"
@@ -50,13 +51,13 @@ def _variable_name(pointer: str) -> str:
 def array_bytes(function: Function) -> int:
     """The most that the user's own local arrays occupy at one time."""
     sizes = {
-        i.result: (llvm.type_bits(match[1]) or 0) // 8
+        i.result: (reader.type_bits(match[1]) or 0) // 8
         for i in function.instructions()
         if i.result and (match := ALLOCA.match(i.text)) and match[1].startswith("[")
         if not i.result.startswith(("%tw_", "%ref.tmp", "%agg.tmp"))
     }
     markers = [
-        (i.callee or "", llvm.value_in(i.arguments[-1]))
+        (i.callee or "", reader.value_in(i.arguments[-1]))
         for i in function.instructions()
         if "@llvm.lifetime" in i.text
     ]
@@ -232,7 +233,7 @@ class FunctionChecker:
 
     def _division(self, instruction: Instruction, match: re.Match[str]) -> list[str]:
         sign, kind, type_, operands = match.groups()
-        dividend, divisor = llvm.split_commas(operands)
+        dividend, divisor = reader.split_commas(operands)
         if re.fullmatch(r"[1-9]\d*", divisor):
             return [str(instruction)]
         lanes = re.match(r"<(\d+) x (\w+)>", type_)
@@ -314,16 +315,18 @@ def _accesses(instruction: Instruction) -> list[tuple[str, int | str, int, bool]
         if opcode in ("atomicrmw", "cmpxchg"):
             value, pointer = pointer, value
         pointer = re.sub(r" (?:unordered|monotonic|acquire|release|seq_cst)$", "", pointer)
-        bits = llvm.type_bits(llvm.type_in(value.partition("> ")[0] + ">" * ("> " in value))) or 8
+        bits = (
+            reader.type_bits(reader.type_in(value.partition("> ")[0] + ">" * ("> " in value))) or 8
+        )
         stated = _ALIGNMENT.search(rest[-1]) if rest else None
         alignment = int(stated[1]) if stated else 1
         if alignment < _SMALLEST_VECTOR_ALIGNMENT:
             alignment = 1
-        return [(llvm.value_in(pointer), (bits + 7) // 8, alignment, opcode != "load")]
+        return [(reader.value_in(pointer), (bits + 7) // 8, alignment, opcode != "load")]
     callee = instruction.callee or ""
     if not callee.startswith(_COPIES):
         return []
-    target, source, length = map(llvm.value_in, instruction.arguments[:3])
+    target, source, length = map(reader.value_in, instruction.arguments[:3])
     size: int | str = int(length) if length.isdigit() and 0 < int(length) < 2**31 else length
     reads = [] if "memset" in callee else [(source, size, 1, False)]
     return [*reads, (target, size, 1, True)]

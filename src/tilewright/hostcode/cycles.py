@@ -13,8 +13,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tilewright.hostcode import llvm
-from tilewright.hostcode.llvm import Block, Function, Instruction
+from tilewright.llvmir import reader
+from tilewright.llvmir.reader import Block, Function, Instruction
 
 # The units, as `aie::detail::unit` numbers them, and the cycles until each one's result is ready.
 _ANNOTATED_UNITS = {1: "multiplier", 2: "vector alu", 3: "converter"}
@@ -55,16 +55,16 @@ class _Run:
         opcode, callee = instruction.opcode, instruction.callee or ""
         is_vector = "<" in instruction.text
         if callee.startswith("llvm.annotation"):
-            code = llvm.value_in(instruction.arguments[0])
+            code = reader.value_in(instruction.arguments[0])
             if code.isdigit() and (unit := _ANNOTATED_UNITS.get(int(code) >> 16)):
                 self.issues[unit] += int(code) & 0xFFFF
         elif callee.startswith("llvm.mem"):
-            size = llvm.value_in(instruction.arguments[2])
+            size = reader.value_in(instruction.arguments[2])
             self._transfer("store", int(size) if size.isdigit() else 0)
         elif opcode in ("load", "store") and is_vector:
-            bits = llvm.type_bits(llvm.type_in(instruction.text.partition(">")[0] + ">")) or 0
+            bits = reader.type_bits(reader.type_in(instruction.text.partition(">")[0] + ">")) or 0
             self._transfer("vector load" if opcode == "load" else "store", bits // 8)
-        elif not is_vector and instruction.callee != llvm.INLINE_ASSEMBLY:
+        elif not is_vector and instruction.callee != reader.INLINE_ASSEMBLY:
             self._add_scalar(instruction)
 
     def _add_scalar(self, instruction: Instruction) -> None:
@@ -78,7 +78,7 @@ class _Run:
         elif opcode not in _FREE and (instruction.result or opcode == "store"):
             self.issues[opcode if opcode in ("load", "store") else "alu"] += 1
             latency = _SCALAR_LATENCY.get(opcode, 1)
-        inputs = () if opcode == "phi" else llvm.LOCAL.findall(instruction.text)
+        inputs = () if opcode == "phi" else reader.LOCAL.findall(instruction.text)
         done = max((self._ready.get(name, 0) for name in inputs), default=0) + latency
         self._ready[instruction.result] = done
         self.scalar_depth = max(self.scalar_depth, done)
@@ -110,7 +110,7 @@ def _work(function: Function) -> dict[str, list[Instruction | None]]:
         for instruction in block.instructions:
             text = instruction.text
             is_ours = "tw_" in text and instruction.opcode in ("load", "store")
-            is_ours |= "<" not in text and not ours.isdisjoint(llvm.LOCAL.findall(text))
+            is_ours |= "<" not in text and not ours.isdisjoint(reader.LOCAL.findall(text))
             if instruction.result and (is_ours or "tw_" in instruction.result):
                 ours.add(instruction.result)
             work[block.label].append(None if is_ours or _RARE_SHIFT in text else instruction)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import enum
-import linecache
 import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tilewright.diagnostics import Diagnostic, Location, Note
+from tilewright.diagnostics import Diagnostic, Location, Note, remember_source
 
 _FAULT = struct.Struct("<IIIIQQ4q")
 _PLACE = struct.Struct("<QQIIQ")
@@ -39,11 +38,6 @@ class Kind(enum.IntEnum):
 
 def _string(address: int) -> str:
     return ctypes.string_at(address).decode(errors="replace") if address else ""
-
-
-def remember_source(name: str, text: str) -> None:
-    """Lets messages quote source that is in no file."""
-    linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
 
 
 def read_place(address: int | None) -> tuple[Location, str] | None:

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from tilewright import cache
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import adapters, llvm, toolchain
-from tilewright.hostcode.assembly import Assembly, assemble
-from tilewright.hostcode.frontend import Unit, compile_unit
+from tilewright.hostcode import adapters
+from tilewright.hostcode.assembly import RUNTIME_DIR, Assembly, assemble
 from tilewright.hostcode.image import Program
-from tilewright.hostcode.objects import KernelObject
 from tilewright.hostcode.places import KernelPlaces, Places
+from tilewright.hostcode.units import Unit, compile_unit
+from tilewright.kernels import toolchain
+from tilewright.kernels.objects import KernelObject
+from tilewright.llvmir import reader
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fdim
 floor fma fmax fmin fmod lgamma log log10 log1p log2 logb modf nearbyint nextafter pow remainder
@@ -110,7 +112,7 @@ def _runtime_objects(version: str) -> list[Path]:
 
     def build(folder: Path) -> None:
         for name in names:
-            source, output = toolchain.RUNTIME_DIR / f"{name}.c", folder / f"{name}.o"
+            source, output = RUNTIME_DIR / f"{name}.c", folder / f"{name}.o"
             flags = ["-fvisibility=hidden", "-fno-asynchronous-unwind-tables"]
             if toolchain.this_host().machine == "x86_64":
                 # It would clear half of each register that a `preserve_all` function has restored.
@@ -122,7 +124,7 @@ def _runtime_objects(version: str) -> list[Path]:
 
 
 def _member_text(member: Member, assembly: Assembly) -> str:
-    module = llvm.parse(member.unit.ir_file.read_text("utf-8"))
+    module = reader.parse(member.unit.ir_file.read_text("utf-8"))
     places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
     start = f"k{member.number}.tw.start"
     return assemble(module, places, member.reached, member.library_name, start, assembly)
@@ -132,8 +134,8 @@ def _body_text(
     program: Program, callees: Sequence[adapters.Callee | None], starts: list[str], how: Assembly
 ) -> str:
     lines = [program.body, *adapters.define_all(program.imports, callees)]
-    module = llvm.parse("\n".join(lines))
-    text = assemble(module, Places(), set(llvm.references(module)), str, "tw.start", how)
+    module = reader.parse("\n".join(lines))
+    text = assemble(module, Places(), set(reader.references(module)), str, "tw.start", how)
     entry = ["define hidden void @tw_program() nounwind {"]
     entry += [f"call void @{name}()" for name in ("tw.start", *starts, "body")]
     return "\n".join(

@@ -14,18 +14,9 @@ from pathlib import Path
 
 from tilewright import cache
 from tilewright.diagnostics import DesignError, InputError
-from tilewright.hostcode import toolchain
 from tilewright.hostcode.image import Image, Program
-from tilewright.hostcode.objects import KernelObject
-
-
-@functools.cache
-def implementation_key() -> str:
-    """Changes with the compiler, the CPU, and anything of ours that shapes the native code."""
-    here, include = Path(__file__).parent, toolchain.INCLUDE_DIR
-    headers = [p for name in ("aie_api", "tilewright") for p in (include / name).rglob("*.h*")]
-    paths = [*here.glob("*.py"), *toolchain.RUNTIME_DIR.glob("*.*"), *headers]
-    return cache.content_key(toolchain.toolchain_key(), toolchain.files_key(paths))
+from tilewright.kernels import toolchain
+from tilewright.kernels.objects import KernelObject
 
 
 def store_blob(data: bytes) -> str:
@@ -56,13 +47,13 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool) -> P
         program = Program.from_bytes(_blob(image.program, blobs))
         kernels = [KernelObject.from_bytes(_blob(digest, blobs)) for digest in program.objects]
         output = folder / f"core{toolchain.this_host().library_suffix}"
-        version = implementation_key()
+        version = toolchain.build_key("hostcode")
         if build_library(
             program, kernels, arch=image.arch, checks=checks, version=version, output=output
         ):
             (folder / "has-statics").touch()
 
-    key = cache.content_key(implementation_key(), image.program, image.arch, str(checks))
+    key = cache.content_key(toolchain.build_key("hostcode"), image.program, image.arch, str(checks))
     return cache.ensure_entry("program", key, build)
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Container, Mapping
 
 from tilewright.diagnostics import Location
-from tilewright.hostcode import llvm
+from tilewright.llvmir import reader
 
 _FIELD = re.compile(r'(\w+): (?:!(\d+)|"([^"]*)"|(\d+))')
 
@@ -23,7 +23,7 @@ class Places:
 
     def string(self, text: str) -> str:
         size = len(text.encode(errors="surrogateescape")) + 1
-        return self.constant(f'[{size} x i8] c"{llvm.escape(text)}\\00"')
+        return self.constant(f'[{size} x i8] c"{reader.escape(text)}\\00"')
 
     def definitions(self) -> list[str]:
         return [f"{name} = private constant {value}" for value, name in self._constants.items()]
@@ -58,7 +58,7 @@ class Lines:
 
     def definition(self, function: int) -> Location | None:
         fields = self._fields(function)
-        file = llvm.unescape(self._fields(fields["file"])["filename"])
+        file = reader.unescape(self._fields(fields["file"])["filename"])
         return Location(file, int(fields.get("line", 0))) if file in self._user_files else None
 
     def look_up(self, place: int) -> tuple[Location, str] | None:
@@ -67,7 +67,7 @@ class Lines:
         location = self._fields(place)
         while True:
             scope = self._fields(location["scope"])
-            file = llvm.unescape(self._fields(scope["file"])["filename"])
+            file = reader.unescape(self._fields(scope["file"])["filename"])
             if found is None and file in self._user_files and location["line"] != "0":
                 found = file, int(location["line"]), int(location.get("column", 0))
             if "inlinedAt" not in location:
@@ -80,7 +80,7 @@ class Lines:
             if file not in self._user_files:
                 return None
             found = file, int(scope.get("line", 0)), 0
-        return Location(*found), llvm.unescape(scope.get("name", "")).partition("<")[0]
+        return Location(*found), reader.unescape(scope.get("name", "")).partition("<")[0]
 
 
 class KernelPlaces(Places):

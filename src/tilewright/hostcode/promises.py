@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import re
 
-from tilewright.hostcode import llvm
+from tilewright.llvmir import reader
 
 PRAGMA = re.compile(r"iteration_count\s*\(", re.I)
 
 _HINT = re.compile(r'!\{!"llvm\.loop\.(interleave\.count|vectorize\.width)", i32 (\d+)\}')
-_LATCH = re.compile(rf"  br .*?label %({llvm.NAME}).*!llvm\.loop !(\d+)")
+_LATCH = re.compile(rf"  br .*?label %({reader.NAME}).*!llvm\.loop !(\d+)")
 _EXIT = re.compile(r"  br i1 .*, label %((?:for\.cond\.cleanup|(?:for|while|do)\.end)\d*)\b")
 # The prelude adds this to each count, since the stock hints refuse 0 and give 1 a meaning.
 _BIAS = 2

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from tilewright.hostcode import llvm
-from tilewright.hostcode.llvm import Function, Instruction
+from tilewright.llvmir import reader
+from tilewright.llvmir.reader import Function, Instruction
 
 _BYTE_OFFSET = re.compile(r"getelementptr [a-z ]*\(?i8, ptr (.*), i\d+ (-?\d+)\)?$")
 _INCOMING = re.compile(r"\[ (.*), (%.*) \]$")
@@ -51,14 +51,14 @@ class Provenance:
         while True:
             definition = self._definitions.get(pointer)
             if definition is None:
-                symbols = llvm.symbols_in(pointer)
+                symbols = reader.symbols_in(pointer)
                 return f"@{symbols[0]}" if symbols else pointer
             if definition.opcode == "getelementptr":
-                pointer = llvm.value_in(definition.operands[1])
+                pointer = reader.value_in(definition.operands[1])
             elif definition.opcode == "freeze":
-                pointer = llvm.value_in(definition.text)
+                pointer = reader.value_in(definition.text)
             elif (definition.callee or "").startswith(("llvm.ptrmask", "llvm.launder")):
-                pointer = llvm.value_in(definition.arguments[0])
+                pointer = reader.value_in(definition.arguments[0])
             else:
                 return pointer
 
@@ -92,7 +92,7 @@ class Provenance:
     def _mirror(self, choice: Instruction, choices: list[Instruction]) -> str:
         if choice.opcode == "select":
             condition, *arms = choice.operands
-            a, b = (self._name(llvm.value_in(arm), choices) for arm in arms)
+            a, b = (self._name(reader.value_in(arm), choices) for arm in arms)
             return f"select {condition}, ptr {a}, ptr {b}"
         edges = filter(None, map(_INCOMING.search, choice.operands))
         return "phi ptr " + ", ".join(f"[ {self._name(e[1], choices)}, {e[2]} ]" for e in edges)

@@ -2,14 +2,14 @@
 
 from tilewright.isa.assembler import assemble
 from tilewright.isa.code import Code, Finding
-from tilewright.isa.hazards import lint
-from tilewright.isa.machine import (
+from tilewright.isa.codec import (
     ARCHITECTURES,
     DecodeError,
     EncodeError,
     InstructionSet,
     instruction_set,
 )
+from tilewright.isa.hazards import lint
 from tilewright.isa.model import (
     Access,
     Bundle,

@@ -18,7 +18,7 @@ from tilewright.formats.core_elf import (
     Section,
     SectionKind,
 )
-from tilewright.isa.machine import EncodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import EncodeError, InstructionSet, instruction_set
 from tilewright.isa.model import Instruction, Symbol
 from tilewright.isa.relocate import filler
 from tilewright.isa.syntax import NAME, TextError, expression

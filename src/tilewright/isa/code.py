@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tilewright.diagnostics import Diagnostic, Location, Note
 from tilewright.formats.core_elf import ABSOLUTE, ObjectFile, Section
-from tilewright.isa.machine import DecodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import DecodeError, InstructionSet, instruction_set
 from tilewright.isa.model import Bundle
 from tilewright.isa.relocate import relocated
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tilewright.isa import values
 from tilewright.isa.code import Code
-from tilewright.isa.machine import DecodeError
+from tilewright.isa.codec import DecodeError
 from tilewright.isa.model import Bundle, Instruction
 from tilewright.isa.values import TARGET, Known, State
 

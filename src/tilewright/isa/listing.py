@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tilewright.formats.core_elf import ABSOLUTE, ElfSymbol, ObjectFile, Relocation, Section
-from tilewright.isa.machine import DecodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import DecodeError, InstructionSet, instruction_set
 from tilewright.isa.model import Bundle, Symbol
 
 _ATTRIBUTES = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats.core_elf import Section
-from tilewright.isa.machine import InstructionSet
+from tilewright.isa.codec import InstructionSet
 
 
 def relocated(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tilewright.isa.machine import InstructionSet
+from tilewright.isa.codec import InstructionSet
 from tilewright.isa.model import Bundle, Instruction, Value
 
 

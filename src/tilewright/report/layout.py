@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tilewright.report.journal import Entry
 from tilewright.sim.array import Array
-from tilewright.sim.names import Names
-from tilewright.sim.protocol import Slot
+from tilewright.sim.engine.protocol import Slot
+from tilewright.sim.findings.names import Names
 from tilewright.target import Tile
 from tilewright.target.kinds import SIDES
 

@@ -5,10 +5,10 @@ import html
 from tilewright.formats.xclbin import Xclbin
 from tilewright.report.layout import describe_layout
 from tilewright.report.page import render_page
-from tilewright.sim.names import Names
-from tilewright.sim.native import Engine
-from tilewright.sim.program import lower_configuration
-from tilewright.sim.settings import Settings
+from tilewright.settings import Settings
+from tilewright.sim.engine.binding import Engine
+from tilewright.sim.engine.ops import lower_configuration
+from tilewright.sim.findings.names import Names
 from tilewright.target import npu_with
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tilewright.report.journal import Entry
-from tilewright.sim.protocol import CYCLES_PER_SECOND
+from tilewright.sim.engine.protocol import CYCLES_PER_SECOND
 
 _MOST_ROWS = 12
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -11,15 +10,15 @@ from collections.abc import Iterator
 from tilewright.diagnostics import Diagnostic, Note
 from tilewright.report.journal import Entry, finding_from_json, finding_to_json
 from tilewright.report.outputs import Results
-from tilewright.sim.settings import Settings
+from tilewright.settings import current_settings, inherited
 
 
 def compare_schedules(command: list[str], count: int, first: Results) -> Results:
     """`first` with a finding added for the first seed under which anything changes."""
-    settings = Settings.from_environment()._replace(timeline=False, details=False)
+    settings = current_settings()._replace(timeline=False, details=False)
     for seed in range(settings.seed + 1, settings.seed + count + 1):
         with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
-            environment = os.environ | settings._replace(seed=seed, journal=folder).environment()
+            environment = inherited() | settings._replace(seed=seed, journal=folder).environment()
             ended = subprocess.run(
                 command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tilewright.report.journal import Entry
 from tilewright.sim.array import Array, Outcome
-from tilewright.sim.protocol import RECORDING_TRACE, USE_READ, USE_WRITTEN, Counter
+from tilewright.sim.engine.protocol import RECORDING_TRACE, USE_READ, USE_WRITTEN, Counter
 
 
 def summarize(array: Array, outcome: Outcome | None, before: list[int], after: list[int]) -> Entry:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.report.journal import Entry
-from tilewright.sim.protocol import CYCLES_PER_SECOND, RECORD_FIELDS, Span
+from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, RECORD_FIELDS, Span
 
 SPAN_NAMES = ("busy", "waits for a lock", "waits for a stream", "waits for the cascade")
 _MOST_RECORDS = 1 << 22  # The engine keeps no more.

@@ -12,10 +12,10 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.formats import transaction
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import UpdateFunction
-from tilewright.sim import findings, native
-from tilewright.sim.memory import AddressSpace, HostRange
-from tilewright.sim.program import Program, RefusedOp, lower_configuration, lower_instructions
-from tilewright.sim.protocol import (
+from tilewright.settings import Settings
+from tilewright.sim.engine import binding
+from tilewright.sim.engine.ops import Program, RefusedOp, lower_configuration, lower_instructions
+from tilewright.sim.engine.protocol import (
     CYCLES_PER_SECOND,
     MAX_REGIONS,
     RECORDING_TRACE,
@@ -24,18 +24,19 @@ from tilewright.sim.protocol import (
     NoticeKind,
     Status,
 )
-from tilewright.sim.settings import Settings
+from tilewright.sim.findings import notices
+from tilewright.sim.memory import AddressSpace, HostRange
 from tilewright.target import BlockWrite, Device, Tile
 from tilewright.target.registers import PROGRAM_MEMORY
 
 if TYPE_CHECKING:
     from tilewright.sim.emulator import Machine
-    from tilewright.sim.names import Names
+    from tilewright.sim.findings.names import Names
     from tilewright.sim.trace import TraceUnits
 
 #: How long, in cycles, the array goes on after a stream has ended, unless it stands still sooner.
 _LINGER = 1_000_000
-_SLOW_RUN = findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND
+_SLOW_RUN = notices.DRIVER_TIMEOUT * CYCLES_PER_SECOND
 _MOST_WORDINGS = 64
 _NOTHING = b""
 
@@ -70,7 +71,7 @@ class Array:
         warn: Callable[[Diagnostic], None],
     ) -> None:
         self.device, self.settings = device, settings
-        self.engine = native.Engine(device, settings)
+        self.engine = binding.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(checks=settings.checks)
         self.machines: dict[Tile, Machine] = {}
@@ -93,7 +94,7 @@ class Array:
     @property
     def names(self) -> Names:
         if self._names is None:
-            from tilewright.sim.names import Names
+            from tilewright.sim.findings.names import Names
 
             debug_map = self._extras.debug_map
             if self._job.extras and self._job.extras is not self._extras:
@@ -124,9 +125,9 @@ class Array:
         self._drive()
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         if cycles > _SLOW_RUN:
-            self.report(findings.slow_run(self.names, cycles))
+            self.report(notices.slow_run(self.names, cycles))
         if self.settings.checks and (agent := self.engine.leftover()) is not None:
-            from tilewright.sim.leftover import explain_leftover
+            from tilewright.sim.findings.leftover import explain_leftover
 
             if finding := self._worded(agent, lambda: explain_leftover(self.names, agent)):
                 self.report(finding)
@@ -189,7 +190,7 @@ class Array:
             elif status == Status.FINISHED:
                 return
             else:
-                from tilewright.sim.deadlock import explain_deadlock
+                from tilewright.sim.findings.deadlock import explain_deadlock
 
                 raise DesignError(explain_deadlock(self.names, self._losses))
 
@@ -213,7 +214,7 @@ class Array:
         elif notice.kind == NoticeKind.CORE_FAULT:
             self._attend_core(notice)
         elif finding := self._worded(
-            notice, lambda: findings.word_notice(self.names, notice, self._ranges)
+            notice, lambda: notices.word_notice(self.names, notice, self._ranges)
         ):
             if notice.kind in (NoticeKind.PUSH_DROPPED, NoticeKind.NO_RULE):
                 self._losses.append(Note(f"earlier, {finding.message}", finding.location))
@@ -223,11 +224,11 @@ class Array:
         tile, _ = self.engine.place_of(notice.agent)
         found: Diagnostic | str | None
         if tile in self.machines:
-            from tilewright.sim.emulator import cores
+            from tilewright.sim.emulator import in_array
 
-            found = cores.attend(self.names, tile, notice.first)
+            found = in_array.attend(self.names, tile, notice.first)
         else:
-            found = findings.word_fault(self.names, notice)
+            found = notices.word_fault(self.names, notice)
         if isinstance(found, str):
             sys.stdout.write(found)
         elif found:
@@ -238,9 +239,9 @@ class Array:
         program = self.engine.read(tile, PROGRAM_MEMORY, self.device.limits(tile).program_size)
         self._names = None
         if not hostcode.is_image(program):
-            from tilewright.sim.emulator import cores
+            from tilewright.sim.emulator import in_array
 
-            machine = self.machines[tile] = cores.make_machine(
+            machine = self.machines[tile] = in_array.make_machine(
                 self.names, tile, program, self.settings
             )
             self.engine.start_core(tile, machine.entry, machine.address)

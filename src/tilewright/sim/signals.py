@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.sim.native import Engine
-from tilewright.sim.protocol import Slot, Span
+from tilewright.sim.engine.binding import Engine
+from tilewright.sim.engine.protocol import Slot, Span
 from tilewright.target import Direction, Tile, TileKind
 from tilewright.target.events import events
 from tilewright.target.registers import MODULES, module_registers

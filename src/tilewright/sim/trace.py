@@ -10,8 +10,8 @@ import numpy as np
 
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.formats.trace_frames import PACKET_WORDS, FrameWriter
-from tilewright.sim.native import Engine
-from tilewright.sim.protocol import RECORD_FIELDS, Counter, Wait
+from tilewright.sim.engine.binding import Engine
+from tilewright.sim.engine.protocol import RECORD_FIELDS, Counter, Wait
 from tilewright.sim.signals import Module, Signal, Signals, levels, modules
 from tilewright.target.packets import STREAM_HEADER, with_parity
 

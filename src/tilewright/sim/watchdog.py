@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tilewright.diagnostics import Diagnostic
-from tilewright.sim import findings
-from tilewright.sim.native import Engine
-from tilewright.sim.protocol import CYCLES_PER_SECOND, Counter, Slot, Wait
+from tilewright.sim.engine.binding import Engine
+from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Counter, Slot, Wait
+from tilewright.sim.findings import notices
 
 if TYPE_CHECKING:
-    from tilewright.sim.names import Names
+    from tilewright.sim.findings.names import Names
 
 _FIRST_SEARCH = 1.0  # seconds without progress, before looking for a deadlock among the busy
 _EMULATED_IN_A_SECOND = 10_000_000  # cycles of one core, at the least
@@ -34,8 +34,8 @@ class Watchdog:
             self._restart()
         stalled = time.monotonic() - self._clock
         if stalled > self._next_search:
-            from tilewright.sim.deadlock import explain_deadlock
-            from tilewright.sim.waits import WaitGraph
+            from tilewright.sim.findings.deadlock import explain_deadlock
+            from tilewright.sim.findings.waits import WaitGraph
 
             self._next_search *= 2
             if WaitGraph(names()).is_hopeless():
@@ -43,10 +43,10 @@ class Watchdog:
         if not self._limit or stalled < self._limit:
             return None
         if (core := self._spinning_core(names())) is not None:
-            return findings.spinning_core(names(), core, self._limit)
+            return notices.spinning_core(names(), core, self._limit)
         cycles = self._engine.counter(Counter.NOW) - self._cycle
-        if cycles > findings.DRIVER_TIMEOUT * CYCLES_PER_SECOND and stalled > 2 * self._limit:
-            return findings.endless_run(names(), 2 * self._limit)
+        if cycles > notices.DRIVER_TIMEOUT * CYCLES_PER_SECOND and stalled > 2 * self._limit:
+            return notices.endless_run(names(), 2 * self._limit)
         return None
 
     def _spinning_core(self, names: Names) -> int | None:

@@ -20,10 +20,11 @@ import lit.Test
 import lit.TestRunner
 
 from tilewright import files
-from tilewright.testing import host
-from tilewright.testing.hardware import reason_to_simulate
-from tilewright.testing.installation import environment, has_chess, installation, tool_command
+from tilewright.installation import host
+from tilewright.installation.layout import environment, has_chess, installation, tool_command
+from tilewright.settings import current_settings, inherited
 from tilewright.testing.wrapper import FAMILIES, current_family
+from tilewright.xrt.hardware import reason_to_simulate
 
 _PASSED_ON = ("TILEWRIGHT_", "NPU_", "XRT_", "PYTHON", "XDG_", "CCACHE_", "XILINX", "LM_LICENSE")
 _PASSED_ON_WHOLE = ("HOME", "LOCALAPPDATA", "APPDATA", "LANG", "LC_ALL", "CXXFLAGS", "MPLBACKEND")
@@ -97,7 +98,7 @@ def _summarize(tally: Path, suite: str, family: str, owner: int) -> None:
         groups[outcome].append(name)
     shutil.rmtree(tally, ignore_errors=True)
     if any(groups.values()):
-        device = f"the simulated {family}" if reason_to_simulate() else family
+        device = f"the simulated {family}" if reason_to_simulate(current_settings()) else family
         print(f"\n{suite}:\n  Passed on {device}: {len(groups['device'])}")
         print(f"  Passed without running on a device: {len(groups['idle']) + len(groups['host'])}")
         for name in sorted(groups["idle"]):
@@ -132,7 +133,7 @@ def _opencv_flags() -> str:
 
 def _substitutions(family: str, settings: dict[str, str]) -> dict[str, str]:
     python, peano = _quoted([sys.executable]), settings["PEANO_INSTALL_DIR"]
-    xrt = Path(settings.get("XILINX_XRT") or os.environ.get("XILINX_XRT", "/opt/xilinx/xrt"))
+    xrt = Path(settings.get("XILINX_XRT") or inherited().get("XILINX_XRT", "/opt/xilinx/xrt"))
     chess = host.find_program("xchesscc")
     table = {
         "%aiecc": _quoted(tool_command("aiecc")),
@@ -160,7 +161,7 @@ def _substitutions(family: str, settings: dict[str, str]) -> dict[str, str]:
 
 def configure(config: Any, lit_config: Any) -> None:
     family = current_family()
-    for name, value in os.environ.items():
+    for name, value in inherited().items():
         if name.startswith(_PASSED_ON) or name in _PASSED_ON_WHOLE:
             config.environment.setdefault(name, value)
     settings = environment(family, config.environment)
@@ -168,7 +169,7 @@ def configure(config: Any, lit_config: Any) -> None:
     if family == "npu1":  # Some tests only ask whether it is set.
         del config.environment["NPU2"]
     config.available_features |= _features(family)
-    config.available_features |= set(os.environ.get("LIT_AVAILABLE_FEATURES", "").split())
+    config.available_features |= set(inherited().get("LIT_AVAILABLE_FEATURES", "").split())
     config.substitutions += _substitutions(family, settings).items()
     config.suffixes = config.suffixes or {".lit", ".mlir", ".test"}
     vars(config).update(_BUILD_SETTINGS, enable_chess_tests=has_chess())

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.diagnostics import InputError
-from tilewright.testing.hardware import reason_to_simulate
-from tilewright.testing.host import resolve_program
+from tilewright.installation.host import resolve_program
+from tilewright.settings import current_settings, inherited
 from tilewright.xrt import PYXRT_FOLDER
+from tilewright.xrt.hardware import reason_to_simulate
 
 FAMILIES = ("npu1", "npu2")
 _PAUSES_SECONDS = (1.0, 4.0)
@@ -27,10 +28,8 @@ _LONGEST_PHRASE = 64
 
 
 def current_family() -> str:
-    if reason_to_simulate():
-        from tilewright.sim.settings import simulated_family
-
-        return simulated_family()
+    if reason_to_simulate(current_settings()):
+        return current_settings().family
     from importlib import import_module
 
     pyxrt = import_module("pyxrt")
@@ -40,7 +39,7 @@ def current_family() -> str:
 
 def _lock_path() -> Path:
     """The same for every user and every job, which the temporary folder of each is not."""
-    shared = os.environ.get("PROGRAMDATA", tempfile.gettempdir()) if os.name == "nt" else "/tmp"
+    shared = inherited().get("PROGRAMDATA", tempfile.gettempdir()) if os.name == "nt" else "/tmp"
     return Path(shared) / "tilewright-npu.lock"
 
 
@@ -87,7 +86,7 @@ def _attempt(command: Sequence[str], variables: dict[str, str]) -> tuple[int, bo
 def run_on_npu(
     family: str, command: Sequence[str], pause: Callable[[float], object] = time.sleep
 ) -> int:
-    simulated, variables = reason_to_simulate() is not None, dict(os.environ)
+    simulated, variables = reason_to_simulate(current_settings()) is not None, inherited()
     if simulated:
         folders = filter(None, [str(PYXRT_FOLDER), variables.get("PYTHONPATH")])
         variables |= {"TILEWRIGHT_DEVICE": family, "PYTHONPATH": os.pathsep.join(folders)}

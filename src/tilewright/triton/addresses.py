@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright.triton.axes import ACCESSES, VIEWS, Kernel
-from tilewright.triton.program import Settings
+from tilewright.triton.core_source import Settings
 from tilewright.triton.scalars import is_float
 from tilewright.triton.ttir import BYTES, Block, Op, Value, literal
 

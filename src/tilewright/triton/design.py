@@ -13,7 +13,7 @@ from tilewright.target.device import device_named
 from tilewright.target.kinds import Tile
 from tilewright.triton import ttir
 from tilewright.triton.axes import Kernel
-from tilewright.triton.program import STORES, WORD, Settings, fitting_program
+from tilewright.triton.core_source import STORES, WORD, Settings, fitting_program
 from tilewright.triton.transfers import Buffer, Placement, Plan, Transfer, descriptor_dims, words
 
 OBJECT = "triton_kernel.o"

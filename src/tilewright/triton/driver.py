@@ -15,6 +15,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from tilewright.diagnostics import InputError, caller_location
+from tilewright.settings import current_settings
 from tilewright.triton.compiler import NAME, Backend
 
 
@@ -92,7 +93,7 @@ class NPUDriver(DriverBase):  # type: ignore[misc]
     @classmethod
     def is_active(cls) -> bool:
         """Only on request, so that installing Tilewright takes no kernel away from a GPU."""
-        return os.environ.get("TRITON_DEFAULT_BACKEND") == NAME
+        return current_settings().triton_backend == NAME
 
     def get_current_target(self) -> Any:
         return GPUTarget(NAME, "npu", 1)

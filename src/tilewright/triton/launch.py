@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -16,6 +15,7 @@ import aie.iron as iron
 from aie.utils.compile.jit.compilabledesign import CompilableDesign
 from aie.utils.npukernel import NPUKernel
 from tilewright.diagnostics import InputError, caller_location
+from tilewright.settings import cache_settings, current_settings
 from tilewright.triton.addresses import Array
 from tilewright.triton.design import OBJECT, Design, Request, buffer_words, lower
 from tilewright.triton.transfers import Buffer, Placement
@@ -119,8 +119,8 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     )
     device = iron.get_current_device()
     assert device is not None
-    narrow = os.environ.get("AMD_TRITON_NPU_BF16_EMULATION") == "1"
-    design = _lowered(Request(ttir, grid, given, device.kind.name, narrow))
+    settings = current_settings()
+    design = _lowered(Request(ttir, grid, given, device.kind.name, settings.bf16_emulation))
     latest.set(design)
     for name, tensor in placements.items():
         if tensor.region in design.outputs.regions and not regions[tensor.region].flags.writeable:
@@ -130,7 +130,5 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     if design.outputs.regions:
         inputs = _on_device(design.inputs, regions, gather=True)
         outputs = _on_device(design.outputs, regions, gather=False)
-        _compiled(design, *map(os.environ.get, ("TILEWRIGHT_BACKEND", "NPU_CACHE_HOME")))(
-            inputs, outputs
-        )
+        _compiled(design, settings.backend, cache_settings().home)(inputs, outputs)
         _to_host(design.outputs, regions, outputs.numpy())

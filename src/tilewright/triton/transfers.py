@@ -19,7 +19,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Note
 from tilewright.target.device import TileLimits
 from tilewright.triton.addresses import Access, Affine, Array, Sum, Tracer, dense
 from tilewright.triton.axes import Axis
-from tilewright.triton.program import STORES, WORD, Program
+from tilewright.triton.core_source import STORES, WORD, Program
 from tilewright.triton.ttir import BYTES, Op, Value
 
 Dims = tuple[tuple[int, int], ...]  # Sizes and strides in words, outermost first.

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tilewright.formats.transaction import HOST_WINDOW
-from tilewright.sim import native
+from tilewright.sim.engine import binding
+from tilewright.sim.engine.protocol import USE_READ, USE_WRITTEN
 from tilewright.sim.memory import AddressSpace, Allocation, HostRange, Pages
-from tilewright.sim.protocol import USE_READ, USE_WRITTEN
 
 _DOUBLED_BYTES = 160 << 20
 _LARGE = 4 << 20
@@ -134,5 +134,5 @@ class Buffer:
             return any(map(self._views.has_changed, range(start, end, _CHUNK)))
         host, device = self._views.host.pointer, self._views.device.pointer
         return bool(
-            native.library().tw_differ(host + self._offset, device + self._offset, self.size)
+            binding.library().tw_differ(host + self._offset, device + self._offset, self.size)
         )

@@ -18,8 +18,8 @@ from tilewright.formats.debug_map import ArgumentInfo
 from tilewright.formats.xclbin import Xclbin
 from tilewright.ir.builder import children, contains
 from tilewright.ir.dialects import aie, aiex
-from tilewright.sim.job_buses import ControlledArray
-from tilewright.sim.settings import Settings
+from tilewright.settings import current_settings
+from tilewright.sim.control_code.buses import ControlledArray
 from tilewright.xrt import driver, launch, misuse
 
 Arrays = Mapping[int, NDArray[np.generic]]
@@ -49,7 +49,7 @@ def run_as_control_code(
         ControlElf.from_bytes(build.full_elf()) if loads else Xclbin.from_bytes(build.xclbin(name))
     )
 
-    npu, settings = driver.npu_of(device.target.family), Settings.from_environment()
+    npu, settings = driver.npu_of(device.target.family), current_settings()
     buffers = [launch.filled_buffer(npu, array) for array in arrays]
     warn = misuse.Reporter(settings).warn
     array = ControlledArray(device.target, npu.space, image.extras, settings, warn)

@@ -18,10 +18,10 @@ from tilewright.diagnostics import (
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.report import journal
+from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
+from tilewright.sim.engine.protocol import USE_READ
 from tilewright.sim.memory import AddressSpace
-from tilewright.sim.protocol import USE_READ
-from tilewright.sim.settings import Settings, simulated_family
 from tilewright.target import device_named, npu_with
 from tilewright.xrt import misuse
 from tilewright.xrt.buffers import Buffer, DriverError
@@ -76,7 +76,7 @@ def npu_of(family: str) -> Npu:
 def open_npu(index: int = 0) -> Npu:
     if index != 0:
         raise DriverError(f"No such device with index '{index}'")
-    return npu_of(simulated_family())
+    return npu_of(current_settings().family)
 
 
 def failure_state(error: TilewrightError) -> int:
@@ -93,7 +93,7 @@ class Context:
         self._instruction_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
         self.npu, self.image, self.locate = npu, image, locate
         self._made_at = locate()
-        self.settings = Settings.from_environment()
+        self.settings = current_settings()
         self.reporter = misuse.Reporter(self.settings)
         self._array: Array | None = None
         self._lock = threading.RLock()

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tilewright import cache
-from tilewright.hostcode import toolchain
+from tilewright.kernels import toolchain
 
 _SDK = Path(__file__).parent / "sdk"
 _LIBRARY = "xrt_coreutil"
@@ -15,9 +15,7 @@ _LIBRARY = "xrt_coreutil"
 
 def xrt_root() -> Path:
     """Has `include` and `lib`. The library is static, so a host needs nothing more to run."""
-    files = sorted(path for path in _SDK.rglob("*") if path.is_file())
-    contents = (part for path in files for part in (path.name, path.read_bytes()))
-    key = cache.content_key(toolchain.toolchain_key(), sys.executable, *contents)
+    key = cache.content_key(toolchain.build_key("xrt/sdk"), sys.executable)
     return cache.ensure_entry("xrt", key, _build, set_up="the XRT library")
 
 

@@ -18,8 +18,8 @@ from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
 from tilewright.formats.debug_map import ArgumentInfo, digest
 from tilewright.formats.transaction import Transaction
 from tilewright.formats.xclbin import Xclbin
+from tilewright.settings import current_settings
 from tilewright.sim.footprint import argument_sizes
-from tilewright.sim.settings import simulated_family
 from tilewright.xrt import driver
 from tilewright.xrt.buffers import Buffer, DriverError
 
@@ -100,7 +100,7 @@ def run_design(
 def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDArray[np.generic]]:
     sequence = _sequence(design)
     stream = Transaction.from_bytes(sequence.instructions)
-    npu = driver.npu_of(stream.family or simulated_family())
+    npu = driver.npu_of(stream.family or current_settings().family)
     arrays = _arguments(design, sequence, stream, inputs)
     context = driver.Context(npu, design.image, locate=lambda: None)
     module = design.code if isinstance(design.code, ControlElf) else None

@@ -7,7 +7,7 @@ import sys
 
 from tilewright.diagnostics import DesignError, Diagnostic, Location, TilewrightError
 from tilewright.report import journal
-from tilewright.sim.settings import Settings
+from tilewright.settings import Settings, current_settings
 from tilewright.xrt.buffers import Buffer, Fate
 
 
@@ -61,7 +61,7 @@ _SYNC_BACK = "sync the buffer from the device before reading it"
 def check_read(buffer: Buffer, size: int, offset: int, location: Location | None) -> None:
     if buffer.has_unread(size, offset):
         message = "the host reads a buffer that a run has written since its last sync"
-        Reporter(Settings.from_environment()).warn(_stale(message, location, _SYNC_BACK))
+        Reporter(current_settings()).warn(_stale(message, location, _SYNC_BACK))
 
 
 def watch_mapping(buffer: Buffer, location: Location | None) -> None:
@@ -74,6 +74,6 @@ def watch_mapping(buffer: Buffer, location: Location | None) -> None:
                 f"a run wrote to a mapped buffer of {size} bytes that was never synced from the "
                 "device, so the host saw only its old contents"
             )
-            Reporter(Settings.from_environment()).warn_late(_stale(message, location, _SYNC_BACK))
+            Reporter(current_settings()).warn_late(_stale(message, location, _SYNC_BACK))
 
     buffer.when_freed(judge)

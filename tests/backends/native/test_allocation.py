@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from tilewright.backends.native.allocation import allocate
 from tilewright.backends.native.checks import allocation_faults
 from tilewright.backends.native.code import Block, Function, Op, Value
 from tilewright.backends.native.convention import BANKS, CLOBBERED
+from tilewright.backends.native.regalloc.colouring import allocate
 from tilewright.isa import Symbol
 
 

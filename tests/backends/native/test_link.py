@@ -3,7 +3,7 @@ import struct
 import pytest
 
 from tests.support.isa import AIE2, RETURN, archive_of, call, function
-from tilewright.backends.native.link import link
+from tilewright.backends.native.link.linker import link
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
 from tilewright.isa import Code, assemble, stack_depth

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.native import Compiled, kernel
-from tilewright.backends.native.objects import compile_assembly
+from tilewright.backends.native.link.objects import compile_assembly
 
 SCALE = """
 void scale(int32_t *{0} a, int32_t *{0} c, int32_t *{0} factor, int32_t count) {{

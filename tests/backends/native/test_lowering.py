@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.native import Compiled, kernel
-from tilewright.backends.native.objects import compile_object
+from tilewright.backends.native.link.objects import compile_object
 from tilewright.diagnostics import DesignError
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tilewright.backends.native.checks import schedule_faults
 from tilewright.backends.native.code import Memory, Op
-from tilewright.backends.native.scheduling import modulo, straight
+from tilewright.backends.native.schedule import modulo, straight
 from tilewright.isa import instruction_set
 
 ISA = instruction_set("aie2")

@@ -3,8 +3,9 @@ import pytest
 
 from tests.support.cert import chain, group, job, program, writes_of
 from tests.support.compiler import ADD_ONE, design, lowered, refusal, words
-from tilewright.cli import aie_translate, aiecc, main
+from tilewright.cli import aie_translate, main
 from tilewright.formats.transaction import AddressPatch
+from tilewright.installation import aiecc
 from tilewright.passes import Pass
 from tilewright.passes.cert.encode import control_code_of
 from tilewright.target import BlockWrite, Direction, MaskWrite, TileWriter, Write

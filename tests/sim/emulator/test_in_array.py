@@ -18,7 +18,7 @@ from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.xclbin import Kernel, Xclbin
 from tilewright.report import collect_findings
-from tilewright.sim.emulator.machine import Program
+from tilewright.sim.emulator.state import Program
 from tilewright.target import BufferDescriptor
 
 WORDS, IN, OUT = 16, 0x400, 0x440

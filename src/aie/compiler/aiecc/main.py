@@ -11,8 +11,8 @@ from pathlib import Path
 from aie._errors import misuse
 from aie.ir import Module
 from tilewright import files
-from tilewright.cli.aiecc import main as main
 from tilewright.diagnostics import DesignError
+from tilewright.installation.aiecc import main as main
 
 
 def run(mlir_module: Module | str, args: Sequence[str] | str | None = None) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from aie._errors import misuse
 from aie.iron.kernel import ExternalFunction
 from tilewright import cache
-from tilewright.hostcode import INCLUDE_DIR
+from tilewright.kernels.toolchain import INCLUDE_DIR
 
 FIXED_TILE = 1024
 

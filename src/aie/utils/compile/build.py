@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import tilewright
+import aie.ir
 from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
 from tilewright import cache, files
+from tilewright.fingerprint import code_key, folder_key
 
 XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "final.xclbin",
@@ -22,35 +23,11 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
 _KIND = "designs"
-_COMPILER_PACKAGES = (
-    "ir",
-    "passes",
-    "compiler",
-    "backends",
-    "hostcode",
-    "isa",
-    "formats",
-    "target",
-)
-
-
-def _stamps(folder: str) -> Iterator[str]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if not entry.is_dir():
-            status = entry.stat()
-            yield f"{entry.name} {status.st_size} {status.st_mtime_ns}"
-        elif entry.name != "__pycache__":
-            yield from _stamps(entry.path)
 
 
 @functools.cache
 def _compiler_identity() -> str:
-    """A version number alone would miss an install from git, or an edit of the compiler."""
-    root = os.path.dirname(tilewright.__file__)
-    folders = [os.path.join(root, name) for name in _COMPILER_PACKAGES]
-    folders.append(os.path.join(os.path.dirname(root), "aie", "ir"))
-    stamps = (stamp for folder in filter(os.path.isdir, folders) for stamp in _stamps(folder))
-    return cache.content_key(tilewright.__version__, *stamps)
+    return cache.content_key(code_key("compiler"), folder_key(os.path.dirname(aie.ir.__file__)))
 
 
 def files_named_by(flags: Sequence[str]) -> list[str]:

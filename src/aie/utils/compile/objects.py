@@ -16,14 +16,14 @@ from tilewright.diagnostics import DesignError, InputError, Note
 
 if TYPE_CHECKING:
     from aie.iron.kernel import ExternalFunction
-    from tilewright.hostcode import KernelObject
+    from tilewright.kernels.objects import KernelObject
 
 
 def kernel_object(
     function: ExternalFunction, arch: str, folders: Sequence[Path] = (), flags: Sequence[str] = ()
 ) -> KernelObject:
     """Reads the function's source and headers. No compiler runs."""
-    from tilewright.hostcode.sources import gather
+    from tilewright.kernels.sources import gather
 
     recipe = function.recipe
     try:
@@ -117,8 +117,10 @@ class ObjectSet:
 
 
 def _check_source(function: ExternalFunction, made: KernelObject) -> None:
+    from tilewright.hostcode.units import function_names
+
     try:
-        _ = made.symbols
+        function_names(made)
     except DesignError as error:
         problem = error.diagnostic
         notes = (

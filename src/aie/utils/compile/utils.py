@@ -42,21 +42,21 @@ def compile_cxx_core_function(
     symbol_name: str | None = None,
 ) -> None:
     """Writes a kernel object. With `inline` it is LLVM IR, as text or for a `.bc` as bitcode."""
-    from tilewright import hostcode
+    from tilewright.hostcode.units import function_names, inlinable_ir
+    from tilewright.kernels.sources import gather
 
     suffix = Path(output_path).suffix.lower()
     if inline and not (symbol_name and suffix in (".ll", ".bc")):
         raise misuse("inline=True needs a symbol_name, and an output that ends in .ll or .bc")
     here = Path(cwd or "")
     folders = [here / folder for folder in include_dirs or ()]
-    made = hostcode.compile_kernel(
+    made = gather(
         here / source_path, arch=target_arch, include_dirs=folders, flags=compile_args or ()
     )
-    if symbol_name and symbol_name not in made.symbols:
+    defined = function_names(made)
+    if symbol_name and symbol_name not in defined:
         raise misuse(f"'{source_path}' defines no extern \"C\" function '{symbol_name}'")
-    contents = (
-        made.to_llvm(symbol_name or "", bitcode=suffix == ".bc") if inline else made.to_bytes()
-    )
+    contents = inlinable_ir(made, symbol_name or "", suffix == ".bc") if inline else made.to_bytes()
     files.write_whole(here / output_path, contents)
 
 

@@ -6,9 +6,9 @@ from xdsl.dialects import func
 from xdsl.ir import Operation
 
 from tilewright import ir
-from tilewright.backends import codegen
-from tilewright.backends.host.machine import HostMachine
-from tilewright.backends.program import (
+from tilewright.backends import mlir_to_llvm
+from tilewright.backends.host.body import HostMachine
+from tilewright.backends.linking import (
     CoreProgram,
     ObjectFinder,
     architecture_of,
@@ -31,13 +31,13 @@ class HostCompiler:
     def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
         self._arch = architecture_of(device)
         self._finder = finder
-        self._scopes = codegen.scopes_of(device)
+        self._scopes = mlir_to_llvm.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
         self._linked: dict[object, tuple[str, dict[str, bytes]]] = {}
 
     def compile(self, core: aie.CoreOp) -> CoreProgram:
         machine = HostMachine(core)
-        module = codegen.ModuleEmitter(machine, codegen.LOWERINGS, self._scopes)
+        module = mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.LOWERINGS, self._scopes)
         body = module.lower_core(core, "body")
         names = linked_names(core, list(machine.kernels))
         key = body, tuple(machine.kernels), tuple(names)

@@ -5,15 +5,14 @@ It borrows 32-bit x86, whose types have the core's sizes and alignments.
 
 from __future__ import annotations
 
-import functools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from tilewright import cache
-from tilewright.hostcode import toolchain
-from tilewright.hostcode.frontend import frontend_key, write_ir
-from tilewright.hostcode.objects import KernelObject
+from tilewright.kernels import toolchain
+from tilewright.kernels.clang import write_ir
+from tilewright.kernels.objects import KernelObject
 
 _RUNTIME = Path(__file__).absolute().with_name("runtime")
 _FOREIGN_MACROS = (
@@ -41,24 +40,15 @@ _COMPACT = ("-mllvm", "-inline-threshold=5")
 _OUTPUT = "kernel.ll"
 
 
-@functools.cache
-def generator_key() -> str:
-    """Changes with anything that the generated code depends on."""
-    here = _RUNTIME.parent
-    folders = {here: "*.py", _RUNTIME: "*.*", here.parent.parent / "isa": "*.[pi][ys]*"}
-    paths = [
-        p for folder, name in folders.items() for p in folder.rglob(name) if p.suffix != ".pyc"
-    ]
-    return cache.content_key(frontend_key(), toolchain.files_key(paths))
-
-
 def _cached(key: str, write: Callable[[Path], object]) -> str:
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             write(Path(scratch))
             (folder / _OUTPUT).write_bytes((Path(scratch) / _OUTPUT).read_bytes())
 
-    folder = cache.ensure_entry("native-ir", cache.content_key(generator_key(), key), build)
+    folder = cache.ensure_entry(
+        "native-ir", cache.content_key(toolchain.build_key("backends"), key), build
+    )
     return (folder / _OUTPUT).read_text("utf-8")
 
 

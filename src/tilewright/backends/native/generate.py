@@ -6,20 +6,22 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from tilewright.backends.native import aliases, allocation, flow, selection
-from tilewright.backends.native.addressing import choose_addressing, keep_whole_words
+from tilewright.backends.native import aliases, flow
 from tilewright.backends.native.code import Block, Function, Op
-from tilewright.backends.native.frame import build_frame
-from tilewright.backends.native.loops import rewrite_loops
-from tilewright.backends.native.lowering.function import lower_function
-from tilewright.backends.native.lowering.lane_loops import with_lane_loops
-from tilewright.backends.native.lowering.module import Module
-from tilewright.backends.native.order import lower_pressure
-from tilewright.backends.native.scheduling.blocks import Listing, schedule_function
-from tilewright.backends.native.scheduling.layout import bundle_sizes
+from tilewright.backends.native.legalize.function import lower_function
+from tilewright.backends.native.legalize.lane_loops import with_lane_loops
+from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.regalloc import colouring
+from tilewright.backends.native.regalloc.frame import build_frame
+from tilewright.backends.native.schedule.blocks import Listing, schedule_function
+from tilewright.backends.native.schedule.layout import bundle_sizes
+from tilewright.backends.native.select import instructions
+from tilewright.backends.native.select.addressing import choose_addressing, keep_whole_words
+from tilewright.backends.native.select.loops import rewrite_loops
+from tilewright.backends.native.select.order import lower_pressure
 from tilewright.diagnostics import Location
-from tilewright.hostcode import llvm
 from tilewright.isa import InstructionSet, Symbol
+from tilewright.llvmir import reader
 
 # With their spills and padding, so many ops take most of program memory.
 _MOST_SPLIT_OPS = 1600
@@ -36,8 +38,8 @@ class Assembly(NamedTuple):
 
 
 def _lower(
-    module: Module, name: str, source: llvm.Function, compact: bool
-) -> tuple[Function, list[llvm.Variable]]:
+    module: Module, name: str, source: reader.Function, compact: bool
+) -> tuple[Function, list[reader.Variable]]:
     """Vectors are split into scalars, unless that makes too much code."""
     if not compact:
         function = lower_function(module, name, source, compact=False)
@@ -59,12 +61,12 @@ def select(function: Function, isa: InstructionSet, compact: bool) -> None:
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
     rewrite_loops(function, sums, compact)
-    selection.absorb_tests(function)
+    instructions.absorb_tests(function)
     flow.remove_dead_code(function)
     choose_addressing(function, isa)
     flow.remove_dead_code(function)
     lower_pressure(function)
-    selection.select_instructions(function, isa)
+    instructions.select_instructions(function, isa)
 
 
 def _row_locations(listing: Listing) -> Iterator[Location | None]:
@@ -100,13 +102,13 @@ def _print(name: str, listing: Listing, isa: InstructionSet) -> Assembly:
 def generate(module: Module, name: str, isa: InstructionSet, compact: bool = False) -> Assembly:
     """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
     source = module.definitions[name]
-    if isinstance(source, llvm.Variable):
+    if isinstance(source, reader.Variable):
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)
     function, tables = _lower(module, name, source, compact)
     select(function, isa, compact)
-    allocation.rename(function, allocation.allocate(function))
+    colouring.rename(function, colouring.allocate(function))
     build_frame(function, isa)
     text, spans = _print(name, schedule_function(function, isa, compact), isa)
     data = [line for table in tables for line in module.variable_lines(table.name, table)]

@@ -15,13 +15,13 @@ from pathlib import Path
 from xdsl.ir import Operation
 
 from tilewright import ir
-from tilewright.backends import codegen
-from tilewright.backends.peano.machine import PeanoMachine
-from tilewright.backends.program import CoreProgram, ObjectFinder, architecture_of, linked_names
+from tilewright.backends import mlir_to_llvm
+from tilewright.backends.linking import CoreProgram, ObjectFinder, architecture_of, linked_names
+from tilewright.backends.peano.body import PeanoMachine
 from tilewright.diagnostics import InputError
-from tilewright.hostcode.frontend import write_sources
-from tilewright.hostcode.objects import KernelObject, is_portable, parse_objects
 from tilewright.ir.dialects import aie
+from tilewright.kernels.clang import write_sources
+from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
 from tilewright.translate.linker import linker_script
 
 _KERNEL_FLAGS = (
@@ -53,7 +53,9 @@ def core_ir(core: aie.CoreOp) -> tuple[str, PeanoMachine]:
     assert device is not None
     arch = architecture_of(device)
     machine = PeanoMachine(core, arch)
-    module = codegen.ModuleEmitter(machine, codegen.LOWERINGS, codegen.scopes_of(device))
+    module = mlir_to_llvm.ModuleEmitter(
+        machine, mlir_to_llvm.LOWERINGS, mlir_to_llvm.scopes_of(device)
+    )
     body = module.lower_core(core, f"core_{core.position.column}_{core.position.row}")
     return f'target triple = "{arch}-none-unknown-elf"\n\n{body}', machine
 

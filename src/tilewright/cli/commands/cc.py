@@ -29,16 +29,16 @@ def _parser() -> argparse.ArgumentParser:
 
 def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str]) -> bytes:
     """The stack starts the tile's memory, and the variables follow it."""
-    from tilewright.backends.native.program import (
+    from tilewright.backends.native.link.executable import (
         OWN_MEMORY,
         Inputs,
         Program,
         measure_stack,
         stack_size_for,
     )
-    from tilewright.backends.native.units import kernel_unit
+    from tilewright.backends.native.link.units import kernel_unit
     from tilewright.formats import core_elf
-    from tilewright.hostcode.sources import gather
+    from tilewright.kernels.sources import gather
 
     inputs = Inputs()
     for path in options.files:
@@ -56,9 +56,9 @@ def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str])
 
 def main(argv: list[str]) -> int:
     from tilewright import isa
-    from tilewright.backends.native.objects import compile_assembly, compile_object
+    from tilewright.backends.native.link.objects import compile_assembly, compile_object
     from tilewright.formats import core_elf
-    from tilewright.hostcode.sources import gather
+    from tilewright.kernels.sources import gather
 
     parser = _parser()
     options, others = parser.parse_known_intermixed_args(argv)

@@ -59,8 +59,8 @@ def _check(path: Path) -> list[Diagnostic]:
 def _run_jobs(build: Build, device: aie.DeviceOp) -> list[Diagnostic]:
     """Runs the control code as if the array gave every token at once."""
     from tilewright.compiler.control_code import control_code
-    from tilewright.sim.job_buses import IdealBus
-    from tilewright.sim.jobs import run_control_code
+    from tilewright.sim.control_code.buses import IdealBus
+    from tilewright.sim.control_code.jobs import run_control_code
 
     known = len(build.warnings)
     try:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
 import time
 
 from tilewright.diagnostics import DesignError, InputError
+from tilewright.settings import current_settings, exported, inherited
 
 
 def main(argv: list[str]) -> int:
@@ -21,16 +21,16 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if not 1 <= options.size <= MAX_SIZE:
         raise InputError(f"--size is {options.size}, but must be from 1 to {MAX_SIZE}")
-    os.environ.setdefault("TILEWRIGHT_PROGRESS", "1")
     problem = Problem(options.size, options.dtype)
-    device = os.environ.get("TILEWRIGHT_DEVICE") or "npu2"
+    device = current_settings().family
     shape = f"{options.size}x{options.size}"
     print(
         f"{shape} @ {shape} in {options.dtype}, on {problem.cores} cores of a simulated {device}",
         flush=True,
     )
     start = time.perf_counter()
-    problem.run()
+    with exported({"TILEWRIGHT_PROGRESS": "1"} | inherited()):
+        problem.run()
     print(f"compiled and ran in {time.perf_counter() - start:.2f} s")
     if wrong := problem.wrong_elements():
         raise DesignError(f"{wrong} elements differ from NumPy's")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import platform
 import shutil
 import sys
@@ -13,6 +12,7 @@ from importlib import metadata
 
 from tilewright import __version__, cache
 from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.settings import current_settings
 
 _EXTRAS = {"matplotlib": "pictures of access patterns", "torch": "PyTorch tensors"}
 
@@ -34,10 +34,10 @@ def _package() -> str:
 
 
 def _device() -> str:
-    from tilewright.testing.hardware import reason_to_simulate
     from tilewright.testing.wrapper import current_family
+    from tilewright.xrt.hardware import reason_to_simulate
 
-    if reason := reason_to_simulate():
+    if reason := reason_to_simulate(current_settings()):
         return f"simulated {current_family()}, because {reason}"
     try:
         return f"real {current_family()}, because designs are built for hardware"
@@ -46,9 +46,9 @@ def _device() -> str:
 
 
 def _core_compiler() -> str:
-    from tilewright.hostcode.toolchain import run_zig
+    from tilewright.kernels.toolchain import run_zig
 
-    backend = os.environ.get("TILEWRIGHT_BACKEND") or "host"
+    backend = current_settings().backend
     answer = run_zig("clang", "--version")
     if answer.returncode:
         raise InputError(f"zig does not start: {answer.stderr}", help="reinstall ziglang with pip")
@@ -56,7 +56,7 @@ def _core_compiler() -> str:
 
 
 def _host_compiler() -> str:
-    from tilewright.testing.host import host_compiler
+    from tilewright.installation.host import host_compiler
 
     return host_compiler("c++")[0]
 

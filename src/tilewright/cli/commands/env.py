@@ -7,6 +7,8 @@ import os
 import shlex
 from collections.abc import Callable
 
+from tilewright.settings import inherited
+
 _ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
     "bash": lambda name, value: f"export {name}={shlex.quote(value)}",
     "powershell": lambda name, value: "$env:{} = '{}'".format(name, value.replace("'", "''")),
@@ -19,7 +21,7 @@ cmd:         for /f "delims=" %i in ('tilewright env --shell cmd') do @%i"""
 
 
 def main(argv: list[str]) -> int:
-    from tilewright.testing.installation import environment
+    from tilewright.installation.layout import environment
     from tilewright.testing.wrapper import FAMILIES, current_family
 
     parser = argparse.ArgumentParser(
@@ -32,6 +34,6 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--shell", choices=list(_ASSIGNMENTS), default=usual)
     parser.add_argument("--device", choices=FAMILIES, help="instead of TILEWRIGHT_DEVICE")
     options = parser.parse_args(argv)
-    for name, value in environment(options.device or current_family(), os.environ).items():
+    for name, value in environment(options.device or current_family(), inherited()).items():
         print(_ASSIGNMENTS[options.shell](name, value))
     return 0

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from tilewright import files
 from tilewright.diagnostics import DesignError, InputError, Location
+from tilewright.settings import current_settings, exported
 
 if TYPE_CHECKING:
     from tilewright.fuzz.trial import Verdict
@@ -24,7 +25,7 @@ _PROGRESS_EVERY = 500
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("tilewright fuzz", description=__doc__, allow_abbrev=False)
-    chosen = "peano" if os.environ.get("TILEWRIGHT_BACKEND") == "peano" else "native"
+    chosen = "peano" if current_settings().backend == "peano" else "native"
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="try a reproducer again instead")
     add("-n", "--count", type=int, default=100, metavar="N", help="how many kernels (100)")
@@ -44,14 +45,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 @contextlib.contextmanager
 def _own_cache() -> Iterator[None]:
     """Thousands of kernels that never come again would push the user's own out of the cache."""
-    before = os.environ.get("NPU_CACHE_HOME")
-    with tempfile.TemporaryDirectory(prefix="tilewright-", ignore_cleanup_errors=True) as folder:
-        os.environ["NPU_CACHE_HOME"] = folder
-        try:
-            yield
-        finally:
-            del os.environ["NPU_CACHE_HOME"]
-            os.environ.update({} if before is None else {"NPU_CACHE_HOME": before})
+    with (
+        tempfile.TemporaryDirectory(prefix="tilewright-", ignore_cleanup_errors=True) as folder,
+        exported({"NPU_CACHE_HOME": folder}),
+    ):
+        yield
 
 
 def _try_all(options: argparse.Namespace) -> dict[int, Verdict]:

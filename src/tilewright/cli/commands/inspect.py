@@ -11,13 +11,13 @@ from tilewright.files import read_bytes
 
 def _machine_code(data: bytes) -> Iterator[str]:
     from tilewright.formats import control_elf, core_elf, elf32
-    from tilewright.report import cores
+    from tilewright.inspection import machine_code
 
     is_ours = core_elf.is_core_elf(data) or control_elf.is_control_elf(data)
-    if not cores.has_cores(data) or (elf32.is_elf(data) and not is_ours):
+    if not machine_code.has_cores(data) or (elf32.is_elf(data) and not is_ours):
         return
     try:
-        for program in cores.programs(data, ""):
+        for program in machine_code.programs(data, ""):
             try:
                 yield from program.summary()
             except DesignError as error:
@@ -28,7 +28,7 @@ def _machine_code(data: bytes) -> Iterator[str]:
 
 def main(argv: list[str]) -> int:
     from tilewright.formats.xclbin import Xclbin
-    from tilewright.report.explain import explain
+    from tilewright.inspection.explain import explain
 
     parser = argparse.ArgumentParser("tilewright inspect", description=__doc__)
     parser.add_argument("file", metavar="FILE")

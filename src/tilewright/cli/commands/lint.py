@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tilewright import files
 from tilewright.diagnostics import InputError
-from tilewright.hostcode.objects import is_portable
+from tilewright.kernels.objects import is_portable
 from tilewright.testing import lint
 
 _TEST_SUFFIXES = (".lit", ".mlir", ".py", ".test", ".cc", ".cpp")
@@ -57,20 +57,20 @@ def _check(path: Path, fix: bool) -> int:
 
 def _is_machine_code(path: Path, arch: str | None) -> bool:
     """Assembly, or anything that is not text. Whatever has RUN lines is a lit test."""
-    from tilewright.report import cores
+    from tilewright.inspection import machine_code
 
     if path.is_dir():
         return False
     data = files.read_bytes(path)
-    if cores.has_cores(data) or is_portable(data):
+    if machine_code.has_cores(data) or is_portable(data):
         return True
     text = files.decode_text(data)
-    named = arch is not None or path.suffix.lower() in cores.ASSEMBLY_SUFFIXES
+    named = arch is not None or path.suffix.lower() in machine_code.ASSEMBLY_SUFFIXES
     return not lint.is_lit_test(text) and (named or "\0" in text)
 
 
 def _check_code(path: Path, options: argparse.Namespace) -> int:
-    from tilewright.report.cores import machine_code
+    from tilewright.inspection.machine_code import machine_code
 
     found = []
     for program in machine_code(str(path), options.arch):

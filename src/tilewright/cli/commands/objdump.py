@@ -23,8 +23,8 @@ def _address(text: str) -> int:
 
 def main(argv: list[str]) -> int:
     from tilewright import isa
+    from tilewright.inspection.machine_code import machine_code
     from tilewright.isa import listing
-    from tilewright.report.cores import machine_code
 
     parser = argparse.ArgumentParser("tilewright objdump", description=__doc__)
     parser.add_argument("files", nargs="+", metavar="FILE")

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.report import journal
-from tilewright.sim.settings import FAMILIES, Settings
+from tilewright.settings import FAMILIES, Settings, current_settings, exported, inherited
 from tilewright.xrt import PYXRT_FOLDER
 
 _DESIGN_SUFFIXES = (".mlir", ".xclbin", ".elf")
@@ -90,20 +88,6 @@ def _is_design(file: str) -> bool:
     return file.lower().endswith(_DESIGN_SUFFIXES)
 
 
-@contextlib.contextmanager
-def _environment(changes: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in changes}
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
 def _run_script(file: str, arguments: list[str]) -> int:
     """In this process, as `python FILE` would, so that a finding needs no traceback."""
     import runpy
@@ -178,8 +162,9 @@ def _run_once(options: argparse.Namespace) -> int:
 
 
 def _settings(options: argparse.Namespace, folder: str) -> Settings:
-    given = Settings.from_environment()
-    return Settings(
+    given = current_settings()
+    return given._replace(
+        device=options.device or given.device,
         strict=options.strict or given.strict,
         checks=given.checks and not options.no_checks,
         seed=given.seed if options.seed is None else options.seed,
@@ -209,14 +194,11 @@ def main(argv: list[str]) -> int:
 
     options = _parse(argv)
     options.failure = None
-    outer = Settings.from_environment().journal
-    paths = os.pathsep.join(filter(None, [str(PYXRT_FOLDER), os.environ.get("PYTHONPATH")]))
-    changes = {"PYTHONPATH": paths} | (
-        {"TILEWRIGHT_DEVICE": options.device} if options.device else {}
-    )
+    outer = current_settings().journal
+    paths = os.pathsep.join(filter(None, [str(PYXRT_FOLDER), inherited().get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
         settings = _settings(options, folder)
-        with _environment(changes | settings.environment()):
+        with exported({"PYTHONPATH": paths} | settings.environment()):
             results = Results.read(folder, _run_once(options), options.failure)
             if options.schedules and results.status != InputError.exit_status:
                 from tilewright.report.schedules import compare_schedules

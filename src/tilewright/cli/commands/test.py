@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from tilewright.settings import inherited
 
 
 def main(argv: list[str]) -> int:
@@ -23,7 +24,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--device", choices=FAMILIES, help="instead of TILEWRIGHT_DEVICE")
     parser.add_argument("--work-dir", type=Path, help="run here, and keep what the tests write")
     options, arguments = parser.parse_known_args(argv)
-    variables = os.environ | ({"TILEWRIGHT_DEVICE": options.device} if options.device else {})
+    variables = inherited() | ({"TILEWRIGHT_DEVICE": options.device} if options.device else {})
     with tempfile.TemporaryDirectory(prefix="tilewright-", ignore_cleanup_errors=True) as scratch:
         work = (options.work_dir or Path(scratch)).absolute()
         lit = [sys.executable, "-P", "-m", "tilewright.testing.lit_main", str(work)]

@@ -12,7 +12,7 @@ from tilewright.ir.builder import Builder, Symbols, body_of, children, descendan
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import LockAction, Packet
 from tilewright.ir.types import byte_size, element_count
-from tilewright.passes.objectfifo.cores import Storage, lower_cores
+from tilewright.passes.objectfifo.accesses import Storage, lower_cores
 from tilewright.passes.objectfifo.plan import End, Fifo, Plan, Pool, plan_fifos
 from tilewright.passes.tiles import Tiles
 from tilewright.target import Arch, Bundle, Direction, Tile, TileKind

@@ -1,6 +1,6 @@
 """The AIE2 emulator: machine code as a core of the simulated array, or on its own."""
 
 from tilewright.sim.emulator.alone import Core
-from tilewright.sim.emulator.machine import Machine
+from tilewright.sim.emulator.state import Machine
 
 __all__ = ["Core", "Machine"]

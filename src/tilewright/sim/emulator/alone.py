@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.sim.emulator import faults, layout
-from tilewright.sim.emulator.machine import WINDOWS, Area, Machine, Program
-from tilewright.sim.protocol import ESTIMATES, SITE_IS_ADDRESS
+from tilewright.sim.emulator.state import WINDOWS, Area, Machine, Program
+from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
 
 if TYPE_CHECKING:
     from tilewright.formats.core_elf import ObjectFile

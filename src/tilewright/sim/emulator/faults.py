@@ -12,10 +12,10 @@ from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Location, Note, Severity
 from tilewright.hostcode.faults import Kind
 from tilewright.sim.emulator.layout import Fault
-from tilewright.sim.protocol import SITE_IS_ADDRESS
+from tilewright.sim.engine.protocol import SITE_IS_ADDRESS
 
 if TYPE_CHECKING:
-    from tilewright.sim.emulator.machine import Machine
+    from tilewright.sim.emulator.state import Machine
 
 _FAULT = struct.Struct("<IIII16x4q")
 _MOST_CALLS_SHOWN = 4

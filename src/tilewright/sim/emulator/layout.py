@@ -7,7 +7,7 @@ import enum
 from ctypes import c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from tilewright.sim.protocol import ESTIMATES, SITE_IS_ADDRESS
+from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 
 PROGRAM_BYTES = 1 << 14

@@ -9,7 +9,7 @@ from functools import cache as remembered
 from pathlib import Path
 
 from tilewright import cache
-from tilewright.hostcode import toolchain
+from tilewright.kernels import toolchain
 from tilewright.sim.emulator import layout
 
 _HERE = Path(__file__).parent
@@ -34,17 +34,6 @@ def step_kinds() -> dict[str, bool]:
     """The runtime's steps in the order of their numbers, and whether each is inlined."""
     found = re.findall(r"^(QUICK|STEP)\((\w+)\)", "".join(map(_source, _PARTS)), re.M)
     return {name: macro == "QUICK" for macro, name in found}
-
-
-@remembered
-def implementation_key() -> str:
-    """Changes with anything that shapes a lowered or a translated program."""
-    package = _HERE.parents[1]
-    paths = [*_HERE.glob("*.py"), *_HERE.glob("runtime/*.[ch]"), package / "sim/protocol.py"]
-    paths += [*package.glob("isa/*.isa"), package / "include/tilewright/core_abi.h"]
-    paths += [package / "target/packets.py"]
-    paths += [package / "isa" / name for name in ("table.py", "model.py", "machine.py")]
-    return cache.content_key(toolchain.toolchain_key(), toolchain.files_key(paths))
 
 
 def _shuffles() -> Iterator[str]:
@@ -87,9 +76,7 @@ def runtime() -> ctypes.CDLL:
         f"enum {{ SHUFFLE_MODES = {len(shuffles)} }};\n"
         f"static const struct {{ u8 bits, from[64]; }} SHUFFLES[] = {{{', '.join(shuffles)}}};\n"
     )
-    key = cache.content_key(
-        toolchain.toolchain_key(), layout.header(), generated, *map(_source, _PARTS)
-    )
+    key = cache.content_key(toolchain.build_key("sim"))
     loaded = _build("emulator", key, _PARTS, generated, "")
     loaded.tw_machine_size.restype = ctypes.c_uint64
     loaded.tw_registers.restype, loaded.tw_registers.argtypes = ctypes.c_void_p, [ctypes.c_void_p]

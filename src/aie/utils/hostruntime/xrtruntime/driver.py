@@ -3,6 +3,9 @@
 import importlib
 from typing import Any
 
-from tilewright.testing.hardware import reason_to_simulate
+from tilewright.settings import current_settings
+from tilewright.xrt.hardware import reason_to_simulate
 
-pyxrt: Any = importlib.import_module("tilewright.xrt.pyxrt" if reason_to_simulate() else "pyxrt")
+pyxrt: Any = importlib.import_module(
+    "tilewright.xrt.pyxrt" if reason_to_simulate(current_settings()) else "pyxrt"
+)

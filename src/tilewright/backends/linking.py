@@ -1,0 +1,148 @@
+"""What every back end returns, and how each finds the objects that a core links with."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Operation
+
+from tilewright import files, ir
+from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
+from tilewright.diagnostics import DesignError, Location
+from tilewright.formats.debug_map import CodeInfo
+from tilewright.hostcode.image import NO_POOL, Pool, Range
+from tilewright.ir import types
+from tilewright.ir.builder import children
+from tilewright.ir.dialects import aie
+from tilewright.kernels.objects import KernelObject, parse_objects
+
+_OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
+
+
+class Site(NamedTuple):
+    """An op at which a core can wait or fail. `name` is the kernel called or the lock used."""
+
+    location: Location | None
+    kind: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class CoreProgram:
+    """`image` goes to program memory, and `blobs` is the code that it names by hash."""
+
+    image: bytes
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    sites: tuple[Site, ...] = ()
+    # Machine code comes as an executable instead, which may load data memory too.
+    elf: bytes | None = None
+    # For the debug map of our own machine code, whose `image` is the executable's text.
+    code: tuple[CodeInfo, ...] = ()
+    statics: tuple[tuple[int, int], ...] = ()
+    ranges: tuple[Range, ...] = ()
+    pools: tuple[Pool, ...] = ()
+
+
+def architecture_of(device: aie.DeviceOp) -> str:
+    arch = device.target.arch.name.lower()
+    if arch not in ("aie2", "aie2p"):
+        raise ir.error(device, f"core code cannot be compiled for {device.device}")
+    return arch
+
+
+def declared_object(function: Operation) -> str | None:
+    name = function.attributes.get("link_with")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def linked_names(core: aie.CoreOp, callees: Sequence[Operation]) -> dict[str, Operation]:
+    """The objects of a core, each with the op that asks for it."""
+    names: dict[str, Operation] = {}
+    for callee in callees:
+        if name := declared_object(callee):
+            names.setdefault(name, callee)
+    for name in (core.link_with, *(core.link_files or ()), *(core.link_merge_files or ())):
+        if name:
+            names.setdefault(name, core)
+    return names
+
+
+def portable_kernels(
+    data: bytes | None, name: str, user: Operation, arch: str
+) -> list[KernelObject]:
+    kernels = [] if data is None else parse_objects(data, name)
+    for kernel in kernels:
+        if kernel.arch != arch:
+            message = f"'{name}' was compiled for {kernel.arch}, not {arch}"
+            raise ir.error(user, message, help=f"compile the kernel for {arch}")
+    return kernels
+
+
+def undefined_kernel(
+    call: Operation, symbol: str, objects: Sequence[str], defined: Sequence[str]
+) -> DesignError:
+    if not objects:
+        message = f"the kernel '{symbol}' is called, but the core links with no object"
+        return ir.error(call, message, help="name its object with link_with")
+    plain = [name for name in defined if not name.startswith("_Z")]
+    advice = f"the functions there are: {', '.join(plain[:12])}"
+    if not plain or any(name.startswith(f"_Z{len(symbol)}{symbol}") for name in defined):
+        advice = 'declare it extern "C", so that C++ does not change its name'
+    message = f"the kernel '{symbol}' is not defined in {', '.join(map(repr, objects))}"
+    return ir.error(call, message, help=advice)
+
+
+def memory_tables(
+    core: aie.CoreOp, buffers: Iterable[aie.BufferOp], used_locks: Iterable[aie.LockOp]
+) -> tuple[tuple[Range, ...], tuple[Pool, ...]]:
+    """The buffers that the core uses, and which of them are the objects of a FIFO."""
+    device = aie.device_of(core)
+    assert device is not None
+    matches = (_OBJECT_NAME.match(each.sym_name or "") for each in children(device, aie.BufferOp))
+    depths = Counter(match[1] for match in matches if match)
+    locks = {lock.sym_name: lock for lock in used_locks}
+    pools: dict[str, Pool] = {}
+    ranges = []
+    for buffer in buffers:
+        stem, position = "", "0"
+        if match := _OBJECT_NAME.match(buffer.sym_name or ""):
+            stem, position = match.groups()
+        free, full = (locks.get(f"{stem}_{role}_lock_0") for role in ("prod", "cons"))
+        if free and full and f"{stem}_prod_lock_1" not in locks:
+            depth = depths[stem]
+            counts_objects = (free.init or 0) + (full.init or 0) == depth
+            numbers = lock_number(core, free), lock_number(core, full)
+            pools[stem] = Pool(*numbers, depth if counts_objects else 0)
+        pool = list(pools).index(stem) if stem in pools else NO_POOL
+        size = types.byte_size(buffer.result.type)
+        ranges.append(Range(buffer_address(core, buffer), size, pool, int(position)))
+    return tuple(ranges), tuple(pools.values())
+
+
+@dataclass(frozen=True)
+class ObjectFinder:
+    folders: Sequence[Path]
+    given: Mapping[str, bytes]
+    allow_missing: bool
+
+    def read(self, name: str, user: Operation) -> bytes | None:
+        if name in self.given:
+            return self.given[name]
+        folders = list(dict.fromkeys([*map(Path, self.folders), Path.cwd()]))
+        for folder in folders:
+            if (folder / name).is_file():
+                return files.read_bytes(folder / name)
+        if self.allow_missing:
+            return None
+        looked = ", ".join(f"'{folder}'" for folder in folders)
+        raise ir.error(
+            user,
+            f"cannot find the kernel object '{name}' in {looked}",
+            help="compile the kernel first, or give its source to ExternalFunction",
+        )

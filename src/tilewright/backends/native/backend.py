@@ -1,0 +1,182 @@
+"""Compiles the cores of a device to machine code, and sizes their stacks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tilewright import ir
+from tilewright.backends import mlir_to_llvm
+from tilewright.backends.linking import (
+    CoreProgram,
+    ObjectFinder,
+    architecture_of,
+    declared_object,
+    linked_names,
+    memory_tables,
+    portable_kernels,
+    undefined_kernel,
+)
+from tilewright.backends.mlir_to_llvm.core import buffer_address
+from tilewright.backends.native import frontend
+from tilewright.backends.native.body import BODY, SITES, NativeMachine, body_ir
+from tilewright.backends.native.legalize.operands import link_name
+from tilewright.backends.native.link.executable import (
+    Inputs,
+    Program,
+    measure_stack,
+    stack_size_for,
+)
+from tilewright.backends.native.link.linker import ProgramTooLargeError
+from tilewright.backends.native.link.units import ARCH, Unit, exports, kernel_unit
+from tilewright.diagnostics import DesignError, Note
+from tilewright.formats import core_elf
+from tilewright.formats.debug_map import CodeInfo
+from tilewright.ir.builder import Symbols, children
+from tilewright.ir.dialects import aie
+from tilewright.isa import StackDepth
+from tilewright.kernels.objects import is_portable
+from tilewright.translate.linker import largest_gap
+
+
+@functools.lru_cache(64)
+def _body_unit(text: str, compact: bool) -> Unit:
+    return Unit("the core's body", frontend.optimised(text), {SITES}, compact=compact)
+
+
+class _Core:
+    def __init__(self, core: aie.CoreOp, finder: ObjectFinder, scopes: list[Symbols]) -> None:
+        self._core, self._finder = core, finder
+        self._machine = machine = NativeMachine(core)
+        self._text = body_ir(
+            core, mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.LOWERINGS, scopes), machine
+        )
+        target, device = aie.target_of(core), aie.device_of(core)
+        assert device is not None
+        self._base = target.memory_base(core.position, core.position) or 0
+        # A kernel may declare any buffer within reach as a variable.
+        self._buffers = {
+            link_name(buffer.sym_name): buffer
+            for buffer in children(device, aie.BufferOp)
+            if buffer.sym_name and target.memory_base(core.position, buffer.position) is not None
+        } | {machine.buffer_symbol(buffer): buffer for buffer in machine.buffers}
+
+    def _inputs(self, compact: bool) -> Inputs:
+        inputs = Inputs([_body_unit(self._text, compact)])
+        units: dict[str, list[Unit]] = {}
+        names = linked_names(self._core, list(self._machine.kernels))
+        for name, user in names.items():
+            data = self._finder.read(name, user)
+            if data is None or is_portable(data):
+                kernels = portable_kernels(data, name, user, ARCH)
+                units[name] = [kernel_unit(kernel, compact) for kernel in kernels]
+                inputs.units += [unit for unit in units[name] if unit not in inputs.units]
+            elif core_elf.is_archive(data):
+                inputs.libraries.append(list(core_elf.read_archive(data, f"'{name}'")))
+            else:
+                inputs.objects.append(core_elf.read(data, f"'{name}'"))
+        defined = [name for unit in inputs.units[1:] for name in unit.exports]
+        defined += [name for file in inputs.machine_code() for name in exports(file)]
+        for callee, (call, _) in self._machine.kernels.items():
+            symbol = link_name(callee.sym_name.data)
+            inputs.homes[symbol] = units.get(declared_object(callee) or "", [])
+            if symbol not in defined and not self._finder.allow_missing:
+                raise undefined_kernel(call, callee.sym_name.data, list(names), defined)
+            if symbol not in defined:
+                inputs.units.append(Unit(symbol, f"define void @{symbol}() {{\n  ret void\n}}\n"))
+        return inputs
+
+    def _program(self) -> tuple[Program, StackDepth]:
+        """A program that does not fit is compiled once more, for size."""
+        with contextlib.suppress(ProgramTooLargeError):
+            program = Program(self._inputs(compact=False), BODY, list(self._buffers))
+            return program, measure_stack(program)
+        program = Program(self._inputs(compact=True), BODY, list(self._buffers))
+        return program, measure_stack(program)
+
+    @contextlib.contextmanager
+    def _at_users_line(self) -> Iterator[None]:
+        try:
+            yield
+        except DesignError as error:
+            where = error.diagnostic.location
+            if where is not None and where.file != SITES:
+                raise
+            site = self._machine.sites[where.line - 1].location if where and where.line else None
+            raise DesignError(
+                replace(error.diagnostic, location=site or ir.location_of(self._core))
+            ) from None
+
+    def size_stack(self) -> None:
+        with self._at_users_line():
+            _, depth = self._program()
+        if not depth.problem:
+            self._core.stack_size = stack_size_for(depth)
+
+    def _check_stack(self, program: Program, depth: StackDepth) -> None:
+        size = self._core.stack_bytes
+        if depth.problem and not self._core.stack_size:
+            raise DesignError(
+                f"the depth of this core's stack cannot be told: {depth.problem}",
+                help=f"give the core a stack_size, of {depth.bytes} bytes at the very least",
+            )
+        if depth.bytes > size:
+            largest = max(depth.chain, key=lambda call: call.bytes)
+            where = program.definition(largest.name)
+            where = None if where and where.file == SITES else where
+            raise DesignError(
+                f"this core needs {depth.bytes} bytes of stack, and its stack_size is {size}",
+                notes=(Note(f"the deepest calls are {depth.path()}", where),),
+                help=f"set stack_size to {stack_size_for(depth)}, or leave it out to have it sized",
+                kind="stack-overflow",
+            )
+
+    def compile(self) -> CoreProgram:
+        core, (start, length) = self._core, largest_gap(self._core)
+        with self._at_users_line():
+            symbols = {name: buffer_address(core, each) for name, each in self._buffers.items()}
+            data = range(self._base + start, self._base + start + length)
+            program, depth = self._program()
+            self._check_stack(program, depth)
+            executable = program.link(self._base, data, symbols)
+        code = tuple(
+            CodeInfo(span.start, span.stop, where.line - 1)
+            if where.file == SITES
+            else CodeInfo(span.start, span.stop, -1, function, where)
+            for span, _, function, where in program.lines(executable)
+        )
+        text, *others = executable.sections
+        ranges, pools = memory_tables(core, self._machine.buffers, self._machine.locks)
+        return CoreProgram(
+            bytes(text.data),
+            sites=tuple(self._machine.sites),
+            elf=core_elf.write(executable),
+            code=code,
+            statics=tuple((section.address, section.size) for section in others),
+            ranges=ranges,
+            pools=pools,
+        )
+
+
+class NativeCompiler:
+    def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
+        self._device, self._finder = device, finder
+        self._scopes = mlir_to_llvm.scopes_of(device)
+
+    def _core(self, core: aie.CoreOp) -> _Core:
+        if (arch := architecture_of(self._device)) != ARCH:
+            raise DesignError(
+                f"the native back end makes code for AIE2, and this core is an {arch.upper()}",
+                ir.location_of(core),
+                kind="unmodelled",
+                help="use TILEWRIGHT_DEVICE=npu1, or TILEWRIGHT_BACKEND=host",
+            )
+        return _Core(core, self._finder, self._scopes)
+
+    def size_stack(self, core: aie.CoreOp) -> None:
+        self._core(core).size_stack()
+
+    def compile(self, core: aie.CoreOp) -> CoreProgram:
+        return self._core(core).compile()

@@ -1,0 +1,166 @@
+"""Parameters, calls and returns, by Peano's convention.
+
+Clang passes structures through memory for the target that we borrow. Peano passes their members
+one by one, and returns small ones in registers, so both ends are rewritten here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tilewright.backends.native import convention
+from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Local, Memory, Operand, Value
+from tilewright.backends.native.convention import HALF_BYTES, Places
+from tilewright.backends.native.legalize import integers
+from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.operands import Datum, pieces_of
+from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
+from tilewright.backends.native.legalize.syntax import POINTER, VOID, Cursor, Type, refuse
+
+
+class Argument(NamedTuple):
+    datum: Datum
+    attributes: dict[str, str]
+
+
+def _bank(piece: Type) -> str:
+    wide = "accumulator" if piece.element.bits == 64 else "vector"
+    is_whole = piece.bits / WORD_BITS in convention.WIDE_BANKS[wide]
+    return wide if piece.kind == "vector" and is_whole else bank_of(piece)
+
+
+def _places(types: Sequence[Type]) -> list[Places]:
+    return convention.assign([(_bank(p), p.words) for type_ in types for p, _ in type_.pieces()])
+
+
+def _in_vector_registers(places: Places) -> bool:
+    return str(places[0]).startswith(("w", "am"))
+
+
+def _fits_registers(type_: Type) -> bool:
+    return all(isinstance(places[0], str) for places in _places([type_]))
+
+
+def _returned_structure(c: Cursor, attributes: dict[str, str]) -> Type | None:
+    """An `sret` structure that Peano returns in registers. One that may point to itself stays."""
+    if "sret" not in attributes:
+        return None
+    type_ = c.passed_type(attributes["sret"])
+    is_small = type_.size <= convention.LARGEST_RETURNED_STRUCTURE
+    return type_ if is_small and POINTER not in type_.lanes and _fits_registers(type_) else None
+
+
+def _result_places(type_: Type) -> list[Places]:
+    if not _fits_registers(type_):
+        refuse(f"a function that returns {type_.size} bytes in registers")
+    return _places([type_])
+
+
+def _move_vector(s: Lowering, code: str, names: Places, place: Local) -> None:
+    for index, name in enumerate(names):
+        address, memory = s.b.offset(place, index * HALF_BYTES), Memory(HALF_BYTES, True)
+        s.b.emit(code, [str(name), address], memory=memory)
+
+
+def _send(
+    s: Lowering, arguments: Sequence[Argument], places: Sequence[Places]
+) -> tuple[Words, list[str | int]]:
+    """The words to pass and where. Vector registers are filled at once, by way of the stack."""
+    words: Words = []
+    spots: list[str | int] = []
+    pieces = [(p, given) for datum, given in arguments for p, _ in pieces_of(datum)]
+    for (piece, attributes), names in zip(pieces, places, strict=True):
+        if _in_vector_registers(names):
+            room = s.scratch(len(names) * HALF_BYTES)
+            s.store(room, piece, HALF_BYTES)
+            _move_vector(s, "load_vector", names, room)
+            continue
+        own = s.words_of(piece)
+        if "signext" in attributes or "zeroext" in attributes:
+            own = integers.extend(s.b, own, piece.type.bits, "signext" in attributes)
+        words += own
+        spots += names
+    return words, spots
+
+
+def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator[Operand]) -> Datum:
+    lanes = []
+    for (piece, _), names in zip(type_.pieces(), places, strict=False):
+        if _in_vector_registers(names):
+            room = s.scratch(len(names) * HALF_BYTES)
+            _move_vector(s, "store_vector", names, room)
+            lanes += s.load(room, piece, HALF_BYTES).lanes
+        elif isinstance(names[0], int):
+            room = s.function.reserve(len(names) * WORD_BYTES, kind="incoming")
+            room.slot.offset = names[0]
+            lanes += s.load(room, piece, WORD_BYTES).lanes
+        else:
+            lanes += s.from_words(piece, [next(words) for _ in names]).lanes
+    return Datum(type_, lanes)
+
+
+def _scalar_registers(places: Sequence[Places]) -> list[str]:
+    rows = [names for names in places if not _in_vector_registers(names)]
+    return [name for names in rows for name in names if isinstance(name, str)]
+
+
+def define_parameters(s: Lowering, parameters: Sequence[Cursor]) -> None:
+    declared: list[tuple[str, Type, dict[str, str]]] = []
+    for c in parameters:
+        if c.peek() == "...":
+            refuse("a function with a variable number of arguments")
+        type_, attributes, name = c.type(), c.attributes(before_value=True), c.take()
+        if structure := _returned_structure(c, attributes):
+            s.returned = structure, s.reserve(structure)
+            s.locals[name] = Datum(POINTER, [[s.returned[1]]])
+        else:
+            by_value = attributes.get("byval")
+            declared.append((name, c.passed_type(by_value) if by_value else type_, attributes))
+    places = _places([type_ for _, type_, _ in declared])
+    names = _scalar_registers(places)
+    words = iter(s.b.emit("parameters", (), [name[0] for name in names], effect=True))
+    s.b.ops[-1].places, remaining = tuple(names), iter(places)
+    for name, type_, attributes in declared:
+        datum = _receive(s, type_, remaining, words)
+        if "byval" in attributes:
+            copy = s.reserve(type_)
+            s.store(copy, datum, copy.slot.align)
+            datum = Datum(POINTER, [[copy]])
+        elif type_ == POINTER and isinstance(datum.word, Value):
+            s.function.pointers[datum.word] = "noalias" in attributes
+        s.locals[name] = datum
+
+
+def call(
+    s: Lowering, c: Cursor, callee: Operand, arguments: Sequence[Argument], returns: Type
+) -> Datum:
+    s.access = PLAIN
+    passed, target = [], None
+    for datum, attributes in arguments:
+        align = int(attributes.get("align", 1))
+        if structure := _returned_structure(c, attributes):
+            returns, target = structure, (datum.word, align)
+        elif "byval" in attributes:
+            passed.append(
+                Argument(s.load(datum.word, c.passed_type(attributes["byval"]), align), {})
+            )
+        else:
+            passed.append(Argument(datum, attributes))
+    words, spots = _send(s, passed, _places([datum.type for datum, _ in passed]))
+    places = _result_places(returns)
+    values = s.call(callee, words, spots, _scalar_registers(places), effect=True)
+    s.forget_controls()
+    result = _receive(s, returns, iter(places), iter(values))
+    if target:
+        s.store(target[0], result, target[1])
+    return Datum(VOID, []) if target else result
+
+
+def leave(s: Lowering, result: Datum, attributes: dict[str, str]) -> None:
+    if s.returned:
+        type_, room = s.returned
+        result = s.load(room, type_, room.slot.align)
+    words, spots = _send(s, [Argument(result, attributes)], _result_places(result.type))
+    s.b.emit("return", words, effect=True)
+    s.b.ops[-1].places = tuple(spots)

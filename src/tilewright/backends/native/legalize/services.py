@@ -1,0 +1,189 @@
+"""Calls that become instructions: the core's locks, streams and registers, and block moves.
+
+The `tw_` functions are those of include/tilewright/machine.h.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tilewright.backends.native.code import WORD_BYTES, Memory
+from tilewright.backends.native.convention import HALF_BYTES
+from tilewright.backends.native.legalize import floats, integers
+from tilewright.backends.native.legalize.calls import Argument
+from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.state import Lowering
+from tilewright.backends.native.legalize.syntax import Type, refuse
+from tilewright.isa import Symbol
+
+Service = Callable[[Lowering, str, Sequence[Argument]], list[Words] | None]
+SERVICES: dict[str, Service] = {}
+
+ERROR_EVENT = 3
+_CONTROLS = {"rounding": floats.ROUNDING, "saturation": "crSat"}
+_TILE_REGISTERS = 0x80000
+# The most words that are moved without a call, for fast code and for short code.
+_MOST_INLINE_WORDS = {False: 16, True: 4}
+_CASCADE = Type("vector", 0, (Type("int", 32),), 16)
+
+
+def _serves(names: str) -> Callable[[Service], Service]:
+    def register(service: Service) -> Service:
+        SERVICES.update(dict.fromkeys(names.split(), service))
+        return service
+
+    return register
+
+
+def _words(args: Sequence[Argument]) -> Words:
+    return [argument.datum.word for argument in args]
+
+
+@_serves(
+    "lifetime.start lifetime.end assume experimental.noalias.scope.decl donothing sideeffect "
+    "prefetch invariant.end stackrestore tw_broken_promise"
+)
+def _ignore(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    pass
+
+
+@_serves("expect annotation launder.invariant.group strip.invariant.group threadlocal.address")
+def _identity(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    return args[0].datum.lanes
+
+
+@_serves("invariant.start stacksave")
+def _token(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    return [[0]]
+
+
+@_serves("tw_acquire tw_acquire_equal tw_release")
+def _lock(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    lock, value = _words(args)
+    value = s.b.sub(0, value) if name == "tw_acquire" else value
+    s.b.emit("rel" if name == "tw_release" else "acq", [lock, value], effect=True)
+
+
+@_serves("tw_event")
+def _event(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    if not isinstance(args[0].datum.word, int):
+        refuse("an event whose number is not a constant", "call event0() or event1()")
+    s.b.emit("event", _words(args), effect=True)
+
+
+@_serves("tw_abort trap ubsantrap debugtrap")
+def _abort(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    s.b.emit("event", [ERROR_EVENT], effect=True)
+
+
+@_serves("tw_printf tw_unmodelled va_start")
+def _unavailable(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    reasons = {
+        "tw_printf": "printf, since a core has no console",
+        "tw_unmodelled": "a part of the AIE API that is not modelled",
+        "va_start": "a function with a variable number of arguments",
+    }
+    refuse(reasons[name])
+
+
+@_serves("tw_stream_get")
+def _stream_get(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    word, status = s.b.emit("get", (), "rr", effect=True)
+    return [[word, s.b.both(status, 1)]]
+
+
+@_serves("tw_stream_put")
+def _stream_put(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    s.b.emit("put", _words(args), effect=True)
+
+
+@_serves("tw_cascade_get tw_cascade_put")
+def _cascade(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    room, pointer = s.scratch(_CASCADE.size), args[0].datum.word
+    align, gets = int(args[0].attributes.get("align", WORD_BYTES)), name == "tw_cascade_get"
+    if gets:
+        s.b.emit("get_cascade", ["x0"], effect=True)
+    else:
+        s.store(room, s.load(pointer, _CASCADE, align), HALF_BYTES)
+    for index, half in enumerate(("wl0", "wh0")):
+        operands = [half, s.b.offset(room, index * HALF_BYTES)]
+        s.b.emit(
+            "store_vector" if gets else "load_vector", operands, memory=Memory(HALF_BYTES, True)
+        )
+    if gets:
+        s.store(pointer, s.load(room, _CASCADE, HALF_BYTES), align)
+    else:
+        s.b.emit("put_cascade", ["x0"], effect=True)
+
+
+@_serves("tw_get_rounding tw_get_saturation tw_core_id")
+def _get_control(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    return [[s.control(_CONTROLS.get(name.rpartition("_")[2], "CORE_ID"))]]
+
+
+@_serves("tw_set_rounding tw_set_saturation")
+def _set_control(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    s.b.emit("set_control", _words(args), effect=True)
+    s.b.ops[-1].results.append(_CONTROLS[name.rpartition("_")[2]])
+    s.forget_controls()
+
+
+@_serves("tw_cycles")
+def _cycles(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    return [[*s.b.emit("cycles", (), "rr", effect=True)]]
+
+
+@_serves("tw_read_register tw_write_register")
+def _tile_register(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    offset, *value = _words(args)
+    operands = [*value, s.b.add(offset, _TILE_REGISTERS)]
+    code, banks = ("write_tile", "") if value else ("read_tile", "r")
+    return [[word] for word in s.b.emit(code, operands, banks, effect=True)]
+
+
+@_serves("tw_divide")
+def _divide(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
+    """For the runtime: the quotient and the remainder, for a divisor under 2^31."""
+    return [[*s.b.emit("divide", _words(args), "rr")]]
+
+
+@_serves("memcpy memcpy.inline memmove memset memset.inline")
+def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
+    name = name.removesuffix(".inline")
+    target, source, size = _words(args)[:3]
+    pointers = args[:1] if name == "memset" else args[:2]
+    align = min(WORD_BYTES, *(int(a.attributes.get("align", 1)) for a in pointers))
+    if (
+        isinstance(size, int)
+        and 0 <= size <= _MOST_INLINE_WORDS[s.compact] * align**2 // WORD_BYTES
+    ):
+        if name == "memset":
+            words = [s.b.mul(s.b.both(source, 0xFF), 0x01010101)] * integers.word_count(8 * size)
+        else:
+            whole = size - size % WORD_BYTES
+            words = s.load_words(source, whole, align)
+            words += s.load_words(s.b.offset(source, whole), size - whole, 1)
+        s.store_words(target, words, size, align)
+        return
+    places = ("p0", "r0", "r1") if name == "memset" else ("p0", "p1", "r0")
+    s.call(Symbol(name), [target, source, size], places, (), effect=True)
+
+
+@_serves("masked.load masked.gather masked.store masked.scatter")
+def _masked(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words] | None:
+    """A lane that is off goes to a spare place on the stack instead."""
+    loads = name in ("masked.load", "masked.gather")
+    pointers, mask, data = args if loads else (args[1], args[2], args[0])
+    type_, lanes = data.datum.type.element, []
+    spare, align = s.scratch(type_.size), min(int(pointers.attributes.get("align", 1)), type_.align)
+    for index, ((on,), lane) in enumerate(zip(mask.datum.lanes, data.datum.lanes, strict=True)):
+        if name in ("masked.load", "masked.store"):
+            address = s.b.offset(pointers.datum.word, index * type_.size)
+        else:
+            (address,) = pointers.datum.lanes[index]
+        address = s.b.select(on, address, spare)
+        if loads:
+            lanes.append(integers.select(s.b, on, s.load(address, type_, align).lanes[0], lane))
+        else:
+            s.store(address, data.datum._replace(type=type_, lanes=[lane]), align)
+    return lanes if loads else None

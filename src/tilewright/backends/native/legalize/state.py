@@ -1,0 +1,135 @@
+"""The state of lowering one function, with the steps that many instructions share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tilewright.backends.native import convention
+from tilewright.backends.native.code import WORD_BYTES, Function, Local, Memory, Operand, Value
+from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.operands import Datum, Operands, pieces_of
+from tilewright.backends.native.legalize.syntax import Type
+from tilewright.backends.native.words import Builder
+from tilewright.isa import Symbol
+
+PLAIN = Memory(0, writes=False)
+
+
+def bank_of(type_: Type) -> str:
+    return "p" if type_.kind == "ptr" else "r"
+
+
+def _chunks(size: int, align: int) -> list[tuple[int, int]]:
+    """The offset and size of each access that moves `size` bytes."""
+    chunks, offset = [], 0
+    while offset < size:
+        width = next(n for n in (WORD_BYTES, 2, 1) if n <= min(align, size - offset))
+        chunks.append((offset, width))
+        offset += width
+    return chunks
+
+
+class Lowering(Operands):
+    """`access` holds what the current instruction says about its accesses to memory."""
+
+    def __init__(self, function: Function, compact: bool) -> None:
+        super().__init__()
+        self.compact = compact
+        self.function = function
+        self.access = PLAIN
+        # Where the function builds a structure that it returns in registers.
+        self.returned: tuple[Type, Local] | None = None
+        self._controls: dict[str, Value] = {}
+        self._scratch: dict[int, Local] = {}
+
+    def begin(self, builder: Builder) -> None:
+        self.b = builder
+        self.forget_controls()
+
+    def control(self, register: str) -> Value:
+        if register not in self._controls:
+            (self._controls[register],) = self.b.emit("copy", [register], "r", effect=True)
+        return self._controls[register]
+
+    def forget_controls(self) -> None:
+        self._controls.clear()
+
+    def reserve(self, type_: Type) -> Local:
+        return self.function.reserve(type_.size, max(type_.align, WORD_BYTES))
+
+    def scratch(self, size: int) -> Local:
+        """Room for the length of one instruction."""
+        if size not in self._scratch:
+            align = convention.HALF_BYTES if size % convention.HALF_BYTES == 0 else WORD_BYTES
+            self._scratch[size] = self.function.reserve(size, align)
+        return self._scratch[size]
+
+    def load_words(self, address: Operand, size: int, align: int, bank: str = "r") -> Words:
+        parts: dict[int, list[Words]] = {}
+        narrow = min(align, WORD_BYTES)
+        bank = bank if narrow == WORD_BYTES else "r"
+        for offset, width in _chunks(size, narrow if size % narrow == 0 else 1):
+            memory = replace(self.access, size=width, writes=False)
+            part = self.b.load(self.b.offset(address, offset), memory, bank)
+            parts.setdefault(offset // WORD_BYTES, []).append([part])
+            narrow = width
+        return [self.packer.pack(self.b, group, 8 * narrow)[0] for group in parts.values()]
+
+    def store_words(self, address: Operand, words: Words, size: int, align: int) -> None:
+        for offset, width in _chunks(size, align):
+            word, within = words[offset // WORD_BYTES], offset % WORD_BYTES
+            if width < WORD_BYTES and (within or align < WORD_BYTES):
+                parts = self.packer.unpack(self.b, [word], 8 * width, within // width + 1)
+                word = parts[-1][0]
+            memory = replace(self.access, size=width, writes=True)
+            self.b.store(self.b.offset(address, offset), word, memory)
+
+    def load(self, address: Operand, type_: Type, align: int) -> Datum:
+        lanes = []
+        for piece, offset in type_.pieces():
+            place, known = self.b.offset(address, offset), _aligned(align, offset)
+            size, width = piece.stored_bytes, piece.element.bits // 8
+            if piece.kind == "vector" and width in (1, 2) and known < WORD_BYTES:
+                starts = [self.b.offset(place, i * width) for i in range(piece.count)]
+                lanes += [self.load_words(start, width, min(known, width)) for start in starts]
+            else:
+                words = self.load_words(place, size, min(known, size & -size), bank_of(piece))
+                lanes += self.from_words(piece, words).lanes
+        return Datum(type_, lanes)
+
+    def store(self, address: Operand, datum: Datum, align: int) -> None:
+        for piece, offset in pieces_of(datum):
+            place, size = self.b.offset(address, offset), piece.type.stored_bytes
+            known, width = _aligned(align, offset), piece.type.element.bits // 8
+            if piece.type.kind == "vector" and width in (1, 2) and known <= width:
+                for index, lane in enumerate(piece.lanes):
+                    self.store_words(self.b.offset(place, index * width), lane, width, known)
+            else:
+                self.store_words(place, self.words_of(piece), size, known)
+
+    def call(
+        self,
+        callee: Operand,
+        args: Sequence[Operand],
+        places: Sequence[str | int],
+        results: Sequence[str],
+        *,
+        effect: bool,
+    ) -> list[Value]:
+        """`results` are registers. The op's places are those of its arguments, then those."""
+        values = self.b.emit("call", [callee, *args], [name[0] for name in results], effect=effect)
+        self.b.ops[-1].places = (*places, *results)
+        return values
+
+    def runtime(self, name: str, *args: Words, words: int = 1) -> Words:
+        """Calls a function of the runtime that only computes."""
+        flat = [word for argument in args for word in argument]
+        places = convention.assign([("r", len(argument)) for argument in args])
+        spots = [place for group in places for place in group]
+        results = [f"r{index}" for index in range(words)]
+        return list(self.call(Symbol(name), flat, spots, results, effect=False))
+
+
+def _aligned(align: int, offset: int) -> int:
+    return min(align, offset & -offset) if offset else align

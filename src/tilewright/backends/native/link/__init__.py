@@ -1,0 +1,1 @@
+"""From compiled functions to objects, and from objects to the executable of a core."""

@@ -1,0 +1,39 @@
+"""A whole C or C++ file as assembly, or as an object that AMD's linker takes too."""
+
+from __future__ import annotations
+
+import re
+
+from tilewright.backends.native import frontend
+from tilewright.backends.native.generate import generate
+from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.link.units import checked, constructor_table
+from tilewright.formats.core_elf import ObjectFile
+from tilewright.isa import assemble, instruction_set
+from tilewright.kernels.objects import KernelObject
+
+_REFERENCE = re.compile(r"[A-Za-z_][\w.]*")
+
+
+def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
+    """All that the file exports, and whatever of its own that needs."""
+    isa = instruction_set(kernel.arch)
+    module = Module(frontend.kernel_ir(kernel, compact), {each.path for each in kernel.sources})
+    constructors = module.constructors()
+    names = [name for name, each in module.definitions.items() if each.exported] + constructors
+    parts = [constructor_table(constructors)] if constructors else []
+    for name in (pending := list(dict.fromkeys(names))):
+        definition, text = module.definitions[name], generate(module, name, isa, compact).text
+        binding = ".weak" if definition.weak else ".globl" if definition.exported else ""
+        parts.append(f"{binding} {name}\n{text}" if binding else text)
+        mentioned = dict.fromkeys(_REFERENCE.findall(text))
+        pending += [
+            each for each in mentioned if each in module.definitions and each not in pending
+        ]
+    return "\n".join(parts)
+
+
+def compile_object(kernel: KernelObject, compact: bool = False) -> ObjectFile:
+    file = checked(assemble(compile_assembly(kernel, compact)))
+    file.name = f"'{kernel.name}'"
+    return file

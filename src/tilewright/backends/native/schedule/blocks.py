@@ -1,0 +1,182 @@
+"""Schedules a function block by block, with its jumps and the set-up of its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tilewright.backends.native import flow
+from tilewright.backends.native.code import WORD_MASK, Block, Function, Op, Operand
+from tilewright.backends.native.schedule import modulo, straight
+from tilewright.backends.native.schedule.modulo import Pipeline
+from tilewright.backends.native.schedule.straight import Row
+from tilewright.isa import InstructionSet, Symbol
+
+LONGEST_BUNDLE = 16
+# Dependences among accesses cost the square of a stretch's length.
+_LONGEST_STRETCH = 300
+_MOST_STAGES = 16
+# A prologue and an epilogue together hold each op once for every stage but one.
+_MOST_REPEATED_OPS = 160
+_WORTH_A_PROLOGUE = 7 / 8
+# Peano lets this many cycles pass between a store and `done`.
+_QUIET_CYCLES = 6
+
+
+@dataclass
+class Listing:
+    """The rows of a function. `labels` and `aligned` hold the numbers of rows."""
+
+    rows: list[Row] = field(default_factory=list)
+    labels: dict[str, int] = field(default_factory=dict)
+    aligned: set[int] = field(default_factory=set)
+    loop_ends: list[int] = field(default_factory=list)
+
+
+def _tidy(function: Function) -> None:
+    """Jumps past empty blocks, and joins a block to the only one that leads to it."""
+    for block in function.blocks:
+        for index, target in enumerate(block.targets if block.ops[-1].code != "enter" else ()):
+            passed = {block}
+            while [op.code for op in target.ops] == ["jump"] and target not in passed:
+                passed.add(target)
+                target = block.targets[index] = target.targets[0]
+    reached = flow.reached(function.blocks[0])
+    function.blocks = [block for block in function.blocks if block in reached]
+    before, joined = flow.predecessors(function), set()
+    for block in function.blocks:
+        while block not in joined and block.ops[-1].code == "jump":
+            (target,) = block.targets
+            if len(before[target]) > 1 or target is block:
+                break
+            block.ops[-1:], block.targets = target.ops, target.targets
+            joined.add(target)
+    function.blocks = [block for block in function.blocks if block not in joined]
+
+
+class _Scheduler:
+    def __init__(self, function: Function, isa: InstructionSet, compact: bool) -> None:
+        self._function, self._isa, self._compact = function, isa, compact
+        self._listing = Listing()
+        self._names: dict[object, Symbol] = {}
+        self._short_loops: list[tuple[Op, Block]] = []
+
+    def run(self) -> Listing:
+        blocks = [block for block in self._function.blocks if block.ops[-1].code != "repeat"]
+        starts: dict[Block, int] = {}
+        for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+            starts[block] = len(self._listing.rows)
+            self._block(block, following)
+        for enter, body in self._short_loops:
+            self._mark(enter)
+            self._loop([], enter, body, Pipeline(self._flat(body)))
+            self._go_on([], body.targets[1], None, enter)
+        for block, start in starts.items():
+            if block in self._names:
+                self._mark(block, start)
+        return self._listing
+
+    def _name(self, place: object) -> Symbol:
+        return self._names.setdefault(place, Symbol(f".L{self._function.name}.{len(self._names)}"))
+
+    def _mark(self, place: object, row: int | None = None) -> None:
+        row = len(self._listing.rows) if row is None else row
+        self._listing.labels[self._name(place).name] = row
+        self._listing.aligned.add(row)
+
+    def _rows(
+        self, ops: Sequence[Op], jump: Op | None = None, leads: Mapping[Op, int] = {}
+    ) -> list[Row]:
+        rows: list[Row] = []
+        while len(ops) > _LONGEST_STRETCH + _LONGEST_STRETCH // 4:
+            rows += straight.schedule(self._isa, ops[:_LONGEST_STRETCH])
+            ops = ops[_LONGEST_STRETCH:]
+        return rows + straight.schedule(self._isa, ops, jump, leads)
+
+    def _end(self, ops: Sequence[Op], form: str, args: Sequence[Operand], like: Op) -> None:
+        self._listing.rows += self._rows(ops, Op(form, [], list(args), like.location))
+
+    def _go_on(self, ops: Sequence[Op], target: Block, following: Block | None, like: Op) -> None:
+        if target is following:
+            self._listing.rows += self._rows(ops)
+        elif [op.code for op in target.ops] == ["return"]:
+            self._end(ops, "ret", [], target.ops[0])
+        else:
+            self._end(ops, "j/imm", [self._name(target)], like)
+
+    def _block(self, block: Block, following: Block | None) -> None:
+        ops: list[Op] = []
+        rows = self._listing.rows
+        for op in block.ops[:-1]:
+            if op.code == "call":
+                self._end(
+                    ops, "jl/reg" if isinstance(op.args[0], str) else "jl/imm", op.args[:1], op
+                )
+                self._listing.aligned.add(len(rows))
+            elif op.code == "barrier":
+                rows += self._rows(ops)
+            ops = [] if op.code in ("call", "barrier") else [*ops, op]
+        last = block.ops[-1]
+        if last.code == "return":
+            self._end(ops, "ret", [], last)
+        elif last.code == "stop":
+            rows += self._rows(ops) + [[] for _ in range(_QUIET_CYCLES)]
+            rows += self._rows([Op("done", [], [], last.location)])
+        elif last.code == "enter":
+            (body,) = block.targets
+            self._loop(ops, last, body, self._pipeline(last, body))
+            self._go_on([], body.targets[1], following, last)
+        elif last.code == "branch":
+            form, (taken, other) = "jnz", block.targets
+            if taken is following:
+                form, taken, other = "jz", other, taken
+            self._end(ops, form, [last.args[0], self._name(taken)], last)
+            self._go_on([], other, following, last)
+        else:
+            self._go_on(ops, block.targets[0], following, last)
+
+    def _flat(self, body: Block) -> list[Row]:
+        """One round at a time. It drains, so no part-word store is in the last row."""
+        return self._rows(body.ops[:-1]) or [[]]
+
+    def _pipeline(self, enter: Op, body: Block) -> Pipeline:
+        flat, ops, (rounds,) = self._flat(body), body.ops[:-1], enter.args
+        most = 1 if self._compact else min(_MOST_STAGES, 1 + _MOST_REPEATED_OPS // (len(ops) + 1))
+        most = min(most, rounds & WORD_MASK) if isinstance(rounds, int) else most
+        found = modulo.pipeline(self._isa, ops, len(flat) - 1, most)
+        if found and found.stages > 1 and len(found.kernel) > len(flat) * _WORTH_A_PROLOGUE:
+            found = modulo.pipeline(self._isa, ops, len(flat) - 1, 1)
+        return found or Pipeline(flat)
+
+    def _loop(self, ops: list[Op], enter: Op, body: Block, plan: Pipeline) -> None:
+        """Sets the loop registers early enough, and leaves too short a count to a plain loop."""
+        (spare,), (rounds,), where = enter.results, enter.args, enter.location
+        first, last, guard, ahead = object(), object(), None, plan.stages - 1
+        if isinstance(rounds, int):
+            ops = [*ops, Op("copy", [spare], [rounds - ahead], where)]
+            rounds, ahead = spare, 0
+        elif ahead:
+            least = Op("copy", [spare], [plan.stages], where)
+            ops = [*ops, least, Op("ltu", [spare], [rounds, spare], where)]
+            guard = Op("jnz", [], [spare, self._name(enter)], where)
+            self._short_loops.append((enter, body))
+        setup = [
+            Op("add.nc", ["lc"], [rounds, -ahead], where),
+            Op("movxm", ["ls"], [self._name(first)], where),
+            Op("movxm", ["le"], [self._name(last)], where),
+        ]
+        lead = self._isa.loop_setup // LONGEST_BUNDLE - len(plan.prologue) - len(plan.kernel) + 1
+        rows = self._listing.rows
+        rows += [*self._rows([*ops, *setup], guard, dict.fromkeys(setup, lead)), *plan.prologue]
+        self._mark(first)
+        rows += plan.kernel
+        self._mark(last, len(rows) - 1)
+        self._listing.loop_ends.append(len(rows) - 1)
+        self._listing.aligned.add(len(rows))
+        rows += plan.epilogue
+
+
+def schedule_function(function: Function, isa: InstructionSet, compact: bool) -> Listing:
+    """With `compact`, no loop repeats code in a prologue."""
+    _tidy(function)
+    return _Scheduler(function, isa, compact).run()

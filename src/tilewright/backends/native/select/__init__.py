@@ -1,0 +1,1 @@
+"""From abstract operations to the machine's instructions and addressing modes."""

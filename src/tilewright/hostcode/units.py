@@ -1,0 +1,94 @@
+"""Kernel objects as optimised LLVM IR for this computer, and what each defines and needs."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilewright import cache
+from tilewright.hostcode import promises
+from tilewright.kernels import toolchain
+from tilewright.kernels.clang import EMIT, write_ir
+from tilewright.kernels.objects import KernelObject
+from tilewright.llvmir import reader
+
+# Loops keep the shape that the user gave them, since Peano does not vectorise and the cycle
+# estimate counts their operations. Undefined behaviour stays in place for the checks to find.
+_OPTIMISER_FLAGS = (
+    "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-unroll-runtime=false",
+    "-mllvm", "-unroll-allow-partial=false", "-fno-discard-value-names",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A kernel object's IR, with what the linker needs to know without reading it."""
+
+    ir_file: Path
+    # Of each exported function: what it returns, then its parameters.
+    signatures: dict[str, list[str]]
+    exports: list[str]
+    references: dict[str, list[str]]
+    statics: list[str]
+
+
+def _target_flags() -> list[str]:
+    """Every system parses kernels for the Windows ABI: its `long` has 32 bits, like the AIE's."""
+    host = toolchain.this_host()
+    return ["-target", f"{host.machine}-windows-gnu", f"-march={host.cpu}", *_OPTIMISER_FLAGS]
+
+
+def _compile(kernel: KernelObject, folder: Path) -> None:
+    has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
+    unoptimised = ["-Xclang", "-disable-llvm-passes"] if has_promises else []
+    write_ir(kernel, folder, _target_flags(), unoptimised)
+    if has_promises:
+        counted = promises.count_promised_loops((folder / "kernel.ll").read_text("utf-8"))
+        (folder / "counted.ll").write_text(counted, "utf-8")
+        toolchain.check_zig("clang", *_target_flags(), "-w", "counted.ll", *EMIT, cwd=folder)
+    for scratch in folder.iterdir():
+        if scratch.name != "kernel.ll":
+            scratch.unlink()
+    module = reader.parse((folder / "kernel.ll").read_text("utf-8"))
+    (folder / "interface.json").write_text(json.dumps(_interface(module)), "utf-8")
+
+
+def _interface(module: reader.Module) -> dict[str, object]:
+    functions = [f for f in module.functions.values() if f.blocks and f.exported]
+    variables = [v for v in module.variables.values() if v.value]
+    return {
+        "signatures": {f.name: [f.returns, *f.parameters] for f in functions},
+        "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
+        "references": reader.references(module),
+        "statics": [v.name for v in variables if v.kind == "global"],
+    }
+
+
+def compile_unit(kernel: KernelObject) -> Unit:
+    key = cache.content_key(toolchain.build_key("hostcode"), kernel.source_digest)
+    folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder))
+    return Unit(folder / "kernel.ll", **json.loads((folder / "interface.json").read_bytes()))
+
+
+def function_names(kernel: KernelObject) -> tuple[str, ...]:
+    """The names under which a design can call an object's functions."""
+    defined = [kernel.outer_name(name) for name in compile_unit(kernel).signatures]
+    return (*defined, *(f"{kernel.prefix}_{name}" for name in defined if kernel.prefix))
+
+
+def inlinable_ir(kernel: KernelObject, symbol: str, bitcode: bool) -> bytes:
+    """This computer's LLVM IR, with `symbol` marked for inlining and the object appended."""
+    header = rf"^define (?:dso_local )?(.*@{re.escape(symbol)}\(.*) (#\d+)"
+    text = compile_unit(kernel).ir_file.read_text("utf-8")
+    text = re.sub(header, r"define linkonce_odr \1 alwaysinline \2", text, flags=re.M)
+    if not bitcode:
+        return kernel.appended_to(text.encode())
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "kernel.ll").write_text(text, "utf-8")
+        flags = [*_target_flags(), "-w", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm"]
+        toolchain.check_zig("clang", *flags, "kernel.ll", cwd=folder)
+        return kernel.appended_to((folder / "kernel.bc").read_bytes())

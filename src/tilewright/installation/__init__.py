@@ -1,0 +1,1 @@
+"""What stands in for an installed MLIR-AIE and Peano: its folders, settings and programs."""

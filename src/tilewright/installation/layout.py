@@ -1,0 +1,130 @@
+"""A folder that looks like installed MLIR-AIE and Peano, and the settings that point at it.
+
+`bin` holds the toolchain's programs, `path` those of them that belong on PATH, and `fallback`
+the compiler names that build files ask for, for the end of PATH.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tilewright import cache, files
+from tilewright.installation.host import CXX23_SUPPLEMENT, find_program, host_compiler
+from tilewright.installation.tools import COMMANDS, CORE_TOOLS
+from tilewright.kernels.toolchain import INCLUDE_DIR
+from tilewright.settings import current_settings
+from tilewright.xrt import PYXRT_FOLDER
+from tilewright.xrt.hardware import reason_to_simulate
+from tilewright.xrt.installation import xrt_root
+
+_SCRIPT_SUFFIX = ".cmd" if os.name == "nt" else ""
+_XRT_CONFIG = """\
+set(XRT_FOUND TRUE)
+set(XRT_INCLUDE_DIRS [==[{root}/include]==])
+set(XRT_INCLUDE_DIR "${{XRT_INCLUDE_DIRS}}")
+set(XRT_LINK_DIRS [==[{root}/lib]==])
+set(XRT_COREUTIL_LIBRARIES xrt_coreutil)
+if(NOT TARGET XRT::xrt_coreutil)
+  add_library(XRT::xrt_coreutil INTERFACE IMPORTED)
+  set_target_properties(XRT::xrt_coreutil PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${{XRT_INCLUDE_DIRS}}"
+    INTERFACE_LINK_DIRECTORIES "${{XRT_LINK_DIRS}}"
+    INTERFACE_LINK_LIBRARIES xrt_coreutil)
+endif()
+"""
+
+
+def tool_command(name: str) -> list[str]:
+    """-P keeps a file in the current folder from standing in for a module."""
+    return [sys.executable, "-P", "-m", "tilewright.installation.tools", name]
+
+
+def _script(command: Sequence[str]) -> str:
+    if os.name == "nt":
+        words = " ".join('"' + word.replace("%", "%%") + '"' for word in command)
+        return f"@{words} %*\r\n" if words.isascii() else f"@chcp 65001 >nul\r\n@{words} %*\r\n"
+    return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+
+
+def _programs() -> dict[str, list[str]]:
+    public = {name: tool_command(name) for name in COMMANDS}
+    public |= {"python": [sys.executable], "python3": [sys.executable]}
+    fallback = {name: tool_command(name) for name in (*CORE_TOOLS, "not")}
+    fallback |= {"FileCheck": public.pop("FileCheck"), "pytest": [sys.executable, "-m", "pytest"]}
+    fallback |= {"gcc-13": host_compiler("c"), "g++-13": host_compiler("c++")}
+    folders = {
+        "bin": {name: tool_command(name) for name in (*COMMANDS, *CORE_TOOLS)},
+        "path": public,
+        "fallback": fallback,
+    }
+    return {f"{at}/{name}": run for at, held in folders.items() for name, run in held.items()}
+
+
+def installation() -> Path:
+    scripts = {name + _SCRIPT_SUFFIX: _script(command) for name, command in _programs().items()}
+
+    def build(folder: Path) -> None:
+        for name, text in scripts.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            files.write_whole(folder / name, text)
+            (folder / name).chmod(0o755)
+        try:
+            (folder / "include").symlink_to(INCLUDE_DIR, target_is_directory=True)
+        except OSError:  # Windows lets only some users make links.
+            shutil.copytree(INCLUDE_DIR, folder / "include", copy_function=shutil.copyfile)
+
+    stamp = str(INCLUDE_DIR.stat().st_mtime_ns) if os.name == "nt" else ""
+    key = cache.content_key(repr(scripts), str(INCLUDE_DIR), stamp)
+    return cache.ensure_entry("installation", key, build)
+
+
+def program_path(name: str) -> Path:
+    return installation() / "bin" / (name + _SCRIPT_SUFFIX)
+
+
+def _cmake_package() -> Path:
+    text = _XRT_CONFIG.format(root=xrt_root().as_posix())
+    return cache.ensure_entry(
+        "cmake", cache.content_key(text), lambda to: files.write_whole(to / "XRTConfig.cmake", text)
+    )
+
+
+def installed_peano() -> Path | None:
+    """AMD's compiler, if it is both installed and the chosen back end."""
+    settings = current_settings()
+    return Path(settings.peano_dir) if settings.backend == "peano" and settings.peano_dir else None
+
+
+def has_chess() -> bool:
+    return find_program("xchesscc") is not None
+
+
+def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
+    """The variables to set. Setting them a second time changes nothing."""
+    root = installation()
+
+    def joined(name: str, first: Path, *last: Path) -> str:
+        entries = (entry for entry in current.get(name, "").split(os.pathsep) if entry)
+        kept = [entry for entry in entries if not entry.startswith(str(cache.cache_home()))]
+        return os.pathsep.join(dict.fromkeys([str(first), *kept, *map(str, last)]))
+
+    settings = {
+        "PATH": joined("PATH", root / "path", Path(sys.executable).parent, root / "fallback"),
+        "MLIR_AIE_INSTALL_DIR": str(root),
+        "PEANO_INSTALL_DIR": str(installed_peano() or root),
+        "CPLUS_INCLUDE_PATH": joined("CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT),
+        "NPU2": str(int(device == "npu2")),
+    }
+    if reason_to_simulate(current_settings()):
+        settings |= {
+            "TILEWRIGHT_DEVICE": device,
+            "XILINX_XRT": str(xrt_root()),
+            "XRT_DIR": str(_cmake_package()),
+            "PYTHONPATH": joined("PYTHONPATH", PYXRT_FOLDER),
+        }
+    return settings

@@ -1,0 +1,1 @@
+"""Kernels for every back end: their sources, the compiler, and portable objects and archives."""

@@ -1,0 +1,146 @@
+"""Kernel objects: the portable contents of a `.o` file, and `ar` archives of them."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import dataclasses
+import functools
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import cache, files
+from tilewright.diagnostics import InputError
+from tilewright.formats.archive import is_archive, read_archive
+
+ARCHITECTURES = ("aie2", "aie2p")
+
+_MAGIC = b"Tilewright kernel object\n"
+_TRAILER = b"\n; Tilewright kernel object: "
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """One of the user's files. Its includes of the others are spelt `"<index>.h"`."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class KernelObject:
+    """A translation unit that needs none of the user's files, so any computer can compile it."""
+
+    arch: str
+    language: str
+    sources: tuple[SourceFile, ...]
+    # Preprocessor lines: the command line's macros, then the includes that pull in `sources`.
+    preamble: str
+    renames: tuple[tuple[str, str], ...] = ()
+    prefix: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.sources[0].path
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return cache.content_key(self.to_bytes())
+
+    @functools.cached_property
+    def source_digest(self) -> str:
+        """Equal for objects that differ only in the names of their symbols."""
+        return dataclasses.replace(self, renames=(), prefix="").digest
+
+    def outer_name(self, symbol: str) -> str:
+        for old, new in self.renames:
+            if symbol == old:
+                symbol = new
+        return symbol
+
+    def renamed(self, names: Mapping[str, str]) -> KernelObject:
+        added = tuple(pair for pair in names.items() if pair not in self.renames)
+        return dataclasses.replace(self, renames=self.renames + added)
+
+    def appended_to(self, ir: bytes) -> bytes:
+        """A file that LLVM's tools read as `ir`, and `from_bytes` as this object."""
+        trailer = _TRAILER + base64.b64encode(self.to_bytes())
+        return ir + trailer + b"\n" * (-len(trailer) % 4)  # Bitcode is a whole number of words.
+
+    def to_bytes(self) -> bytes:
+        fields = {"version": _VERSION, **dataclasses.asdict(self)}
+        return _MAGIC + json.dumps(fields, indent=0).encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes, origin: str = "the object") -> KernelObject:
+        if not data.startswith(_MAGIC) and _TRAILER in data:
+            with contextlib.suppress(ValueError):
+                data = base64.b64decode(data.rpartition(_TRAILER)[2])
+        if not data.startswith(_MAGIC):
+            what = "holds machine code" if data.startswith(b"\x7fELF") else "is no kernel object"
+            raise InputError(
+                f"{origin} {what}, and the host back end needs an object made by Tilewright",
+                help="compile the kernel again under `tilewright env`",
+            )
+        try:
+            fields = read_versioned(data[len(_MAGIC) :], _VERSION, origin)
+            kernel = cls(
+                arch=fields["arch"],
+                language=fields["language"],
+                sources=tuple(
+                    SourceFile(str(s["path"]), str(s["text"])) for s in fields["sources"]
+                ),
+                preamble=str(fields["preamble"]),
+                renames=tuple((str(old), str(new)) for old, new in fields["renames"]),
+                prefix=str(fields["prefix"]),
+            )
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{origin} is damaged") from None
+        if kernel.arch not in ARCHITECTURES or kernel.language not in ("c", "c++"):
+            raise InputError(f"{origin} is damaged")
+        if not kernel.sources:
+            raise InputError(f"{origin} holds no source")
+        return kernel
+
+
+def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(data)
+        version = int(fields["version"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(f"{origin} is damaged") from None
+    if version > newest:
+        raise InputError(
+            f"{origin} has format version {version}, and this release reads up to {newest}",
+            help="upgrade tilewright",
+        )
+    return fields
+
+
+def is_portable(data: bytes) -> bool:
+    """Whether this is one of our objects or an archive of them, rather than machine code."""
+    return not data.startswith(b"\x7fELF") and (_MAGIC in data or _TRAILER in data)
+
+
+def is_machine_code(data: bytes) -> bool:
+    return (
+        data.startswith((b"\x7fELF", b"!<arch>")) and b"\x7fELF" in data and not is_portable(data)
+    )
+
+
+def read_objects(path: str | os.PathLike[str]) -> list[KernelObject]:
+    """The object in a `.o` file, or those in an archive."""
+    return parse_objects(files.read_bytes(path), os.fspath(path))
+
+
+def parse_objects(data: bytes, path: str) -> list[KernelObject]:
+    if not is_archive(data):
+        return [KernelObject.from_bytes(data, f"'{path}'")]
+    members = read_archive(data, f"'{path}'")
+    return [KernelObject.from_bytes(body, f"'{name}' in '{path}'") for name, body in members]

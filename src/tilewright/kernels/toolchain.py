@@ -1,0 +1,172 @@
+"""Drives clang and the linkers of the `ziglang` wheel to make shared libraries."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from tilewright import cache, settings
+from tilewright.diagnostics import InputError
+from tilewright.fingerprint import code_key
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+INCLUDE_DIR = Path(__file__).absolute().parent.parent / "include"
+
+# Clang would add these to our search paths, and so to what a cached result depends on.
+_AMBIENT_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+_WINDOWS_AVX2_FEATURE = 40
+
+
+@dataclass(frozen=True)
+class Host:
+    """A kind of computer. `cpu` is a baseline, since a CPU's own bf16 conversions vary."""
+
+    system: Literal["linux", "windows", "macos"]
+    machine: Literal["x86_64", "aarch64"]
+    cpu: str
+
+    @property
+    def triple(self) -> str:
+        rest = {"linux": "linux-gnu", "windows": "windows-gnu", "macos": "apple-macos11"}
+        return f"{self.machine}-{rest[self.system]}"
+
+    @property
+    def library_suffix(self) -> str:
+        return {"linux": ".so", "windows": ".dll", "macos": ".dylib"}[self.system]
+
+    @property
+    def code_flags(self) -> list[str]:
+        flags = ["-target", self.triple, f"-march={self.cpu}", "-fno-stack-protector"]
+        return flags if self.system == "windows" else [*flags, "-fPIC"]
+
+    @property
+    def libc_folders(self) -> list[str]:
+        if self.system == "linux":
+            return [f"{self.machine}-linux-musl", "generic-musl", "any-linux-any"]
+        return ["any-windows-any" if self.system == "windows" else "any-darwin-any"]
+
+
+@functools.cache
+def this_host() -> Host:
+    if sys.platform == "win32":
+        system, arm = "windows", "ARM64" in sys.version
+    else:
+        system = "macos" if sys.platform == "darwin" else "linux"
+        arm = os.uname().machine in ("arm64", "aarch64")
+    kind: Literal["linux", "windows", "macos"] = system  # type: ignore[assignment]
+    if arm:
+        return Host(kind, "aarch64", "armv8-a")
+    return Host(kind, "x86_64", "x86-64-v3" if _has_avx2() else "x86-64-v2")
+
+
+def _has_avx2() -> bool:
+    import ctypes
+
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_WINDOWS_AVX2_FEATURE))
+    if sys.platform == "darwin":
+        value, size = ctypes.c_int(0), ctypes.c_size_t(4)
+        ask = ctypes.CDLL(None).sysctlbyname
+        ask(b"hw.optional.avx2_0", ctypes.byref(value), ctypes.byref(size), None, 0)
+        return bool(value.value)
+    try:
+        with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
+            flags = next((line for line in lines if line.startswith("flags")), "")
+    except OSError:
+        return False
+    return {"avx2", "bmi2", "f16c", "fma", "movbe"} <= set(flags.split())
+
+
+@functools.cache
+def zig_home() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise InputError("the package 'ziglang' is missing", help="reinstall tilewright with pip")
+    return Path(spec.origin).parent
+
+
+def zig_executable() -> Path:
+    return zig_home() / ("zig.exe" if sys.platform == "win32" else "zig")
+
+
+@functools.cache
+def build_key(folder: str) -> str:
+    """Names the compiler's build, this kind of computer, and the code of ours in `folder`."""
+    compiler = str(zig_executable().stat().st_size)
+    return cache.content_key(compiler, repr(this_host()), code_key(folder))
+
+
+def run_zig(*args: str | Path, cwd: Path | None = None) -> CompletedProcess[str]:
+    import subprocess
+
+    environment = {k: v for k, v in settings.inherited().items() if k not in _AMBIENT_SETTINGS}
+    return subprocess.run(
+        [zig_executable(), *args],
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+
+
+def check_zig(*args: str | Path, cwd: Path | None = None) -> None:
+    """Runs a step whose input is ours, so that a failure is our bug and not the user's."""
+    result = run_zig(*args, cwd=cwd)
+    if result.returncode:
+        raise RuntimeError(f"zig {args[0]} failed:\n{result.stderr}")
+
+
+def compile_c(source: Path, output: Path, host: Host, flags: Sequence[str] = ()) -> None:
+    library = zig_home() / "lib"
+    folders = [library / "include", *(library / "libc/include" / f for f in host.libc_folders)]
+    search = [f"-isystem{folder}" for folder in folders]
+    if host.system == "windows":
+        search += ["-D__MSVCRT_VERSION__=0xE00", "-D_WIN32_WINNT=0x0a00"]
+    search.append(f"-I{INCLUDE_DIR}")
+    check_zig("clang", *host.code_flags, "-nostdinc", *search, "-O2", *flags, "-c", source,
+              "-o", output)  # fmt: skip
+
+
+def link(objects: Sequence[Path], output: Path, host: Host, libraries: Sequence[str] = ()) -> None:
+    """Links with no start-up code. The C library is the one that Python has already loaded."""
+    if host.system == "linux":
+        check_zig("ld.lld", "-shared", "-Bsymbolic", "-z", "now", *objects, "-o", output)
+    elif host.system == "macos":
+        scratch = ["--cache-dir", "zig-cache", "--global-cache-dir", "zig-cache"]
+        check_zig("build-lib", "-dynamic", "-target", f"{host.machine}-macos", "-lc", *scratch,
+                  "-fallow-shlib-undefined", "-fno-compiler-rt", "-fno-ubsan-rt", "-OReleaseFast",
+                  *objects, f"-femit-bin={output}", cwd=output.parent)  # fmt: skip
+        shutil.rmtree(output.parent / "zig-cache", ignore_errors=True)
+    else:
+        system = Path(settings.inherited().get("SYSTEMROOT", "C:/Windows")) / "System32"
+        imports = [system / f"{name}.dll" for name in ("kernel32", "ucrtbase", *libraries)]
+        probe = output.with_name("stack_probe.o")
+        compile_c(Path(__file__).with_name("stack_probe.c"), probe, host)
+        check_zig("lld-link", "-lldmingw", "-dll", "-noentry", "-nodefaultlib", *objects, probe,
+                  *imports, f"-out:{output}")  # fmt: skip
+
+
+def shared_library(
+    key: str, write: Callable[[Path], Path], flags: Sequence[str] = (), set_up: str | None = None
+) -> Path:
+    """A cached library of the C file that `write` puts into a folder. `key` names that file."""
+    host = this_host()
+    name = f"library{host.library_suffix}"
+
+    def build(folder: Path) -> None:
+        compile_c(write(folder), folder / "library.o", host, flags)
+        link([folder / "library.o"], folder / name, host)
+
+    return cache.ensure_entry("library", key, build, set_up=set_up) / name

@@ -1,0 +1,1 @@
+"""LLVM IR as typed objects, with one parser and one printer."""

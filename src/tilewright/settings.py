@@ -1,0 +1,151 @@
+"""What the user has chosen. No other module reads the environment to find out.
+
+An entry point (a command, a call of a design, opening a device) asks `current_settings()` once, and
+passes the answer down. The environment carries the same choices to every process of a test.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tilewright.diagnostics import InputError
+
+FAMILIES = ("npu1", "npu2")
+BACKENDS = ("host", "native", "peano")
+
+
+class Settings(NamedTuple):
+    """Each field is set by the variable `TILEWRIGHT_<FIELD>`, unless it has a name of AMD's."""
+
+    device: str = ""  # the simulated family, if one was named
+    backend: str = "host"
+    strict: bool = False  # warnings stop the run
+    checks: bool = True  # in core code
+    seed: int = 0  # 0 is the default schedule
+    watchdog: float = 30.0  # seconds
+    timeline: bool = False
+    details: bool = False  # the journal gets the array's layout and where the time went
+    checksums: bool = False  # the journal gets those of each run's buffers
+    journal: str = ""  # a folder that receives each run's findings and summary
+    silicon_errata: bool = False  # machine code loses the stores that a chip loses
+    traceback: bool = False  # an uncaught error of ours keeps Python's traceback
+    diagnostics: str = ""  # "lines" makes --verify-diagnostics ignore the wording
+    peano_dir: str = ""
+    aie_api_dir: str = ""  # AMD's headers, for Peano
+    context_cache_size: int = 0  # 0 is as many as the device allows
+    bf16_emulation: bool = False  # Triton computes float32 in bfloat16
+    triton_backend: str = ""
+
+    @property
+    def family(self) -> str:
+        """Which NPU the simulator is."""
+        return self.device or "npu2"
+
+    def environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        return {
+            variable: str(int(value) if isinstance(value, bool) else value)
+            for variable, value, usual in zip(_VARIABLES, self, Settings(), strict=True)
+            if value != usual or variable in os.environ
+        }
+
+
+_FOREIGN_VARIABLES = {
+    "peano_dir": "PEANO_INSTALL_DIR",
+    "aie_api_dir": "AIE_API_INCLUDE_DIR",
+    "context_cache_size": "XRT_CONTEXT_CACHE_SIZE",
+    "bf16_emulation": "AMD_TRITON_NPU_BF16_EMULATION",
+    "triton_backend": "TRITON_DEFAULT_BACKEND",
+}
+_VARIABLES = tuple(_FOREIGN_VARIABLES.get(n, f"TILEWRIGHT_{n.upper()}") for n in Settings._fields)
+_CHOICES = {"device": FAMILIES, "backend": BACKENDS}
+_configured: ContextVar[Settings | None] = ContextVar("settings", default=None)
+
+
+def _checked(field: str, value: Any, label: str) -> Any:
+    """`value`, which may be text, as the field's type."""
+    kind = type(Settings._field_defaults[field])
+    if field in _CHOICES and value not in _CHOICES[field]:
+        raise InputError(f"{label} is '{value}', not one of {', '.join(_CHOICES[field])}")
+    if kind is str:
+        return str(value)
+    with contextlib.suppress(TypeError, ValueError):
+        if (number := float(value) if kind is float else int(value)) >= 0:
+            return kind(number)
+    raise InputError(f"{label} is '{value}', which is not a number from 0 up")
+
+
+def current_settings() -> Settings:
+    """Those of the innermost `configured` block, or else those of the environment."""
+    return _configured.get() or Settings(
+        **{
+            field: _checked(field, text, variable)
+            for field, variable in zip(Settings._fields, _VARIABLES, strict=True)
+            if (text := os.environ.get(variable))
+        }
+    )
+
+
+@contextlib.contextmanager
+def configured(**changes: Any) -> Iterator[Settings]:
+    """Changes settings for this thread within the block, as in `configured(device="npu1")`.
+
+    The keywords are the names of the `TILEWRIGHT_` variables, in lower case.
+    """
+    if unknown := changes.keys() - set(Settings._fields):
+        raise InputError(
+            f"there is no setting '{min(unknown)}'",
+            help=f"choose from {', '.join(Settings._fields)}",
+        )
+    chosen = current_settings()._replace(
+        **{k: _checked(k, value, k) for k, value in changes.items()}
+    )
+    token = _configured.set(chosen)
+    try:
+        yield chosen
+    finally:
+        _configured.reset(token)
+
+
+class CacheSettings(NamedTuple):
+    """These belong to the process, since its threads share what is loaded from the cache."""
+
+    home: Path | None
+    megabytes: int
+    progress: bool  # whether to say what is compiled on first use
+
+
+def cache_settings() -> CacheSettings:
+    home, progress = os.environ.get("NPU_CACHE_HOME"), os.environ.get("TILEWRIGHT_PROGRESS")
+    megabytes = os.environ.get("TILEWRIGHT_CACHE_MB") or "2048"
+    if not megabytes.isdecimal():
+        raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
+    # Logs and piped output stay the same from run to run, unless progress is asked for.
+    shown = bool(sys.stderr) and (progress != "0" if progress else sys.stderr.isatty())
+    return CacheSettings(Path(home).absolute() if home else None, int(megabytes), shown)
+
+
+def inherited() -> dict[str, str]:
+    """The environment of this process, from which that of a child is made."""
+    return dict(os.environ)
+
+
+@contextlib.contextmanager
+def exported(variables: dict[str, str]) -> Iterator[None]:
+    """For a command whose work goes on in a user's script or in child processes."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

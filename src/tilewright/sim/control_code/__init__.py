@@ -1,0 +1,1 @@
+"""A model of the CERT job runner, and the arrays that it can drive."""

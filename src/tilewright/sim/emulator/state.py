@@ -1,0 +1,150 @@
+"""A program, and the state of one core that runs it, as the C runtime holds them."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from tilewright import cache
+from tilewright.kernels import toolchain
+from tilewright.sim.emulator import layout, library
+
+#: A program is translated once interpreting it has taken about half of what compiling will. That is
+#: so many steps, and so many more for each step that it has.
+_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 50_000
+_NEVER = (1 << 64) - 1
+WINDOWS = range(0x40000, 0x80000, 0x10000)
+
+
+class Program:
+    """AIE2 code from address 0. It is interpreted until it is hot or has been translated before."""
+
+    def __init__(self, code: bytes, kept: bool = True) -> None:
+        self.code = code
+        self._key = cache.content_key(toolchain.build_key("sim"), code)
+        if kept:
+            folder = cache.ensure_entry(
+                "steps", self._key, lambda folder: (folder / "steps").write_bytes(self._lower())
+            )
+        tables = (folder / "steps").read_bytes() if kept else self._lower()
+        self._tables = ctypes.create_string_buffer(tables)
+        bundles = ctypes.addressof(self._tables) + 8
+        steps = bundles + ctypes.sizeof(layout.Bundle) * ((len(code) + 1) // 2)
+        count = (ctypes.addressof(self._tables) + len(tables) - steps) // ctypes.sizeof(layout.Step)
+        self.record = layout.Program(
+            bundles=ctypes.cast(bundles, ctypes.POINTER(layout.Bundle)),
+            steps=ctypes.cast(steps, ctypes.POINTER(layout.Step)),
+            hot=_LEAST_HEAT + _HEAT_FOR_A_STEP * count,
+            size=len(code),
+            realigns=tables[0],
+        )
+        if kept:
+            self._install(library.translation(self._key))
+
+    def _lower(self) -> bytes:
+        from tilewright.sim.emulator.lowering import tables
+
+        return tables(self.code)
+
+    @property
+    def is_translated(self) -> bool:
+        return bool(self.record.translation)
+
+    def translate(self) -> None:
+        from tilewright.sim.emulator.translation import translate
+
+        if not self.is_translated:
+            cached = library.translation(self._key)
+            self._install(cached or library.translation(self._key, translate(self.code)))
+
+    def _install(self, native: ctypes.CDLL | None) -> None:
+        if native is None:
+            return
+        self.record.translation = ctypes.cast(native.tw_translated, ctypes.c_void_p).value
+        self.record.hot = _NEVER
+        entries = ctypes.pointer(ctypes.c_uint32.in_dll(native, "tw_entries"))
+        for address in entries[1 : 1 + entries[0]]:
+            self.record.bundles[address // 2].is_entry = True
+
+
+@lru_cache(64)
+def shared_program(code: bytes) -> Program:
+    """Cores and runs with the same code warm it up together."""
+    return Program(code)
+
+
+class Area(NamedTuple):
+    """Data memory that is in use. Accesses are checked against the ends of a buffer."""
+
+    address: int
+    size: int
+    is_buffer: bool = False
+    pool: int = layout.NO_POOL
+    position: int = 0
+
+
+def _regions(windows: Iterable[int], areas: Iterable[Area]) -> list[layout.Region]:
+    """The areas in order, with the gaps between them. Of two that overlap, the first counts."""
+    ordered, regions = sorted(areas), []
+
+    def add(area: Area, is_taken: bool) -> None:
+        address, size, is_buffer, pool, position = area
+        if size > 0:
+            held = pool == layout.NO_POOL
+            regions.append(
+                layout.Region(address, size, is_taken, is_buffer, pool, position, held, 0xFFFFFFFF)
+            )
+
+    for start in windows:
+        free, end = start, start + WINDOWS.step
+        for area in ordered:
+            if free <= area.address <= end - area.size:
+                add(Area(free, area.address - free), False)
+                add(area, True)
+                free = area.address + area.size
+        add(Area(free, end - free), False)
+    return regions
+
+
+class Machine:
+    """One core, as a reset leaves it. `pools` has two locks and a depth for each FIFO end."""
+
+    def __init__(
+        self,
+        program: Program,
+        windows: Iterable[int] = WINDOWS,
+        areas: Iterable[Area] = (),
+        pools: Sequence[tuple[int, int, int]] = (),
+        errata: bool = False,
+    ) -> None:
+        self.program, self.runtime = program, library.runtime()
+        self._memory = ctypes.create_string_buffer(self.runtime.tw_machine_size() + 64)
+        self.address = ctypes.addressof(self._memory) + -ctypes.addressof(self._memory) % 64
+        self._registers: int = self.runtime.tw_registers(self.address)
+        regions = _regions(windows, areas)
+        self._regions = (layout.Region * len(regions))(*regions)
+        self._pools = (layout.Pool * len(pools))(*(layout.Pool((a, b), n) for a, b, n in pools))
+        self.status = status = layout.Status.from_address(self.address)
+        status.program, status.errata = ctypes.pointer(program.record), errata
+        status.regions, status.region_count = self._regions, len(regions)
+        status.pools, status.pool_count = self._pools, len(pools)
+        for name, value in layout.RESET_VALUES.items():
+            self.write(name, value.to_bytes(4, "little"))
+
+    @property
+    def entry(self) -> int:
+        """The address of the `tw_entry` that runs the machine which is its core's context."""
+        return ctypes.cast(self.runtime.tw_run_core, ctypes.c_void_p).value or 0
+
+    @property
+    def calls(self) -> list[int]:
+        """The addresses of the calls that have not returned, the innermost first."""
+        return list(reversed(self.status.calls[: self.status.depth]))
+
+    def read(self, first_register: str, size: int) -> bytes:
+        return ctypes.string_at(self._registers + layout.OFFSETS[first_register], size)
+
+    def write(self, first_register: str, data: bytes) -> None:
+        ctypes.memmove(self._registers + layout.OFFSETS[first_register], data, len(data))
