@@ -8,8 +8,9 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,35 +59,42 @@ class DataShaper:
         return padded.reshape([sizes[p] for p in stored]).transpose(np.argsort(stored)).reshape(-1)
 
 
-class CSVLogger:
-    """Appends rows to a file. Its header, or else the first row, decides the columns."""
+class CSVLogger(AbstractContextManager["CSVLogger"]):
+    """A table on disk that grows by a row at a time, and is whole after each.
+
+    A file's own header names the columns; a new file takes them from its first row. A value that
+    a row lacks is written as "-", and one that has no column is left out.
+    """
 
     def __init__(self, filename: str | os.PathLike[str], sep: str = ",") -> None:
-        earlier = files.read_text(filename).splitlines() if os.path.exists(filename) else []
-        self.columns = next(csv.reader(earlier, delimiter=sep), None)
-        self._file = open(filename, "a", newline="", encoding="utf-8")  # noqa: SIM115
-        self._writer = csv.writer(self._file, delimiter=sep)
+        self._path, self._separator = Path(filename).absolute(), sep
+        self._add_lines()  # So that a path which cannot be written fails now.
+        self.columns = next(
+            csv.reader(files.read_text(self._path).splitlines(), delimiter=sep), None
+        )
+
+    def _add_lines(self, *lines: Iterable[object]) -> None:
+        with self._path.open("a", newline="", encoding="utf-8") as table:
+            csv.writer(table, delimiter=self._separator).writerows(lines)
 
     def set_columns(self, columns: Iterable[str]) -> None:
+        header = [*columns]
         if self.columns:
             raise misuse("the file has its columns already")
-        self.columns = list(columns)
-        self._writer.writerow(self.columns)
+        self._add_lines(header)
+        self.columns = header
 
     def append(self, row: Mapping[str, Any]) -> None:
-        if not self.columns:
-            self.set_columns(row)
-        self._writer.writerow(row.get(column, "-") for column in self.columns or ())
-        self._file.flush()
+        header = self.columns or [*row]
+        cells = dict.fromkeys(header, "-") | dict(row)
+        self._add_lines(*([] if self.columns else [header]), map(cells.get, header))
+        self.columns = header
 
     def close(self) -> None:
-        self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
+        """There is nothing to release: the file is open only while a row is written."""
 
     def __exit__(self, *details: object) -> None:
-        self.close()
+        return None
 
 
 def load_class_label(class_label_file: str, num_classes: int) -> list[Any]:

@@ -30,6 +30,8 @@ PadDims: TypeAlias = Sequence[Sequence[int]]
 
 _MOST_ITERATIONS = 256
 
+_ANY_CHANNEL = -1
+
 
 class ObjectFifo(Declared):
     """One producer, any number of consumers that each see every object, and `depth` objects."""
@@ -149,15 +151,23 @@ class ObjectFifo(Declared):
             iter_count=self._iter_count,
             **self._options,
         )
-        if self._aie_stream is not None:
-            op.set_aie_stream(*self._aie_stream)
-        if producer.channel is not None:
-            op.set_prod_dma_channel(producer.channel)
-        if any(end.channel is not None for end in consumers):
-            op.set_cons_dma_channels([-1 if c.channel is None else c.channel for c in consumers])
+        op.attributes.update(self._port_attributes())
         if self.delegate_tile is not None:
             op.allocate(self.delegate_tile)
         return op
+
+    def _port_attributes(self) -> dict[str, Any]:
+        """The DMA channels and the core's stream port that the user chose, if any."""
+        chosen: dict[str, Any] = {}
+        if self._aie_stream is not None:
+            chosen["aie_stream"], chosen["aie_stream_port"] = map(int, self._aie_stream)
+        pins = {n: int(end.channel) for n, end in enumerate(self.ends()) if end.channel is not None}
+        if 0 in pins:
+            chosen["prod_dma_channel"] = pins.pop(0)
+        if pins:
+            consumers = range(1, len(self.ends()))
+            chosen["cons_dma_channels"] = tuple(pins.get(n, _ANY_CHANNEL) for n in consumers)
+        return chosen
 
     def resolve(self, loc: object = None, ip: object = None) -> None:
         """Declares this FIFO and all that are linked to it."""

@@ -166,7 +166,7 @@ def bn_conv2dk3_dw(
 ) -> ExternalFunction:
     """A depthwise 3 by 3 convolution with ReLU."""
     if stride not in (1, 2):
-        raise misuse(f"bn_conv2dk3_dw(): stride must be 1 or 2, but is {stride}")
+        raise misuse(f"the stride of bn_conv2dk3_dw is {stride}; a stride must be 1 or 2")
     buffers = [
         *_depthwise(input_width, input_channels),
         (input_width // stride * output_channels, U8),

@@ -45,13 +45,16 @@ def add_compile_args(
 def add_benchmark_args(
     parser: ArgumentParser, *, default_warmup: int = 2, default_iters: int = 5
 ) -> None:
-    parser.add_argument("-w", "--warmup", type=int, default=default_warmup, help="untimed runs")
-    parser.add_argument("-i", "--iters", type=int, default=default_iters, help="timed runs")
+    _add_count(parser, "-w --warmup", default_warmup, "untimed runs")
+    _add_count(parser, "-i --iters", default_iters, "timed runs")
 
 
 def add_trace_arg(parser: ArgumentParser, *, with_short: bool = True, default: int = 0) -> None:
-    flags = ["-t"] * with_short + ["--trace_size"]
-    parser.add_argument(*flags, type=int, default=default, help="bytes of trace; 0 for none")
+    _add_count(parser, "-t " * with_short + "--trace_size", default, "bytes of trace; 0 for none")
+
+
+def _add_count(parser: ArgumentParser, spellings: str, default: int, meaning: str) -> None:
+    parser.add_argument(*spellings.split(), type=int, default=default, help=meaning)
 
 
 def add_runtime_args(
@@ -80,11 +83,11 @@ def device_from_args(
     args: Any, *, dev_attr: str = "dev", n_cols: int | str | None = "auto"
 ) -> Device | None:
     """The device that the options name. "auto" takes their `n_cols`, or else one column."""
-    name = getattr(args, dev_attr)
-    if name is None:
+    if (name := getattr(args, dev_attr)) is None:
         return None
-    if n_cols == "auto":
-        n_cols = getattr(args, "n_cols", None) or 1
-    if isinstance(n_cols, str):
-        raise misuse(f"n_cols is {n_cols!r}, but must be a count, None or 'auto'")
+    match n_cols:
+        case "auto":
+            return from_name(name, n_cols=getattr(args, "n_cols", None) or 1)
+        case str():
+            raise misuse(f"n_cols is {n_cols!r}, but must be a count, None or 'auto'")
     return from_name(name, n_cols=n_cols)

@@ -167,13 +167,14 @@ class NpuTensor(ABC):
         return iter(self.numpy())
 
     def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a 0-d tensor has no len()")
-        return self.shape[0]
+        match self.shape:
+            case (rows, *_):
+                return rows
+        raise TypeError("a 0-d tensor has no len()")
 
     def __repr__(self) -> str:
-        contents = np.array2string(self.numpy(), separator=",")
-        return f"{type(self).__name__}({contents}, device='{self.device}')"
+        fields = np.array2string(np.asarray(self), separator=","), f"device={self.device!r}"
+        return type(self).__name__ + f"({', '.join(fields)})"
 
     @classmethod
     def _make(

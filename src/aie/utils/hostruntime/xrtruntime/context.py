@@ -32,7 +32,7 @@ class FileVersion(NamedTuple):
         except OSError:
             status = None
         if status is None or not stat.S_ISREG(status.st_mode):
-            raise runtime_error(f"the {what} '{path}' does not exist or is not a file")
+            raise runtime_error(f"the {what} '{path}' does not exist as a file")
         identity = (
             status.st_dev,
             status.st_ino,
