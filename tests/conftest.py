@@ -17,5 +17,5 @@ sys.modules.setdefault("_wmi", None)
 def free_contexts():
     """The runtime's cache would hold all of a device's few contexts against later modules."""
     yield
-    if selection := sys.modules.get("aie.utils.hostruntime.selection"):
-        selection.cleanup_npu_runtime()
+    if utils := sys.modules.get("aie.utils"):
+        utils.cleanup_npu_runtime()

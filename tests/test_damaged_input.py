@@ -20,6 +20,7 @@ from tilewright.compiler import Options, compile_module
 from tilewright.formats.cdo import write_cdo
 from tilewright.formats.pdi import read_pdi
 from tilewright.formats.xclbin import Xclbin
+from tilewright.settings import Settings
 
 SEED = os.environ.get("FUZZ_SEED", "0")
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
@@ -56,7 +57,7 @@ def test_a_damaged_design_compiles_or_is_refused(name, monkeypatch):
         text = damaged_text(original, rng)
         try:
             module = ir.parse_module(text, "x.mlir", rolled=True)
-            compile_module(module, Options(allow_missing_kernels=True)).full_elf()
+            compile_module(module, Options(Settings(), allow_missing_kernels=True)).full_elf()
             compiled += 1
         except TilewrightError:
             pass

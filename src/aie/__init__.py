@@ -2,17 +2,6 @@
 
 import os
 import sys
-from types import TracebackType
-
-from tilewright.diagnostics import TilewrightError
-
-
-def _report(kind: type[BaseException], error: BaseException, stack: TracebackType | None) -> None:
-    """An uncaught error of ours already names the user's line, which a traceback would bury."""
-    if isinstance(error, TilewrightError) and not os.environ.get("TILEWRIGHT_TRACEBACK"):
-        print(error, file=sys.stderr)
-    else:
-        sys.__excepthook__(kind, error, stack)
 
 
 def _warn_of_second_provider() -> None:
@@ -27,6 +16,4 @@ def _warn_of_second_provider() -> None:
         )
 
 
-if sys.excepthook is sys.__excepthook__:
-    sys.excepthook = _report
 _warn_of_second_provider()

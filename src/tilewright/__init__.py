@@ -11,6 +11,8 @@ from tilewright.diagnostics import DesignError, Diagnostic, InputError, Tilewrig
 if TYPE_CHECKING:
     from tilewright.report import collect_findings
 
+from tilewright.settings import configured
+
 __all__ = [
     "DesignError",
     "Diagnostic",
@@ -18,6 +20,7 @@ __all__ = [
     "TilewrightError",
     "__version__",
     "collect_findings",
+    "configured",
 ]
 
 __version__ = "0.1.0"

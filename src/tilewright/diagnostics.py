@@ -6,8 +6,10 @@ import linecache
 import os
 import sys
 from dataclasses import dataclass
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Literal, NamedTuple
+
+from tilewright.environment import variable
 
 Severity = Literal["error", "warning", "remark"]
 
@@ -94,6 +96,20 @@ def _quote(location: Location | None) -> list[str]:
     return [f"{location.line:5} | {text}"]
 
 
+def _print_uncaught(
+    kind: type[BaseException], error: BaseException, stack: TracebackType | None
+) -> None:
+    """An error of ours already names the user's line, which a traceback would bury.
+
+    Python has no way but this hook to say so. It is set only once there is such an error, and
+    never in place of a program's own.
+    """
+    if isinstance(error, TilewrightError):
+        print(error, file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, stack)
+
+
 class TilewrightError(Exception):
     """A failure that is the user's to mend. Commands print it without a traceback."""
 
@@ -114,6 +130,8 @@ class TilewrightError(Exception):
         super().__init__(message)
         self.diagnostic = message
         self.diagnostics = (message, *further)
+        if sys.excepthook is sys.__excepthook__ and not variable("TILEWRIGHT_TRACEBACK"):
+            sys.excepthook = _print_uncaught
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))

@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
+import webencodings
+
 from tilewright import limits
 from tilewright.diagnostics import InputError
 
@@ -41,8 +43,7 @@ def read_stream(stream: BinaryIO, name: str = "the input") -> bytes:
 
 def decode_text(data: bytes) -> str:
     """Source text with Unix line ends. Bytes that are not UTF-8 can only be in comments."""
-    utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    text: str = webencodings.decode(data, "utf-8")[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

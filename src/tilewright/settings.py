@@ -1,4 +1,4 @@
-"""What the user has chosen. No other module reads the environment to find out.
+"""What the user has chosen.
 
 An entry point (a command, a call of a design, opening a device) asks `current_settings()` once, and
 passes the answer down. The environment carries the same choices to every process of a test.
@@ -7,13 +7,13 @@ passes the answer down. The environment carries the same choices to every proces
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tilewright import environment
 from tilewright.diagnostics import InputError
 
 FAMILIES = ("npu1", "npu2")
@@ -34,7 +34,6 @@ class Settings(NamedTuple):
     checksums: bool = False  # the journal gets those of each run's buffers
     journal: str = ""  # a folder that receives each run's findings and summary
     silicon_errata: bool = False  # machine code loses the stores that a chip loses
-    traceback: bool = False  # an uncaught error of ours keeps Python's traceback
     diagnostics: str = ""  # "lines" makes --verify-diagnostics ignore the wording
     peano_dir: str = ""
     aie_api_dir: str = ""  # AMD's headers, for Peano
@@ -52,7 +51,7 @@ class Settings(NamedTuple):
         return {
             variable: str(int(value) if isinstance(value, bool) else value)
             for variable, value, usual in zip(_VARIABLES, self, Settings(), strict=True)
-            if value != usual or variable in os.environ
+            if value != usual or environment.variable(variable)
         }
 
 
@@ -87,7 +86,7 @@ def current_settings() -> Settings:
         **{
             field: _checked(field, text, variable)
             for field, variable in zip(Settings._fields, _VARIABLES, strict=True)
-            if (text := os.environ.get(variable))
+            if (text := environment.variable(variable))
         }
     )
 
@@ -122,30 +121,13 @@ class CacheSettings(NamedTuple):
 
 
 def cache_settings() -> CacheSettings:
-    home, progress = os.environ.get("NPU_CACHE_HOME"), os.environ.get("TILEWRIGHT_PROGRESS")
-    megabytes = os.environ.get("TILEWRIGHT_CACHE_MB") or "2048"
+    home, progress = (
+        environment.variable("NPU_CACHE_HOME"),
+        environment.variable("TILEWRIGHT_PROGRESS"),
+    )
+    megabytes = environment.variable("TILEWRIGHT_CACHE_MB") or "2048"
     if not megabytes.isdecimal():
         raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
     # Logs and piped output stay the same from run to run, unless progress is asked for.
     shown = bool(sys.stderr) and (progress != "0" if progress else sys.stderr.isatty())
     return CacheSettings(Path(home).absolute() if home else None, int(megabytes), shown)
-
-
-def inherited() -> dict[str, str]:
-    """The environment of this process, from which that of a child is made."""
-    return dict(os.environ)
-
-
-@contextlib.contextmanager
-def exported(variables: dict[str, str]) -> Iterator[None]:
-    """For a command whose work goes on in a user's script or in child processes."""
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

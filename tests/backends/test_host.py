@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+from tests.support.compiler import compile_cores
 from tests.support.core import OWN, Bench, kernel_of, random_array
 from tilewright import hostcode, ir
-from tilewright.backends import compile_cores
 from tilewright.diagnostics import DesignError
 from tilewright.ir.builder import descendants
 from tilewright.ir.dialects import aie
@@ -37,7 +37,7 @@ def design(body, arrays, around=""):
 def run(body, around="", objects=None, bench=None, unwritten=(), **arrays):
     """In `body`, `!x` stands for the type of the buffer `%x`. The arrays are updated in place."""
     text = design(body + "\n", arrays, around)
-    (program,) = compile_cores(device_of(text), objects=objects).values()
+    (program,) = compile_cores(device_of(text), objects=objects)
     bench = bench or Bench()
     bench.lines = ["", "", *text.split("\n")]
     places = {name: OWN + 1024 * (index + 1) for index, name in enumerate(arrays)}
@@ -325,7 +325,7 @@ TWO_CORES = 'func.func private @next(memref<1xi32>) attributes {link_with = "k.o
 @pytest.mark.parametrize(("storage", "libraries"), [("", 1), ("static", 2)])
 def test_equal_bodies_share_code_but_never_statics(storage, libraries):
     kernel = kernel_of(f'extern "C" void next(int *p) {{ {storage} int n = 0; *p = ++n; }}')
-    first, second = compile_cores(device_of(TWO_CORES), objects={"k.o": kernel.to_bytes()}).values()
+    first, second = compile_cores(device_of(TWO_CORES), objects={"k.o": kernel.to_bytes()})
     assert first.blobs == second.blobs
     assert first.image != second.image
     loader = hostcode.Loader()
@@ -353,5 +353,5 @@ def test_a_kernel_that_cannot_be_linked_is_an_error_in_the_design(source, arch, 
 
 
 def test_a_dry_run_needs_no_kernels():
-    program, _ = compile_cores(device_of(TWO_CORES), allow_missing=True).values()
+    program, _ = compile_cores(device_of(TWO_CORES), allow_missing=True)
     assert not Bench().run(program.image, program.blobs).findings

@@ -5,14 +5,15 @@ import sys
 
 import pytest
 
+from tests.support.compiler import compile_cores
 from tilewright import ir
-from tilewright.backends import compile_cores
-from tilewright.backends.peano import core_ir
+from tilewright.backends.peano.backend import core_ir
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.ir.builder import descendants
 from tilewright.ir.dialects import aie
 from tilewright.kernels import toolchain
 from tilewright.kernels.sources import gather
+from tilewright.settings import configured
 
 DESIGN = """
 aie.device(npu1) {
@@ -65,7 +66,8 @@ def calls(tmp_path, monkeypatch):
 
 def compile_with_peano(device):
     kernel = gather(text="// the kernel", arch="aie2", symbol_prefix="p")
-    return compile_cores(device, backend="peano", objects={"k.o": kernel.to_bytes()})
+    with configured(backend="peano"):
+        return compile_cores(device, objects={"k.o": kernel.to_bytes()})
 
 
 def test_the_ir_is_valid_and_uses_the_aie_intrinsics(device, tmp_path):
@@ -87,7 +89,7 @@ def test_the_ir_is_valid_and_uses_the_aie_intrinsics(device, tmp_path):
 
 
 def test_peano_compiles_renames_and_links(device, calls):
-    assert compile_with_peano(device)[1, 2].elf == b"made by clang"
+    assert compile_with_peano(device)[0].elf == b"made by clang"
     kernel, rename, optimise, generate, link = calls()
     assert "--target=aie2-none-unknown-elf" in kernel[1]
     assert "// the kernel" in kernel[2]["0.h"]

@@ -14,9 +14,10 @@ from aie.iron.controlflow import range_
 from tests.support.compiler import fifo, ops, refusal, run_build, through, transfer, words
 from tests.support.front import array
 from tilewright import ir, rolling
-from tilewright.compiler import compile_module
+from tilewright.compiler import Options, compile_module
 from tilewright.formats.xclbin import Xclbin
 from tilewright.ir.dialects import aiex
+from tilewright.settings import Settings
 
 LOOP = fifo("in", "%shim", "%mem", 16) + fifo("out", "%mem", "%shim", 16)
 LOOP += "aie.objectfifo.link [@in] -> [@out]([] [])\n"
@@ -24,7 +25,7 @@ LENGTH = 1 << 14
 
 
 def outcome(module):
-    built = compile_module(module)
+    built = compile_module(module, Options(Settings()))
     (lines,) = Xclbin.from_bytes(built.xclbin()).extras.debug_map.sequences
     rolls = ops(built.module, aiex.RolledOp)
     return built.instructions(), [lines.location_of(n) for n in range(len(lines.steps))], rolls
@@ -113,7 +114,7 @@ def test_a_printed_roll_compiles_and_runs(monkeypatch):
     monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
     text = ir.print_module(rolled(copying_text(30)))
     assert text.count("aie.dma_bd") < 5
-    result = run_build(compile_module(rolled(text)), words(480))[1]
+    result = run_build(compile_module(rolled(text), Options(Settings())), words(480))[1]
     assert np.array_equal(result, words(480).reshape(30, 16)[::-1].ravel())
     message, *_ = refusal(text.replace("rows = array<i64: 0, ", "rows = array<i64: 77, "))
     assert message.startswith("row 0 names step 77")
@@ -122,7 +123,9 @@ def test_a_printed_roll_compiles_and_runs(monkeypatch):
 def test_an_error_in_a_late_turn_names_its_own_line(monkeypatch):
     monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
     text = copying_text(30).replace("aiex.dma_free_task(%t21)", "aiex.dma_free_task(%t20) // this")
-    message, line, _ = refusal(text, lambda text: compile_module(rolled(text)).instructions())
+    message, line, _ = refusal(
+        text, lambda text: compile_module(rolled(text), Options(Settings())).instructions()
+    )
     assert message == "this task has been freed already"
     assert line.endswith("// this")
 

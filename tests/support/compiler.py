@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from tilewright import DesignError, collect_findings, ir
+from tilewright.backends import ObjectFinder, backend_for
 from tilewright.compiler import Options, compile_module
 from tilewright.formats.control_elf import ControlElf
 from tilewright.formats.xclbin import Xclbin
 from tilewright.ir.builder import children, descendants
 from tilewright.ir.dialects import aie
 from tilewright.passes import Pass
+from tilewright.settings import current_settings
 from tilewright.xrt.launch import Design, run_design
 
 TILES = """
@@ -41,7 +43,9 @@ def ops(root, kind):
 
 
 def build(text, **options):
-    return compile_module(ir.parse_module(text, "design.mlir"), Options(**options))
+    return compile_module(
+        ir.parse_module(text, "design.mlir"), Options(current_settings(), **options)
+    )
 
 
 def refusal(text, action=None):
@@ -157,3 +161,9 @@ ADD_ONE = through(
     + adder("%a", ["in"], "out", 16, 1),
     64,
 )
+
+
+def compile_cores(device, objects=(), allow_missing=False):
+    """The program of each core, from the back end that the settings name."""
+    finder = ObjectFinder((), dict(objects or ()), allow_missing)
+    return backend_for(device, finder, current_settings()).compile(children(device, aie.CoreOp))

@@ -18,7 +18,7 @@ def find_ops(op: Operation | Module, pred: Callable[[Any], object], single: bool
     return found[0] if single and found else found
 
 
-def find_parent_of_type(test_cb: Callable[[Any], object]) -> Operation:
+def find_parent_of_type(test_cb: Callable[[Any], object]) -> Any:
     """The innermost op around the insertion point that satisfies `test_cb`."""
     for op in enclosing_ops():
         if test_cb(op):

@@ -5,17 +5,9 @@ from __future__ import annotations
 from typing import Self
 
 from aie.ir import _values as _values  # Gives values their operators.
-from aie.ir._graph import (
-    Block,
-    BlockList,
-    InsertionPoint,
-    MLIRError,
-    Module,
-    Operation,
-    OpView,
-    Region,
-    Value,
-)
+from aie.ir._graph import Block, BlockList, InsertionPoint, MLIRError, Region, Value
+from aie.ir._module import Module
+from aie.ir._operation import Operation, OpView
 from aie.ir._types import (
     ArrayAttr,
     Attribute,

@@ -1,4 +1,4 @@
-"""From the record of a design to the compiler's IR, and back. Importing this imports xDSL."""
+"""From the record of a design to the compiler's IR. Importing this imports xDSL."""
 
 from __future__ import annotations
 
@@ -10,16 +10,14 @@ from xdsl import ir as xdsl
 from xdsl.dialects import arith, builtin, scf
 
 from aie._errors import misuse
-from aie.dialects._aie_enum_gen import AIEDevice
 from aie.ir import _types as types
-from aie.ir._graph import Block, InsertionPoint, MLIRError, Module, Operation, Value
+from aie.ir._graph import Block, MLIRError, Record, Value
 from aie.ir._rolling import Roll
-from aie.ir._signatures import OP_CLASSES
 from tilewright import ir
 from tilewright.diagnostics import DesignError
 from tilewright.ir import rolls
-from tilewright.ir.dialects import aiex
-from tilewright.ir.op import DECLARED, Op, RegionField, ResultField
+from tilewright.ir.fields import RegionField, ResultField
+from tilewright.ir.op import DECLARED, Op
 from tilewright.ir.parser import new_context
 
 _YIELDING = ("scf.for", "scf.if", "scf.index_switch")
@@ -57,7 +55,7 @@ class _Converter:
         self._made: dict[int, Any] = {}
         self._rolls: dict[int, rolls.Roll] = {}
 
-    def module(self, module: Operation, rolled: bool) -> builtin.ModuleOp:
+    def module(self, module: Record, rolled: bool) -> builtin.ModuleOp:
         made = self.op(module)
         assert isinstance(made, builtin.ModuleOp)
         for roll in self._rolls.values():
@@ -77,7 +75,7 @@ class _Converter:
         self._rolls[id(record)] = roll
         return roll.op
 
-    def op(self, op: Operation) -> xdsl.Operation:
+    def op(self, op: Record) -> xdsl.Operation:
         if isinstance(op, Roll):
             return self._roll(op)
         if op.defect:
@@ -98,10 +96,10 @@ class _Converter:
         self._made[id(op)] = made
         return made
 
-    def made_for(self, op: Operation) -> Any:
+    def made_for(self, op: Record) -> Any:
         return self._made[id(op)]
 
-    def _region(self, owner: Operation, blocks: list[Block]) -> xdsl.Region:
+    def _region(self, owner: Record, blocks: list[Block]) -> xdsl.Region:
         region = xdsl.Region()
         for block in blocks:
             made = xdsl.Block(arg_types=[_parsed(value.type.text) for value in block.arguments])
@@ -178,13 +176,13 @@ class _Converter:
         return made
 
 
-def to_xdsl(module: Operation, rolled: bool = False) -> builtin.ModuleOp:
+def to_xdsl(module: Record, rolled: bool = False) -> builtin.ModuleOp:
     if source := vars(module).get("source"):
         return ir.parse_module(*source, rolled=rolled)
     return _Converter().module(module, rolled)
 
 
-def verified(module: Operation, rolled: bool = False) -> builtin.ModuleOp:
+def verified(module: Record, rolled: bool = False) -> builtin.ModuleOp:
     made = to_xdsl(module, rolled)
     try:
         ir.verify(made)
@@ -193,59 +191,9 @@ def verified(module: Operation, rolled: bool = False) -> builtin.ModuleOp:
     return made
 
 
-def text_of(op: Operation, locations: bool) -> str:
+def text_of(op: Record, locations: bool) -> str:
     if "parsed" in vars(op):
         return ir.print_module(op.parsed, locations=locations)
     converter = _Converter()
     converter.module(op.parent_module(), rolled=False)
     return ir.print_module(converter.made_for(op), locations=locations)
-
-
-def parse(text: str, filename: str = "<module>", rolled: bool = False) -> Module:
-    """A module to inspect, print and compile. Changes to its ops do not reach the compiler."""
-    return adopt(Module(), text, filename, rolled)
-
-
-def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Module:
-    try:
-        parsed = ir.parse_module(text, filename, rolled=rolled)
-    except DesignError as error:
-        raise MLIRError(error.diagnostic) from None
-    module.body.operations.clear()
-    module.operation.attributes["text"] = text
-    vars(module.operation).update(source=(text, filename), parsed=parsed)
-    _mirror_block(parsed.body.block, module.body, {})
-    return module
-
-
-def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Value]) -> None:
-    def mirrored(field: Any) -> Any:
-        if isinstance(field, tuple):
-            return tuple(map(mirrored, field))
-        if isinstance(field, builtin.IntegerAttr):
-            return field.value.data
-        if isinstance(field, builtin.StringAttr):
-            return field.data
-        return values.get(field) if isinstance(field, xdsl.SSAValue) else field
-
-    values.update(zip(block.args, into.arguments, strict=True))
-    for op in block.ops:
-        if isinstance(op, aiex.RolledOp):  # Only a module that no user will see has one.
-            continue
-        fields: dict[str, Any] = {**op.properties, "operands": tuple(op.operands)}
-        if isinstance(op, Op):
-            kept = (n for n, f in op.fields.items() if not isinstance(f, RegionField | ResultField))
-            fields = {name: getattr(op, name) for name in kept}
-        record = object.__new__(OP_CLASSES.get(op.name, Operation))
-        results = [types.Type.parse(str(type_)) for type_ in op.result_types]
-        place = ir.location_of(op), InsertionPoint(into)
-        Operation.__init__(record, op.name, {}, results, len(op.regions), *place)
-        record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
-        if op.name == "aie.device":
-            record.attributes["device"] = AIEDevice[record.device]
-        vars(record)["parsed"] = op
-        values.update(zip(op.results, record.results, strict=True))
-        for region, mirror in zip(op.regions, record.regions, strict=True):
-            for inner in region.blocks:
-                arguments = (types.Type.parse(str(arg.type)) for arg in inner.args)
-                _mirror_block(inner, mirror.blocks.append(*arguments), values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any
 
-from aie.ir._graph import InsertionPoint, Operation, enclosing_ops, located
+from aie.ir._graph import InsertionPoint, Record, enclosing_ops, located
 from tilewright.diagnostics import caller_location
 
 
@@ -22,10 +22,10 @@ class Declared(ABC):
     def __init__(self) -> None:
         self.location = caller_location()
         self._op: Any = None
-        self._scope: Operation | None = None
+        self._scope: Record | None = None
 
     @abstractmethod
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         """Makes the op, directly inside `scope`."""
 
     @property

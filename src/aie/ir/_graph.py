@@ -7,12 +7,10 @@ the hash of what it recorded is a cache key that cannot go stale.
 from __future__ import annotations
 
 import enum
-import hashlib
-import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -20,9 +18,6 @@ from aie._errors import misuse
 from aie.ir._types import IntegerAttr, StringAttr, Type
 from tilewright import limits, rolling
 from tilewright.diagnostics import DesignError, Location, caller_location
-
-if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
 
 _ROLLED_AT_ONCE = 256
 
@@ -54,7 +49,7 @@ class Value:
     class Rolled(NamedTuple):
         """Where a task went when its op was rolled up, and the place that the op had."""
 
-        roll: Operation
+        roll: Record
         row: int
         position: int
 
@@ -68,7 +63,7 @@ class Value:
     owner: Any
 
     @staticmethod
-    def of(type_: Type, owner: Operation | Block) -> Any:
+    def of(type_: Type, owner: Record | Block) -> Any:
         value = object.__new__(Value.kinds.get(type(type_), Value))
         value.type, value.owner = type_, owner
         return value
@@ -84,10 +79,10 @@ class Block:
     settled = 0  # How many of a sequence's ops have been considered for rolling up.
     rolled_away = 0  # By how many ops that has shortened it.
 
-    def __init__(self, owner: Operation, types: Iterable[Type] = ()) -> None:
+    def __init__(self, owner: Record, types: Iterable[Type] = ()) -> None:
         self.owner = owner
         self.arguments: list[Any] = [Value.of(type_, self) for type_ in types]
-        self.operations: list[Operation] = []
+        self.operations: list[Record] = []
         outer: Block | None = vars(owner).get("block")
         self.depth: int = outer.depth + 1 if outer else 0
         self.tally: list[int] = outer.tally if outer else [0]
@@ -101,7 +96,7 @@ class Block:
         region.blocks.insert(0, Block(region.blocks.owner, types))
         return region.blocks[0]
 
-    def __iter__(self) -> Iterator[Operation]:
+    def __iter__(self) -> Iterator[Record]:
         return iter(self.operations)
 
     def __repr__(self) -> str:
@@ -109,7 +104,7 @@ class Block:
 
 
 class BlockList(list[Block]):
-    def __init__(self, owner: Operation) -> None:
+    def __init__(self, owner: Record) -> None:
         self.owner = owner
 
     def append(self, *types: Type, **ignored: object) -> Block:  # type: ignore[override]
@@ -119,7 +114,7 @@ class BlockList(list[Block]):
 
 
 class Region:
-    def __init__(self, owner: Operation) -> None:
+    def __init__(self, owner: Record) -> None:
         self.blocks = BlockList(owner)
 
     def __iter__(self) -> Iterator[Block]:
@@ -129,8 +124,8 @@ class Region:
 class InsertionPoint:
     """Where new ops go: the end of a block, or before an op."""
 
-    def __init__(self, place: Block | Operation) -> None:
-        self.before = place if isinstance(place, Operation) else None
+    def __init__(self, place: Block | Record) -> None:
+        self.before = place if isinstance(place, Record) else None
         self.block: Block = place if isinstance(place, Block) else place.block
         self._outer: InsertionPoint | None = None
 
@@ -154,7 +149,7 @@ class InsertionPoint:
         ended = block.operations and block.operations[-1].name in ("scf.yield", "aie.end")
         return cls(block.operations[-1] if ended else block)
 
-    def insert(self, op: Operation) -> None:
+    def insert(self, op: Record) -> None:
         ops, op.block = self.block.operations, self.block
         if len(ops) >= max(rolling.PLAIN_OPS, self.block.settled) + _ROLLED_AT_ONCE:
             self._keep_short(op)
@@ -166,12 +161,10 @@ class InsertionPoint:
             position = next(i for i in reversed(range(position)) if ops[i] is self.before)
         ops.insert(position, op)
 
-    def _keep_short(self, op: Operation) -> None:
+    def _keep_short(self, op: Record) -> None:
         in_sequence = self.block.owner.name == "aie.runtime_sequence"
         if in_sequence and self.before is None:
-            from aie.ir._rolling import roll_up
-
-            roll_up(self.block)
+            self.block.owner.shorten(self.block)
         limit = limits.RECORDED_SEQUENCE if in_sequence else limits.RECORDED_BLOCK
         if len(self.block.operations) + self.block.rolled_away >= limit:
             raise _unrolled(op, f"{limit:,} ops in a row")
@@ -187,7 +180,7 @@ class InsertionPoint:
             _insertion_point.set(self._outer)
 
 
-def _unrolled(op: Operation, amount: str) -> Exception:
+def _unrolled(op: Record, amount: str) -> Exception:
     return misuse(
         f"a Python loop has unrolled into more than {amount}",
         help="loop with range_(...), which the device runs, instead of range or while",
@@ -195,7 +188,7 @@ def _unrolled(op: Operation, amount: str) -> Exception:
     )
 
 
-def enclosing_ops() -> Iterator[Operation]:
+def enclosing_ops() -> Iterator[Record]:
     """The ops around the insertion point, innermost first."""
     point = _insertion_point.get()
     op = point.block.owner if point else None
@@ -206,9 +199,9 @@ def enclosing_ops() -> Iterator[Operation]:
 
 def as_value(given: Any) -> Any:
     """The value behind an op or an IRON object; anything else as it is."""
-    if not isinstance(given, Value | Operation) and hasattr(type(given), "op"):
+    if not isinstance(given, Value | Record) and hasattr(type(given), "op"):
         given = given.op
-    return given.results[0] if isinstance(given, Operation) and given.results else given
+    return given.results[0] if isinstance(given, Record) and given.results else given
 
 
 def _plain(given: Any) -> Any:
@@ -222,10 +215,10 @@ def _plain(given: Any) -> Any:
     if isinstance(given, InsertionPoint):
         return given.block
     given = as_value(given)
-    return given.attributes["sym_name"] if isinstance(given, Operation) else given
+    return given.attributes["sym_name"] if isinstance(given, Record) else given
 
 
-class Operation:
+class Record:
     """An op. `attributes` holds its operands too, all under their names in the dialect."""
 
     block: Block
@@ -275,10 +268,10 @@ class Operation:
     body_region = body
 
     @property
-    def parent(self) -> Operation | None:
+    def parent(self) -> Record | None:
         return None if self.name == "builtin.module" else self.block.owner
 
-    def walk(self) -> Iterator[Operation]:
+    def walk(self) -> Iterator[Record]:
         """This op, then all inside it, in the order of the text."""
         yield self
         for region in self.regions:
@@ -286,74 +279,11 @@ class Operation:
                 for op in block.operations:
                     yield from op.walk() if op.regions else (op,)
 
-    def verify(self) -> bool:
-        """True, or an `MLIRError` at the line at fault."""
-        from aie.ir._convert import verified
+    def shorten(self, block: Block) -> None:
+        """Is called now and then while a long sequence grows in `block`."""
 
-        verified(self.parent_module(), rolled=True)
-        return True
-
-    def parent_module(self) -> Operation:
+    def parent_module(self) -> Record:
         return self if self.parent is None else self.parent.parent_module()
-
-    def get_asm(self, *, enable_debug_info: bool = False, **ignored: object) -> str:
-        from aie.ir._convert import text_of
-
-        return text_of(self, locations=enable_debug_info)
-
-    def __str__(self) -> str:
-        return self.get_asm()
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
-
-
-OpView = Operation
-
-
-class Module:
-    """A whole design. `kernels` are the functions whose objects must be compiled for it."""
-
-    def __init__(self, loc: Location | None = None) -> None:
-        self.operation = Operation("builtin.module", {}, regions=1, loc=loc)
-        self.body = self.operation.body.blocks.append()
-        self.kernels: list[Any] = []
-        vars(self.operation)["module"] = self
-
-    context = None
-
-    @classmethod
-    def create(cls, loc: Location | None = None) -> Module:
-        return cls(loc)
-
-    @staticmethod
-    def parse(asm: str, context: object = None) -> Module:
-        from aie.ir._convert import parse
-
-        return parse(asm)
-
-    def to_xdsl(self, rolled: bool = False) -> ModuleOp:
-        """A fresh copy in the compiler's own form."""
-        from aie.ir._convert import to_xdsl
-
-        return to_xdsl(self.operation, rolled)
-
-    def digest(self) -> str:
-        """A hash of every op, field and source line."""
-        ops, numbers = list(self.operation.walk()), itertools.count()
-        shapes = []
-        for op in ops:
-            blocks = [block for region in op.regions for block in region.blocks]
-            values = [*op.results, *(value for block in blocks for value in block.arguments)]
-            for item in (*blocks, *values):
-                item.number = next(numbers)
-            nesting = [[(len(b.arguments), len(b.operations)) for b in r] for r in op.regions]
-            shapes.append(([value.type for value in values], nesting))
-        digest = hashlib.sha256()
-        for op, shape in zip(ops, shapes, strict=True):
-            line = None if op is self.operation else op.location
-            digest.update(ascii((op.name, op.attributes, shape, line, op.defect)).encode())
-        return digest.hexdigest()
-
-    def __str__(self) -> str:
-        return str(self.operation)

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Hashable
 from typing import Any
 
-from aie.ir._graph import Block, InsertionPoint, Operation, Value
+from aie.ir._graph import Block, InsertionPoint, Record, Value
 from tilewright import rolling
 from tilewright.rolling import ALIGNMENT, OUTSIDE, ROW
 
@@ -21,7 +21,7 @@ def _hashable(field: Any) -> Hashable:
     return (Value, id(field)) if isinstance(field, Value) else repr(field)
 
 
-def _parts(op: Operation) -> list[Operation] | None:
+def _parts(op: Record) -> list[Record] | None:
     """The op and those inside it, if it can be rolled."""
     if op.name in rolling.TASKS and len(op.body.blocks) == 1:
         inner = op.body.blocks[0].operations
@@ -30,7 +30,7 @@ def _parts(op: Operation) -> list[Operation] | None:
     return [op] if op.name in rolling.ROLLED_OPS else None
 
 
-def _offset_of(transfer: Operation) -> int | None:
+def _offset_of(transfer: Record) -> int | None:
     """Where a transfer starts in the host's buffer, if rows may move it."""
     fields = transfer.attributes
     if transfer.name == "aie.dma_bd":
@@ -50,17 +50,17 @@ def _offset_of(transfer: Operation) -> int | None:
     return offset if offset < 1 << 31 else None
 
 
-class Roll(Operation):
+class Roll(Record):
     """The record of an `aiex.rolled`. Its block holds one op for each step."""
 
-    def __init__(self, first: Operation, into: Block) -> None:
+    def __init__(self, first: Record, into: Block) -> None:
         super().__init__("aiex.rolled", {}, (), 1, first.location, InsertionPoint(into))
         self.rows: array[int] = array("q")
         self.steps = self.body.blocks.append().operations
         self.attributes["rows"] = self.rows
         self._known: dict[Hashable, tuple[int, int]] = {}
 
-    def add(self, parts: list[Operation], position: int) -> None:
+    def add(self, parts: list[Record], position: int) -> None:
         op, number = parts[0], OUTSIDE
         task = op.attributes.get("task")
         if isinstance(task, Value) and task.rolled and task.rolled.roll is self:

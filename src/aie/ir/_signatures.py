@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from aie._errors import wrong_type
-from aie.ir._graph import Operation
+from aie.ir._operation import Operation
 from aie.ir._types import Type
 
 OP_CLASSES: dict[str, type[Operation]] = {}

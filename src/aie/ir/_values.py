@@ -8,7 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from aie._errors import misuse, wrong_type
-from aie.ir._graph import Operation, Value, as_value
+from aie.ir._graph import Value, as_value
+from aie.ir._numpy import infer_mlir_type
+from aie.ir._operation import Operation
 from aie.ir._types import (
     DYNAMIC,
     Attribute,
@@ -138,8 +140,6 @@ class ScalarValue(Value):
     """A number, or a vector of numbers, that the device computes."""
 
     def __new__(cls, given: Any, *, dtype: Type | None = None, **ignored: object) -> Any:
-        from aie.helpers.util import infer_mlir_type
-
         given = as_value(given)
         return constant_of(given, dtype or infer_mlir_type(given)) if is_number(given) else given
 

@@ -9,8 +9,8 @@ import numpy as np
 from aie._errors import misuse
 from aie.dialects._array import buffer
 from aie.helpers.util import array_type, np_ndarray_type_get_dtype, np_ndarray_type_get_shape
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 from aie.iron._naming import accepts_placement, fresh_name
 from aie.iron.device import Tile
 
@@ -57,7 +57,7 @@ class Buffer(Declared):
     def tiles(self) -> list[Tile]:
         return [self.tile] if self.tile else []
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         if self.tile is None:
             advice = "put it in a Worker's fn_args, or pass tile="
             raise misuse(

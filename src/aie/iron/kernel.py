@@ -15,9 +15,9 @@ from aie._errors import misuse
 from aie.dialects._array import external_func
 from aie.dialects.func import call
 from aie.helpers import util
-from aie.ir import MemRefType, Operation
+from aie.ir import MemRefType
 from aie.ir._declared import Declared
-from aie.ir._graph import as_value, enclosing_ops
+from aie.ir._graph import Record, as_value, enclosing_ops
 from tilewright.cache import content_key
 from tilewright.diagnostics import Note
 
@@ -78,7 +78,7 @@ class Kernel(Declared):
     def tile_size(self, arg_index: int = 0) -> int:
         return self.arg_shape(arg_index)[0]
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         """Equal kernels share one declaration."""
         declared = vars(scope).setdefault("kernels", {})
         linking = {"link_with": self.object_file_name, "link_with_mode": self.link_with_mode}
@@ -171,7 +171,7 @@ class ExternalFunction(Kernel):
             stem += "_" + content_key(repr(self.recipe))[:8]
         return stem + suffix
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         scope.parent_module().module.kernels.append(self)
         return super()._declare(scope)
 

@@ -7,8 +7,8 @@ from typing import Any
 from aie.dialects._aie_enum_gen import LockAction
 from aie.dialects._aie_ops_gen import UseLockOp
 from aie.dialects._array import lock
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 from aie.iron._naming import fresh_name
 from aie.iron.device import Tile
 
@@ -21,7 +21,7 @@ class Lock(Declared):
         self.tile, self.lock_id, self.init = tile, lock_id, init
         self.name = name or fresh_name("lock_")
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         return lock(self.tile, lock_id=self.lock_id, init=self.init, sym_name=self.name)
 
     def acquire(self, value: int = 1) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from aie.dialects._aiex_ops_gen import ReadScratchpadParameterOp, ScratchpadParameterOp
 from aie.helpers.util import NpuDType, np_dtype_to_mlir_type
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 
 
 class ScratchpadParameter(Declared):
@@ -19,7 +19,7 @@ class ScratchpadParameter(Declared):
         super().__init__()
         self.name, self.dtype = name, dtype
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         return ScratchpadParameterOp(self.name, np_dtype_to_mlir_type(self.dtype))
 
     def read(self) -> Any:

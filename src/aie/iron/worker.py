@@ -14,9 +14,8 @@ from aie.dialects._aiex_ops_gen import SetLockOp
 from aie.dialects._array import core, lock
 from aie.dialects.scf import for_
 from aie.helpers.util import flatten_fn_args
-from aie.ir import Operation
 from aie.ir._declared import Declared
-from aie.ir._graph import enclosing_ops, located
+from aie.ir._graph import Record, enclosing_ops, located
 from aie.iron._naming import accepts_placement
 from aie.iron.buffer import Buffer
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint
@@ -95,7 +94,7 @@ class Worker(ObjectFifoEndpoint, Declared):
     def buffers(self) -> list[Buffer]:
         return [arg for arg in self.flat_fn_args if isinstance(arg, Buffer)]
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         for arg in self.flat_fn_args:
             if isinstance(arg, WorkerRuntimeBarrier):
                 arg.attach(self.tile, scope)
@@ -126,7 +125,7 @@ class WorkerRuntimeBarrier:
         self.initial_value = initial_value
         self.worker_locks: list[Any] = []
 
-    def attach(self, tile: Tile, device: Operation) -> None:
+    def attach(self, tile: Tile, device: Record) -> None:
         """Gives one worker a lock of its own."""
         self.worker_locks = [held for held in self.worker_locks if held.owner.parent is device]
         self.worker_locks.append(lock(tile, init=self.initial_value or None))

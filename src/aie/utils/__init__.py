@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from aie.utils.hostruntime import Tensor, selection
-from aie.utils.hostruntime.hostruntime import HostRuntime
-from aie.utils.hostruntime.selection import (
+from aie.utils.hostruntime import Tensor, defaults
+from aie.utils.hostruntime.defaults import (
     cleanup_npu_runtime,
     ensure_current_device,
     get_current_device,
-    set_current_device,
 )
+from aie.utils.hostruntime.hostruntime import HostRuntime
+from aie.utils.hostruntime.selection import set_current_device
 from aie.utils.npukernel import NPUKernel
 from aie.utils.tensor_factory import (
     arange,
@@ -23,6 +23,7 @@ from aie.utils.tensor_factory import (
     randint,
     set_tensor_class,
     tensor,
+    tensor_class,
     zeros,
     zeros_like,
 )
@@ -54,13 +55,13 @@ __all__ = [
 
 has_xrt = True
 has_hrx = False
-_get_default_npu_runtime = selection.default_runtime
+_get_default_npu_runtime = defaults.default_runtime
 
 
 def __getattr__(name: str) -> Any:
     """These two open the device, so they are made on first use."""
     if name == "DefaultNPURuntime":
-        return selection.default_runtime()
+        return defaults.default_runtime()
     if name == "DEFAULT_TENSOR_CLASS":
-        return selection.tensor_class()
+        return tensor_class()
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -22,15 +22,15 @@ from aie.utils.compile import build
 from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
 from aie.utils.compile.jit.context import compile_arguments
 from aie.utils.compile.jit.snapshot import snapshot
+from aie.utils.hostruntime.defaults import get_current_device
 from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult
-from aie.utils.hostruntime.selection import get_current_device
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.npukernel import NPUKernel
 from aie.utils.trace.config import TraceConfig
+from tilewright.settings import cache_settings, current_settings
 
 _MOST_REMEMBERED = 64
 _CLOCK_TICK_NS = 20_000_000
-_SETTINGS = ("TILEWRIGHT_BACKEND", "NPU_CACHE_HOME")
 
 
 def _version(path: str) -> tuple[int, ...] | None:
@@ -138,7 +138,12 @@ class CallableDesign:
         seen = snapshot(
             design.mlir_generator, {**design.compile_kwargs, **values}, compile_arguments()
         )
-        settings = *map(os.environ.get, _SETTINGS), os.getcwd(), device and device.kind
+        settings = (
+            current_settings().backend,
+            cache_settings().home,
+            os.getcwd(),
+            device and device.kind,
+        )
         key = (seen, design.options(), settings) if design.use_cache and seen else None
         known = self._kernel_cache.get(key)
         if known is not None and known.versions == _versions(known.paths):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aie.utils.hostruntime.selection import default_runtime
+from aie.utils.hostruntime.defaults import default_runtime
 
 if TYPE_CHECKING:
     from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult

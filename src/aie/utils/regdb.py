@@ -133,7 +133,7 @@ class MLIRModuleAnnotator:
         """Counts the ops that got one. The module's earlier ops no longer belong to it."""
         from xdsl.dialects.builtin import StringAttr
 
-        from aie.ir._convert import adopt
+        from aie.ir._mirror import adopt
         from tilewright.ir import print_module
         from tilewright.ir.builder import Symbols, walk
         from tilewright.ir.dialects import aiex
@@ -154,9 +154,9 @@ class MLIRModuleAnnotator:
 
     def annotate_file(self, input_path: str, output_path: str | None = None) -> int:
         """Without `output_path`, the result is printed."""
-        from aie.ir._convert import parse
+        from aie.ir import Module
 
-        module = parse(files.read_text(input_path), str(input_path))
+        module = Module.parse(files.read_text(input_path), filename=str(input_path))
         count = self.annotate_module(module)
         if output_path:
             files.write_whole(output_path, str(module))

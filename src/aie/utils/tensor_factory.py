@@ -8,9 +8,14 @@ import numpy as np
 
 from aie._errors import wrong_type
 from aie.helpers.taplib.utils import ceildiv as ceildiv
+from aie.utils.hostruntime.selection import chosen
 from aie.utils.hostruntime.selection import set_tensor_class as set_tensor_class
-from aie.utils.hostruntime.selection import tensor_class
 from aie.utils.hostruntime.tensor_class import NpuTensor
+from aie.utils.hostruntime.xrtruntime.tensor import XRTTensor
+
+
+def tensor_class() -> type[NpuTensor]:
+    return chosen().tensor_class or XRTTensor
 
 
 def tensor(shape_or_data: Any, dtype: Any = None, *args: Any, **options: Any) -> NpuTensor:

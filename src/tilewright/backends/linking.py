@@ -1,52 +1,26 @@
-"""What every back end returns, and how each finds the objects that a core links with."""
+"""How every back end finds the objects that a core links with."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
 from tilewright import files, ir
 from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
-from tilewright.diagnostics import DesignError, Location
-from tilewright.formats.debug_map import CodeInfo
+from tilewright.diagnostics import DesignError
 from tilewright.hostcode.image import NO_POOL, Pool, Range
 from tilewright.ir import types
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
-from tilewright.kernels.objects import KernelObject, parse_objects
+from tilewright.kernels.objects import KernelObject, is_machine_code, parse_objects
 
 _OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
-
-
-class Site(NamedTuple):
-    """An op at which a core can wait or fail. `name` is the kernel called or the lock used."""
-
-    location: Location | None
-    kind: str
-    name: str = ""
-
-
-@dataclass(frozen=True)
-class CoreProgram:
-    """`image` goes to program memory, and `blobs` is the code that it names by hash."""
-
-    image: bytes
-    blobs: dict[str, bytes] = field(default_factory=dict)
-    sites: tuple[Site, ...] = ()
-    # Machine code comes as an executable instead, which may load data memory too.
-    elf: bytes | None = None
-    # For the debug map of our own machine code, whose `image` is the executable's text.
-    code: tuple[CodeInfo, ...] = ()
-    statics: tuple[tuple[int, int], ...] = ()
-    ranges: tuple[Range, ...] = ()
-    pools: tuple[Pool, ...] = ()
 
 
 def architecture_of(device: aie.DeviceOp) -> str:
@@ -146,3 +120,11 @@ class ObjectFinder:
             f"cannot find the kernel object '{name}' in {looked}",
             help="compile the kernel first, or give its source to ExternalFunction",
         )
+
+
+def links_machine_code(device: aie.DeviceOp, finder: ObjectFinder) -> bool:
+    names = {name: op for op in device.body.ops if (name := declared_object(op))}
+    for core in children(device, aie.CoreOp):
+        names |= linked_names(core, ())
+    lenient = replace(finder, allow_missing=True)
+    return any(is_machine_code(lenient.read(name, user) or b"") for name, user in names.items())

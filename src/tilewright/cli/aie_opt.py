@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tilewright import __version__, ir
-from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
-from tilewright.diagnostics import DesignError, Diagnostic, InputError, Location
+from tilewright.cli.command_line import CommandLine, help_rows, read_command_line
+from tilewright.diagnostics import DesignError, Diagnostic, Location
 from tilewright.entry import run_command
 from tilewright.ir.expectations import mismatches
-from tilewright.passes import PASSES, Pass, option_defaults, pass_function
+from tilewright.passes import PASSES, Pass, option_defaults, parse_pipeline, pass_function
 from tilewright.settings import current_settings
 
 _SEPARATOR = "// -----"
@@ -44,15 +44,6 @@ def _help() -> str:
     return f"{usage}\n\nflags:\n{help_rows(_FLAGS)}\n\npasses:\n{help_rows(passes)}"
 
 
-def _pipeline(text: str) -> Iterator[Pass]:
-    """A pass knows whether it runs on modules or devices, so the nesting adds nothing."""
-    if text.count("(") != text.count(")"):
-        raise InputError(f"the brackets of the pipeline '{text}' do not match")
-    for name, options, opens in re.findall(r"([\w.-]+)\s*(?:\{([^}]*)\})?\s*(\(?)", text):
-        if not opens:
-            yield Pass.parse(name, options)
-
-
 def _process(
     text: str, start: Location, passes: list[Pass], line: CommandLine, reported: list[Diagnostic]
 ) -> str:
@@ -80,12 +71,12 @@ def _process(
 
 
 def _optimize(argv: list[str]) -> int:
-    line = read_command_line("aie-opt", argv, _FLAGS, PASSES.__contains__)
+    line = read_command_line("aie-opt", argv, _FLAGS, PASSES)
     if "help" in line.values or "version" in line.values:
         print(_help() if "help" in line.values else f"aie-opt (Tilewright) {__version__}")
         return 0
     passes = [Pass.parse(*action) for action in line.actions]
-    passes += _pipeline(line.values.get("pass-pipeline", ""))
+    passes += parse_pipeline(line.values.get("pass-pipeline", ""))
     text = line.read()
     parts = re.split(f"{_SEPARATOR}(?![-/])", text) if line.is_on("split-input-file") else [text]
     outputs, failed, start = [], False, Location(line.source_name, 1)

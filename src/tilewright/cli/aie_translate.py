@@ -12,7 +12,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from tilewright import __version__, ir
-from tilewright.cli.llvm_flags import CommandLine, help_rows, read_command_line
+from tilewright.cli.command_line import CommandLine, help_rows, read_command_line
 from tilewright.compiler.build import choose
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.entry import run_command
@@ -152,7 +152,7 @@ _TRANSLATIONS: dict[str, Callable[[_Job], bytes | str]] = {
 
 
 def _translate(argv: list[str]) -> int:
-    line = read_command_line("aie-translate", argv, _FLAGS, _TRANSLATIONS.__contains__)
+    line = read_command_line("aie-translate", argv, _FLAGS, _TRANSLATIONS)
     if "version" in line.values:
         print(f"aie-translate (Tilewright) {__version__}")
         return 0

@@ -18,7 +18,7 @@ def control_code(
     """The jobs written in a device, and then one of its sequences; verified, and cut into pages."""
     from tilewright.passes.cert.encode import control_code_of
 
-    module = build.lowered().clone()
+    module = build.lowered.module.clone()
     device = choose(children(module, aie.DeviceOp), name, "device")
     others = children(device, aie.RuntimeSequenceOp)
     if with_sequence and (others or sequence):
@@ -49,6 +49,8 @@ def _supply_configurations(build: Build, module: ModuleOp, device: aie.DeviceOp)
             while (label := designs.fresh(f"{name}_pdi", design)) in taken:
                 pass
             holder = Builder.at_end(body_of(module), design)(aie.DeviceOp(design.device, label))
-            insert_configuration(holder, build.configuration(build.device(name)), as_packets=False)
+            insert_configuration(
+                holder, build.image(build.device(name)).configuration, as_packets=False
+            )
             holders[name] = label
         load.device_ref = holders[name]

@@ -15,7 +15,7 @@ from tilewright.ir.builder import body_of, children
 from tilewright.ir.dialects import aie
 from tilewright.ir.types import byte_size
 from tilewright.passes.objectfifo.emit import Lowered
-from tilewright.target import Port
+from tilewright.target import Port, Tile
 
 if TYPE_CHECKING:
     from tilewright.backends import CoreProgram
@@ -26,7 +26,7 @@ _FLOAT_NAMES = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "
 def design_map(
     device: aie.DeviceOp,
     fifos: Lowered,
-    programs: Mapping[tuple[int, int], CoreProgram],
+    programs: Mapping[Tile, CoreProgram],
     pdi: bytes,
 ) -> debug_map.DesignMap:
     owner: dict[Operation, tuple[str, str | None]] = {}

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any, NoReturn
 
-from tilewright.compiler.options import truth
+from tilewright.compiler.options import Options
 from tilewright.diagnostics import InputError
+from tilewright.llvm_flags import Flag, split_flags
+from tilewright.settings import Settings
 
 OUTPUTS = {
     "input-with-addresses": "the design with its buffers, locks and descriptors numbered",
@@ -72,6 +76,12 @@ _IDLE_VALUES = (
 )
 
 
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "1", "false", "0"):
+        raise argparse.ArgumentTypeError(f"'{text}' is neither true nor false")
+    return text.lower() in ("true", "1")
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(message, help="aiecc --help lists the flags")
@@ -93,9 +103,9 @@ def _parser() -> _Parser:
     for name, default in _FILE_NAMES.items():
         add(f"--{name}-name", default=default, metavar="FILE", help=f"default {default}")
     for flag, (key, meaning) in _SWITCHES.items():
-        add(flag, dest=key, type=truth, metavar="", help=meaning)
+        add(flag, dest=key, type=_truth, metavar="", help=meaning)
     for flag in _IDLE_SWITCHES:
-        add(flag, dest="idle", type=truth, help=argparse.SUPPRESS)
+        add(flag, dest="idle", type=_truth, help=argparse.SUPPRESS)
     for flag in _IDLE_VALUES:
         add(flag, dest="idle", help=argparse.SUPPRESS)
     for letter in "ILl":
@@ -147,15 +157,30 @@ def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     words = list(argv)
     cut = words.index("--") if "--" in words else len(words)
     parser = _parser()
-    known = {flag for action in parser._actions for flag in action.option_strings}
+    switches = {*_SWITCHES, *_IDLE_SWITCHES}
+    takes_value = {
+        flag[2:]: action.nargs != 0 and flag not in switches
+        for action in parser._actions
+        for flag in action.option_strings
+        if flag.startswith("--")
+    }
     spelled = []
-    for word in words[
-        :cut
-    ]:  # As LLVM's tools do, take one dash for two, and a bare switch as true.
-        word = f"-{word}" if f"-{word}".partition("=")[0] in known and len(word) > 2 else word
-        spelled.append(f"{word}=true" if word in _SWITCHES or word in _IDLE_SWITCHES else word)
+    for word in split_flags(words[:cut], takes_value):
+        if isinstance(word, Flag):
+            flag, value = f"--{word.name}", word.value
+            value = "true" if value is None and flag in switches else value
+            word = flag if value is None else f"{flag}={value}"
+        spelled.append(word)
     flags, rest = parser.parse_known_args(spelled)
     for word in rest:
         if word.startswith("--") and "host" not in (flags.outputs or ()):
             parser.error(f"there is no flag '{word.partition('=')[0]}'")
     return flags, [*rest, *words[cut + 1 :]]
+
+
+def options_from(
+    flags: argparse.Namespace, settings: Settings, search_dirs: tuple[Path, ...]
+) -> Options:
+    chosen = {field.name: getattr(flags, field.name, None) for field in fields(Options)}
+    given = {name: value for name, value in chosen.items() if value is not None}
+    return Options(settings, search_dirs, **given)

@@ -7,11 +7,16 @@ import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tilewright import ir
+from tilewright.backends import CoreProgram
 from tilewright.compiler.build import Build, choose
 from tilewright.compiler.control_code import control_code
 from tilewright.files import name_part, read_bytes
+from tilewright.formats import elf32
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
+from tilewright.passes.sequence.parameters import parameters_text
+from tilewright.passes.to_sequence import insert_configuration
 from tilewright.translate.cdo import cdo_files
 from tilewright.translate.locations import instruction_locations
 
@@ -20,6 +25,13 @@ Files = Iterator[tuple[str, bytes | str]]
 
 def _named(pattern: str, name: str, what: str = "device") -> str:
     return pattern.replace("{0}", name_part(name, what)) if "{0}" in pattern else pattern
+
+
+def _core_elf(program: CoreProgram) -> bytes:
+    """A file that a core's `elf_file` can name."""
+    text = elf32.Section(".text", elf32.PROGBITS, program.image, elf32.ALLOC | elf32.EXECUTE)
+    sections = [elf32.Section("", 0), elf32.Section(".shstrtab", elf32.STRTAB), text]
+    return program.elf or elf32.write_elf(sections, 0, 0)
 
 
 class Outputs:
@@ -31,15 +43,15 @@ class Outputs:
 
     def files(self) -> dict[Path, bytes | str]:
         folder, build = Path(self.flags.output_dir), self.build
-        addressed = build.addressed_mlir()
+        addressed = ir.print_module(build.module)
         files: dict[Path, bytes | str] = {self.project / "input_with_addresses.mlir": addressed}
         if "input-with-addresses" in self.wanted:
             files[folder / "input_with_addresses.mlir"] = addressed
         if self.flags.dump_intermediates:
-            files[self.project / "input_physical.mlir"] = build.routed_mlir()
+            files[self.project / "input_physical.mlir"] = ir.print_module(build.routed.module)
         files |= {folder / name: content for name, content in self._artefacts()}
         if self.flags.dump_intermediates:
-            files[self.project / "npu_lowered.mlir"] = build.lowered_mlir()
+            files[self.project / "npu_lowered.mlir"] = ir.print_module(build.lowered.module)
         return files
 
     def _devices(self, pattern: str = "{0}") -> list[str]:
@@ -67,9 +79,9 @@ class Outputs:
         build, flags, wanted = self.build, self.flags, self.wanted
         if not wanted - {"input-with-addresses", "scratchpad-parameters", "host"}:
             for device in self._devices() if not wanted else ():
-                build.configuration(build.device(device))
+                build.image(build.device(device))
         if "scratchpad-parameters" in wanted:
-            yield "params.txt", build.parameters_text()
+            yield "params.txt", parameters_text(build.module)
         yield from self._configurations()
         if "ctrlpkt" in wanted:
             yield from self._control_packets()
@@ -93,27 +105,35 @@ class Outputs:
     def _configurations(self) -> Files:
         build, flags, wanted = self.build, self.flags, self.wanted
         for name in self._devices() if wanted & {"cdo", "core-elfs"} else ():
-            device = build.device(name)
-            files = cdo_files(name, build.configuration(device))
+            image = build.image(build.device(name))
+            files = cdo_files(name, image.configuration)
             if "cdo" in wanted:
                 yield from ((f"cdo_{name}/{file}", content) for file, content in files.items())
             if "core-elfs" in wanted:
-                for (column, row), elf in build.core_elfs(device).items():
-                    yield f"elfs_{name}_core_{column}_{row}.elf", elf
+                for (column, row), program in image.programs.items():
+                    yield f"elfs_{name}_core_{column}_{row}.elf", _core_elf(program)
         if "pdi" in wanted:
             yield from self._per_device(flags.pdi_name, build.pdi)
         if "txn" in wanted:
-            yield from self._per_device(flags.txn_name, build.transaction_mlir)
+            yield from self._per_device(flags.txn_name, self._transaction)
+
+    def _transaction(self, name: str) -> str:
+        """The design with a further sequence, `configure`, that sets the array up."""
+        configuration = self.build.image(self.build.device(name)).configuration
+        copy = self.build.module.clone()
+        twin = choose(children(copy, aie.DeviceOp), name, "device")
+        insert_configuration(twin, configuration, as_packets=False)
+        return ir.print_module(copy)
 
     def _control_packets(self) -> Files:
         build, flags = self.build, self.flags
         if not build.options.load_pdi_to_ctrl_pkt:
-            for device in self._devices(flags.ctrlpkt_name):
-                build.configure_by_packets(device)
+            build.send_as_packets(self._devices(flags.ctrlpkt_name))
+        sent = build.lowered.packets
         for device in self._devices(flags.ctrlpkt_name):
             sequences = children(build.device(device), aie.RuntimeSequenceOp)
             name = flags.sequence_name or (sequences[0].sym_name if sequences else None)
-            if sequences and (packets := build.control_packets(device, name)):
+            if sequences and (packets := sent.get(build.sequence(device, name))):
                 yield _named(flags.ctrlpkt_name, device), packets
                 yield (
                     _named(flags.ctrlpkt_dma_seq_name, device),

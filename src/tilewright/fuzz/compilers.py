@@ -16,6 +16,7 @@ from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import Case, unit
 from tilewright.kernels.objects import KernelObject
 from tilewright.kernels.sources import gather
+from tilewright.settings import current_settings
 
 STATICS = range(0x78000, 0x80000)
 _PEANO_TARGET = "aie2-none-unknown-elf"
@@ -65,11 +66,12 @@ class Native:
 
 
 def peano_clang() -> Path:
-    from tilewright.backends.peano import peano_home
+    from tilewright.backends.peano.backend import peano_home
 
-    if clang := shutil.which("clang", path=peano_home() / "bin"):
+    tools = peano_home(current_settings()) / "bin"
+    if clang := shutil.which("clang", path=tools):
         return Path(clang)
-    raise InputError(f"Peano's 'clang' is missing from '{peano_home() / 'bin'}'")
+    raise InputError(f"Peano's 'clang' is missing from '{tools}'")
 
 
 class Peano:

@@ -11,12 +11,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tilewright import __version__, ir
-from tilewright.compiler import Options, compile_module
-from tilewright.compiler.flags import parse_flags
+from tilewright.compiler import compile_module
+from tilewright.compiler.flags import options_from, parse_flags
 from tilewright.compiler.outputs import Outputs
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.entry import run_command
 from tilewright.files import write_whole
+from tilewright.settings import current_settings
 
 _USUAL_STEPS = 30
 
@@ -61,7 +62,7 @@ def _compile(argv: list[str]) -> int:
             file=sys.stderr,
         )
     project = Path(flags.tmpdir or f"{source.name}.prj")
-    options = Options.from_namespace(flags, search_dirs=(Path(), source.parent, project))
+    options = options_from(flags, current_settings(), (Path(), source.parent, project))
     with ExitStack() as cleanup:
         steps = _Steps(flags, cleanup)
         build = compile_module(ir.read_design(source), options, steps)

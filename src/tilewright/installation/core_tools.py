@@ -12,36 +12,10 @@ from tilewright import __version__, files
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.hostcode.units import compile_unit, function_names
 from tilewright.kernels import toolchain
+from tilewright.kernels.flags import read_flags
 from tilewright.kernels.objects import ARCHITECTURES, KernelObject, read_objects
 from tilewright.kernels.sources import gather
 from tilewright.settings import current_settings
-
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
-_TAKES_VALUE = frozenset(
-    ["-D", "-U", "-I", "-x", "-isystem", "-iquote", "-idirafter", "-include", "-mllvm", "-Xclang",
-     "-o", "-target", "-MF", "-MT", "-MQ"]
-)  # fmt: skip
-
-
-def _split(argv: Sequence[str]) -> tuple[list[str], dict[str, str], list[str]]:
-    """The flags, the last value of each flag that takes one, and the input files."""
-    flags: list[str] = []
-    values: dict[str, str] = {}
-    inputs = []
-    words = iter(argv)
-    for word in words:
-        if word in _TAKES_VALUE:
-            values[word] = next(words, "")
-            flags += [] if word == "-o" else [word, values[word]]
-        elif word.startswith("--target="):
-            values["-target"] = word.partition("=")[2]
-        elif word.startswith("-o"):
-            values["-o"] = word[2:]
-        elif word.startswith("-"):
-            flags += [] if word in ("-S", "-emit-llvm") else [word]
-        else:
-            inputs.append(word)
-    return flags, values, inputs
 
 
 def _write_dependencies(kernel: KernelObject, output: str, values: dict[str, str]) -> None:
@@ -54,8 +28,8 @@ def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
     if "--version" in argv:
         print(f"clang version 22 (the kernel compiler of Tilewright {__version__})")
         return 0
-    flags, values, inputs = _split(argv)
-    arch = values.get("-target", "").partition("-")[0]
+    flags = read_flags([*language, *argv])
+    arch, values, inputs = flags.arch, flags.values, flags.inputs
     if arch not in ARCHITECTURES:
         raise InputError(
             f"this compiler builds kernels for aie2 and aie2p, not for '{arch or 'this computer'}'",
@@ -68,14 +42,14 @@ def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
     if "-o" in values and len(inputs) > 1:
         raise InputError("-o names one object, but there are several source files")
     for source in inputs:
-        if not source.endswith(_SOURCE_SUFFIXES) and "-x" not in values:
+        if not flags.is_source(source):
             raise InputError(f"'{source}' is not a C or C++ source file")
-        kernel = gather(source, arch=arch, flags=[*language, *flags])
+        kernel = gather(source, arch=arch, flags=flags)
         if current_settings().backend != "peano":  # Peano has intrinsics that we lack.
             compile_unit(kernel)
         output = values.get("-o", f"{Path(source).stem}.o")
         files.write_whole(output, kernel.to_bytes())
-        if "-MD" in flags or "-MMD" in flags:
+        if "-MD" in flags.switches or "-MMD" in flags.switches:
             _write_dependencies(kernel, output, values)
     return 0
 

@@ -11,8 +11,8 @@ from xdsl.ir import Operation
 from tilewright.diagnostics import DesignError
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import Dim, Pad
+from tilewright.ir.fields import Scalar
 from tilewright.ir.locations import error
-from tilewright.ir.op import Scalar
 from tilewright.ir.types import element_count
 from tilewright.target import Device, Tile, TileKind
 

@@ -36,9 +36,10 @@ from tilewright.diagnostics import DesignError, Location
 from tilewright.files import read_text
 from tilewright.ir.aliases import runaway_alias
 from tilewright.ir.dialects import aie, aiex, attributes, std
+from tilewright.ir.fields import SEGMENTS, AttributeField
 from tilewright.ir.lexer import Lexer
 from tilewright.ir.locations import decode_location, set_location
-from tilewright.ir.op import DECLARED, SEGMENTS, AttributeField, Op
+from tilewright.ir.op import DECLARED, Op
 from tilewright.ir.rolls import Roller
 
 _XDSL_DIALECTS = {

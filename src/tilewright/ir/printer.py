@@ -31,7 +31,8 @@ from xdsl.printer import Printer
 
 from tilewright.ir.codecs import TABLE
 from tilewright.ir.dialects import aie
-from tilewright.ir.op import Op, ScalarField
+from tilewright.ir.fields import ScalarField
+from tilewright.ir.op import Op
 
 _Location = FileLineColLoc | NameLoc | CallSiteLoc | FusedLoc | UnknownLoc
 _LONG_ARRAY = 4096

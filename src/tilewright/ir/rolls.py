@@ -20,8 +20,9 @@ from tilewright import rolling
 from tilewright.diagnostics import DesignError, Location
 from tilewright.ir.builder import Builder, descendants, detached, erase, walk
 from tilewright.ir.dialects import aie, aiex
+from tilewright.ir.fields import MixedField, ScalarField
 from tilewright.ir.locations import decode_location, set_location
-from tilewright.ir.op import MixedField, Op, ScalarField
+from tilewright.ir.op import Op
 from tilewright.ir.types import element_bits
 from tilewright.rolling import ALIGNMENT, OUTSIDE, ROLLED_OPS, ROW, TASKS
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
@@ -23,12 +23,11 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
 
 from tilewright.ir import codecs
-from tilewright.ir.op import (
+from tilewright.ir.fields import (
     REQUIRED,
     SEGMENTS,
     AttributeField,
     MixedField,
-    Op,
     OperandField,
     RegionField,
     ResultField,
@@ -36,6 +35,9 @@ from tilewright.ir.op import (
     SuccessorField,
     VariadicField,
 )
+
+if TYPE_CHECKING:
+    from tilewright.ir.op import Op
 
 _PIECE = re.compile(r"\[\[|\]\](?!\])|\$\w+(?::type|:args|\(\))?|->|\w+|\s+|.")
 

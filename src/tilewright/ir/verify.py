@@ -15,15 +15,9 @@ from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.ir.builder import symbol_name
 from tilewright.ir.dialects import aie
 from tilewright.ir.dominance import dominator_tree
+from tilewright.ir.fields import REQUIRED, AttributeField, RegionField, ResultField, SuccessorField
 from tilewright.ir.locations import error, location_of, note
-from tilewright.ir.op import (
-    REQUIRED,
-    AttributeField,
-    Op,
-    RegionField,
-    ResultField,
-    SuccessorField,
-)
+from tilewright.ir.op import Op
 from tilewright.ir.verifiers import Scope, check
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from tilewright import files
 from tilewright.diagnostics import InputError
+from tilewright.kernels.flags import Flags, read_flags
 from tilewright.kernels.objects import ARCHITECTURES, KernelObject, SourceFile
 from tilewright.kernels.toolchain import INCLUDE_DIR
 
@@ -23,52 +22,6 @@ _INCLUDE = re.compile(
     rf"(?P<lead>^[ \t]*\#[ \t]*include(?!\w)[ \t]*|__has_include[ \t]*\([ \t]*){_HEADER}", re.M
 )
 _HEADER_MACRO = re.compile(r"""^[ \t]*\#[ \t]*define[ \t]+(\w+)[ \t]+("[^"\n]+"|<[^>\n]+>)""", re.M)
-
-_VALUE_FLAGS = ("-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-x")
-_IGNORED_WITH_VALUE = ("-mllvm", "-Xclang", "-MF", "-MT", "-MQ", "-target")
-# Warnings, tuning and the dialect change nothing that a correct kernel computes.
-_IGNORED = re.compile(r"-[WOfgmMR]|-(std=|w$|v$|c$|pedantic|nostd|pipe$|pthread$)|--(target|std)=")
-
-
-@dataclass
-class _Options:
-    macros: list[str] = field(default_factory=list)
-    folders: list[Path] = field(default_factory=list)
-    forced_includes: list[str] = field(default_factory=list)
-    language: str | None = None
-
-
-def _words(flags: Iterable[str]) -> Iterable[str]:
-    for flag in map(str, flags):
-        yield from shlex.split(flag) if re.match(r"-\w+ +\S", flag) else [flag]
-
-
-def _parse_flags(flags: Iterable[str]) -> _Options:
-    options = _Options()
-    words = iter(_words(flags))
-    for word in words:
-        name = next((name for name in _VALUE_FLAGS if word.startswith(name)), None)
-        if name is None:
-            if word in _IGNORED_WITH_VALUE:
-                next(words, None)
-            elif word and not _IGNORED.match(word):
-                raise InputError(f"unknown compiler flag '{word}'")
-            continue
-        value = word[len(name) :] or next(words, "")
-        if not value:
-            raise InputError(f"the compiler flag '{name}' needs a value")
-        if name in ("-D", "-U"):
-            macro, equals, text = value.replace("\n", " ").partition("=")
-            options.macros.append(f"#undef {macro.partition('(')[0]}")
-            if name == "-D":
-                options.macros.append(f"#define {macro} {text if equals else 1}")
-        elif name == "-include":
-            options.forced_includes.append(value)
-        elif name == "-x":
-            options.language = "c" if value == "c" else "c++"
-        else:
-            options.folders.append(Path(value))
-    return options
 
 
 class _Gatherer:
@@ -116,13 +69,15 @@ def gather(
     name: str = "kernel.cc",
     arch: str,
     include_dirs: Iterable[StrPath] = (),
-    flags: Iterable[str] = (),
+    flags: Flags | Iterable[str] = (),
     symbol_prefix: str | None = None,
 ) -> KernelObject:
     """Makes the object of the file `source`, or of `text`, without running the compiler."""
     if arch not in ARCHITECTURES:
         raise InputError(f"kernels compile for aie2 and aie2p, not for '{arch}'")
-    options = _parse_flags(flags)
+    options = flags if isinstance(flags, Flags) else read_flags(flags)
+    if options is not flags and options.inputs:
+        raise InputError(f"unknown compiler flag '{options.inputs[0]}'")
     library = [INCLUDE_DIR, INCLUDE_DIR / "aie_runtime_lib" / arch.upper()]
     library += [INCLUDE_DIR / "aie_kernels", INCLUDE_DIR / "aie_kernels" / arch]
     macros = "\n".join(options.macros)

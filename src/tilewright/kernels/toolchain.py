@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from tilewright import cache, settings
+from tilewright import cache
 from tilewright.diagnostics import InputError
+from tilewright.environment import inherited, variable
 from tilewright.fingerprint import code_key
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def build_key(folder: str) -> str:
 def run_zig(*args: str | Path, cwd: Path | None = None) -> CompletedProcess[str]:
     import subprocess
 
-    environment = {k: v for k, v in settings.inherited().items() if k not in _AMBIENT_SETTINGS}
+    environment = {k: v for k, v in inherited().items() if k not in _AMBIENT_SETTINGS}
     return subprocess.run(
         [zig_executable(), *args],
         cwd=cwd,
@@ -150,7 +151,7 @@ def link(objects: Sequence[Path], output: Path, host: Host, libraries: Sequence[
                   *objects, f"-femit-bin={output}", cwd=output.parent)  # fmt: skip
         shutil.rmtree(output.parent / "zig-cache", ignore_errors=True)
     else:
-        system = Path(settings.inherited().get("SYSTEMROOT", "C:/Windows")) / "System32"
+        system = Path(variable("SYSTEMROOT") or "C:/Windows") / "System32"
         imports = [system / f"{name}.dll" for name in ("kernel32", "ucrtbase", *libraries)]
         probe = output.with_name("stack_probe.o")
         compile_c(Path(__file__).with_name("stack_probe.c"), probe, host)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,3 +125,12 @@ class Pass:
                 raise
             warnings += outcome if isinstance(outcome, list) else []
         return warnings
+
+
+def parse_pipeline(text: str) -> Iterator[Pass]:
+    """A pass knows whether it runs on modules or devices, so the nesting adds nothing."""
+    if text.count("(") != text.count(")"):
+        raise InputError(f"the brackets of the pipeline '{text}' do not match")
+    for name, options, opens in re.findall(r"([\w.-]+)\s*(?:\{([^}]*)\})?\s*(\(?)", text):
+        if not opens:
+            yield Pass.parse(name, options)

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from tilewright.ir.builder import Builder
 from tilewright.ir.dialects import std
-from tilewright.ir.op import Scalar, folded
+from tilewright.ir.fields import Scalar, folded
 
 
 def _quotient(a: int, b: int) -> int:

@@ -14,7 +14,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from tilewright.ir.builder import Builder, erase, replace, walk
 from tilewright.ir.dialects import aie, std
-from tilewright.ir.op import constant_of
+from tilewright.ir.fields import constant_of
 from tilewright.ir.printer import spell_constants
 from tilewright.passes import control_flow
 from tilewright.passes.arithmetic import evaluate

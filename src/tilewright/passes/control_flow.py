@@ -8,7 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tilewright.ir.builder import Builder, replace
-from tilewright.ir.op import constant_of
+from tilewright.ir.fields import constant_of
 
 
 def iterations(loop: scf.ForOp) -> range | None:

@@ -8,9 +8,10 @@ import tempfile
 from collections.abc import Iterator
 
 from tilewright.diagnostics import Diagnostic, Note
+from tilewright.environment import inherited
 from tilewright.report.journal import Entry, finding_from_json, finding_to_json
 from tilewright.report.outputs import Results
-from tilewright.settings import current_settings, inherited
+from tilewright.settings import current_settings
 
 
 def compare_schedules(command: list[str], count: int, first: Results) -> Results:

@@ -20,9 +20,10 @@ import lit.Test
 import lit.TestRunner
 
 from tilewright import files
+from tilewright.environment import inherited
 from tilewright.installation import host
 from tilewright.installation.layout import environment, has_chess, installation, tool_command
-from tilewright.settings import current_settings, inherited
+from tilewright.settings import current_settings
 from tilewright.testing.wrapper import FAMILIES, current_family
 from tilewright.xrt.hardware import reason_to_simulate
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.diagnostics import InputError
+from tilewright.environment import inherited
 from tilewright.installation.host import resolve_program
-from tilewright.settings import current_settings, inherited
+from tilewright.settings import current_settings
 from tilewright.xrt import PYXRT_FOLDER
 from tilewright.xrt.hardware import reason_to_simulate
 

@@ -18,7 +18,7 @@ from tilewright.formats import transaction as txn
 from tilewright.ir import error
 from tilewright.ir.builder import Symbols, body_of, descendants
 from tilewright.ir.dialects import aie, aiex, std
-from tilewright.ir.op import Scalar, constant_of
+from tilewright.ir.fields import Scalar, constant_of
 from tilewright.passes.sequence.encode import instruction_for
 
 _PROLOGUE = """\

@@ -31,7 +31,7 @@ def run_as_control_code(
     """Without a sequence to give the arguments' shapes, each one must be among `inputs`."""
     name, sequence = (part or None for part in (kernel or "").partition(":")[::2])
     module = ir.read_design(path)
-    build = compile_module(module, Options(search_dirs=(Path(), path.parent)))
+    build = compile_module(module, Options(current_settings(), (Path(), path.parent)))
     runnable = [each for each in build.devices() if children(each, aie.RuntimeSequenceOp)]
     device = runnable[0] if len(runnable) == 1 and not name else build.device(name)
     name = device.sym_name

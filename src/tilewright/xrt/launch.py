@@ -68,7 +68,7 @@ def _compile(path: Path, kernel: str | None) -> Design:
 
     module = ir.read_design(path)
     loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
-    built = compile_module(module, Options(search_dirs=(Path(), path.parent)))
+    built = compile_module(module, Options(current_settings(), (Path(), path.parent)))
     if loads:
         elf = ControlElf.from_bytes(built.full_elf())
         return Design(elf, None, kernel or _main_sequence(elf))

@@ -11,9 +11,9 @@ from aie._errors import wrong_type
 from aie.dialects.func import FuncOp, return_
 from aie.dialects.func import call as call
 from aie.helpers.util import mlir_type, single_elem_or_list_to_list
-from aie.ir import FunctionType, InsertionPoint, Operation
+from aie.ir import FunctionType, InsertionPoint
 from aie.ir._declared import Declared
-from aie.ir._graph import located
+from aie.ir._graph import Record, located
 from aie.ir._values import ScalarValue
 
 
@@ -38,7 +38,7 @@ class FuncBase(Declared):
         returns = [] if returns in (None, signature.empty) else returns
         self.return_types = [mlir_type(type_) for type_ in single_elem_or_list_to_list(returns)]
 
-    def _declare(self, scope: Operation) -> FuncOp:
+    def _declare(self, scope: Record) -> FuncOp:
         empty = self.body_builder.__code__.co_code == (lambda: None).__code__.co_code
         visibility = "private" if empty else self.sym_visibility
         op = FuncOp(self.func_name, (self.input_types, self.return_types), visibility=visibility)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from aie._errors import misuse
-from aie.helpers.taplib.tap import AccessMap
+
+if TYPE_CHECKING:
+    from aie.helpers.taplib.tap import AccessMap
 
 try:
     from matplotlib import pyplot

@@ -23,7 +23,7 @@ from aie.iron.kernel import Kernel
 from aie.iron.program import Program
 from aie.iron.runtime import Runtime, RuntimeData
 from aie.iron.worker import Worker
-from aie.utils.hostruntime.selection import get_current_device
+from aie.utils.hostruntime.defaults import get_current_device
 from aie.utils.hostruntime.tensor_class import NpuTensor
 
 _SHIM_CHANNELS = 2

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from aie.dialects._aie_ops_gen import CascadeFlowOp
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 
 if TYPE_CHECKING:
     from aie.iron.worker import Worker
@@ -20,5 +20,5 @@ class CascadeFlow(Declared):
         self._src, self._dst = src, dst
         src._outgoing_cascades.append(self)
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         return CascadeFlowOp(self._src.tile, self._dst.tile)

@@ -10,8 +10,8 @@ from aie._errors import misuse
 from aie.dialects._aie_enum_gen import DMAChannelDir, WireBundle
 from aie.dialects._aie_ops_gen import ShimDMAAllocationOp
 from aie.dialects._array import flow, packetflow
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 from aie.iron.device import Tile
 
 
@@ -49,7 +49,7 @@ class Flow(Declared):
     def _route(self, start: PacketDest, ends: list[PacketDest]) -> Any:
         return flow(start.tile, start.port, start.channel, self.dst, ends[0].port, ends[0].channel)
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         op = self._route(self._ends[0], self._ends[1:])
         if self._shim_symbol is None:
             return op

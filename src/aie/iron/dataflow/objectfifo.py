@@ -11,9 +11,8 @@ from aie._errors import misuse
 from aie.dialects._aie_enum_gen import AIETileType, ObjectFifoPort
 from aie.dialects._objectfifo import object_fifo, object_fifo_link
 from aie.helpers import util
-from aie.ir import Operation
 from aie.ir._declared import Declared
-from aie.ir._graph import enclosing_ops
+from aie.ir._graph import Record, enclosing_ops
 from aie.iron._host.transfer import start_transfer
 from aie.iron._naming import accepts_placement, fresh_name
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint, RuntimeEndpoint
@@ -137,7 +136,7 @@ class ObjectFifo(Declared):
     def tiles(self, cons_only: bool = False) -> list[Tile]:
         return [end.endpoint.tile for end in self.ends()[cons_only:] if end.endpoint]
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         (producer, *consumers), (source, *targets) = self.ends(), self.tiles()
         depths = [end.depth for end in (producer, *consumers)]
         op = object_fifo(
@@ -424,5 +423,5 @@ class ObjectFifoLink(ObjectFifoEndpoint, Declared):
         for handle in util.flatten_fn_args(self._sides):
             handle.endpoint = self
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         return object_fifo_link(*self._sides, *self._offsets)

@@ -13,9 +13,8 @@ from aie.dialects import _dma as dma
 from aie.dialects._aie_enum_gen import DMAChannelDir
 from aie.dialects._aie_ops_gen import DMABDPacketOp, EndOp
 from aie.helpers.util import pack_pad_value
-from aie.ir import Operation
 from aie.ir._declared import Declared
-from aie.ir._graph import located
+from aie.ir._graph import Record, located
 from aie.iron.buffer import Buffer
 from aie.iron.device import Tile
 from aie.iron.lock import Lock
@@ -135,7 +134,7 @@ class TileDma(Declared):
         with end:
             EndOp()
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         tile = self.tile.op
         kind = dma.memtile_dma if tile.is_mem_tile() else dma.mem
         return (dma.shim_mem if tile.is_shim_tile() else kind)(tile)(self._program)

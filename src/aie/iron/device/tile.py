@@ -8,8 +8,8 @@ from aie._errors import misuse
 from aie.dialects._aie_enum_gen import AIETileType
 from aie.dialects._array import logical_tile
 from aie.dialects._target_model import TargetModel
-from aie.ir import Operation
 from aie.ir._declared import Declared
+from aie.ir._graph import Record
 
 
 class Tile(Declared):
@@ -42,7 +42,7 @@ class Tile(Declared):
         scheme = allocation_scheme or self.allocation_scheme
         return Tile(self.col, self.row, scheme, tile_type=tile_type)
 
-    def _declare(self, scope: Operation) -> Any:
+    def _declare(self, scope: Record) -> Any:
         kind = self.tile_type
         if self.col is not None and self.row is not None:
             model = TargetModel(scope.device)

@@ -14,6 +14,7 @@ from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
 from tilewright import cache, files
 from tilewright.fingerprint import code_key, folder_key
+from tilewright.settings import Settings, current_settings
 
 XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "final.xclbin",
@@ -51,16 +52,16 @@ def build(
 ) -> Path:
     """The folder with the `wanted` artefacts, the PDI, the objects and the MLIR."""
     objects.collect(module)
-    backend = os.environ.get("TILEWRIGHT_BACKEND") or "host"
+    settings = current_settings()
     key = cache.content_key(
         _compiler_identity(),
         module.digest(),
-        repr((backend, sorted(wanted), list(flags), list(objects.contents))),
+        repr((settings.backend, sorted(wanted), list(flags), list(objects.contents))),
         *objects.contents.values(),
         *map(files.read_bytes, files_named_by(flags)),
         b"" if use_cache else os.urandom(16),
     )
-    fill = functools.partial(_compile, module, objects, wanted, flags)
+    fill = functools.partial(_compile, module, objects, wanted, flags, settings)
     return cache.ensure_entry(_KIND, key, fill)
 
 
@@ -69,17 +70,21 @@ def _compile(
     objects: ObjectSet,
     wanted: Collection[str],
     flags: Sequence[str],
+    settings: Settings,
     folder: Path,
 ) -> None:
     from aie.ir._convert import verified
-    from tilewright.compiler import Options, compile_module
+    from tilewright.compiler import compile_module
+    from tilewright.compiler.flags import options_from, parse_flags
+    from tilewright.ir import print_module
+    from tilewright.passes.sequence.parameters import parameters_text
 
     program = verified(module.operation, rolled=True)
     objects.check_sources()
     _stage_objects(program, objects.contents, folder)
-    options = Options.from_flags(list(flags), search_dirs=(folder,))
+    options = options_from(parse_flags(flags)[0], settings, (folder,))
     built = compile_module(program, options, is_verified=True)
-    files.write_whole(folder / ADDRESSED_MLIR, built.addressed_mlir())
+    files.write_whole(folder / ADDRESSED_MLIR, print_module(built.module))
     device = chosen_device(module, flags).sym_name or "main"
     makers: dict[str, Any] = {
         XCLBIN: functools.partial(built.xclbin, device),
@@ -90,7 +95,7 @@ def _compile(
     for name in wanted:
         (folder / name).write_bytes(makers[name]())
     (folder / f"{files.name_part(device, 'device')}.pdi").write_bytes(built.pdi(device))
-    files.write_whole(folder / "params.txt", built.parameters_text())
+    files.write_whole(folder / "params.txt", parameters_text(built.module))
 
 
 def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) -> None:

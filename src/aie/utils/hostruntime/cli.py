@@ -8,7 +8,8 @@ from typing import Any
 
 from aie._errors import misuse
 from aie.iron.device import Device, from_name
-from aie.utils.hostruntime.selection import get_current_device, set_current_device
+from aie.utils.hostruntime.defaults import get_current_device
+from aie.utils.hostruntime.selection import set_current_device
 
 _Action = Callable[[Any], object]
 _OUTPUT_OPTIONS = {

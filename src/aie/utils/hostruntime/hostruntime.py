@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from aie._errors import misuse
 from aie.utils.hostruntime import bfloat16_safe_allclose
-from aie.utils.hostruntime.selection import get_current_device
+from aie.utils.hostruntime.selection import chosen
 from aie.utils.tensor_factory import tensor
 from tilewright import files
 from tilewright.diagnostics import DesignError
@@ -77,13 +77,13 @@ class HostRuntime(ABC):
         """Releases what is cached for one file."""
 
     def check_device_consistency(self) -> None:
-        chosen = get_current_device(probe_runtime=False)
-        if chosen is None:
+        wanted = chosen().device
+        if wanted is None:
             return
         present = self.device()
-        if chosen.arch != present.arch or chosen.cols > present.cols:
+        if wanted.arch != present.arch or wanted.cols > present.cols:
             raise runtime_error(
-                f"a design for {chosen} is not loadable on runtime device {present}",
+                f"a design for {wanted} is not loadable on runtime device {present}",
                 help="set TILEWRIGHT_DEVICE to npu1 or npu2 to choose the simulated device",
             )
 

@@ -13,8 +13,8 @@ from aie._errors import misuse
 from aie.dialects._target_model import TargetModel
 from aie.ir import Module
 from aie.utils.trace import frames
-from aie.utils.trace.config import read_trace_words
 from aie.utils.trace.events import MODULES, PacketType
+from aie.utils.trace.words import read_trace_words
 from tilewright import files
 from tilewright.entry import run_command
 from tilewright.target import TileKind, register_at

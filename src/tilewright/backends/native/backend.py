@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tilewright import ir
 from tilewright.backends import mlir_to_llvm
+from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import (
-    CoreProgram,
     ObjectFinder,
     architecture_of,
     declared_object,
@@ -109,11 +109,10 @@ class _Core:
                 replace(error.diagnostic, location=site or ir.location_of(self._core))
             ) from None
 
-    def size_stack(self) -> None:
+    def stack_size(self) -> int | None:
         with self._at_users_line():
             _, depth = self._program()
-        if not depth.problem:
-            self._core.stack_size = stack_size_for(depth)
+        return None if depth.problem else stack_size_for(depth)
 
     def _check_stack(self, program: Program, depth: StackDepth) -> None:
         size = self._core.stack_bytes
@@ -160,7 +159,7 @@ class _Core:
         )
 
 
-class NativeCompiler:
+class NativeBackend:
     def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
         self._device, self._finder = device, finder
         self._scopes = mlir_to_llvm.scopes_of(device)
@@ -175,8 +174,8 @@ class NativeCompiler:
             )
         return _Core(core, self._finder, self._scopes)
 
-    def size_stack(self, core: aie.CoreOp) -> None:
-        self._core(core).size_stack()
+    def stack_size(self, core: aie.CoreOp) -> int | None:
+        return self._core(core).stack_size()
 
-    def compile(self, core: aie.CoreOp) -> CoreProgram:
-        return self._core(core).compile()
+    def compile(self, cores: Sequence[aie.CoreOp]) -> list[CoreProgram]:
+        return [self._core(core).compile() for core in cores]

@@ -6,9 +6,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import IndexType, IntegerType, Signedness
 from xdsl.ir import Attribute
 
-from tilewright.backends.host.body import HostMachine
 from tilewright.backends.mlir_to_llvm import Emitter, ModuleEmitter
 from tilewright.backends.mlir_to_llvm.core import lock_number
+from tilewright.backends.mlir_to_llvm.services import ServiceMachine
 from tilewright.ir.dialects import aie
 from tilewright.llvmir import reader
 
@@ -25,8 +25,8 @@ def _extension(type_: Attribute) -> str:
     return " zeroext" if is_unsigned else " signext"
 
 
-class NativeMachine(HostMachine):
-    """The services are the host's by name. Buffers are symbols, and lock ids are constants."""
+class NativeMachine(ServiceMachine):
+    """Buffers are symbols, and lock ids are constants."""
 
     def buffer(self, code: Emitter, buffer: aie.BufferOp) -> str:
         self.buffers[buffer] = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tilewright.diagnostics import DesignError, Diagnostic
+from tilewright.settings import current_settings
 
 if TYPE_CHECKING:
     from tilewright.compiler import Build
@@ -39,13 +40,12 @@ def _check(path: Path) -> list[Diagnostic]:
     from tilewright.ir.dialects import aie, aiex
 
     module = ir.read_design(path)
-    settings = Options(search_dirs=(Path(), path.parent), allow_missing_kernels=True)
+    settings = Options(current_settings(), (Path(), path.parent), allow_missing_kernels=True)
     build = compile_module(module, settings)
-    devices = build.devices()
-    rows = {device: budget(device) for device in devices}
-    build.lowered()
+    rows = {device: budget(device) for device in build.devices()}
+    lowered = build.lowered.module
     findings = list(build.warnings)
-    for device in devices:
+    for device in filter(rows.__contains__, children(lowered, aie.DeviceOp)):
         for tile, row in budget(device).items():  # Only now are the sequences' descriptors known.
             rows[device].setdefault(tile, row)["descriptors"] = row["descriptors"]
         print(f"{device.sym_name} on {device.device}\n{budget_table(rows[device])}")
@@ -75,6 +75,7 @@ def _dry_run(
     build: Build, device: aie.DeviceOp, sequence: aie.RuntimeSequenceOp
 ) -> list[Diagnostic]:
     """Runs the sequence on zeros; a kernel whose object is missing does nothing."""
+    from tilewright.compiler.sequences import has_fixed_instructions
     from tilewright.formats.control_elf import ControlElf
     from tilewright.formats.xclbin import Xclbin
     from tilewright.ir.builder import contains
@@ -82,7 +83,7 @@ def _dry_run(
     from tilewright.report import collect_findings
     from tilewright.xrt.launch import Design, run_design
 
-    if not build.has_fixed_instructions(sequence):
+    if not has_fixed_instructions(sequence):
         print(f"'{sequence.sym_name}' takes run-time values, so it was not run")
         return []
     if contains(sequence, aiex.NpuLoadPdiOp):

@@ -6,7 +6,8 @@ import argparse
 import time
 
 from tilewright.diagnostics import DesignError, InputError
-from tilewright.settings import current_settings, exported, inherited
+from tilewright.environment import exported, inherited
+from tilewright.settings import current_settings
 
 
 def main(argv: list[str]) -> int:

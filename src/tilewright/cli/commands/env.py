@@ -7,7 +7,7 @@ import os
 import shlex
 from collections.abc import Callable
 
-from tilewright.settings import inherited
+from tilewright.environment import inherited
 
 _ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
     "bash": lambda name, value: f"export {name}={shlex.quote(value)}",

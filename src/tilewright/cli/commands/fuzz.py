@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from tilewright import files
 from tilewright.diagnostics import DesignError, InputError, Location
-from tilewright.settings import current_settings, exported
+from tilewright.environment import exported
+from tilewright.settings import current_settings
 
 if TYPE_CHECKING:
     from tilewright.fuzz.trial import Verdict

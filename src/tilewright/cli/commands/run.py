@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.environment import exported, inherited
 from tilewright.report import journal
-from tilewright.settings import FAMILIES, Settings, current_settings, exported, inherited
+from tilewright.settings import FAMILIES, Settings, current_settings
 from tilewright.xrt import PYXRT_FOLDER
 
 _DESIGN_SUFFIXES = (".mlir", ".xclbin", ".elf")

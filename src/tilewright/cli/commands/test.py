@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tilewright.settings import inherited
+from tilewright.environment import inherited
 
 
 def main(argv: list[str]) -> int:

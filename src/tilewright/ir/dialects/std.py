@@ -31,7 +31,8 @@ from tilewright.ir.codecs import (
     TYPE,
 )
 from tilewright.ir.dialects.aie.array import parse_contents
-from tilewright.ir.op import Op, attribute, operand, operands, optional_operand, result
+from tilewright.ir.fields import attribute, operand, operands, optional_operand, result
+from tilewright.ir.op import Op
 from tilewright.ir.syntax import Parsed
 
 INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")

@@ -27,7 +27,7 @@ from tilewright.ir.builder import (
 )
 from tilewright.ir.dialects import aie, std
 from tilewright.ir.dialects.attributes import FifoPort, LockAction
-from tilewright.ir.op import Scalar
+from tilewright.ir.fields import Scalar
 from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.objectfifo.plan import Plan, Pool
 

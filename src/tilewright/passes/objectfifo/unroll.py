@@ -17,7 +17,7 @@ from tilewright.diagnostics import InputError
 from tilewright.ir.builder import Builder, body_of, children, erase, replace, users, walk
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import LockAction
-from tilewright.ir.op import constant_of
+from tilewright.ir.fields import constant_of
 from tilewright.passes import canonicalize, control_flow
 from tilewright.passes.arithmetic import evaluate
 

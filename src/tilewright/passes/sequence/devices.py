@@ -12,7 +12,8 @@ from tilewright.ir import error, note
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase, walk
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex
-from tilewright.ir.op import AttributeField, Op
+from tilewright.ir.fields import AttributeField
+from tilewright.ir.op import Op
 from tilewright.passes.canonicalize import hoist_constants
 from tilewright.passes.configuration import Configuration
 from tilewright.passes.overlay import OVERLAY_DEVICE

@@ -16,8 +16,8 @@ from tilewright.ir import error, fitting
 from tilewright.ir.builder import Builder
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim
+from tilewright.ir.fields import Scalar
 from tilewright.ir.fitting import Fields, Fitter
-from tilewright.ir.op import Scalar
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.sequence.writebd import descriptor_words, writebd_op

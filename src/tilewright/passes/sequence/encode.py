@@ -13,7 +13,7 @@ from tilewright.ir import error, location_of
 from tilewright.ir.builder import Symbols, body_of
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.aiex.npu import SCRATCHPAD_FUNCTIONS
-from tilewright.ir.op import Scalar
+from tilewright.ir.fields import Scalar
 from tilewright.ir.rolls import moved_down, rows_of, steps_of
 from tilewright.passes.sequence.npu import absolute_address, words_of
 from tilewright.target import BlockWrite, MaskWrite, TileKind, Write

@@ -10,7 +10,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from tilewright.ir import error
 from tilewright.ir.dialects import aie
-from tilewright.ir.op import constant_of
+from tilewright.ir.fields import constant_of
 from tilewright.ir.types import element_bits
 
 _SAME_START = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")

@@ -15,7 +15,7 @@ from tilewright.ir.builder import Builder, Symbols, ancestor, children, descenda
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
-from tilewright.ir.op import Scalar
+from tilewright.ir.fields import Scalar
 from tilewright.ir.types import element_bits, words_attr
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic

@@ -15,8 +15,8 @@ from tilewright.ir.builder import Builder, children, contains, erase, walk
 from tilewright.ir.chains import Step, chain_from
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import Dim, Pad
+from tilewright.ir.fields import Scalar
 from tilewright.ir.fitting import Fields, Fitter
-from tilewright.ir.op import Scalar
 from tilewright.ir.types import element_bits
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic

@@ -50,12 +50,6 @@ class _TensorParameter:
         self._refuse()
 
 
-def _parsed(text: str, filename: str, rolled: bool) -> Module:
-    from aie.ir._convert import parse
-
-    return parse(text, filename, rolled)
-
-
 @dataclass(frozen=True)
 class Compiled:
     """A design's folder of artefacts, what its sequence takes, and the files that went into it."""
@@ -136,7 +130,8 @@ class CompilableDesign:
         from aie.iron.kernel import collecting_functions
 
         if isinstance(self.mlir_generator, Path):
-            return _parsed(files.read_text(self.mlir_generator), self.generator_name, rolled), []
+            text = files.read_text(self.mlir_generator)
+            return Module.parse(text, filename=self.generator_name, rolled=rolled), []
         call = call or partial(self.mlir_generator, **self._arguments(self.mlir_generator))
         with (
             building(Build(full_elf)),
@@ -146,7 +141,7 @@ class CompilableDesign:
             mlir_mod_ctx() as context,
         ):
             returned = call()
-        module = _parsed(returned, "<module>", rolled) if isinstance(returned, str) else returned
+        module = Module.parse(returned, rolled=rolled) if isinstance(returned, str) else returned
         if not isinstance(module, Module):
             module = context.module
         if build.chosen_device(module, ()) is None:

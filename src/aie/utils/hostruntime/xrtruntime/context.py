@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aie.utils.hostruntime.hostruntime import HostRuntime, runtime_error
-from aie.utils.hostruntime.xrtruntime.driver import pyxrt
+from aie.utils.hostruntime.xrtruntime.driver import Driver
 
 _START_OPCODE = 3
 _LEADING_ARGUMENTS = 3  # The opcode, the instructions and their length.
@@ -47,6 +47,7 @@ class FileVersion(NamedTuple):
 class Program:
     """A kernel of a context, with the instructions that it runs."""
 
+    pyxrt: Any
     kernel: Any
     insts: Any = None
     insts_bo: Any = None
@@ -61,7 +62,7 @@ class Program:
             return self.kernel(_START_OPCODE, self.insts_bo, self.insts.nbytes, *buffers)
         if self.insts is not None:
             return self.kernel(_START_OPCODE, 0, 0, *buffers)
-        run = pyxrt.run(self.kernel)
+        run = self.pyxrt.run(self.kernel)
         for index, buffer in enumerate(buffers):
             run.set_arg(index, buffer)
         run.start()
@@ -76,9 +77,9 @@ class Program:
 class Context:
     """Windows crashes if a context goes before its attachments, so `close` drops it last."""
 
-    def __init__(self, device: Any, path: str, is_full_elf: bool) -> None:
+    def __init__(self, driver: Driver, path: str, is_full_elf: bool) -> None:
         self._programs: OrderedDict[tuple[str | None, FileVersion | None], Program] = OrderedDict()
-        self._device = device
+        self._pyxrt, self._device = pyxrt, device = driver
         self.xclbin = None if is_full_elf else pyxrt.xclbin(path)
         if self.xclbin is None:
             self.hw_context = pyxrt.hw_context(device, pyxrt.elf(path))
@@ -96,8 +97,9 @@ class Context:
         return self._programs[key]
 
     def _attach(self, name: str | None, insts: FileVersion | None) -> Program:
+        pyxrt = self._pyxrt
         if self.xclbin is None or insts is None:
-            return Program(pyxrt.ext.kernel(self.hw_context, name))
+            return Program(pyxrt, pyxrt.ext.kernel(self.hw_context, name))
         declared = {kernel.get_name(): kernel for kernel in self.xclbin.get_kernels()}
         name = next(iter(declared), "") if name is None else name
         if name not in declared:
@@ -107,14 +109,14 @@ class Context:
         if insts.path.lower().endswith(".elf"):
             module = pyxrt.module(pyxrt.elf(insts.path))
             return Program(
-                pyxrt.ext.kernel(self.hw_context, module, name), module, None, most_buffers
+                pyxrt, pyxrt.ext.kernel(self.hw_context, module, name), module, None, most_buffers
             )
         words = HostRuntime.read_insts(Path(insts.path))
         kernel = pyxrt.kernel(self.hw_context, name)
         buffer = pyxrt.bo(self._device, words.nbytes, pyxrt.bo.cacheable, kernel.group_id(1))
         np.frombuffer(buffer.map(), np.uint32)[:] = words
         buffer.sync(pyxrt.xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE)
-        return Program(kernel, words, buffer, most_buffers)
+        return Program(pyxrt, kernel, words, buffer, most_buffers)
 
     def close(self) -> None:
         while self._programs:

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections import OrderedDict
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from aie.iron.device import Device, from_name
 from aie.utils.hostruntime.hostruntime import (
@@ -18,11 +18,13 @@ from aie.utils.hostruntime.hostruntime import (
     runtime_error,
 )
 from aie.utils.hostruntime.xrtruntime.context import Context, FileVersion, Program
-from aie.utils.hostruntime.xrtruntime.driver import pyxrt
+from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from aie.utils.hostruntime.xrtruntime.tensor import XRTTensor
-from aie.utils.npukernel import NPUKernel
 from aie.utils.trace.config import TraceConfig
-from tilewright.diagnostics import InputError
+from tilewright.settings import current_settings
+
+if TYPE_CHECKING:
+    from aie.utils.npukernel import NPUKernel
 
 
 class XRTKernelHandle(KernelHandle):
@@ -52,7 +54,7 @@ class XRTKernelResult(KernelResult):
         self.ret = ret
 
     def is_success(self) -> bool:
-        return bool(self.ret == pyxrt.ert_cmd_state.ERT_CMD_STATE_COMPLETED)
+        return bool(self.ret == type(self.ret).ERT_CMD_STATE_COMPLETED)
 
 
 def _device_tensors(args: list[Any]) -> list[XRTTensor]:
@@ -75,7 +77,7 @@ class XRTHostRuntime(HostRuntime):
     }
 
     def __init__(self) -> None:
-        self._device = pyxrt.device(0)
+        self._driver = pyxrt, self._device = current_driver()
         model = self._device.get_info(pyxrt.xrt_info_device.name)
         kinds = [kind for kind, names in self.NPU_MODELS.items() if any(n in model for n in names)]
         if not kinds:
@@ -94,11 +96,12 @@ class XRTHostRuntime(HostRuntime):
     @classmethod
     def read_insts(cls, insts_path: Path) -> Any:
         if Path(insts_path).suffix.lower() == ".elf":
+            pyxrt = current_driver().pyxrt
             return pyxrt.module(pyxrt.elf(str(insts_path)))
         return super().read_insts(insts_path)
 
     def _context(self, image: FileVersion, is_full_elf: bool, retry: bool) -> Context:
-        return Context(self._device, image.path, is_full_elf)
+        return Context(self._driver, image.path, is_full_elf)
 
     def load(self, npu_kernel: NPUKernel, retry: bool = True, **options: Any) -> XRTKernelHandle:
         self.check_device_consistency()
@@ -162,24 +165,22 @@ class CachedXRTRuntime(XRTHostRuntime):
     """Keeps contexts for reuse, dropping the least recently used before passing the limit."""
 
     NPU_CONTEXT_CACHE_SIZE = {"npu1": 6, "npu2": 32}
-    _all: ClassVar[weakref.WeakSet[CachedXRTRuntime]] = weakref.WeakSet()
+    instances: ClassVar[weakref.WeakSet[CachedXRTRuntime]] = weakref.WeakSet()
 
     def __init__(self) -> None:
         super().__init__()
-        limit = os.environ.get("XRT_CONTEXT_CACHE_SIZE") or "0"
-        if not limit.isdecimal():
-            raise InputError(f"XRT_CONTEXT_CACHE_SIZE is '{limit}', but must be a count")
-        self._cache_size = int(limit) or self.NPU_CONTEXT_CACHE_SIZE[self.npu_str]
+        limit = current_settings().context_cache_size
+        self._cache_size = limit or self.NPU_CONTEXT_CACHE_SIZE[self.npu_str]
         self._context_cache: OrderedDict[FileVersion, Context] = OrderedDict()
         weakref.finalize(self, _close_all, self._context_cache)  # Also runs at exit.
-        self._all.add(self)
+        self.instances.add(self)
 
     def _evict_oldest(self) -> None:
         self._context_cache.popitem(last=False)[1].close()
 
     def _make_room(self) -> bool:
         """Evicts a context of this runtime, or else of another that is not running just now."""
-        for runtime in sorted(self._all, key=lambda runtime: runtime is not self):
+        for runtime in sorted(self.instances, key=lambda runtime: runtime is not self):
             if runtime.npu_str == self.npu_str and runtime._lock.acquire(blocking=False):
                 try:
                     if runtime._context_cache:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aie._errors import misuse
-from aie.utils.hostruntime.xrtruntime.driver import pyxrt
+from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from tilewright import files
 from tilewright.diagnostics import InputError
 
@@ -50,4 +50,4 @@ class ParameterScratchpad:
         return int(self._words[self._slot(name)[0]])
 
     def sync(self) -> None:
-        self._buffer.sync(pyxrt.xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE)
+        self._buffer.sync(current_driver().pyxrt.xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE)

@@ -26,8 +26,9 @@ from tilewright.ir.dialects.attributes import (
     LockAction,
     LockBlocking,
 )
+from tilewright.ir.fields import Scalar, attribute, operand, region, result, scalar
 from tilewright.ir.locations import error, location_of
-from tilewright.ir.op import Op, Scalar, attribute, operand, region, result, scalar
+from tilewright.ir.op import Op
 from tilewright.ir.syntax import Parsed
 from tilewright.target import Bundle, Device, Tile, TileKind, device_named
 

@@ -21,8 +21,7 @@ from tilewright.ir.dialects.attributes import (
     Packet,
     Pad,
 )
-from tilewright.ir.op import (
-    Op,
+from tilewright.ir.fields import (
     Scalar,
     attribute,
     mixed,
@@ -32,6 +31,7 @@ from tilewright.ir.op import (
     scalar,
     successor,
 )
+from tilewright.ir.op import Op
 from tilewright.ir.syntax import Parsed
 from tilewright.target import Direction
 

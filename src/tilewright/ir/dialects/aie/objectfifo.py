@@ -33,7 +33,8 @@ from tilewright.ir.dialects.attributes import (
     ObjectFifoSubviewType,
     Pad,
 )
-from tilewright.ir.op import Op, attribute, operand, operands, result
+from tilewright.ir.fields import attribute, operand, operands, result
+from tilewright.ir.op import Op
 from tilewright.ir.syntax import Parsed
 
 _DEPTH_LIST = codecs.sequence(NATURAL, "a depth or a list of depths")

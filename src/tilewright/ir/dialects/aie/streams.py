@@ -8,7 +8,8 @@ from tilewright.ir import codecs
 from tilewright.ir.codecs import BOOL, I8, I32, NATURAL
 from tilewright.ir.dialects.aie.array import OnTile, index
 from tilewright.ir.dialects.attributes import BUNDLE
-from tilewright.ir.op import Op, attribute, operand, operands, region, result
+from tilewright.ir.fields import attribute, operand, operands, region, result
+from tilewright.ir.op import Op
 from tilewright.target import Bundle
 
 

@@ -20,7 +20,8 @@ from tilewright.ir.dialects.attributes import (
     parse_event_name,
     print_event_name,
 )
-from tilewright.ir.op import Op, attribute, operand, region
+from tilewright.ir.fields import attribute, operand, region
+from tilewright.ir.op import Op
 from tilewright.target import Bundle, Direction
 
 TRACE_MODES = ("Event-Time", "Event-PC", "Execution")

@@ -11,7 +11,8 @@ from xdsl.parser import Parser
 
 from tilewright.ir import codecs
 from tilewright.ir.codecs import BOOL, FLAG, I32, NATURAL, REFERENCE, SYMBOL, U32, Codec
-from tilewright.ir.op import Op, attribute, region
+from tilewright.ir.fields import attribute, region
+from tilewright.ir.op import Op
 from tilewright.target import control_code
 
 CONFIGURES = "cert.configure"

@@ -7,7 +7,8 @@ from xdsl.ir import SSAValue
 
 from tilewright.ir.codecs import BOOL, DENSE_I32, FLAG, I32, I64, REFERENCE, U8, U32, U64
 from tilewright.ir.dialects.attributes import DIRECTION, PACKET, Packet, keywords
-from tilewright.ir.op import Op, Scalar, attribute, mixed, operand, optional_operand, scalar
+from tilewright.ir.fields import Scalar, attribute, mixed, operand, optional_operand, scalar
+from tilewright.ir.op import Op
 from tilewright.target import Direction
 
 EXPAND_MODE = keywords(("none", "write32", "ctrlpkt"))

@@ -11,8 +11,7 @@ from tilewright.ir.codecs import BOOL, FLAG, I32, NATURAL, REFERENCE, SYMBOL, TA
 from tilewright.ir.dialects.aie.array import OnTile, RuntimeSequenceOp, index
 from tilewright.ir.dialects.aiex.npu import EXPAND_MODE
 from tilewright.ir.dialects.attributes import DIRECTION, PACKET, Packet, keywords
-from tilewright.ir.op import (
-    Op,
+from tilewright.ir.fields import (
     Scalar,
     attribute,
     operand,
@@ -22,6 +21,7 @@ from tilewright.ir.op import (
     result,
     scalar,
 )
+from tilewright.ir.op import Op
 from tilewright.target import Direction
 
 

@@ -8,7 +8,8 @@ from tilewright.ir.codecs import I8, I32, REFERENCE
 from tilewright.ir.dialects.aie.array import index
 from tilewright.ir.dialects.aie.streams import PortOp
 from tilewright.ir.dialects.attributes import LOCK_ACTION, LockAction
-from tilewright.ir.op import Op, attribute, operand, region
+from tilewright.ir.fields import attribute, operand, region
+from tilewright.ir.op import Op
 
 
 class SourcePort(PortOp):

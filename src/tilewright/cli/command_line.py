@@ -1,13 +1,14 @@
-"""Command lines as LLVM's tools read them: one dash or two, and values after `=` or a space."""
+"""The command line of a tool that reads one file and writes one: `aie-opt` and its kin."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tilewright.diagnostics import InputError
 from tilewright.files import decode_text, read_stream, read_text, write_whole
+from tilewright.llvm_flags import Flag, split_flags
 
 
 @dataclass
@@ -41,21 +42,19 @@ class CommandLine:
 
 
 def read_command_line(
-    tool: str, argv: list[str], flags: Mapping[str, str], is_action: Callable[[str], bool]
+    tool: str, argv: list[str], flags: Mapping[str, str], actions: Collection[str]
 ) -> CommandLine:
     """`flags` maps each flag to its help. One that takes a value is written as `name=WHAT`."""
-    takes_value = {name: bool(what) for name, _, what in (flag.partition("=") for flag in flags)}
-    line, sources, words = CommandLine(), [], iter(argv)
-    for word in words:
-        name, equals, value = word.lstrip("-").partition("=")
-        if word == "-" or not word.startswith("-"):
+    takes_value = dict.fromkeys([*actions, "h", "help", "version"], False)
+    takes_value |= {name: bool(what) for name, _, what in (flag.partition("=") for flag in flags)}
+    line, sources = CommandLine(), []
+    for word in split_flags(argv, takes_value):
+        if isinstance(word, Flag) and word.name in actions:
+            line.actions.append((word.name, word.value or ""))
+        elif isinstance(word, Flag):
+            line.values["help" if word.name == "h" else word.name] = word.value or ""
+        elif word == "-" or not word.startswith("-"):
             sources.append(word)
-        elif is_action(name):
-            line.actions.append((name, value))
-        elif name in ("h", "help", "version") or name in takes_value:
-            if takes_value.get(name) and not equals and (value := next(words, "")) == "":
-                raise InputError(f"'{word}' needs a value")
-            line.values["help" if name == "h" else name] = value
         else:
             raise InputError(f"{tool} has no flag '{word}'", help=f"{tool} --help lists them")
     if len(sources) > 1:

@@ -1,0 +1,67 @@
+"""From text, through the compiler's IR, to the record of a design. Importing this imports xDSL."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from xdsl import ir as xdsl
+from xdsl.dialects import builtin
+
+from aie.dialects._aie_enum_gen import AIEDevice
+from aie.ir import _types as types
+from aie.ir._graph import Block, InsertionPoint, MLIRError, Value
+from aie.ir._operation import Operation
+from aie.ir._signatures import OP_CLASSES
+from tilewright import ir
+from tilewright.diagnostics import DesignError
+from tilewright.ir.dialects import aiex
+from tilewright.ir.fields import RegionField, ResultField
+from tilewright.ir.op import Op
+
+if TYPE_CHECKING:
+    from aie.ir._module import Module
+
+
+def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Module:
+    try:
+        parsed = ir.parse_module(text, filename, rolled=rolled)
+    except DesignError as error:
+        raise MLIRError(error.diagnostic) from None
+    module.body.operations.clear()
+    module.operation.attributes["text"] = text
+    vars(module.operation).update(source=(text, filename), parsed=parsed)
+    _mirror_block(parsed.body.block, module.body, {})
+    return module
+
+
+def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Value]) -> None:
+    def mirrored(field: Any) -> Any:
+        if isinstance(field, tuple):
+            return tuple(map(mirrored, field))
+        if isinstance(field, builtin.IntegerAttr):
+            return field.value.data
+        if isinstance(field, builtin.StringAttr):
+            return field.data
+        return values.get(field) if isinstance(field, xdsl.SSAValue) else field
+
+    values.update(zip(block.args, into.arguments, strict=True))
+    for op in block.ops:
+        if isinstance(op, aiex.RolledOp):  # Only a module that no user will see has one.
+            continue
+        fields: dict[str, Any] = {**op.properties, "operands": tuple(op.operands)}
+        if isinstance(op, Op):
+            kept = (n for n, f in op.fields.items() if not isinstance(f, RegionField | ResultField))
+            fields = {name: getattr(op, name) for name in kept}
+        record = object.__new__(OP_CLASSES.get(op.name, Operation))
+        results = [types.Type.parse(str(type_)) for type_ in op.result_types]
+        place = ir.location_of(op), InsertionPoint(into)
+        Operation.__init__(record, op.name, {}, results, len(op.regions), *place)
+        record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
+        if op.name == "aie.device":
+            record.attributes["device"] = AIEDevice[record.device]
+        vars(record)["parsed"] = op
+        values.update(zip(op.results, record.results, strict=True))
+        for region, mirror in zip(op.regions, record.regions, strict=True):
+            for inner in region.blocks:
+                arguments = (types.Type.parse(str(arg.type)) for arg in inner.args)
+                _mirror_block(inner, mirror.blocks.append(*arguments), values)

@@ -1,0 +1,46 @@
+"""What the compiler asks of a back end, and what it gets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from tilewright.diagnostics import Location
+from tilewright.formats.debug_map import CodeInfo
+from tilewright.hostcode.image import Pool, Range
+from tilewright.ir.dialects import aie
+
+
+class Site(NamedTuple):
+    """An op at which a core can wait or fail. `name` is the kernel called or the lock used."""
+
+    location: Location | None
+    kind: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class CoreProgram:
+    """`image` goes to program memory, and `blobs` is the code that it names by hash."""
+
+    image: bytes
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    sites: tuple[Site, ...] = ()
+    # Machine code comes as an executable instead, which may load data memory too.
+    elf: bytes | None = None
+    # For the debug map of our own machine code, whose `image` is the executable's text.
+    code: tuple[CodeInfo, ...] = ()
+    statics: tuple[tuple[int, int], ...] = ()
+    ranges: tuple[Range, ...] = ()
+    pools: tuple[Pool, ...] = ()
+
+
+class Backend(Protocol):
+    """It is made for one device, whose locks have their ids."""
+
+    def stack_size(self, core: aie.CoreOp) -> int | None:
+        """What the core's code needs, if that can be told before its buffers have addresses."""
+
+    def compile(self, cores: Sequence[aie.CoreOp]) -> list[CoreProgram]:
+        """A program for each core."""
