@@ -4,13 +4,8 @@ Programs use the `aie` package and the commands. What is importable from here di
 whole of Tilewright's own public API; its subpackages are internal and may change.
 """
 
-from typing import TYPE_CHECKING, Any
-
+from tilewright.delivery import collect_findings
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, TilewrightError
-
-if TYPE_CHECKING:
-    from tilewright.report import collect_findings
-
 from tilewright.settings import configured
 
 __all__ = [
@@ -24,11 +19,3 @@ __all__ = [
 ]
 
 __version__ = "0.1.0"
-
-
-def __getattr__(name: str) -> Any:
-    if name == "collect_findings":
-        from tilewright import report
-
-        return report.collect_findings
-    raise AttributeError(f"module 'tilewright' has no attribute '{name}'")

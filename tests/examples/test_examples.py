@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tilewright.report import collect_findings
+from tilewright import collect_findings
 from tilewright.testing.pytest_plugin import npu  # noqa: F401
 
 ROOT = Path(__file__).parents[2]

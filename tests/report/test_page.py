@@ -11,9 +11,12 @@ import pytest
 
 from tests.support.arrays import Bench
 from tests.support.pipelines import run_pipeline
+from tilewright.records import from_json, to_json
 from tilewright.report.outputs import Results
 from tilewright.report.page import render_page
 from tilewright.report.picture import design_picture
+from tilewright.sim.describe import describe_design
+from tilewright.sim.result import RunResult
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "msedge"))), None)
 MARKUP = "</script><img src=x>{{style}}"
@@ -39,9 +42,8 @@ element("pre", document.body, JSON.stringify({
 
 
 def test_a_design_has_a_picture_before_it_has_run():
-    page = html.unescape(
-        re.search(r'srcdoc="([^"]*)"', design_picture(Bench().through_memory(8).xclbin()))[1]
-    )
+    layout = describe_design(Bench().through_memory(8).xclbin())
+    page = html.unescape(re.search(r'srcdoc="([^"]*)"', design_picture(layout))[1])
     run = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["run"]
     assert [route["links"] for route in run["routes"]] == [[[0, 0, 0, 1, 0]], [[0, 1, 0, 0, 0]]]
 
@@ -52,7 +54,9 @@ def test_a_finding_leads_to_its_tile_and_names_stay_text(tmp_path, monkeypatch):
         monkeypatch.setenv(f"TILEWRIGHT_{name}", value)
     run_pipeline(staged=True, objects=12, fill=3000, stages=2)
     results = Results.read(str(tmp_path), 0)
-    run = json.loads(json.dumps(results.shown_run()).replace("in_cons_buff_0", MARKUP))
+    run = from_json(
+        RunResult, json.loads(to_json(results.shown_run()).replace("in_cons_buff_0", MARKUP))
+    )
     page = tmp_path / "report.html"
     page.write_text(render_page(MARKUP, run, results.findings).replace("</body>", PROBE), "utf-8")
     flags = [

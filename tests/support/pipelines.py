@@ -8,8 +8,7 @@ import aie.iron as iron
 from aie.helpers.taplib import TensorAccessPattern
 from aie.iron import CompileTime, ExternalFunction, In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.controlflow import range_
-from tilewright import DesignError
-from tilewright.report import collect_findings
+from tilewright import DesignError, collect_findings
 
 ADD_ONE = """\
 #include <stdint.h>

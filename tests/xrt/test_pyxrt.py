@@ -16,7 +16,7 @@ from tests.support.arrays import (
     ramp,
     zeros,
 )
-from tilewright import DesignError, InputError
+from tilewright import DesignError, InputError, collect_findings
 from tilewright.formats.control_elf import ControlElf, Sequence
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.transaction import (
@@ -26,7 +26,6 @@ from tilewright.formats.transaction import (
     UpdateFunction,
     UpdateRegister,
 )
-from tilewright.report import collect_findings
 from tilewright.target import BufferDescriptor
 from tilewright.xrt import pyxrt
 

@@ -6,17 +6,13 @@ reader ignores fields that it does not know, so fields with defaults can be adde
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
-import sys
-import types
 import typing
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 from tilewright.diagnostics import InputError, Location
+from tilewright.records import from_json
 
 Coordinates = tuple[int, int]
 
@@ -182,7 +178,7 @@ class DebugMap:
     @staticmethod
     def from_bytes(data: bytes) -> DebugMap:
         try:
-            found: DebugMap = _build(DebugMap, json.loads(data))
+            found: DebugMap = from_json(DebugMap, json.loads(data))
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"the debug map is damaged: {error}") from None
         return found
@@ -190,30 +186,3 @@ class DebugMap:
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
-
-
-@cache
-def _field_types(record: type) -> dict[str, Any]:
-    return typing.get_type_hints(record)
-
-
-def _build(wanted: Any, value: Any) -> Any:
-    """Turns what JSON gave into the annotated type, or raises `TypeError`."""
-    if wanted in (int, str) and type(value) is wanted:
-        return value
-    # A long sequence has hundreds of thousands of these two, so they come before the general case.
-    if wanted is Location and isinstance(value, list):
-        if list(map(type, value)) == [str, int, int]:
-            return Location(sys.intern(value[0]), value[1], value[2])
-    if wanted == tuple[int, ...] and isinstance(value, list) and set(map(type, value)) <= {int}:
-        return tuple(value)
-    parts = typing.get_args(wanted)
-    if isinstance(wanted, types.UnionType):
-        return None if value is None else _build(parts[0], value)
-    if isinstance(value, list) and typing.get_origin(wanted) is tuple:
-        kinds = [parts[0]] * len(value) if parts[-1] is ... else parts
-        return tuple(_build(kind, item) for kind, item in zip(kinds, value, strict=True))
-    if isinstance(value, dict) and isinstance(wanted, type) and dataclasses.is_dataclass(wanted):
-        known = _field_types(wanted)
-        return wanted(**{key: _build(known[key], value[key]) for key in value if key in known})
-    raise TypeError(f"it has a {type(value).__name__} in the wrong place")

@@ -1,5 +1,1 @@
-"""What runs leave behind: findings and timelines, as Python objects, text, JSON and HTML."""
-
-from tilewright.report.journal import collect_findings
-
-__all__ = ["collect_findings"]
+"""Draws the results and findings of runs as text, JSON and HTML. It runs and loads nothing."""

@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-import json
 import sys
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from tilewright.diagnostics import TilewrightError
+from tilewright import journal
+from tilewright.diagnostics import Diagnostic, TilewrightError
 from tilewright.files import write_whole
-from tilewright.report.journal import Entry, finding_to_json, read_journal
+from tilewright.report.json_output import json_text
+from tilewright.sim.result import RunResult
 
-JSON_VERSION = 1
 
+@dataclass(frozen=True)
+class Results:
+    """A program's exit status, and all that it ran and found."""
 
-class Results(NamedTuple):
     status: int
-    findings: list[Entry]
-    runs: list[Entry]
+    findings: tuple[Diagnostic, ...]
+    runs: tuple[RunResult, ...]
 
     @staticmethod
     def read(folder: str, status: int, failure: TilewrightError | None = None) -> Results:
         """An error that was found fails the run, even if the program went on and ended well."""
-        findings = read_journal(folder, "finding")
-        raised = map(finding_to_json, failure.diagnostics if failure else ())
-        findings += [finding for finding in raised if finding not in findings]
-        failed = any(finding["severity"] == "error" for finding in findings)
-        return Results(status or int(failed), findings, read_journal(folder, "run"))
+        findings = journal.read(folder, Diagnostic)
+        findings += [f for f in (failure.diagnostics if failure else ()) if f not in findings]
+        failed = any(finding.severity == "error" for finding in findings)
+        return Results(
+            status or int(failed), tuple(findings), tuple(journal.read(folder, RunResult))
+        )
 
-    def shown_run(self) -> Entry | None:
+    def shown_run(self) -> RunResult | None:
         """The run to draw: the one that failed, or else the longest."""
-        detailed = [run for run in self.runs if "agents" in run]
-        return max(detailed, key=lambda run: (not run["finished"], run["cycles"]), default=None)
+        detailed = [run for run in self.runs if run.layout]
+        return max(detailed, key=lambda run: (not run.finished, run.cycles), default=None)
 
     def write(
         self, title: str, as_json: str | None, page: str | None, perfetto: str | None, profile: bool
@@ -41,15 +44,7 @@ class Results(NamedTuple):
 
             print(profile_text(run) if run else "nothing ran on the NPU", file=sys.stderr)
         if as_json:
-            keys = ("device", "finished", "cycles", "bottleneck")
-            runs = [{key: run[key] for key in keys if key in run} for run in self.runs]
-            content = {
-                "version": JSON_VERSION,
-                "status": self.status,
-                "findings": self.findings,
-                "runs": runs,
-            }
-            write_whole(as_json, json.dumps(content, indent=2) + "\n")
+            write_whole(as_json, json_text(self.status, self.findings, self.runs))
         if page:
             from tilewright.report.page import render_page
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from tilewright import journal
 from tilewright.diagnostics import (
     Location,
     TilewrightError,
@@ -17,7 +18,6 @@ from tilewright.diagnostics import (
 )
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
-from tilewright.report import journal
 from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
 from tilewright.sim.engine.protocol import USE_READ
@@ -143,10 +143,10 @@ class Context:
                 outcome = array.run(job)
             finally:
                 if self.settings.journal:
-                    from tilewright.report.summary import summarize
+                    from tilewright.sim.describe import describe_run
 
-                    summary = summarize(array, outcome, before, self._checksums(buffers))
-                    journal.append(self.settings.journal, {"run": summary})
+                    result = describe_run(array, outcome, before, self._checksums(buffers))
+                    journal.append(self.settings.journal, result)
                 if outcome is None:  # As the driver does after a timeout, start afresh.
                     self._discard_array()
             for buffer, use in zip(buffers, outcome.uses, strict=True):

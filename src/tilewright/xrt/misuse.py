@@ -1,12 +1,12 @@
-"""Findings about the host program's own use of the driver, and how all findings are delivered."""
+"""Findings about the host program's own use of the driver, and how a context reports any."""
 
 from __future__ import annotations
 
 import dataclasses
 import sys
 
+from tilewright import delivery
 from tilewright.diagnostics import DesignError, Diagnostic, Location, TilewrightError
-from tilewright.report import journal
 from tilewright.settings import Settings, current_settings
 from tilewright.xrt.buffers import Buffer, Fate
 
@@ -21,8 +21,8 @@ class Reporter:
     def warn(self, finding: Diagnostic) -> None:
         if self.settings.strict and finding.severity == "warning":
             raise DesignError(dataclasses.replace(finding, severity="error"))
-        key = journal.identity(finding)
-        journal.publish(finding, self.settings.journal, again=key in self._given)
+        key = delivery.identity(finding)
+        delivery.publish(finding, self.settings.journal, again=key in self._given)
         self._given.add(key)
 
     def warn_late(self, finding: Diagnostic) -> None:
@@ -34,7 +34,7 @@ class Reporter:
             print(error, file=sys.stderr)
 
     def failed(self, error: TilewrightError) -> None:
-        journal.publish(error.diagnostic, self.settings.journal)
+        delivery.publish(error.diagnostic, self.settings.journal)
 
 
 def lifetime(location: Location | None) -> Diagnostic:

@@ -11,8 +11,7 @@ from aie.utils import NPUKernel, cleanup_npu_runtime
 from aie.utils.hostruntime.hostruntime import HostRuntimeError
 from aie.utils.hostruntime.xrtruntime.hostruntime import CachedXRTRuntime
 from tests.support.front import add, added_by, one_core
-from tilewright import DesignError
-from tilewright.report import collect_findings
+from tilewright import DesignError, collect_findings
 from tilewright.xrt import pyxrt
 
 NPU1_CONTEXTS = 6

@@ -6,7 +6,7 @@ import aie.iron as iron
 from aie.utils.ml import DataShaper
 from aie.utils.verify import assert_pass, count_mismatches
 from tests.support.front import add
-from tilewright.report import collect_findings
+from tilewright import collect_findings
 
 
 def test_factories_match_numpy():

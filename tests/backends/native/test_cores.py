@@ -9,9 +9,8 @@ import pytest
 import aie.iron as iron
 from aie.iron import CompileTime, In, Kernel, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.algorithms import transform_binary
-from tilewright import cli
+from tilewright import cli, collect_findings
 from tilewright.diagnostics import DesignError
-from tilewright.report import collect_findings
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 ROW = np.ndarray[(16,), np.dtype[np.int32]]

@@ -10,14 +10,13 @@ import pytest
 
 from tests.support.arrays import MM2S, S2MM, Bench, dma, north, ramp, south, zeros
 from tests.support.emulator import linked, loop, nops
-from tilewright import DesignError
+from tilewright import DesignError, collect_findings
 from tilewright.cli.commands import run
 from tilewright.diagnostics import Location
 from tilewright.formats import debug_map
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.xclbin import Kernel, Xclbin
-from tilewright.report import collect_findings
 from tilewright.sim.emulator.state import Program
 from tilewright.target import BufferDescriptor
 

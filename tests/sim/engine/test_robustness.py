@@ -6,8 +6,7 @@ import random
 import pytest
 
 from tests.support.arrays import MM2S, OWN_LOCKS, OWN_MEMORY, S2MM, Bench, ramp, zeros
-from tilewright import DesignError
-from tilewright.report import collect_findings
+from tilewright import DesignError, collect_findings
 from tilewright.target import BlockWrite, BufferDescriptor, TileKind
 
 

@@ -7,9 +7,8 @@ import pytest
 
 from tests.support.arrays import MM2S, OWN_LOCKS, OWN_MEMORY, S2MM, Bench, ramp, south, zeros
 from tests.support.pipelines import ADD_ONE, line_of, run_pipeline
-from tilewright import DesignError
+from tilewright import DesignError, collect_findings
 from tilewright.formats.transaction import CustomOp
-from tilewright.report import collect_findings
 from tilewright.target import BufferDescriptor, Write
 
 

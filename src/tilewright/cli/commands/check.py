@@ -76,11 +76,11 @@ def _dry_run(
 ) -> list[Diagnostic]:
     """Runs the sequence on zeros; a kernel whose object is missing does nothing."""
     from tilewright.compiler.sequences import has_fixed_instructions
+    from tilewright.delivery import collect_findings
     from tilewright.formats.control_elf import ControlElf
     from tilewright.formats.xclbin import Xclbin
     from tilewright.ir.builder import contains
     from tilewright.ir.dialects import aiex
-    from tilewright.report import collect_findings
     from tilewright.xrt.launch import Design, run_design
 
     if not has_fixed_instructions(sequence):

@@ -7,9 +7,9 @@ import os
 import sys
 from pathlib import Path
 
+from tilewright import journal
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.environment import exported, inherited
-from tilewright.report import journal
 from tilewright.settings import FAMILIES, Settings, current_settings
 from tilewright.xrt import PYXRT_FOLDER
 
@@ -202,12 +202,11 @@ def main(argv: list[str]) -> int:
         with exported({"PYTHONPATH": paths} | settings.environment()):
             results = Results.read(folder, _run_once(options), options.failure)
             if options.schedules and results.status != InputError.exit_status:
-                from tilewright.report.schedules import compare_schedules
+                from tilewright.cli.schedules import compare_schedules
 
                 results = compare_schedules(_replay_command(options), options.schedules, results)
     if outer:
-        for key, entries in (("run", results.runs), ("finding", results.findings)):
-            for entry in entries:
-                journal.append(outer, {key: entry})
+        for record in (*results.runs, *results.findings):
+            journal.append(outer, record)
     results.write(options.file, options.json, options.report, options.perfetto, options.profile)
     return results.status

@@ -126,7 +126,7 @@ class Timeline {
     if (!lane) return "\u00a0";
     const n = this.search(lane, time), [start, end, code] = lane.spans.subarray(3 * n, 3 * n + 3);
     if (x < LABELS || !(start <= time)) return [lane.name, lane.location].filter(Boolean).join(", ");
-    const what = (code & 3) === 1 ? `waits for ${this.run.locks[code >> 2]}` : this.spanNames[code & 3];
+    const what = (code & 3) === 1 ? `waits for ${this.run.timeline.locks[code >> 2]}` : this.spanNames[code & 3];
     const cycles = (value) => (value * this.run.timeline.unit).toLocaleString("en");
     return `${lane.name}: ${what}, cycles ${cycles(start)} to ${cycles(end)}`;
   }

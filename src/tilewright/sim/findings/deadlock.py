@@ -10,6 +10,7 @@ from tilewright.diagnostics import Diagnostic, Location, Note
 from tilewright.sim.engine.protocol import Slot, State, Wait
 from tilewright.sim.findings.names import Names
 from tilewright.sim.findings.waits import WaitGraph
+from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
 from tilewright.target import Tile
 
@@ -123,7 +124,7 @@ class Explainer:
 
     def _addresses(self, tile: Tile, state: State) -> list[Note]:
         """Where machine code waits, unless a line of the user's says it better."""
-        return [] if self.names.core_info(tile).code else self.names.whereabouts(tile, state.site)
+        return [] if self.names.core_info(tile).code else whereabouts(self.names, tile, state.site)
 
     def fifo_line(self, channel: int) -> Location | None:
         info = self.names.channel_info(channel)

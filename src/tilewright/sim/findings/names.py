@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tilewright.diagnostics import Location, Note
+from tilewright.diagnostics import Location
 from tilewright.formats.debug_map import (
     BufferInfo,
     ChannelInfo,
@@ -142,14 +142,6 @@ class Names:
     def code_at(self, tile: Tile, address: int) -> CodeInfo | None:
         rows = reversed(self.core_info(tile).code)
         return next((row for row in rows if row.start <= address < row.end), None)
-
-    def whereabouts(self, tile: Tile, site: int) -> list[Note]:
-        """Where in its machine code a core is, if it runs any."""
-        if (address := program_address(site)) is None or tile not in self.machines:
-            return []
-        from tilewright.sim.emulator import faults, in_array
-
-        return faults.whereabouts(self.machines[tile], address, in_array.context_of(self, tile))
 
     def agent(self, agent: int) -> str:
         tile, slot = self.engine.place_of(agent)

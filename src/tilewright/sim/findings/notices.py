@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Note
 from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
+from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.target import TileKind, register_at
@@ -197,7 +198,7 @@ def _packet_rule(names: Names, notice: Notice) -> Diagnostic:
 
 def spinning_core(names: Names, agent: int, seconds: float) -> Diagnostic:
     tile, state = names.engine.place_of(agent)[0], names.engine.state(agent)
-    location, notes = names.site(tile, state.site).location, names.whereabouts(tile, state.site)
+    location, notes = names.site(tile, state.site).location, whereabouts(names, tile, state.site)
     if state.place and (place := hostcode.read_place(state.place)):
         notes.append(Note(f"{place[1]} was called here", location))
         location = place[0]

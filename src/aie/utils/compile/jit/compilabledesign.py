@@ -247,12 +247,13 @@ class CompilableDesign:
     def _repr_html_(self) -> str | None:
         """In a notebook, the placed and routed array; nothing while a value is still missing."""
         from tilewright.report.picture import design_picture
+        from tilewright.sim.describe import describe_design
 
         try:
             folder = self.build([build.XCLBIN, build.INSTRUCTIONS]).folder
         except DesignTypeError:
             return None
-        return design_picture(files.read_bytes(folder / build.XCLBIN))
+        return design_picture(describe_design(files.read_bytes(folder / build.XCLBIN)))
 
     def __repr__(self) -> str:
         return f"CompilableDesign({self.generator_name!r}, {dict(self.compile_kwargs)})"

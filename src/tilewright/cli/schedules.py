@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from tilewright.diagnostics import Diagnostic, Note
 from tilewright.environment import inherited
-from tilewright.report.journal import Entry, finding_from_json, finding_to_json
 from tilewright.report.outputs import Results
 from tilewright.settings import current_settings
+from tilewright.sim.result import RunResult
 
 
 def compare_schedules(command: list[str], count: int, first: Results) -> Results:
@@ -33,18 +33,18 @@ def compare_schedules(command: list[str], count: int, first: Results) -> Results
                 "race",
             )
             print(finding, file=sys.stderr)
-            return Results(1, [*first.findings, finding_to_json(finding)], first.runs)
+            return Results(1, (*first.findings, finding), first.runs)
     print(f"{count} other schedules gave the same result", file=sys.stderr)
     return first
 
 
 def _changes(first: Results, other: Results) -> Iterator[Note]:
-    for finding in map(finding_from_json, other.findings):
-        known = any((f["kind"], f["severity"]) == (finding.kind, "error") for f in first.findings)
+    for finding in other.findings:
+        known = any((f.kind, f.severity) == (finding.kind, "error") for f in first.findings)
         if finding.severity == "error" and not known:
             yield Note(f"error[{finding.kind}]: {finding.message}", finding.location)
     for number, runs in enumerate(zip(first.runs, other.runs, strict=False), 1):
-        if argument := _changed_output(*runs):
+        if (argument := _changed_output(*runs)) is not None:
             yield Note(
                 f"run {number} gets the same inputs and leaves other data in argument {argument}"
             )
@@ -53,8 +53,8 @@ def _changes(first: Results, other: Results) -> Iterator[Note]:
         yield Note(f"the program ends with status {other.status} instead of {first.status}")
 
 
-def _changed_output(first: Entry, other: Entry) -> str | None:
+def _changed_output(first: RunResult, other: RunResult) -> int | None:
     """A program that draws new inputs each time can only be judged by its own checks."""
-    if not (first["finished"] and other["finished"]) or first["inputs"] != other["inputs"]:
+    if not (first.finished and other.finished) or first.inputs != other.inputs:
         return None
-    return next((k for k, v in first["outputs"].items() if other["outputs"].get(k) != v), None)
+    return next((k for k, v in first.outputs.items() if other.outputs.get(k) != v), None)

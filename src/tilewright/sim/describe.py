@@ -1,0 +1,114 @@
+"""Reads a finished, stuck or merely configured array into the values of `sim.result`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tilewright.formats.xclbin import Xclbin
+from tilewright.settings import Settings
+from tilewright.sim.array import Array, Outcome
+from tilewright.sim.engine.binding import Engine
+from tilewright.sim.engine.ops import lower_configuration
+from tilewright.sim.engine.protocol import (
+    CYCLES_PER_SECOND,
+    RECORDING_TRACE,
+    USE_READ,
+    USE_WRITTEN,
+    Counter,
+    Slot,
+)
+from tilewright.sim.findings.names import Names
+from tilewright.sim.result import Agent, AgentKind, Buffer, Layout, Route, RunResult, TileUse
+from tilewright.target import Tile, npu_with
+from tilewright.target.kinds import SIDES
+
+
+def describe_run(
+    array: Array, outcome: Outcome | None, before: Sequence[int], after: Sequence[int]
+) -> RunResult:
+    """`outcome` is None if the run failed. `before` and `after` are the buffers' checksums."""
+    engine = array.engine
+    cycles = outcome.cycles if outcome else engine.counter(Counter.NOW) - array.started
+    run = RunResult(array.device.name, outcome is not None, cycles, CYCLES_PER_SECOND)
+    if outcome and before:
+        uses = list(enumerate(outcome.uses))
+        # A trace differs with timing by its nature, and may share a buffer with a result.
+        traced = engine.counter(Counter.RECORDING) & RECORDING_TRACE
+        run = replace(
+            run,
+            inputs={n: before[n] for n, use in uses if use & USE_READ},
+            outputs={n: after[n] for n, use in uses if use & USE_WRITTEN and not traced},
+        )
+    if array.settings.details:
+        agents = tuple(filter(None, (_agent(array.names, agent) for agent in engine.agents())))
+        run = replace(run, layout=_layout(array.names), agents=agents)
+        if array.settings.timeline:
+            from tilewright.sim.timeline import pack_timeline
+
+            run = replace(run, timeline=pack_timeline(array.names, array.started, agents))
+    return run
+
+
+def describe_design(xclbin: bytes) -> Layout:
+    """The array as an xclbin configures it."""
+    image = Xclbin.from_bytes(xclbin)
+    debug_map, pdi = image.extras.debug_map, image.kernels[0].pdi
+    family = "npu1" if any(d.device.startswith("npu1") for d in debug_map.designs) else "npu2"
+    engine = Engine(npu_with(family, image.columns), Settings())
+    engine.configure(lower_configuration(engine.device, pdi).ops)
+    return _layout(Names(engine, debug_map, pdi, b""))
+
+
+def _layout(names: Names) -> Layout:
+    device = names.device
+    tiles = tuple(_tile(names, tile) for tile in device.tiles())
+    routes = tuple(filter(None, (_route(names, source) for source in names.engine.sources())))
+    return Layout(names.design.name, device.name, device.columns, device.rows, tiles, routes)
+
+
+def _agent(names: Names, agent: int) -> Agent | None:
+    """Control ports and trace units are left out."""
+    (tile, slot), state = names.engine.place_of(agent), names.engine.state(agent)
+    kinds: dict[int, AgentKind] = {Slot.CORE: "core", Slot.COUNT: "sequence"}
+    if slot >= Slot.CORE and slot not in kinds:
+        return None
+    info = names.core_info(tile) if slot == Slot.CORE else names.channel_info(agent)
+    return Agent(
+        id=agent,
+        name=names.agent(agent),
+        kind=kinds.get(slot, "channel"),
+        tile=tile,
+        location=str(info.location) if info and info.location else None,
+        fifo=info.name if info and slot < Slot.CORE else None,
+        busy=state.busy,
+        on_locks=state.on_locks,
+        on_streams=state.on_streams,
+        words=state.words,
+    )
+
+
+def _tile(names: Names, tile: Tile) -> TileUse:
+    core = names.core_info(tile)
+    buffers = sorted(names.buffers_in(tile), key=lambda buffer: buffer.address)
+    return TileUse(
+        tile=tile,
+        kind=names.device.kind(tile).value,
+        memory=names.device.limits(tile).memory_size,
+        worker=(core.name or "worker") if core.program else None,
+        stack=core.stack_size,
+        buffers=tuple(Buffer(b.name, b.address, b.size, b.fifo) for b in buffers),
+    )
+
+
+def _route(names: Names, source: int) -> Route | None:
+    links = set()
+    for route in names.engine.routes(source):
+        for tile, _, master in route.hops:
+            port = names.device.dest_ports(tile)[master]
+            if port.bundle in SIDES and (other := names.device.neighbour(tile, port.bundle)):
+                links.add((*tile, *other, port.channel))
+    if not links:
+        return None
+    info = names.channel_info(source)
+    return Route(info.name if info else names.agent(source), tuple(sorted(links)))

@@ -1,0 +1,136 @@
+"""What is known of a run once it is over, as plain values. Reports are drawn from these alone."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+Place = tuple[int, int]  # column, row
+AgentKind = Literal["core", "channel", "sequence"]
+
+#: The low bits of a packed span's third word hold its activity, and the others its lock.
+ACTIVITY_BITS = 2
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    address: int
+    size: int
+    fifo: str | None
+
+
+@dataclass(frozen=True)
+class TileUse:
+    """A tile and what the design keeps in it. Sizes are in bytes."""
+
+    tile: Place
+    kind: str
+    memory: int
+    worker: str | None
+    stack: int
+    buffers: tuple[Buffer, ...]
+
+
+@dataclass(frozen=True)
+class Route:
+    """The wires that one source's data can take: from a place, to a place, on a channel."""
+
+    name: str
+    links: tuple[tuple[int, int, int, int, int], ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a configured array looks like, whether or not it has run."""
+
+    design: str
+    device: str
+    columns: int
+    rows: int
+    tiles: tuple[TileUse, ...]
+    routes: tuple[Route, ...]
+
+
+@dataclass(frozen=True)
+class Agent:
+    """Something that works and waits, with the cycles that it spent on each."""
+
+    id: int
+    name: str
+    kind: AgentKind
+    tile: Place
+    location: str | None
+    fifo: str | None
+    busy: int
+    on_locks: int
+    on_streams: int
+    words: int
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    """The busiest agent, and the share of the run for which it was busy."""
+
+    name: str
+    busy: float
+
+
+class Activity(IntEnum):
+    BUSY = 0
+    LOCK = 1
+    STREAM = 2
+    CASCADE = 3
+
+
+class Span(NamedTuple):
+    """`start` and `end` are in the timeline's units. `awaited` says what a lock stands for."""
+
+    start: int
+    end: int
+    activity: Activity
+    awaited: str | None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What each agent did when. There may be millions of spans, so they stay packed."""
+
+    unit: int  # cycles
+    lanes: dict[int, bytes]  # for each agent, three little-endian 32-bit words a span
+    locks: dict[int, str]
+    cut: bool  # The run was too long to record whole.
+
+    def spans(self, agent: Agent) -> Iterator[Span]:
+        activities = tuple(Activity)
+        for start, end, code in struct.iter_unpack("<3I", self.lanes[agent.id]):
+            lock, number = divmod(code, 1 << ACTIVITY_BITS)
+            awaited = self.locks[lock] if number == Activity.LOCK else None
+            yield Span(start, end, activities[number], awaited)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """One run of an instruction stream. The fields with defaults are filled only on request."""
+
+    device: str
+    finished: bool
+    cycles: int
+    cycles_per_second: int
+    inputs: dict[int, int] = field(default_factory=dict)  # checksums, by argument
+    outputs: dict[int, int] = field(default_factory=dict)
+    layout: Layout | None = None
+    agents: tuple[Agent, ...] = ()
+    timeline: Timeline | None = None
+
+    def share(self, cycles: int) -> float:
+        """As a part of this run. Agents go on after its end, so the part is capped at the whole."""
+        return min(1, cycles / max(self.cycles, 1))
+
+    @property
+    def bottleneck(self) -> Bottleneck | None:
+        busiest = max(self.agents, key=lambda agent: agent.busy, default=None)
+        return Bottleneck(busiest.name, self.share(busiest.busy)) if busiest else None
