@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -79,3 +80,24 @@ def test_clearing_the_cache_spares_what_is_not_ours(tmp_path, monkeypatch, capsy
     assert "2.0 MB" in capsys.readouterr().out
     assert main(["cache", "clear"]) == 0
     assert not entry.exists() and (tmp_path / "theirs").exists()
+
+
+def test_a_test_ends_the_same_in_a_worker_as_in_a_shell(tmp_path):
+    tile = "// CHECK: aie.tile(0, 2)\naie.device(npu2) { %t = aie.tile(0, ROW) }\n"
+    piped = "// RUN: aie-opt %s | FileCheck %s\n"
+    cases = {
+        "right": (piped, 2, "PASS"),
+        "wrong": (piped, 3, "FAIL"),
+        "foreseen": (piped + "// XFAIL: *\n", 3, "XFAIL"),
+        "skipped": (piped + "// REQUIRES: nothing\n", 3, "UNSUPPORTED"),
+        "later": (piped + "// RUN: FileCheck --no-such-flag %s\n", 2, "FAIL"),
+        "early": ("// RUN: aie-opt absent.mlir | aie-opt\n", 2, "FAIL"),
+        "shell": ("// RUN: aie-opt %s > %t && FileCheck %s < %t\n", 2, "PASS"),
+    }
+    for name, (head, row, _) in cases.items():
+        (tmp_path / f"{name}.mlir").write_text(head + tile.replace("ROW", str(row)))
+    for flags in ([], ["--in-process"]):
+        shown = tilewright("test", "-j1", "-a", *flags, tmp_path).stdout
+        ended = {name: code for code, name in re.findall(r"(?m)^(\w+): .* :: (\w+)\.mlir", shown)}
+        assert ended == {name: case[2] for name, case in cases.items()}, shown
+        assert ("\n$ aie-opt " in shown) == bool(flags)

@@ -24,6 +24,7 @@ from tilewright.environment import inherited
 from tilewright.installation import host
 from tilewright.installation.layout import environment, has_chess, installation, tool_command
 from tilewright.settings import current_settings
+from tilewright.testing import in_process
 from tilewright.testing.wrapper import FAMILIES, current_family
 from tilewright.xrt.hardware import reason_to_simulate
 
@@ -76,7 +77,8 @@ class NpuTest(lit.formats.FileBasedTest):  # type: ignore[misc]
         wants_device = "%run_on_npu" in text
         extra = [("%test_utils_flags", self._test_utils())] if "%test_utils_flags" in text else []
         use_bash = os.name != "nt" and shutil.which("bash") is not None
-        result = lit.TestRunner.executeShTest(test, lit_config, use_bash, extra)
+        result = in_process.execute(test, lit_config) if "in_process" in lit_config.params else None
+        result = result or lit.TestRunner.executeShTest(test, lit_config, use_bash, extra)
         if result.code in (lit.Test.PASS, lit.Test.FLAKYPASS):
             ran = any(journal.iterdir())
             outcome = "device" if ran else "idle" if wants_device else "host"

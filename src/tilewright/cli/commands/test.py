@@ -16,14 +16,21 @@ def main(argv: list[str]) -> int:
 
     parser = argparse.ArgumentParser(
         prog="tilewright test",
-        usage="%(prog)s [--device NPU] [--work-dir DIR] [LIT FLAGS] PATH...",
+        usage="%(prog)s [--device NPU] [--work-dir DIR] [--in-process] [LIT FLAGS] PATH...",
         description=__doc__,
         epilog="Other flags go to lit: -j, -v, --filter, --num-shards, --xunit-xml-output, ...",
         allow_abbrev=False,
     )
     parser.add_argument("--device", choices=FAMILIES, help="instead of TILEWRIGHT_DEVICE")
     parser.add_argument("--work-dir", type=Path, help="run here, and keep what the tests write")
+    parser.add_argument(
+        "--in-process",
+        action="store_true",
+        help="run pipes of aie-opt, aie-translate and FileCheck without starting them",
+    )
     options, arguments = parser.parse_known_args(argv)
+    if options.in_process:
+        arguments.insert(0, "--param=in_process")
     variables = inherited() | ({"TILEWRIGHT_DEVICE": options.device} if options.device else {})
     with tempfile.TemporaryDirectory(prefix="tilewright-", ignore_cleanup_errors=True) as scratch:
         work = (options.work_dir or Path(scratch)).absolute()
