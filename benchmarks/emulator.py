@@ -18,7 +18,8 @@ import numpy as np
 from benchmarks.timing import Measurement, best_of
 from tilewright.backends.native.link.linker import link
 from tilewright.formats.xclbin import Xclbin
-from tilewright.isa import assemble, instruction_set
+from tilewright.isa import assemble
+from tilewright.isa.aie2 import AIE2
 from tilewright.settings import Settings
 from tilewright.sim.array import Array, Job
 from tilewright.sim.emulator import Core
@@ -56,7 +57,7 @@ add r4, r4, r5
 
 
 def _core(text: str) -> Core:
-    return Core(link([assemble(f".globl k\nk:\n{text}\n{_RETURN}")], "k"))
+    return Core(link(AIE2, [assemble(f".globl k\nk:\n{text}\n{_RETURN}", AIE2)], "k"))
 
 
 def _own_gemm() -> tuple[Callable[[], int], list[Program]]:
@@ -99,7 +100,7 @@ def gemm(*files: Path) -> tuple[float, float]:
 
 def interpret(rounds: int) -> int:
     """What `SCALAR_LOOP` leaves in `r4`, by a plain interpreter with delayed writes."""
-    isa, text = instruction_set("aie2"), SCALAR_LOOP.replace(".Lloop:", "").replace(".Lloop", "0")
+    isa, text = AIE2.isa, SCALAR_LOOP.replace(".Lloop:", "").replace(".Lloop", "0")
     parsed = [[isa.parse(part) for part in line.split(";")] for line in text.strip().splitlines()]
     program: list[list[Any]] = [
         [(each.form.name, *each.operands) for each in bundle] for bundle in parsed

@@ -97,7 +97,7 @@ def test_sections_cannot_all_be_the_same_bytes():
     data += data[-40:] * 100
     data[48] += 100
     with pytest.raises(InputError, match="over and over"):
-        elf32.read_elf(Reader(bytes(data), "an ELF"))
+        elf32.ElfReader(Reader(bytes(data), "an ELF")).whole_sections()
 
 
 def test_python_cannot_nest_without_bound():

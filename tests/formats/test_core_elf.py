@@ -4,13 +4,12 @@ import random
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tests.support.isa import SAMPLE, archive_of, mutated
-from tilewright.backends.native.link.linker import link
+from tests.support.isa import SAMPLE, archive_of, assemble, link, mutated
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ElfSymbol, ObjectFile, Section
 from tilewright.inspection.machine_code import programs
-from tilewright.isa import assemble, listing
+from tilewright.isa import listing
 
 OBJECT = assemble(SAMPLE)
 DATA = range(0x72000, 0x80000)
@@ -43,7 +42,9 @@ def test_an_executable_has_segments_and_its_zeros_take_no_room():
 
 def test_sections_and_local_symbols_of_one_name_are_told_apart():
     symbols = [ElfSymbol("x", section=name, binding="local") for name in (".texa", ".texb")]
-    data = core_elf.write(ObjectFile([Section(".texa", b"12"), Section(".texb", b"34")], symbols))
+    data = core_elf.write(
+        ObjectFile([Section(".texa", b"12"), Section(".texb", b"34")], symbols, arch="aie2")
+    )
     file = core_elf.read(data.replace(b".texb", b".texa"))
     assert len({each.name for each in file.symbols}) == 2
     assert [each.section for each in file.symbols] == [each.name for each in file.sections]
@@ -65,7 +66,7 @@ def test_code_for_another_machine_is_refused():
 
 
 def test_a_section_beyond_any_core_is_refused_before_it_is_made():
-    data = core_elf.write(ObjectFile([Section(".bss", size=1 << 31, kind="bss")]))
+    data = core_elf.write(ObjectFile([Section(".bss", size=1 << 31, kind="bss")], arch="aie2"))
     with pytest.raises(InputError, match="beyond a core's memory"):
         core_elf.read(data)
 

@@ -8,17 +8,18 @@ import sys
 
 import pytest
 
+from tests.support.isa import TARGET
 from tilewright import cache
 from tilewright.cli import main
 from tilewright.fuzz import campaign, compilers, trial
 from tilewright.fuzz.cases import unit
 from tilewright.fuzz.kernels import generate
-from tilewright.isa import Instruction, instruction_set
+from tilewright.isa import Instruction
 from tilewright.kernels import toolchain
 
 
 def test_native_code_agrees_with_the_host():
-    found = dict(campaign.verdicts(range(48), "native"))
+    found = dict(campaign.verdicts(range(48), "native", "aie2"))
     assert {seed: verdict for seed, verdict in found.items() if verdict.kind} == {}
     assert sum(verdict.instructions for verdict in found.values()) > 5000
 
@@ -53,7 +54,7 @@ def test_kernels_have_no_undefined_behaviour(tmp_path):
 @pytest.fixture
 def wrong_xor(monkeypatch):
     """The compiler under test makes every `xor` an `or`."""
-    isa, honest = instruction_set("aie2"), compilers.Native.executable
+    isa, honest = TARGET.isa, compilers.Native.executable
 
     def executable(self, number):
         file = honest(self, number)
@@ -72,10 +73,10 @@ def wrong_xor(monkeypatch):
 
 def test_a_planted_fault_is_found_and_cut_down(wrong_xor):
     failures = {
-        seed: v for seed, v in campaign.verdicts(range(8), "native") if v.kind == "mismatch"
+        seed: v for seed, v in campaign.verdicts(range(8), "native", "aie2") if v.kind == "mismatch"
     }
     seed = min(failures, key=lambda seed: len(generate(seed).source()))
-    text = campaign.reproducer(seed, failures[seed], "native", seconds=100)
+    text = campaign.reproducer(seed, failures[seed], "native", "aie2", seconds=100)
     assert re.match(r"// mismatch: in round \d, \w+\[\d+\] is .* on the host\n", text)
     assert f"--seed {seed} --count 1" in text
     body = text[text.index("void kernel(") : text.index("void run(")]
@@ -84,7 +85,7 @@ def test_a_planted_fault_is_found_and_cut_down(wrong_xor):
 
 def test_a_crash_of_the_compiler_is_a_failure_of_its_case(monkeypatch):
     monkeypatch.setattr(compilers.Native, "executable", lambda self, number: [][number])
-    (verdict,) = trial.try_cases([generate(0)], "native")
+    (verdict,) = trial.try_cases([generate(0)], "native", "aie2")
     assert verdict.kind == "compiler-error" and verdict.message.startswith("IndexError")
 
 

@@ -5,13 +5,14 @@ import pytest
 from tests.support.isa import (
     SAMPLE,
     archive_of,
+    assemble,
     code_of,
     function,
     loop,
     mutated,
     startup,
 )
-from tilewright import cli, isa
+from tilewright import cli
 from tilewright.formats import core_elf, pdi
 from tilewright.formats.binary import padded
 from tilewright.formats.debug_map import BufferInfo, DebugMap, DesignMap, digest
@@ -130,8 +131,8 @@ def test_aie2p_code_is_refused_as_unmodelled(run, command):
     ("name", "content"),
     [
         ("k_s", BAD_LOOP),
-        ("k_o", core_elf.write(isa.assemble(BAD_LOOP))),
-        ("k_a", archive_of({"k.o": core_elf.write(isa.assemble(BAD_LOOP))})),
+        ("k_o", core_elf.write(assemble(BAD_LOOP))),
+        ("k_a", archive_of({"k.o": core_elf.write(assemble(BAD_LOOP))})),
         ("k_bin", code_of(BAD_LOOP).segments[0]),
         ("k_xclbin", xclbin({(0, 2): code_of(BAD_LOOP).segments[0]})),
     ],
@@ -150,7 +151,7 @@ def test_lint_points_at_lines_of_assembly_and_is_silent_on_sound_code(run):
 
 
 def test_the_loop_of_unlinked_bytes_is_checked_once_its_bounds_are_given(run):
-    status, _, remark = run("lint k.bin", k_bin=isa.assemble(BAD_LOOP).sections[0].data)
+    status, _, remark = run("lint k.bin", k_bin=assemble(BAD_LOOP).sections[0].data)
     assert (status, "remark: a loop that is not linked" in remark) == (0, True)
     status, _, errors = run("lint k.bin --loop 0x80 0x92")
     assert (status, "loop-end-store" in errors, "remark" in errors) == (1, True, False)

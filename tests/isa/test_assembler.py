@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from tests.support.isa import AIE2, SAMPLE
+from tests.support.isa import AIE2, SAMPLE, assemble
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ABSOLUTE, ElfSymbol, Relocation
-from tilewright.isa import Code, assemble, lint, listing
+from tilewright.isa import Code, lint, listing
 
 
 def by_name(items):
@@ -132,7 +132,7 @@ def test_any_bytes_come_back_from_their_listing():
     generator = random.Random(4)
     for _ in range(40):
         data = generator.randbytes(generator.randrange(1, 200))
-        file = core_elf.ObjectFile([core_elf.Section(".text", data)])
+        file = core_elf.ObjectFile([core_elf.Section(".text", data)], arch="aie2")
         for lines in (listing.listing(file), listing.source(file)):
             assert assemble("\n".join(lines)).sections[0].data == data
 

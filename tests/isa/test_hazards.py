@@ -7,6 +7,7 @@ from tests.support.isa import (
     LONG_NOP,
     RETURN,
     SLOTS,
+    TARGET,
     call,
     code_of,
     function,
@@ -134,7 +135,7 @@ def test_bytes_that_are_no_bundle_count_only_where_they_are_reached():
 
 def test_code_that_nothing_calls_is_checked_too():
     data = code_of(RETURN + LONG_NOP + STORE * 2 + RETURN).segments[0]
-    assert [finding.kind for finding in lint(Code(AIE2, {0: data}))] == ["store-spacing"]
+    assert [finding.kind for finding in lint(Code(TARGET, {0: data}))] == ["store-spacing"]
 
 
 def test_straight_code_has_exactly_the_conflicts_of_a_reservation_table():
@@ -151,6 +152,6 @@ def test_straight_code_has_exactly_the_conflicts_of_a_reservation_table():
                     expected.add(sum(map(len, encoded[:cycle])))
             for unit, stage, exclusive, _ in holds:
                 held.setdefault((unit, cycle + stage), []).append(exclusive)
-        assert {each.address for each in lint(Code(AIE2, {0: b"".join(encoded)}))} == expected
+        assert {each.address for each in lint(Code(TARGET, {0: b"".join(encoded)}))} == expected
         clashes += bool(expected)
     assert 20 < clashes < 140

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.isa import AIE2, random_instruction
+from tests.support.isa import AIE2, assemble, random_instruction
 from tilewright import isa
 from tilewright.diagnostics import DesignError
 from tilewright.isa import DecodeError, EncodeError, Instruction, Symbol
 from tilewright.isa.table import Table
 
-TABLE = (Path(isa.__file__).parent / "aie2.isa").read_text()
+TABLE = (Path(isa.__file__).parent / "aie2" / "aie2.isa").read_text()
 
 
 def test_the_encodings_are_those_that_were_checked_against_llvm():
@@ -69,7 +69,7 @@ def test_every_format_survives_bytes_and_text():
         data = AIE2.encode(reversed(instructions))
         bundle = AIE2.decode(data)
         assert (bundle.instructions, bundle.size) == (instructions, layout.size)
-        assert isa.assemble(str(bundle)).sections[0].data == data
+        assert assemble(str(bundle)).sections[0].data == data
 
 
 def test_random_bytes_are_a_bundle_or_a_clear_error():
@@ -198,4 +198,4 @@ def test_a_slip_in_a_table_is_caught():
 
 def test_aie2p_is_refused_by_name():
     with pytest.raises(DesignError, match=r"error\[unmodelled\]: AIE2P"):
-        isa.instruction_set("aie2p")
+        isa.core_target("aie2p")

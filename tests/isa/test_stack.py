@@ -1,6 +1,6 @@
 import random
 
-from tests.support.isa import AIE2, RETURN, SLOTS, call, code_of, function, startup
+from tests.support.isa import RETURN, SLOTS, TARGET, call, code_of, function, startup
 from tilewright.isa import Code, check_stack, stack_depth
 
 
@@ -73,11 +73,11 @@ def test_random_call_graphs_give_their_longest_path_with_or_without_symbols():
             text += function(f"f{n}", frame, body)
         code = code_of(startup("f0") + text)
         assert stack_depth(code, "start").bytes == needs[0]
-        assert stack_depth(Code(AIE2, code.segments)).bytes == needs[0]
+        assert stack_depth(Code(TARGET, code.segments)).bytes == needs[0]
 
 
 def test_an_overflow_names_its_victim_and_the_size_needed():
-    code = Code(AIE2, code_of(startup() + function("main", 1216)).segments)
+    code = Code(TARGET, code_of(startup() + function("main", 1216)).segments)
     finding = check_stack(code, {0x70400: "the buffer 'in'", 0x74000: "the buffer 'out'"})
     assert finding.message == "the stack needs 1216 bytes, and has room for 1024"
     assert "the buffer 'in'" in str(code.diagnostic(finding))
@@ -88,5 +88,5 @@ def test_an_overflow_names_its_victim_and_the_size_needed():
 
 def test_an_address_that_the_code_loads_bounds_the_stack():
     text = startup() + function("main", 1216, "movxm p0, #0x70400\n", RETURN)
-    finding = check_stack(Code(AIE2, code_of(text).segments), {})
+    finding = check_stack(Code(TARGET, code_of(text).segments), {})
     assert "room for 1024" in finding.message

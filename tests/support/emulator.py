@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tilewright.backends.native.link.linker import link
-from tilewright.isa import assemble, instruction_set
+from tests.support.isa import TARGET, assemble, link
 from tilewright.sim.emulator import Core
 
 DATA = 0x72000
@@ -36,7 +35,7 @@ def number(value):
 
 
 def lanes(core, register, dtype):
-    size = instruction_set("aie2").bits(register) // 8
+    size = TARGET.isa.bits(register) // 8
     return np.frombuffer(core.register(register).to_bytes(size, "little"), dtype)
 
 

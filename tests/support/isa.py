@@ -1,9 +1,11 @@
 """Small programs and helpers for the tests of machine code."""
 
 from tilewright import isa
+from tilewright.backends.native.link import linker
 from tilewright.isa import Instruction
 
-AIE2 = isa.instruction_set("aie2")
+TARGET = isa.core_target("aie2")
+AIE2 = TARGET.isa
 SLOTS = "nop\n" * 5
 RETURN = f"ret lr\n{SLOTS}"
 LONG_NOP = "nopb ; nopa ; nops ; nopxm ; nopv\n"
@@ -52,7 +54,7 @@ def random_instruction(form, random):
 
 
 def code_of(text):
-    return isa.Code.from_elf(isa.assemble(text))
+    return isa.Code.from_elf(assemble(text))
 
 
 def function(name, frame=0, body="", returns=RETURN):
@@ -89,3 +91,11 @@ def mutated(data, random, changes=3):
         at = random.randrange(len(changed))
         changed[at] = random.choice([0, 1, 0xFF, 0x80, random.randrange(256), changed[at] ^ 1])
     return bytes(changed[: random.randrange(len(changed))] if random.random() < 0.05 else changed)
+
+
+def assemble(text, filename="<text>"):
+    return isa.assemble(text, TARGET, filename)
+
+
+def link(*arguments, **options):
+    return linker.link(TARGET, *arguments, **options)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilewright.backends.native.link.linker import link
+from tests.support.isa import TARGET, link
 from tilewright.backends.native.link.objects import compile_object
 from tilewright.backends.native.link.units import with_runtime
 from tilewright.kernels.sources import gather
@@ -25,7 +25,7 @@ class Compiled:
         self.core = None
 
     def load(self, function):
-        program = link(with_runtime(self.objects), function, data=VARIABLES)
+        program = link(with_runtime(TARGET, self.objects), function, data=VARIABLES)
         self.core = Core(program, errata=True)
         return self.core
 

@@ -67,15 +67,16 @@ class ControlElf:
     @staticmethod
     def from_bytes(data: bytes) -> ControlElf:
         reader = Reader(data, "an ELF of control code")
-        sections = elf32.read_elf(reader)
-        if data[7] != _OS_ABI:
-            raise reader.error(f"its ABI is {data[7]:#x}, and that of the NPUs is {_OS_ABI:#x}")
+        file = elf32.ElfReader(reader)
+        sections, abi = file.whole_sections(), file.header.os_abi
+        if abi != _OS_ABI:
+            raise reader.error(f"its ABI is {abi:#x}, and that of the NPUs is {_OS_ABI:#x}")
         named = {section.name: section.content for section in sections}
         pdis = {int(n[5:]): named[n] for n in named if re.fullmatch(r"\.pdi\.[0-9]{1,5}", n)}
         columns = None
         if _CONFIGURATION in named:
             columns = Reader(named[_CONFIGURATION], reader.what).words(16, 1, "a note")[0]
-        sequences = tuple(_read_sequences(reader, sections))
+        sequences = tuple(_read_sequences(file, sections))
         if not sequences:
             raise reader.error("it has no section '.ctrltext'")
         extras = Extras(named.get(_DEBUG, b""), named.get(_CODE, b""))
@@ -112,7 +113,7 @@ class _Writer:
         self.symbols = [Symbol("")]
         self.dynamic = [Symbol("")]
         self.dynamic_numbers: dict[tuple[str, int], int] = {}
-        self.relocations = bytearray()
+        self.relocations: list[elf32.Relocation] = []
 
     def add(self, section: Section) -> int:
         self.sections.append(section)
@@ -122,7 +123,7 @@ class _Writer:
         number = self.dynamic_numbers.setdefault((name, text), len(self.dynamic))
         if number == len(self.dynamic):
             self.dynamic.append(Symbol(name, size & 0xFFFFFFFF, _GLOBAL_OBJECT, text))
-        self.relocations += elf32.RELOCATION.pack(at, number << 8 | kind, addend & 0xFFFFFFFF)
+        self.relocations.append(elf32.Relocation(at, kind, number, addend))
 
     def add_sequence(self, number: int, sequence: Sequence) -> None:
         suffix = f".{number}" if self.elf.is_full else ""
@@ -171,8 +172,8 @@ class _Writer:
             self.add_sequence(number, sequence)
         sections[_SYMTAB].content, sections[_STRTAB].content = elf32.pack_symbols(self.symbols)
         sections[_DYNSYM].content, sections[_DYNSTR].content = elf32.pack_symbols(self.dynamic)
-        sections[_RELA].content = bytes(self.relocations)
-        dynamic = pack_words([7, _RELA, 8, len(self.relocations)])
+        sections[_RELA].content = elf32.relocation_table(self.relocations)
+        dynamic = pack_words([7, _RELA, 8, len(sections[_RELA].content)])
         self.add(Section(".dynamic", elf32.DYNAMIC, dynamic, ALLOC, _DYNSTR))
         if elf.columns is not None:
             self.add_note(_CONFIGURATION, 6, pack_words([elf.columns]))
@@ -185,8 +186,8 @@ class _Writer:
         )
 
 
-def _read_sequences(reader: Reader, sections: list[Section]) -> Iterator[Sequence]:
-    symbols = elf32.read_symbols(reader, sections, elf32.SYMTAB)
+def _read_sequences(reader: elf32.ElfReader, sections: list[Section]) -> Iterator[Sequence]:
+    symbols = reader.symbols(elf32.SYMTAB)
     names: dict[int, tuple[str, str, int]] = {}
     for group in (section for section in sections if section.type == elf32.GROUP):
         if group.info >= len(symbols) or symbols[group.info].section >= len(symbols):
@@ -210,12 +211,10 @@ def _demangled(symbol: str) -> tuple[str, int]:
     return rest[:length], len(rest[length:].replace("P", ""))
 
 
-def _packet_argument(reader: Reader, sections: list[Section], text: int) -> int | None:
+def _packet_argument(reader: elf32.ElfReader, sections: list[Section], text: int) -> int | None:
     """Which argument of a stream's patches the relocations redirect to its control packets."""
-    symbols = elf32.read_symbols(reader, sections, elf32.DYNSYM)
+    symbols = reader.symbols(elf32.DYNSYM)
     ours = {n for n, s in enumerate(symbols) if s.section == text and _PACKETS_SYMBOL in s.name}
-    table = next((s.content for s in sections if s.type == elf32.RELA), b"")
-    rows = elf32.RELOCATION.iter_unpack(table[: len(table) - len(table) % elf32.RELOCATION.size])
-    places = {at for at, info, _ in rows if info >> 8 in ours}
+    places = {each.address for each in reader.relocations() if each.symbol in ours}
     patches = _patches(Transaction.from_bytes(sections[text].content))
     return next((patch.argument for patch, at, _ in patches if at in places), None)

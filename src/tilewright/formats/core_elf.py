@@ -5,14 +5,13 @@ Sections and symbols refer to each other by name, so reading makes the names uni
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tilewright.diagnostics import InputError, Location
 from tilewright.formats import archive, elf32
-from tilewright.formats.binary import Reader, padded, text_of
+from tilewright.formats.binary import Reader
 
 ABSOLUTE = "*ABS*"
 ADDRESS_SPACE = 1 << 20
@@ -31,16 +30,8 @@ _FLAGS = {
     "data": elf32.ALLOC | elf32.WRITE,
     "bss": elf32.ALLOC | elf32.WRITE,
 }
-_HEADER = struct.Struct("<16sHHIIIIIHHHHHH")
-_SECTION = struct.Struct("<10I")
-_SEGMENT = struct.Struct("<8I")
-_SYMBOL = struct.Struct("<IIIBxH")
-_RELOCATION = struct.Struct("<IIi")
-_RELOCATABLE, _EXECUTABLE = 1, 2
-_NO_BITS, _REL, _INFO_LINK = 8, 9, 0x40
 _OF_A_SECTION, _OF_A_FILE = 3, 4
 _ABSOLUTE_INDEX, _COMMON_INDEX = 0xFFF1, 0xFFF2
-_LONGEST_NAME = 4096
 
 
 class Relocation(NamedTuple):
@@ -92,7 +83,7 @@ class ObjectFile:
     sections: list[Section] = field(default_factory=list)
     symbols: list[ElfSymbol] = field(default_factory=list)
     entry: int | None = None
-    arch: str = "aie2"
+    arch: str = field(kw_only=True)
     name: str = field(default="an object", compare=False)
 
     def addresses(self) -> dict[str, int]:
@@ -104,10 +95,6 @@ def is_core_elf(data: bytes) -> bool:
     return elf32.is_elf(data) and data[18:20] == MACHINE.to_bytes(2, "little")
 
 
-def is_archive(data: bytes) -> bool:
-    return archive.is_archive(data)
-
-
 def unique(name: str, taken: Container[str], number: int) -> str:
     """`name`, or if that is taken, the name with a number that is its owner's alone."""
     while name in taken:
@@ -115,44 +102,22 @@ def unique(name: str, taken: Container[str], number: int) -> str:
     return name
 
 
-class _Row(NamedTuple):
-    name: int
-    type: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int = 0
-    info: int = 0
-    align: int = 1
-    entry_size: int = 0
-
-
 class _Reading:
     def __init__(self, data: bytes, name: str) -> None:
-        self._reader = reader = Reader(data, "an AIE ELF")
-        if not data.startswith(b"\x7fELF\x01\x01"):
-            raise reader.error("it is not a 32-bit little-endian ELF")
-        header = _HEADER.unpack(reader.slice(0, _HEADER.size, "the header"))
-        _, kind, machine, _, entry, _, table_at, flags, *_, count, self._names_index = header
+        self._reader = reader = elf32.ElfReader(Reader(data, "an AIE ELF"))
+        kind, machine, entry, flags, *_ = reader.header
         if machine != MACHINE:
             raise reader.error(f"its code is for machine {machine}, and the AIE is {MACHINE}")
-        if kind not in (_RELOCATABLE, _EXECUTABLE):
+        if kind not in (elf32.RELOCATABLE, elf32.EXECUTABLE):
             raise reader.error("it is neither an object nor an executable")
         if flags & 7 not in _ARCHITECTURES:
             raise reader.error(f"its flags {flags:#x} name no known architecture")
-        table = reader.slice(table_at, count * _SECTION.size, "the table of sections")
-        self._rows = [_Row(*row) for row in _SECTION.iter_unpack(table)]
+        self._rows = reader.sections
         self._sections: dict[int, Section] = {}
         self._section_names = {ABSOLUTE}
         self._symbol_names: list[str | None] = []
-        start = entry if kind == _EXECUTABLE else None
+        start = entry if kind == elf32.EXECUTABLE else None
         self._file = ObjectFile(entry=start, arch=_ARCHITECTURES[flags & 7], name=name)
-
-    def _content(self, index: int, part: str, entry_size: int = 1) -> bytes:
-        if index >= len(self._rows) or self._rows[index].size % entry_size:
-            raise self._reader.error(f"{part} is damaged")
-        return self._reader.slice(self._rows[index].offset, self._rows[index].size, part)
 
     def _add(self, section: Section) -> Section:
         section.name = unique(section.name, self._section_names, len(self._section_names))
@@ -165,25 +130,25 @@ class _Reading:
         return section
 
     def _read_sections(self) -> None:
-        names = self._content(self._names_index, "the table of section names")
+        names = self._reader.section_names()
         for index, row in enumerate(self._rows):
             if not row.flags & elf32.ALLOC:
                 continue
-            name = text_of(names[row.name : row.name + _LONGEST_NAME]) or f".section{index}"
+            name = names[index] or f".section{index}"
             kind: SectionKind = "data" if row.flags & elf32.WRITE else "rodata"
-            kind = "bss" if row.type == _NO_BITS else "code" if row.flags & elf32.EXECUTE else kind
-            data = b"" if kind == "bss" else self._content(index, f"the section '{name}'")
+            kind = (
+                "bss" if row.type == elf32.NOBITS else "code" if row.flags & elf32.EXECUTE else kind
+            )
+            data = b"" if kind == "bss" else self._reader.content(index, f"the section '{name}'")
             address = 0 if self._file.entry is None else row.address
             section = Section(name, data, address, row.size, row.align or 1, kind)
             self._sections[index] = self._add(section)
 
-    def _read_symbols(self, index: int) -> None:
-        strings = self._content(self._rows[index].link, "the table of symbol names")
-        rows = list(_SYMBOL.iter_unpack(self._content(index, "the symbol table", _SYMBOL.size)))
-        names = [text_of(strings[row[0] : row[0] + _LONGEST_NAME]) for row in rows]
-        taken = {name for name, row in zip(names, rows, strict=True) if row[3] >> 4}
-        for number, (_, value, size, info, home) in enumerate(rows):
-            name, binding = names[number], _BINDINGS[min(info >> 4, 2)]
+    def _read_symbols(self) -> None:
+        symbols = self._reader.symbols()
+        taken = {symbol.name for symbol in symbols if symbol.info >> 4}
+        for number, (name, size, info, home, value) in enumerate(symbols):
+            binding = _BINDINGS[min(info >> 4, 2)]
             section = self._sections[home].name if home in self._sections else None
             if home == _COMMON_INDEX:
                 common = Section(f".bss.{name}", size=size, align=value or 1, kind="bss")
@@ -205,25 +170,20 @@ class _Reading:
 
     def _read_relocations(self, index: int, section: Section) -> None:
         part = f"the table of relocations for '{section.name}'"
-        if self._rows[index].type == _REL:
-            raise self._reader.error(f"{part} has no addends")
-        table = self._content(index, part, _RELOCATION.size)
-        for at, info, addend in _RELOCATION.iter_unpack(table):
-            symbol = self._symbol_names[info >> 8] if info >> 8 < len(self._symbol_names) else None
+        for at, kind, number, addend in self._reader.relocations(index, part):
+            symbol = self._symbol_names[number] if number < len(self._symbol_names) else None
             offset = at - section.address
             if symbol is None or not 0 <= offset < len(section.data):
                 raise self._reader.error(f"{part} is damaged")
-            section.relocations.append(Relocation(offset, info & 255, symbol, addend))
+            section.relocations.append(Relocation(offset, kind, symbol, addend))
 
     def read(self) -> ObjectFile:
         self._read_sections()
-        tables = [index for index, row in enumerate(self._rows) if row.type == elf32.SYMTAB]
-        if tables:
-            self._read_symbols(tables[0])
+        self._read_symbols()
         relocated = {
             row.info: index
             for index, row in enumerate(self._rows)
-            if row.type in (elf32.RELA, _REL)
+            if row.type in (elf32.RELA, elf32.REL)
         }
         for target, index in relocated.items():
             if target in self._sections:
@@ -234,6 +194,15 @@ class _Reading:
 def read(data: bytes, name: str = "an object") -> ObjectFile:
     """Sections that are not loaded, such as debug information, are left out."""
     return _Reading(data, name).read()
+
+
+def loaded_segments(data: bytes, name: str) -> list[tuple[int, bytes]]:
+    """What an executable loads, by address. What the file does not fill is zeroed."""
+    try:
+        return elf32.ElfReader(Reader(data, "an ELF")).loaded(ADDRESS_SPACE)
+    except InputError as error:
+        reason = error.diagnostic.message.partition(": ")[2]
+        raise InputError(f"'{name}' is not a core's ELF file: {reason}") from None
 
 
 def read_archive(data: bytes, name: str = "an archive") -> list[ObjectFile]:
@@ -250,73 +219,58 @@ class _Writing:
     def __init__(self, file: ObjectFile) -> None:
         self._file = file
         self._loaded = [s for s in file.sections if s.size and file.entry is not None]
-        self._body = bytearray(_HEADER.size + _SEGMENT.size * len(self._loaded))
+        self._writer = elf32.ElfWriter(len(self._loaded))
         self._strings = bytearray(1)
-        self._rows = [_Row(0, 0, 0, 0, 0, 0, align=0)]
 
     def _string(self, text: str) -> int:
         self._strings += text.encode() + b"\0"
         return len(self._strings) - len(text.encode()) - 1
 
     def _append(self, name: str, kind: int, content: bytes, **fields: int) -> int:
-        self._body += bytes(-len(self._body) % max(4, min(fields.get("align", 4), 64)))
-        row = _Row(self._string(name), kind, 0, 0, len(self._body), len(content), align=4)
-        self._rows.append(row._replace(**fields))
-        self._body += content
-        return len(self._rows) - 1
+        row = elf32.SectionHeader(self._string(name), kind, align=4)._replace(**fields)
+        return self._writer.add(row, content, max(4, min(row.align, 64)))
 
     def _append_symbols(self, homes: dict[str | None, int]) -> tuple[int, dict[str, int]]:
         symbols = sorted(self._file.symbols, key=lambda each: each.binding != "local")
-        table = bytes(_SYMBOL.size) + b"".join(
-            _SYMBOL.pack(
-                self._string(each.name),
-                each.value & 0xFFFFFFFF,
-                each.size,
-                _BINDINGS.index(each.binding) << 4 | _SYMBOL_KINDS.index(each.kind),
-                homes[each.section],
-            )
-            for each in symbols
-        )
+        rows = [elf32.Symbol("")]
+        for each in symbols:
+            info = _BINDINGS.index(each.binding) << 4 | _SYMBOL_KINDS.index(each.kind)
+            rows.append(elf32.Symbol(each.name, each.size, info, homes[each.section], each.value))
+        table = elf32.symbol_table(rows, self._string)
         first_global = 1 + sum(each.binding == "local" for each in symbols)
-        shape = {"link": 1, "info": first_global, "entry_size": _SYMBOL.size}
+        shape = {"link": 1, "info": first_global}
         index = self._append(".symtab", elf32.SYMTAB, table, **shape)
         return index, {each.name: number for number, each in enumerate(symbols, 1)}
 
-    def _segment(self, section: Section, row: _Row) -> bytes:
+    def _segment(self, section: Section, row: elf32.SectionHeader) -> elf32.ProgramHeader:
         access = {"code": 5, "rodata": 4}.get(section.kind, 6)
         place = (row.offset, section.address, section.address)
-        return _SEGMENT.pack(1, *place, len(section.data), section.size, access, min(row.align, 64))
+        return elf32.ProgramHeader(
+            elf32.LOAD, *place, len(section.data), section.size, access, min(row.align, 64)
+        )
 
     def write(self) -> bytes:
         file = self._file
         names = self._append(".strtab", elf32.STRTAB, b"", align=1)
         homes: dict[str | None, int] = {None: 0, ABSOLUTE: _ABSOLUTE_INDEX}
         for s in file.sections:
-            kind = _NO_BITS if s.kind == "bss" else elf32.PROGBITS
+            kind = elf32.NOBITS if s.kind == "bss" else elf32.PROGBITS
             shape = {"flags": _FLAGS[s.kind], "address": s.address, "align": s.align}
             homes[s.name] = self._append(s.name, kind, s.data, size=s.size, **shape)
         symbols, numbers = self._append_symbols(homes)
         for s in filter(lambda each: each.relocations, file.sections):
-            table = b"".join(
-                _RELOCATION.pack(s.address + at, numbers[symbol] << 8 | number, addend)
+            table = elf32.relocation_table(
+                elf32.Relocation(s.address + at, number, numbers[symbol], addend)
                 for at, number, symbol, addend in s.relocations
             )
-            shape = {"link": symbols, "info": homes[s.name], "entry_size": _RELOCATION.size}
-            self._append(f".rela{s.name}", elf32.RELA, table, flags=_INFO_LINK, **shape)
-        place = {"offset": len(self._body), "size": len(self._strings)}
-        self._rows[names] = self._rows[names]._replace(**place)
-        body = padded(bytes(self._body + self._strings), 4)
-        segments = b"".join(self._segment(s, self._rows[homes[s.name]]) for s in self._loaded)
-        header = _HEADER.pack(
-            b"\x7fELF\x01\x01\x01",
-            *(_RELOCATABLE if file.entry is None else _EXECUTABLE, MACHINE, 1, file.entry or 0),
-            *(_HEADER.size if segments else 0, len(body)),
-            max(number for number, name in _ARCHITECTURES.items() if name == file.arch),
-            *(_HEADER.size, _SEGMENT.size if segments else 0, len(self._loaded)),
-            *(_SECTION.size, len(self._rows), names),
-        )
-        start = header + segments
-        return start + body[len(start) :] + b"".join(_SECTION.pack(*row) for row in self._rows)
+            shape = {"link": symbols, "info": homes[s.name]}
+            self._append(f".rela{s.name}", elf32.RELA, table, flags=elf32.INFO_LINK, **shape)
+        rows, offset = self._writer.sections, self._writer.place(bytes(self._strings), 1)
+        rows[names] = rows[names]._replace(offset=offset, size=len(self._strings))
+        kind = elf32.RELOCATABLE if file.entry is None else elf32.EXECUTABLE
+        flags = max(number for number, name in _ARCHITECTURES.items() if name == file.arch)
+        segments = [self._segment(s, rows[homes[s.name]]) for s in self._loaded]
+        return self._writer.finish(elf32.Header(kind, MACHINE, file.entry or 0, flags), segments, 4)
 
 
 def write(file: ObjectFile) -> bytes:

@@ -22,16 +22,16 @@ def _case(seed: int, backend: str) -> Case:
     return generate(seed, floats=backend == "native")
 
 
-def _try_seeds(backend: str, seeds: range) -> list[tuple[int, Verdict]]:
-    verdicts = try_cases([_case(seed, backend) for seed in seeds], backend)
+def _try_seeds(backend: str, arch: str, seeds: range) -> list[tuple[int, Verdict]]:
+    verdicts = try_cases([_case(seed, backend) for seed in seeds], backend, arch)
     return list(zip(seeds, verdicts, strict=True))
 
 
-def verdicts(seeds: range, backend: str, jobs: int = 1) -> Iterator[tuple[int, Verdict]]:
+def verdicts(seeds: range, backend: str, arch: str, jobs: int = 1) -> Iterator[tuple[int, Verdict]]:
     """Each seed with its verdict, in order."""
     size = min(MOST_CASES, -(-len(seeds) // jobs) or 1)
     batches = [seeds[at : at + size] for at in range(0, len(seeds), size)]
-    work = partial(_try_seeds, backend)
+    work = partial(_try_seeds, backend, arch)
     if min(jobs, len(batches)) <= 1:
         yield from (each for batch in batches for each in work(batch))
         return
@@ -42,14 +42,14 @@ def verdicts(seeds: range, backend: str, jobs: int = 1) -> Iterator[tuple[int, V
         pool.shutdown(cancel_futures=True)
 
 
-def reproducer(seed: int, verdict: Verdict, backend: str, seconds: float) -> str:
+def reproducer(seed: int, verdict: Verdict, backend: str, arch: str, seconds: float) -> str:
     """A C file that fails as the seed's case does, and is as small as `seconds` allowed."""
 
     def fail(cases: list[Case]) -> list[bool]:
-        return [each.signature == verdict.signature for each in try_cases(cases, backend)]
+        return [each.signature == verdict.signature for each in try_cases(cases, backend, arch)]
 
     case = shrink(_case(seed, backend), fail, seconds)
-    (final,) = try_cases([case], backend)
+    (final,) = try_cases([case], backend, arch)
     lines = [
         f"{final.kind}: {final.message}",
         f"Cut down from: tilewright fuzz --backend {backend} --seed {seed} --count 1",
@@ -60,10 +60,10 @@ def reproducer(seed: int, verdict: Verdict, backend: str, seconds: float) -> str
     return comment + indented(unit([case], [""]))
 
 
-def replay(text: str, name: str, backend: str) -> Verdict:
+def replay(text: str, name: str, backend: str, arch: str) -> Verdict:
     """Tries a reproducer, which may have been edited, on the memories of its seed."""
     origin = re.search(r"^// Cut down from: .*--backend (\w+) --seed (\d+)", text, re.M)
     if origin is None:
         raise InputError(f"'{name}' lacks the line that says which seed it was cut down from")
     code = Node(("#define run @run\n", text.replace("@", " "), "\n"))
-    return try_cases([replace(_case(int(origin[2]), origin[1]), code=code)], backend)[0]
+    return try_cases([replace(_case(int(origin[2]), origin[1]), code=code)], backend, arch)[0]

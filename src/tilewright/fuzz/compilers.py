@@ -14,17 +14,21 @@ from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.fuzz.cases import Case, unit
+from tilewright.isa.target import CoreTarget
 from tilewright.kernels.objects import KernelObject
 from tilewright.kernels.sources import gather
 from tilewright.settings import current_settings
 
-STATICS = range(0x78000, 0x80000)
-_PEANO_TARGET = "aie2-none-unknown-elf"
 _PEANO_FLAGS = ("-O2", "-w", "-ffunction-sections", "-fdata-sections", "-fno-strict-aliasing")
 
 
 def entry_of(number: int) -> str:
     return f"k{number}_run"
+
+
+def _statics(target: CoreTarget) -> range:
+    """The upper half of the core's own memory. The stack has the lower."""
+    return target.memory.own[len(target.memory.own) // 2 :]
 
 
 def _source(cases: dict[int, Case]) -> str:
@@ -40,7 +44,8 @@ class Compiler(Protocol):
 class Native:
     """Odd seeds are compiled for size, and so is any other that would not fit."""
 
-    def __init__(self, cases: list[Case]) -> None:
+    def __init__(self, target: CoreTarget, cases: list[Case]) -> None:
+        self._target = target
         self._cases = dict(enumerate(cases))
         self._halves = [
             self._kernel([n for n, case in self._cases.items() if case.seed % 2 == parity])
@@ -49,13 +54,12 @@ class Native:
 
     def _kernel(self, numbers: list[int]) -> KernelObject:
         text = _source({number: self._cases[number] for number in numbers})
-        return gather(text=text, name="cases.c", arch="aie2")
+        return gather(text=text, name="cases.c", arch=self._target.name)
 
-    @staticmethod
-    def _link(kernel: KernelObject, compact: bool, number: int) -> ObjectFile:
-        gatherer = units.Gatherer([units.kernel_unit(kernel, compact)])
+    def _link(self, kernel: KernelObject, compact: bool, number: int) -> ObjectFile:
+        gatherer = units.Gatherer(self._target, [units.kernel_unit(kernel, compact)])
         gatherer.find(entry_of(number))
-        return link(gatherer.finish(), entry_of(number), data=STATICS)
+        return link(self._target, gatherer.finish(), entry_of(number), data=_statics(self._target))
 
     def executable(self, number: int) -> ObjectFile:
         parity = self._cases[number].seed % 2
@@ -77,13 +81,14 @@ def peano_clang() -> Path:
 class Peano:
     """Its own libraries supply division and the like, or else our runtime does."""
 
-    def __init__(self, cases: list[Case]) -> None:
-        clang = peano_clang()
+    def __init__(self, target: CoreTarget, cases: list[Case]) -> None:
+        self._target = target
+        clang, triple = peano_clang(), f"{target.name}-none-unknown-elf"
         with tempfile.TemporaryDirectory() as name:
             (Path(name) / "cases.c").write_text(_source(dict(enumerate(cases))), "utf-8")
             command = [
                 str(clang),
-                f"--target={_PEANO_TARGET}",
+                f"--target={triple}",
                 *_PEANO_FLAGS,
                 "-c",
                 "cases.c",
@@ -96,13 +101,21 @@ class Peano:
             if result.returncode:
                 raise DesignError(f"Peano's clang failed:\n{result.stderr.strip()}")
             self._object = core_elf.read((Path(name) / "cases.o").read_bytes(), "Peano's object")
-        wanted = (f"**/{_PEANO_TARGET}/{each}.a" for each in ("libclang_rt.builtins", "libc"))
+        wanted = (f"**/{triple}/{each}.a" for each in ("libclang_rt.builtins", "libc"))
         paths = [path for pattern in wanted for path in (clang.parents[1] / "lib").glob(pattern)]
         self._libraries = [core_elf.read_archive(path.read_bytes(), path.name) for path in paths]
 
     def executable(self, number: int) -> ObjectFile:
-        objects = [self._object] if self._libraries else units.with_runtime([self._object])
-        return link(objects, entry_of(number), data=STATICS, libraries=self._libraries)
+        objects = (
+            [self._object] if self._libraries else units.with_runtime(self._target, [self._object])
+        )
+        return link(
+            self._target,
+            objects,
+            entry_of(number),
+            data=_statics(self._target),
+            libraries=self._libraries,
+        )
 
 
 COMPILERS: dict[str, type[Native] | type[Peano]] = {"native": Native, "peano": Peano}

@@ -10,9 +10,10 @@ from tilewright import cache, hostcode
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.fuzz.cases import MEMORY_BYTES, ROUNDS, Case, unit
 from tilewright.hostcode.image import Image, Import, Program
+from tilewright.isa.target import CoreTarget
 from tilewright.kernels.sources import gather
 from tilewright.sim.emulator.alone import SERVICES, Interface
-from tilewright.sim.emulator.state import WINDOWS
+from tilewright.target.windows import WINDOWS
 
 #: The compilers fold constants to the nearest even bf16, so the core is set to round like that.
 ROUNDING = 12
@@ -60,9 +61,11 @@ def _enter(entry: int, core: Interface) -> None:
         raise DesignError(finding)
 
 
-def run_on_host(cases: list[Case], memories: list[list[bytes]]) -> list[list[bytes]]:
+def run_on_host(
+    target: CoreTarget, cases: list[Case], memories: list[list[bytes]]
+) -> list[list[bytes]]:
     """What each case leaves in each of its memories."""
-    kernel = gather(text=_source(cases), name="cases.c", arch="aie2")
+    kernel = gather(text=_source(cases), name="cases.c", arch=target.name)
     program = Program(_BODY, (Import("run_all", 0, "void", ("ptr",)),), (kernel.digest,)).to_bytes()
     image = Image(cache.content_key(program), kernel.arch, stack_size=WINDOWS.step)
     blobs = {image.program: program, kernel.digest: kernel.to_bytes()}

@@ -7,7 +7,6 @@ import re
 import traceback
 from typing import NamedTuple
 
-from tilewright.backends.native.convention import BANKS, PRESERVED
 from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.diagnostics import DesignError, TilewrightError
 from tilewright.formats.core_elf import ObjectFile
@@ -15,9 +14,11 @@ from tilewright.fuzz.cases import MEMORY_BYTES, Case
 from tilewright.fuzz.compilers import COMPILERS, Compiler, entry_of
 from tilewright.fuzz.host import ROUNDING, run_on_host
 from tilewright.isa import Code, lint, stack_depth
+from tilewright.isa.convention import GENERAL, POINTER
+from tilewright.isa.cores import core_target
 from tilewright.sim.emulator import Core
 
-_STACK, _DIRTY_STACK = 0x70000, 2048
+_DIRTY_STACK = 2048
 _MEMORY = 0x51000
 _MOST_CYCLES = 20_000_000
 
@@ -44,13 +45,20 @@ class _Failure(Exception):
 
 def _run_round(core: Core, entry: str, memory: bytes, rng: random.Random) -> bytes:
     """Whatever the code may not rely on is filled with noise."""
+    target = core.target
+    roles, convention, stack = target.registers, target.convention, target.memory.own.start
     registers = {
-        name: rng.getrandbits(32 if bank == "r" else 20)
-        for bank, names in BANKS.items()
+        name: rng.getrandbits(32 if bank == GENERAL else target.memory.address_bits)
+        for bank, names in convention.banks.items()
         for name in names
     }
-    registers |= {"p0": _MEMORY, "sp": _STACK, "crRnd": ROUNDING, "srCarry": rng.getrandbits(1)}
-    core.write(_STACK, rng.randbytes(_DIRTY_STACK))
+    registers |= {
+        convention.arguments[POINTER][0]: _MEMORY,
+        roles.stack: stack,
+        roles.rounding: ROUNDING,
+        roles.carry: rng.getrandbits(1),
+    }
+    core.write(stack, rng.randbytes(_DIRTY_STACK))
     core.write(_MEMORY, memory)
     try:
         core.call(entry, _MOST_CYCLES, **registers)
@@ -58,7 +66,8 @@ def _run_round(core: Core, entry: str, memory: bytes, rng: random.Random) -> byt
         raise _Failure(error.diagnostic.kind, str(error)) from None
     if core.warnings:
         raise _Failure(core.warnings[0].kind, str(core.warnings[0]))
-    if lost := [name for name in (*PRESERVED, "sp") if core.register(name) != registers[name]]:
+    kept = (*convention.preserved, roles.stack)
+    if lost := [name for name in kept if core.register(name) != registers[name]]:
         raise _Failure("convention", f"the call does not preserve {', '.join(lost)}")
     return core.read(_MEMORY, MEMORY_BYTES)
 
@@ -103,17 +112,18 @@ def _verdict(
         return Verdict(*failure.args)
 
 
-def try_cases(cases: list[Case], backend: str) -> list[Verdict]:
+def try_cases(cases: list[Case], backend: str, arch: str) -> list[Verdict]:
     """Up to `host.MOST_CASES` cases, which are compiled together."""
+    target = core_target(arch)
     memories, stage = [case.memories() for case in cases], "host-error"
     try:
-        pairs = map(zip, memories, run_on_host(cases, memories))
+        pairs = map(zip, memories, run_on_host(target, cases, memories))
         stage = "compiler-error"
-        compiler = COMPILERS[backend](cases)
+        compiler = COMPILERS[backend](target, cases)
     except DesignError as error:
         if len(cases) == 1:
             return [Verdict(stage, str(error))]
-        return [verdict for case in cases for verdict in try_cases([case], backend)]
+        return [verdict for case in cases for verdict in try_cases([case], backend, arch)]
     return [
         _verdict(compiler, number, case, list(rounds))
         for number, (case, rounds) in enumerate(zip(cases, pairs, strict=True))

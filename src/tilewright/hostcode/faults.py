@@ -10,11 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tilewright.diagnostics import Diagnostic, Location, Note, remember_source
+from tilewright.target.windows import OWN_MEMORY
 
 _FAULT = struct.Struct("<IIIIQQ4q")
 _PLACE = struct.Struct("<QQIIQ")
 _NO_SITE = 0xFFFFFFFF
-_OWN_WINDOW = 0x70000
 _CONVERSION = re.compile(r"%([-+ #0-9.*]*)([hlzjtL]*)(.)", re.S)
 
 
@@ -158,7 +158,7 @@ def _wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wording:
         )
     if fault.kind == Kind.STACK_OVERFLOW:
         used, size = fault.values[:2]
-        reach = range(_OWN_WINDOW + size, _OWN_WINDOW + min(used, 0x10000), 4)
+        reach = OWN_MEMORY[size:used:4]
         victim = next(filter(None, map(buffer, reach)), None)
         return _Wording(
             "stack-overflow",

@@ -87,7 +87,7 @@ def _control_elf(elf: control_elf.ControlElf) -> Lines:
 
 
 def _sections_of_elf(data: bytes) -> Lines:
-    sections = elf32.read_elf(Reader(data, "an ELF"))
+    sections = elf32.ElfReader(Reader(data, "an ELF")).whole_sections()
     yield f"ELF for machine {int.from_bytes(data[18:20], 'little')}"
     yield from (f"  section {s.name}: {len(s.content)} bytes" for s in sections[1:])
 

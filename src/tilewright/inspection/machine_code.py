@@ -13,11 +13,13 @@ from pathlib import PurePath
 from tilewright import files, isa
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, Location, TilewrightError
 from tilewright.formats import cdo, control_elf, core_elf, elf32, pdi, transaction, xclbin
+from tilewright.formats.archive import is_archive
 from tilewright.formats.binary import WORD_MASK, pack_words
 from tilewright.formats.core_elf import ObjectFile, Section
 from tilewright.formats.debug_map import CoreInfo, DebugMap, DesignMap, digest
 from tilewright.hostcode.image import is_image
 from tilewright.isa import hazards, stack
+from tilewright.isa.code import core_that_decodes
 from tilewright.kernels.objects import is_portable
 from tilewright.target import (
     BlockWrite,
@@ -30,15 +32,13 @@ from tilewright.target import (
 )
 from tilewright.target.descriptor import LAYOUTS
 from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE, PROGRAM_MEMORY
+from tilewright.target.windows import OWN_MEMORY
 
 ASSEMBLY_SUFFIXES = (".s", ".asm")
 
 # The widest array; the two NPUs agree on where memories and descriptors are.
 _DEVICE = device_named("npu2")
 _LIMITS = _DEVICE.limits(TileKind.CORE)
-_OWN_MEMORY = _DEVICE.memory_base((0, 2), (0, 2)) or 0
-# Compilers put nothing but bundles in program memory, so code for another core stands out.
-_LEAST_DECODED = 0.9
 
 _Words = dict[int, int]
 
@@ -86,15 +86,16 @@ class Program:
         for other, base in self.sharers:
             for offset in (value - base for value in other.code.constants):
                 if 0 <= offset < _LIMITS.memory_size:
-                    at = _OWN_MEMORY + offset
+                    at = OWN_MEMORY.start + offset
                     shared[at] = f"the data at {at:#x}, which core {other.tile} uses"
         occupied = shared | self.occupied
         return stack.stack_room(self.code, occupied, self.depth) if self.depth else None
 
     def with_loop(self, start: int, end: int) -> Program:
-        """Unlinked bytes set ls and le to 0. This puts the loop's addresses there."""
+        """Unlinked bytes set the bounds of a loop to 0. This puts its addresses there."""
         code = self.code
-        bounds: dict[object, tuple[str, int]] = {("ls", 0): ("ls", start), ("le", 0): ("le", end)}
+        first, last = code.core.registers.loop_bounds
+        bounds: dict[object, tuple[str, int]] = {(first, 0): (first, start), (last, 0): (last, end)}
         segments = {address: bytearray(data) for address, data in code.segments.items()}
         for base, data in segments.items():
             for bundle in (b for b in code.bundles.values() if 0 <= b.address - base < len(data)):
@@ -114,12 +115,14 @@ class Program:
         findings, remarks = isa.lint(code, flow), []
         room = self.room() if stack_size is None else (stack_size, "")
         if self.depth and room:
-            if overflow := stack.stack_overflow(self.depth, *room):
+            if overflow := stack.stack_overflow(code.core, self.depth, *room):
                 findings.append(overflow)
             elif self.depth.problem:
                 remarks.append(f"the stack's depth is not known, because {self.depth.problem}")
         work = (each for bundle in code.bundles.values() for each in bundle.work)
-        if not flow.loops and any(each.operands == ("le", 0) for each in work):
+        if not flow.loops and any(
+            each.operands == (code.core.registers.loop_end, 0) for each in work
+        ):
             remarks.append("a loop that is not linked is left unchecked; --loop gives its bounds")
         who = f"{self.title}: " if self.title else ""
         return [code.diagnostic(finding, Location(path), self.title) for finding in findings] + [
@@ -176,7 +179,7 @@ def _runs(words: _Words, start: int, size: int) -> dict[int, bytes]:
 
 
 def _occupied(tile: Tile, words: _Words, design: DesignMap | None) -> dict[int, str]:
-    base, occupied = _OWN_MEMORY, {}
+    base, occupied = OWN_MEMORY.start, {}
     for number in range(_LIMITS.descriptors):
         first = BLOCKS[TileKind.CORE].descriptors + number * DESCRIPTOR_STRIDE
         fields = [words.get(first + 4 * n, 0) for n in range(LAYOUTS[TileKind.CORE].words)]
@@ -190,15 +193,10 @@ def _occupied(tile: Tile, words: _Words, design: DesignMap | None) -> dict[int, 
     return occupied
 
 
-def _likely_arch(segments: dict[int, bytes]) -> str:
-    """Nothing in an xclbin names its architecture, so the code has to."""
-    code = isa.Code(isa.instruction_set("aie2"), segments)
-    decoded = sum(
-        bundle.size - code.isa.encode(bundle.instructions).count(0)
-        for bundle in code.bundles.values()
-    )
-    total = sum(len(data) - data.count(0) for data in segments.values())
-    return "aie2" if decoded >= _LEAST_DECODED * total else "aie2p"
+def _unnamed_arch(segments: dict[int, bytes]) -> str:
+    """Nothing in a foreign xclbin names its architecture. What no table decodes is npu2's."""
+    core = core_that_decodes(segments)
+    return core.name if core else _DEVICE.arch.value
 
 
 def _executable(segments: dict[int, bytes], arch: str) -> ObjectFile:
@@ -214,16 +212,16 @@ def _cores(
 ) -> Iterator[Program]:
     if design is not None and not arch:
         with contextlib.suppress(ValueError):  # A damaged map may name any device.
-            arch = device_named(design.device).arch.name.lower()
+            arch = device_named(design.device).arch.value
     found: dict[Tile, Program] = {}
     for tile, words in sorted(_written(commands).items()):
         segments = _runs(words, PROGRAM_MEMORY, _LIMITS.program_size)
         if not segments or is_image(segments.get(0, b"")):
             continue
-        file = _executable(segments, arch or _likely_arch(segments))
+        file = _executable(segments, arch or _unnamed_arch(segments))
         for offset, data in _runs(words, 0, _LIMITS.memory_size).items():
             file.sections.append(
-                Section(f".data.{offset:x}", data, _OWN_MEMORY + offset, kind="data")
+                Section(f".data.{offset:x}", data, OWN_MEMORY.start + offset, kind="data")
             )
         info = next((core for core in design.cores if core.tile == tile), None) if design else None
         occupied = _occupied(tile, words, design)
@@ -245,7 +243,7 @@ def _configured(pdis: dict[str, bytes], debug_map: DebugMap, arch: str | None) -
 def _of_stream(data: bytes, arch: str | None) -> Iterator[Program]:
     stream = transaction.Transaction.from_bytes(data)
     if stream.family:
-        arch = arch or device_named(stream.family).arch.name.lower()
+        arch = arch or device_named(stream.family).arch.value
     return _cores(stream.ops, arch, None)
 
 
@@ -258,7 +256,7 @@ def _of_elf(file: ObjectFile, title: str = "") -> Program:
 
 def has_cores(data: bytes) -> bool:
     """Whether this is one of the formats that carry machine code and say so."""
-    kinds = (xclbin.is_xclbin, elf32.is_elf, core_elf.is_archive, pdi.is_pdi, cdo.is_cdo)
+    kinds = (xclbin.is_xclbin, elf32.is_elf, is_archive, pdi.is_pdi, cdo.is_cdo)
     return any(is_kind(data) for is_kind in kinds) or transaction.is_transaction(data)
 
 
@@ -277,7 +275,7 @@ def _programs(data: bytes, path: str, arch: str | None, address: int) -> Iterato
         yield _of_elf(core_elf.read(data, path))
     elif is_portable(data):
         return
-    elif core_elf.is_archive(data):
+    elif is_archive(data):
         yield from (_of_elf(member, member.name) for member in core_elf.read_archive(data, path))
     elif pdi.is_pdi(data) or cdo.is_cdo(data):
         yield from _cores(
@@ -292,12 +290,14 @@ def _programs(data: bytes, path: str, arch: str | None, address: int) -> Iterato
 def _of_raw(data: bytes, arch: str | None, address: int) -> Program:
     if address + len(data) > core_elf.ADDRESS_SPACE:
         raise InputError(f"{len(data)} bytes at {address:#x} are beyond a core's addresses")
-    if arch is None and _likely_arch({address: data}) != "aie2":
+    if arch is None and (core := core_that_decodes({address: data})):
+        arch = core.name
+    if arch is None:
         raise InputError(
             "this is no ELF, xclbin or other known format, and its bytes are not AIE2 code",
             help="--arch aie2 reads them all the same; AIE2P code is not modelled",
         )
-    return Program(replace(_executable({address: data}, arch or "aie2"), entry=address))
+    return Program(replace(_executable({address: data}, arch), entry=address))
 
 
 def programs(data: bytes, path: str, arch: str | None = None, address: int = 0) -> list[Program]:
@@ -306,7 +306,8 @@ def programs(data: bytes, path: str, arch: str | None = None, address: int = 0) 
     Code that was compiled for the simulator is not machine code, and is left out.
     """
     if PurePath(path).suffix.lower() in ASSEMBLY_SUFFIXES:
-        return [_of_elf(isa.assemble(files.decode_text(data), path, arch or "aie2"))]
+        core = isa.core_target(arch or isa.DEFAULT_ARCHITECTURE)
+        return [_of_elf(isa.assemble(files.decode_text(data), core, path))]
     try:
         return list(_programs(data, path, arch, address))
     except TilewrightError as error:
@@ -328,7 +329,7 @@ def machine_code(path: str, arch: str | None = None, address: int = 0) -> list[P
         if arch not in (None, program.file.arch):
             raise InputError(f"'{path}' holds {program.file.arch} code, not {arch}")
         try:
-            isa.instruction_set(program.file.arch)
+            isa.core_target(program.file.arch)
         except DesignError as error:
             raise DesignError(replace(error.diagnostic, location=Location(path))) from None
     return found

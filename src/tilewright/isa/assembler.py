@@ -18,10 +18,11 @@ from tilewright.formats.core_elf import (
     Section,
     SectionKind,
 )
-from tilewright.isa.codec import EncodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import EncodeError
 from tilewright.isa.model import Instruction, Symbol
 from tilewright.isa.relocate import filler
 from tilewright.isa.syntax import NAME, TextError, expression
+from tilewright.isa.target import CoreTarget
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING})|//.*|^[ \t]*#.*|/\*(?s:.*?)(?:\*/|\Z)", re.M)
@@ -41,7 +42,6 @@ _WIDTHS = {".byte": 1, ".short": 2, ".hword": 2, ".2byte": 2, ".quad": 8, ".8byt
 _WIDTHS |= {".word": 4, ".long": 4, ".4byte": 4}
 _BINDINGS: dict[str, Binding] = {".globl": "global", ".global": "global", ".weak": "weak"}
 _WITHOUT_EFFECT = (".file", ".loc", ".ident", ".addrsig", ".addrsig_sym", ".hidden", ".protected")
-_ADDRESS_WORD = 50
 _CODE_ALIGNMENT = 16
 _MOST_ERRORS = 20
 _MOST_SECTIONS = 10_000
@@ -71,8 +71,8 @@ def _kind_of(name: str, attributes: list[str]) -> SectionKind:
 
 
 class _Assembler:
-    def __init__(self, isa: InstructionSet, filename: str) -> None:
-        self._isa = isa
+    def __init__(self, core: CoreTarget, filename: str) -> None:
+        self._core, self._isa = core, core.isa
         self._here = Location(filename)
         self._sections: dict[str, Section] = {}
         self._contents: dict[str, bytearray] = {}
@@ -216,7 +216,7 @@ class _Assembler:
             if isinstance(value, Symbol):
                 if width != 4 or self._section.kind == "bss":
                     raise TextError(f"the address of '{value.name}' needs a .word with contents")
-                self._relocate(self._section.size, _ADDRESS_WORD, value)
+                self._relocate(self._section.size, self._core.relocations.address_word, value)
                 value = 0
             self._check_width(value, 8 * width)
             self._emit((value % (1 << 8 * width)).to_bytes(width, "little"))
@@ -340,9 +340,9 @@ class _Assembler:
         return ObjectFile(sections, symbols, arch=self._isa.name, name=self._here.file), errors
 
 
-def assemble(text: str, filename: str = "<text>", arch: str = "aie2") -> ObjectFile:
+def assemble(text: str, core: CoreTarget, filename: str = "<text>") -> ObjectFile:
     """A line is one bundle, in the shortest format that has a slot for all that it names."""
-    assembler = _Assembler(instruction_set(arch), filename)
+    assembler = _Assembler(core, filename)
     errors = []
     for number, line in enumerate(_without_comments(text).split("\n"), 1):
         if error := assembler.line(number, line):

@@ -12,14 +12,18 @@ from typing import NamedTuple
 
 from tilewright.diagnostics import Diagnostic, Location, Note
 from tilewright.formats.core_elf import ABSOLUTE, ObjectFile, Section
-from tilewright.isa.codec import DecodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import DecodeError, InstructionSet
+from tilewright.isa.cores import CORES, core_target
 from tilewright.isa.model import Bundle
 from tilewright.isa.relocate import relocated
+from tilewright.isa.target import CoreTarget
 
 # An object's sections go this far apart, so that none runs on into the next.
 _GAP = 32
 # Peano aligns whatever is jumped to.
 _TARGET_ALIGNMENT = 16
+# Compilers put nothing but bundles in program memory, so code for another core stands out.
+_LEAST_DECODED = 0.9
 
 
 class Finding(NamedTuple):
@@ -40,7 +44,7 @@ class Code:
     values, where relocations tell. `sections` names the segments of an unlinked object.
     """
 
-    isa: InstructionSet
+    core: CoreTarget
     segments: Mapping[int, bytes]
     symbols: Mapping[str, int] = field(default_factory=dict)
     entry: int | None = 0
@@ -50,10 +54,14 @@ class Code:
     sections: Mapping[int, str] = field(default_factory=dict)
     _decoded: dict[int, Bundle] = field(default_factory=dict, init=False, repr=False)
 
+    @property
+    def isa(self) -> InstructionSet:
+        return self.core.isa
+
     @staticmethod
     def from_elf(file: ObjectFile) -> Code:
         """An object's code is laid out, and its references to itself are filled in."""
-        isa, linked = instruction_set(file.arch), file.entry is not None
+        core, linked = core_target(file.arch), file.entry is not None
         code = [section for section in file.sections if section.kind == "code"]
         starts: dict[str | None, int] = {section.name: section.address for section in code}
         end = 0
@@ -73,17 +81,17 @@ class Code:
                 return section.data
             known = outside | fixed | places
             wide = [
-                r for r in section.relocations if r.symbol not in outside or _is_wide(isa, r.type)
+                r for r in section.relocations if r.symbol not in outside or _is_wide(core, r.type)
             ]
-            return relocated(isa, Section(section.name, section.data, relocations=wide), known.get)
+            return relocated(core, Section(section.name, section.data, relocations=wide), known.get)
 
         return Code(
-            isa,
+            core,
             {starts[section.name]: contents(section) for section in code if section.size},
             {symbol.name: places[symbol.name] for symbol in functions},
             file.entry,
             {s.address: s.data for s in file.sections if linked and s.kind != "code"},
-            _taken(isa, file, places),
+            _taken(core, file, places),
             {starts[s.name] + at: line for s in code for at, line in s.lines.items()},
             {} if linked else {starts[section.name]: section.name for section in code},
         )
@@ -133,13 +141,14 @@ class Code:
 
     @cached_property
     def constants(self) -> frozenset[int]:
-        """The long constants that are loaded into registers, other than those of loops and sp."""
+        """The long constants that are loaded into registers, but for loops and the stack."""
+        special = (*self.core.registers.loop_bounds, self.core.registers.stack)
         return frozenset(
             value
             for bundle in self.bundles.values()
             for each in bundle.work
-            if each.form.name == "movxm" and each["d"] not in ("ls", "le", "sp")
-            if isinstance(value := each["i"], int)
+            if "literal" in each.form.flags and each.operands[0] not in special
+            if isinstance(value := each.operands[1], int)
         )
 
     @cached_property
@@ -207,16 +216,26 @@ class Code:
         return Diagnostic(message, where, tuple(notes), finding.help, finding.kind)
 
 
-def _is_wide(isa: InstructionSet, relocation: int) -> bool:
-    return relocation in isa.patches and isa.patches[relocation].field.width >= 20
+def core_that_decodes(segments: Mapping[int, bytes]) -> CoreTarget | None:
+    """For bytes that come with neither a device nor an ELF header, as in a foreign xclbin."""
+    total = sum(len(data) - data.count(0) for data in segments.values())
+    for core in CORES.values():
+        bundles = Code(core, segments).bundles.values()
+        decoded = sum(each.size - core.isa.encode(each.instructions).count(0) for each in bundles)
+        if decoded >= _LEAST_DECODED * total:
+            return core
+    return None
 
 
-def _taken(
-    isa: InstructionSet, file: ObjectFile, places: Mapping[str, int]
-) -> frozenset[int] | None:
+def _is_wide(core: CoreTarget, relocation: int) -> bool:
+    patch = core.isa.patches.get(relocation)
+    return patch is not None and patch.field.width >= core.memory.address_bits
+
+
+def _taken(core: CoreTarget, file: ObjectFile, places: Mapping[str, int]) -> frozenset[int] | None:
     if file.entry is not None and not any(section.relocations for section in file.sections):
         return None
-    taken = set()
+    isa, bounds, taken = core.isa, core.registers.loop_bounds, set()
     for section in file.sections:
         for offset, number, symbol, addend in section.relocations:
             if symbol not in places:
@@ -227,7 +246,7 @@ def _taken(
             with suppress(DecodeError):
                 work = isa.decode(section.data, offset).work if section.kind == "code" else ()
                 if not any(
-                    each.form.name == "movxm" and each["d"] in ("ls", "le") for each in work
+                    "literal" in each.form.flags and each.operands[0] in bounds for each in work
                 ):
                     taken.add(places[symbol] + addend)
     return frozenset(taken)

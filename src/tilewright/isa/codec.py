@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from pathlib import Path
 
-from tilewright.diagnostics import DesignError, InputError
+from tilewright.diagnostics import InputError
 from tilewright.isa import syntax
 from tilewright.isa.model import (
     Access,
@@ -18,8 +17,6 @@ from tilewright.isa.model import (
     Value,
 )
 from tilewright.isa.table import Table
-
-ARCHITECTURES = ("aie2", "aie2p")
 
 
 class DecodeError(InputError):
@@ -35,19 +32,6 @@ class EncodeError(InputError):
     """Instructions that make no bundle."""
 
 
-@cache
-def instruction_set(name: str) -> InstructionSet:
-    """Each architecture is a table `NAME.isa` in this package."""
-    table = Path(__file__).with_name(f"{name}.isa") if name.isalnum() else None
-    if table is None or not table.is_file():
-        raise DesignError(
-            f"{name.upper()} machine code is not modelled",
-            kind="unmodelled",
-            help="only AIE2, the core of npu1, has an instruction table",
-        )
-    return InstructionSet(name, Table(table.read_text(encoding="utf-8")))
-
-
 class InstructionSet:
     def __init__(self, name: str, table: Table) -> None:
         self.name = name
@@ -56,8 +40,6 @@ class InstructionSet:
         self.formats = table.formats
         self.patches = table.patches
         self.delay_slots = table.facts["delay_slots"]
-        self.program_bytes = table.facts["program_bytes"]
-        self.data_bytes = table.facts["data_bytes"]
         self.loop_setup = table.facts["loop_setup"]
         self._table = table
         self._spellings = {register.lower(): register for register in table.widths}

@@ -77,14 +77,14 @@ class Flow:
     def _function(self, start: int) -> Function:
         if start not in self.functions:
             self.functions[start] = Function(start)
-            self._arrive(self.functions[start], Node(start), values.at_entry())
+            self._arrive(self.functions[start], Node(start), values.at_entry(self.code.core))
         return self.functions[start]
 
     def _arrive(self, function: Function, node: Node, state: State) -> None:
         if node in self._settled:
             return
         if (old := function.states.get(node)) is not None:
-            state = old if state == old else values.merged(old, state)
+            state = old if state == old else values.merged(self.code.core, old, state)
         if state != old:
             function.states[node] = state
             if (item := (node, function.start)) not in self._queued:
@@ -104,7 +104,7 @@ class Flow:
             return
         self.successors.setdefault(node, set())
         before = function.states[node]
-        state = values.advanced(self.code.isa, before, bundle)
+        state = values.advanced(self.code.core, before, bundle)
         following = Node(node.address + bundle.size)
         if node.slots == 1:
             self._take_branch(function, node, following, state)
@@ -115,11 +115,12 @@ class Flow:
             following = Node(following.address, node.address, branch.form.delay_slots)
             if branch.operands and (to := values.value_of(before, branch.operands[-1])) is not None:
                 state[TARGET] = to
-        elif any(each.form.name == "done" for each in bundle.work):
+        elif any("halts" in each.form.flags for each in bundle.work):
             return
         self._go(function, node, following, state)
-        if node.address in values.bounds(before, "le"):
-            starts = [start for start in values.bounds(before, "ls") if start <= node.address]
+        first, last = self.code.core.registers.loop_bounds
+        if node.address in values.bounds(before, last):
+            starts = [start for start in values.bounds(before, first) if start <= node.address]
             if starts:
                 self.loops[node] = max(starts)
                 self._go(function, node, following._replace(address=max(starts)), state)
@@ -163,13 +164,13 @@ class Flow:
 
     def _resume(self, function: Function, node: Node, state: State) -> None:
         if node.address in self.code:
-            self._arrive(function, node, values.after_call(state))
+            self._arrive(function, node, values.after_call(self.code.core, state))
 
     def _call(
         self, caller: Function, node: Node, following: Node, callee: Function, state: State
     ) -> None:
         self.successors[node].add(Node(callee.start))
-        caller.calls[node.branch, callee.start] = state.get("sp")
+        caller.calls[node.branch, callee.start] = state.get(self.code.core.registers.stack)
         callee.callers[caller, following] = state
         self._connect_returns(callee, [(caller, following)])
 

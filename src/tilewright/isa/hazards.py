@@ -10,7 +10,6 @@ from tilewright.isa.code import Code, Finding
 from tilewright.isa.flow import Flow, Node, branch_of
 from tilewright.isa.model import Instruction
 
-_LOOP_REGISTERS = ("ls", "le", "lc")
 _PART_WORD = "partword"
 
 
@@ -81,6 +80,8 @@ def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
 
 
 def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
+    if not flow.code.core.errata.loses_loop_end_store:
+        return
     if node in flow.loops and any(_PART_WORD in each.form.flags for each in _work(flow, node)):
         yield Finding(
             "loop-end-store",
@@ -95,7 +96,9 @@ def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
 def _loop_setup(flow: Flow, setup: Node) -> Iterator[Finding]:
     """Measures in bytes from the start of one bundle to the start of the other."""
     written = {access.register for each in _work(flow, setup) for access in each.writes()}
-    if not (registers := [register for register in _LOOP_REGISTERS if register in written]):
+    if not (
+        registers := [register for register in flow.code.core.registers.loop if register in written]
+    ):
         return
     needed = flow.code.isa.loop_setup
     waiting, done = [(0, setup)], set()

@@ -8,7 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tilewright.formats.core_elf import ABSOLUTE, ElfSymbol, ObjectFile, Relocation, Section
-from tilewright.isa.codec import DecodeError, InstructionSet, instruction_set
+from tilewright.isa.codec import DecodeError, InstructionSet
+from tilewright.isa.cores import core_target
 from tilewright.isa.model import Bundle, Symbol
 
 _ATTRIBUTES = {
@@ -80,7 +81,7 @@ def _text(isa: InstructionSet, item: _Item, hexadecimal: bool, symbols: bool = F
 
 def listing(file: ObjectFile, hexadecimal: bool = True, raw: bool = True) -> Lines:
     """The code sections, with addresses, symbols, relocations and, if `raw`, bytes."""
-    isa = instruction_set(file.arch)
+    isa = core_target(file.arch).isa
     for section in file.sections:
         if section.kind != "code" or not section.size:
             continue
@@ -116,7 +117,7 @@ def _data(item: _Item) -> str:
 
 def source(file: ObjectFile, hexadecimal: bool = True) -> Lines:
     """Every section and symbol. An object's relocations become symbols in the instructions."""
-    isa = instruction_set(file.arch)
+    isa = core_target(file.arch).isa
     for symbol in file.symbols:
         if symbol.section == ABSOLUTE:
             yield from (*_declaration(symbol), f"    .set {symbol.name}, {symbol.value:#x}")

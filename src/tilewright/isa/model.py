@@ -159,6 +159,8 @@ class Form:
     delay_slots: int
     flags: frozenset[str]
     seen: bool
+    # The name of what it does, and the arguments for that. Empty if it is not modelled.
+    meaning: tuple[str, ...]
 
     def __repr__(self) -> str:
         return f"<form {self.name}>"

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats.core_elf import Section
 from tilewright.isa.codec import InstructionSet
+from tilewright.isa.target import CoreTarget
 
 
-def relocated(
-    isa: InstructionSet, section: Section, address_of: Callable[[str], int | None]
-) -> bytes:
+def relocated(core: CoreTarget, section: Section, address_of: Callable[[str], int | None]) -> bytes:
     """The section's bytes. A symbol without an address leaves its field as it is."""
-    data = bytearray(section.data)
+    isa, data = core.isa, bytearray(section.data)
     for offset, number, symbol, addend in section.relocations:
         where = f"{section.name}+{offset:#x}"
         if number not in isa.patches:
@@ -29,7 +28,7 @@ def relocated(
             raise DesignError(
                 f"'{symbol}' gives {value:#x}, too much for the {field.width} bits at {where}",
                 section.lines.get(offset),
-                help="movxm takes any address",
+                help=core.relocations.help_if_too_narrow,
             )
         word = int.from_bytes(data[offset : offset + size], "little")
         word = word & ~field.mask | field.put(value)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from tilewright.isa.code import Code, Finding
 from tilewright.isa.flow import Flow, Function
+from tilewright.isa.target import CoreTarget
 from tilewright.isa.values import Frame, Known
 
-_FRAME_ALIGNMENT = 32
 _LONGEST_CHAIN_SHOWN = 12
 
 
@@ -48,7 +48,10 @@ class StackDepth:
 def _depth_of(flow: Flow, function: Function, callees: Mapping[int, StackDepth]) -> StackDepth:
     code = flow.code
     name = code.function_name(function.start)
-    pointers = [(node, state.get("sp")) for node, state in sorted(function.states.items())]
+    pointers = [
+        (node, state.get(code.core.registers.stack))
+        for node, state in sorted(function.states.items())
+    ]
     base = min((sp for _, sp in pointers if isinstance(sp, int)), default=None)
 
     def offset(sp: Known | None) -> int:
@@ -105,11 +108,13 @@ def stack_depth(code: Code, entry: int | str | None = None) -> StackDepth:
     return depths[start]
 
 
-def stack_overflow(depth: StackDepth, room: int, victim: str = "") -> Finding | None:
+def stack_overflow(
+    core: CoreTarget, depth: StackDepth, room: int, victim: str = ""
+) -> Finding | None:
     """A finding if the stack needs more than `room` bytes. `victim` names what lies above it."""
     if depth.bytes <= room:
         return None
-    needed = depth.bytes + -depth.bytes % _FRAME_ALIGNMENT
+    needed = depth.bytes + -depth.bytes % core.convention.stack_align
     least = "at least " if depth.problem else ""
     notes = [f"the deepest calls, with their bytes: {depth.path()}"]
     notes += [f"it grows upward into {victim}"] if victim else []
@@ -132,7 +137,7 @@ def check_stack(
     the code loads count too, since a buffer that no DMA touches shows nowhere else.
     """
     room = stack_room(code, occupied, depth := depth or stack_depth(code))
-    return stack_overflow(depth, *room) if room else None
+    return stack_overflow(code.core, depth, *room) if room else None
 
 
 def stack_room(
@@ -141,7 +146,8 @@ def stack_room(
     """The bytes from the stack's base to the next thing in memory, and what that is."""
     if depth.base is None:
         return None
-    end = depth.base - depth.base % code.isa.data_bytes + code.isa.data_bytes
+    size = len(code.core.memory.own)
+    end = depth.base - depth.base % size + size
     things = {at: f"the data at {at:#x}, which the code uses" for at in code.constants}
     things |= {at: f"the initialised data at {at:#x}" for at in code.data}
     things |= {end: "the end of the tile's memory", **occupied}

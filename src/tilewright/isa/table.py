@@ -1,13 +1,13 @@
-"""Reads the text of an instruction table, such as `aie2.isa`.
+"""Reads the text of an instruction table, such as `aie2/aie2.isa`.
 
 A table has `[sections]` of rows, whose cells are parted by `|`. An empty first cell continues the
 row above in classes and timings. `r0..6/2` lists r0, r2, r4 and r6.
 
-A row of a `[slot]` is a family of instructions: name, operands, bits and timing.
+A row of a `[slot]` is a family of instructions: name, operands, bits, timing and meaning.
 
 - `{at.text}` is a column of the `[choice at]`, and `{at}` its first. The row stands for every
   combination of the choices that it mentions. `{and=00 or=01}` is a choice made on the spot, with
-  `{}` for its bits.
+  `{}` for its bits and `$` for its name.
 - `a:r` is an operand with the letter a and the register class r. The letters d and e are results,
   `p!` is read and then written, and `t:=d` repeats d. `#i` is a signed immediate, `#i:u` an
   unsigned and `#i:n` a negative one. Anything else is fixed text.
@@ -22,6 +22,11 @@ A row of a `[slot]` is a family of instructions: name, operands, bits and timing
       d:p?unit@1    only if operand d is of the class p; `dynamic?<crSat` only with that flag
       mem=5,11      the stages that access memory
       step=4        immediates are multiples of this
+
+- The meaning names a function in the core's `meanings.py`, and gives its arguments. The emulator
+  refuses a form that has none, or to which a choice adds the word `no`.
+
+`[roles]` gives forms the flags of `ROLES`, by which the analyses and the scheduler know them.
 """
 
 from __future__ import annotations
@@ -45,6 +50,21 @@ from tilewright.isa.model import (
 FLAGS = frozenset(
     {"load", "store", "partword", "jump", "call", "return", "conditional"}
     | {"effect", "lock", "nop", "dynamic"}
+)
+ROLES = frozenset(
+    {
+        "copies",  # its second operand to its first
+        "literal",  # sets its first operand to any word, given as its second
+        "sums",  # its second and third operands
+        "unites",  # the bits of its second and third operands
+        "advances",  # a pointer by its second operand
+        "grows",  # the stack by its operand
+        "spills",  # a word to an offset from the stack pointer
+        "reloads",  # and from there
+        "halts",
+        "receives",  # an access may come before it, but may not be hoisted above it
+        "sends",  # and the reverse
+    }
 )
 
 _RANGE = re.compile(r"(\D+)(\d+)\.\.(\d+)(?:/(\d+))?")
@@ -123,9 +143,13 @@ class Table:
         self._timings: dict[str, _Timing] = {}
         self._choices = dict(self._read_choices())
         self._seen = {name for (row,) in self._sections["seen"] for name in row.split()}
+        self._roles = _words_by_name(self._sections["roles"])
         self.slots: dict[str, int] = {}
         self.forms: dict[str, Form] = {}
         self._read_forms()
+        for role, names in self._roles.items():
+            if role not in ROLES or not self.forms.keys() >= set(names):
+                raise ValueError(f"the table has no role '{role}', or not all of its forms")
         self.formats = list(self._read_formats())
         self.patches = dict(self._read_patches())
         self._allow_symbols()
@@ -170,7 +194,9 @@ class Table:
         if match := _ON_THE_SPOT.search(row):
             for alternative in match[1].split():
                 name, bits = alternative.split("=")
-                yield from self._expand(row.replace(match[0], name).replace("{}", bits))
+                yield from self._expand(
+                    row.replace(match[0], name).replace("{}", bits).replace("$", name)
+                )
             return
         names = list(dict.fromkeys(found[1] for found in _REFERENCE.finditer(row)))
         pieces = _REFERENCE.split(row)
@@ -255,7 +281,9 @@ class Table:
             )
         return tuple(operands)
 
-    def _form(self, slot: str, name: str, text: str, pattern: str, timing_text: str) -> Form:
+    def _form(
+        self, slot: str, name: str, text: str, pattern: str, timing_text: str, meaning: str
+    ) -> Form:
         pattern = pattern.replace(" ", "")
         if len(pattern) != self.slots[slot]:
             raise ValueError(f"'{name}' has {len(pattern)} bits in a slot of {self.slots[slot]}")
@@ -282,8 +310,11 @@ class Table:
             ),
             timing.memory,
             self.facts["delay_slots"] if "jump" in timing.flags else 0,
-            frozenset(timing.flags),
+            frozenset(
+                timing.flags | {role for role, names in self._roles.items() if name in names}
+            ),
             name in self._seen,
+            () if "no" in meaning.split() else tuple(meaning.split()),
         )
 
     def _read_formats(self) -> Iterator[Format]:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tilewright.isa.codec import InstructionSet
 from tilewright.isa.model import Bundle, Instruction, Value
+from tilewright.isa.target import CoreTarget
 
 
 class Frame(NamedTuple):
@@ -33,25 +33,23 @@ State = dict[str | int | Frame | Landing, Known | None]
 # Where the branch in progress leads.
 TARGET = "target"
 
-_LOOP = ("ls", "le")
-_KEPT_BY_CALLS = frozenset({"sp", "p6", "p7", *(f"r{n}" for n in range(16, 24)), *_LOOP})
-_MOVES = ("mov", "mova", "movx", "movxm")
+
+def at_entry(core: CoreTarget) -> State:
+    return {core.registers.stack: Frame(0)}
 
 
-def at_entry() -> State:
-    return {"sp": Frame(0)}
+def after_call(core: CoreTarget, state: State) -> State:
+    kept = {core.registers.stack, *core.registers.loop_bounds, *core.convention.preserved}
+    return {k: v for k, v in state.items() if k in kept or isinstance(k, int | Frame)}
 
 
-def after_call(state: State) -> State:
-    return {k: v for k, v in state.items() if k in _KEPT_BY_CALLS or isinstance(k, int | Frame)}
-
-
-def merged(old: State, new: State) -> State:
+def merged(core: CoreTarget, old: State, new: State) -> State:
     """What holds on both paths."""
     state: State = {}
+    loop_bounds = core.registers.loop_bounds
     for key in old.keys() | new.keys():
         one, other = old.get(key), new.get(key)
-        if key in _LOOP:
+        if key in loop_bounds:
             state[key] = bounds(old, str(key)) | bounds(new, str(key))
         elif one == other:
             state[key] = one
@@ -83,28 +81,25 @@ def _sum(one: Known | None, other: Known | None) -> int | Frame | None:
     return None
 
 
-def _results(state: State, instruction: Instruction) -> dict[Value, Known | None]:
+def _results(core: CoreTarget, state: State, instruction: Instruction) -> dict[Value, Known | None]:
     """The registers whose new values follow from the old."""
-    form, operands = instruction.form, instruction.operands
-    mnemonic, _, variant = form.name.partition("/")
-    if variant == "sp":
-        address = _sum(state.get("sp"), value_of(state, operands[-1]))
-        if mnemonic == "lda":
+    flags, operands, stack = instruction.form.flags, instruction.operands, core.registers.stack
+    if "reloads" in flags or "grows" in flags:
+        address = _sum(state.get(stack), value_of(state, operands[-1]))
+        if "reloads" in flags:
             return {operands[0]: None if address is None else state.get(address)}
-        return {"sp": address}
-    if variant in ("post", "postm") and mnemonic.startswith("padd"):
+        return {stack: address}
+    if "advances" in flags:
         return {operands[0]: _sum(value_of(state, operands[0]), value_of(state, operands[1]))}
-    if mnemonic in _MOVES and len(operands) == 2:
-        return {operands[0]: value_of(state, operands[1])}
-    if mnemonic in ("add", "add.nc"):
+    if "sums" in flags:
         return {operands[0]: _sum(value_of(state, operands[1]), value_of(state, operands[2]))}
-    if mnemonic == "or" and operands[1] == operands[2]:
+    if "copies" in flags or ("unites" in flags and operands[1] == operands[2]):
         return {operands[0]: value_of(state, operands[1])}
     return {}
 
 
-def _assign(state: State, register: str, value: Known | None) -> None:
-    if register in _LOOP:
+def _assign(core: CoreTarget, state: State, register: str, value: Known | None) -> None:
+    if register in core.registers.loop_bounds:
         value = frozenset([value]) if isinstance(value, int) else None
     if value is None:
         state.pop(register, None)
@@ -112,16 +107,16 @@ def _assign(state: State, register: str, value: Known | None) -> None:
         state[register] = value
 
 
-def _store(state: State, before: State, instruction: Instruction) -> None:
+def _store(core: CoreTarget, state: State, before: State, instruction: Instruction) -> None:
     """Follows spills. Stores through pointers are taken to leave spilled words alone."""
-    address = _sum(before.get("sp"), value_of(before, instruction.operands[-1]))
+    address = _sum(before.get(core.registers.stack), value_of(before, instruction.operands[-1]))
     if address is not None:
         state.pop(address, None)
         if (value := value_of(before, instruction.operands[0])) is not None:
             state[address] = value
 
 
-def advanced(isa: InstructionSet, before: State, bundle: Bundle) -> State:
+def advanced(core: CoreTarget, before: State, bundle: Bundle) -> State:
     """The state one cycle later."""
     state: State = {}
     landing = []
@@ -133,17 +128,17 @@ def advanced(isa: InstructionSet, before: State, bundle: Bundle) -> State:
         else:
             landing.append((key.register, value))
     for register, value in landing:
-        _assign(state, register, value)
+        _assign(core, state, register, value)
     for instruction in bundle.work:
-        results = _results(before, instruction)
+        results = _results(core, before, instruction)
         for written, stage, _ in instruction.writes():
-            for register in isa.leaves(written):
-                if isa.bits(register) > 32:
+            for register in core.isa.leaves(written):
+                if core.isa.bits(register) > 32:
                     break
                 if stage == 1:
-                    _assign(state, register, results.get(register))
+                    _assign(core, state, register, results.get(register))
                 else:
                     state[Landing(register, stage - 1)] = results.get(register)
-        if instruction.form.name == "st/sp":
-            _store(state, before, instruction)
+        if "spills" in instruction.form.flags:
+            _store(core, state, before, instruction)
     return state

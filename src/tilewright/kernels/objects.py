@@ -130,7 +130,9 @@ def is_portable(data: bytes) -> bool:
 
 def is_machine_code(data: bytes) -> bool:
     return (
-        data.startswith((b"\x7fELF", b"!<arch>")) and b"\x7fELF" in data and not is_portable(data)
+        (data.startswith(b"\x7fELF") or is_archive(data))
+        and b"\x7fELF" in data
+        and not is_portable(data)
     )
 
 

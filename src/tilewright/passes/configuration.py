@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from tilewright.diagnostics import InputError
+from tilewright.formats import core_elf
 from tilewright.ir import error, fitting
 from tilewright.ir.builder import children, descendants
 from tilewright.ir.chains import Channel, Step, channels_of
@@ -42,16 +41,7 @@ Sourced = tuple[Operation, RegisterWrite]
 
 def elf_segments(elf: bytes, name: str) -> list[Segment]:
     """What an ELF file loads. Memory that the file does not fill, as for statics, is zeroed."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    try:
-        loaded = list(ELFFile(io.BytesIO(elf)).iter_segments("PT_LOAD"))
-        if any(segment["p_memsz"] > 1 << 20 for segment in loaded):
-            raise ELFError("a segment is larger than any tile")
-        return [Segment(s["p_paddr"], s.data().ljust(s["p_memsz"], b"\0")) for s in loaded]
-    except (ELFError, OSError, OverflowError) as failure:
-        raise InputError(f"'{name}' is not a core's ELF file: {failure}") from None
+    return [Segment(*each) for each in core_elf.loaded_segments(elf, name)]
 
 
 @dataclass

@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 
+from tests.support.isa import assemble
 from tests.support.native import Compiled
-from tilewright.isa import assemble
 
 NOPS = "nop\n" * 8
 

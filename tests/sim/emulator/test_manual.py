@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from tilewright.isa import instruction_set
-from tilewright.sim.emulator.semantics import executes
+from tests.support.isa import TARGET
+from tilewright.isa.steps import executes
 
 PAGE = (Path(__file__).parents[3] / "docs" / "emulator.md").read_text("utf-8")
-FORMS = instruction_set("aie2").forms.values()
+FORMS = TARGET.isa.forms.values()
 WORK = [form for form in FORMS if "nop" not in form.flags]
 
 

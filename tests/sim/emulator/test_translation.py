@@ -5,13 +5,14 @@ import random
 import pytest
 
 from tests.support.emulator import DATA, core_of, counting_bytes, loop, nops
+from tests.support.isa import TARGET
 from tilewright import DesignError
-from tilewright.isa import EncodeError, Instruction, instruction_set
-from tilewright.sim.emulator import Core, layout
-from tilewright.sim.emulator.semantics import executes
+from tilewright.isa import EncodeError, Instruction
+from tilewright.isa.steps import executes
+from tilewright.sim.emulator import Core
 
-ISA = instruction_set("aie2")
-LEAVES = [name for name in layout.OFFSETS if name in ISA.registers]
+ISA = TARGET.isa
+LEAVES = [name for name in TARGET.emulation.offsets if name in ISA.registers]
 
 
 def random_instruction(rng, form):
@@ -112,7 +113,7 @@ def test_no_instruction_crashes_with_any_operands():
     ending = b"".join(ISA.encode([ISA.parse(line)]) for line in f"{nops(6)}done".splitlines())
     for form in forms:
         try:
-            core = Core(ISA.encode([random_instruction(rng, form)]) + ending)
+            core = Core((TARGET, ISA.encode([random_instruction(rng, form)]) + ending))
         except EncodeError:
             continue
         for pointers in (0x70000, 0x7FFE0, None):
@@ -129,4 +130,6 @@ def test_no_instruction_crashes_with_any_operands():
 def test_random_bytes_end_in_a_finding():
     for seed in range(200):
         with pytest.raises(DesignError):
-            Core(random.Random(seed).randbytes(100)).call(0, limit=10_000, p0=DATA, p1=DATA)
+            Core((TARGET, random.Random(seed).randbytes(100))).call(
+                0, limit=10_000, p0=DATA, p1=DATA
+            )

@@ -1,1 +1,1 @@
-"""The `native` back end: our own code generator and linker for AIE2."""
+"""The `native` back end: our own code generator and linker, for any `CoreTarget`."""

@@ -50,7 +50,7 @@ class Sums:
     def _of_op(self, op: Op) -> Linear | None:
         if op.code in ("add", "sub", "padd"):
             return self[op.args[0]].plus(self[op.args[1]], -1 if op.code == "sub" else 1)
-        if op.code in ("mul", "lshl") and isinstance(by := op.args[1], int):
+        if op.code in ("mul", "shift") and isinstance(by := op.args[1], int):
             if op.code == "mul" or 0 <= by < WORD_BITS:
                 return Linear({}).plus(self[op.args[0]], by if op.code == "mul" else 1 << by)
         return None
@@ -134,8 +134,8 @@ def must_follow(a: Memory, b: Memory) -> bool:
     return a.base != b.base or _overlap(a, b, 0)
 
 
-def rounds_apart(a: Memory, b: Memory) -> int | None:
-    """The fewest rounds of a loop, from 1, after which `b` must follow `a`."""
+def iterations_apart(a: Memory, b: Memory) -> int | None:
+    """The fewest iterations of a loop, from 1, after which `b` must follow `a`."""
     if a.volatile and b.volatile:
         return 1
     if not (a.writes or b.writes) or _are_apart(a, b):
@@ -145,5 +145,5 @@ def rounds_apart(a: Memory, b: Memory) -> int | None:
     if a.step == 0:
         return 1 if _overlap(a, b, 0) else None
     gap = a.offset - b.offset - b.size if a.step > 0 else b.offset - a.offset - a.size
-    rounds = max(1, gap // abs(a.step) + 1)
-    return rounds if _overlap(a, b, rounds * a.step) else None
+    iterations = max(1, gap // abs(a.step) + 1)
+    return iterations if _overlap(a, b, iterations * a.step) else None

@@ -30,20 +30,22 @@ from tilewright.backends.native.link.executable import (
     stack_size_for,
 )
 from tilewright.backends.native.link.linker import ProgramTooLargeError
-from tilewright.backends.native.link.units import ARCH, Unit, exports, kernel_unit
+from tilewright.backends.native.link.units import Unit, exports, kernel_unit
 from tilewright.diagnostics import DesignError, Note
 from tilewright.formats import core_elf
+from tilewright.formats.archive import is_archive
 from tilewright.formats.debug_map import CodeInfo
 from tilewright.ir.builder import Symbols, children
 from tilewright.ir.dialects import aie
-from tilewright.isa import StackDepth
+from tilewright.isa import CoreTarget, StackDepth, core_target
+from tilewright.isa.cores import CORES
 from tilewright.kernels.objects import is_portable
 from tilewright.translate.linker import largest_gap
 
 
 @functools.lru_cache(64)
-def _body_unit(text: str, compact: bool) -> Unit:
-    return Unit("the core's body", frontend.optimised(text), {SITES}, compact=compact)
+def _body_unit(target: CoreTarget, text: str, compact: bool) -> Unit:
+    return Unit(target, "the core's body", frontend.optimised(text), {SITES}, compact=compact)
 
 
 class _Core:
@@ -55,6 +57,7 @@ class _Core:
         )
         target, device = aie.target_of(core), aie.device_of(core)
         assert device is not None
+        self._target = core_target(target.arch)
         self._base = target.memory_base(core.position, core.position) or 0
         # A kernel may declare any buffer within reach as a variable.
         self._buffers = {
@@ -64,16 +67,16 @@ class _Core:
         } | {machine.buffer_symbol(buffer): buffer for buffer in machine.buffers}
 
     def _inputs(self, compact: bool) -> Inputs:
-        inputs = Inputs([_body_unit(self._text, compact)])
+        inputs = Inputs([_body_unit(self._target, self._text, compact)])
         units: dict[str, list[Unit]] = {}
         names = linked_names(self._core, list(self._machine.kernels))
         for name, user in names.items():
             data = self._finder.read(name, user)
             if data is None or is_portable(data):
-                kernels = portable_kernels(data, name, user, ARCH)
+                kernels = portable_kernels(data, name, user, self._target.name)
                 units[name] = [kernel_unit(kernel, compact) for kernel in kernels]
                 inputs.units += [unit for unit in units[name] if unit not in inputs.units]
-            elif core_elf.is_archive(data):
+            elif is_archive(data):
                 inputs.libraries.append(list(core_elf.read_archive(data, f"'{name}'")))
             else:
                 inputs.objects.append(core_elf.read(data, f"'{name}'"))
@@ -85,15 +88,16 @@ class _Core:
             if symbol not in defined and not self._finder.allow_missing:
                 raise undefined_kernel(call, callee.sym_name.data, list(names), defined)
             if symbol not in defined:
-                inputs.units.append(Unit(symbol, f"define void @{symbol}() {{\n  ret void\n}}\n"))
+                stub = f"define void @{symbol}() {{\n  ret void\n}}\n"
+                inputs.units.append(Unit(self._target, symbol, stub))
         return inputs
 
     def _program(self) -> tuple[Program, StackDepth]:
         """A program that does not fit is compiled once more, for size."""
         with contextlib.suppress(ProgramTooLargeError):
-            program = Program(self._inputs(compact=False), BODY, list(self._buffers))
+            program = Program(self._target, self._inputs(compact=False), BODY, list(self._buffers))
             return program, measure_stack(program)
-        program = Program(self._inputs(compact=True), BODY, list(self._buffers))
+        program = Program(self._target, self._inputs(compact=True), BODY, list(self._buffers))
         return program, measure_stack(program)
 
     @contextlib.contextmanager
@@ -112,7 +116,7 @@ class _Core:
     def stack_size(self) -> int | None:
         with self._at_users_line():
             _, depth = self._program()
-        return None if depth.problem else stack_size_for(depth)
+        return None if depth.problem else stack_size_for(self._target, depth)
 
     def _check_stack(self, program: Program, depth: StackDepth) -> None:
         size = self._core.stack_bytes
@@ -125,10 +129,11 @@ class _Core:
             largest = max(depth.chain, key=lambda call: call.bytes)
             where = program.definition(largest.name)
             where = None if where and where.file == SITES else where
+            needed = stack_size_for(self._target, depth)
             raise DesignError(
                 f"this core needs {depth.bytes} bytes of stack, and its stack_size is {size}",
                 notes=(Note(f"the deepest calls are {depth.path()}", where),),
-                help=f"set stack_size to {stack_size_for(depth)}, or leave it out to have it sized",
+                help=f"set stack_size to {needed}, or leave it out to have it sized",
                 kind="stack-overflow",
             )
 
@@ -165,7 +170,7 @@ class NativeBackend:
         self._scopes = mlir_to_llvm.scopes_of(device)
 
     def _core(self, core: aie.CoreOp) -> _Core:
-        if (arch := architecture_of(self._device)) != ARCH:
+        if (arch := architecture_of(self._device)) not in CORES:
             raise DesignError(
                 f"the native back end makes code for AIE2, and this core is an {arch.upper()}",
                 ir.location_of(core),

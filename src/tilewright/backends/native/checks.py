@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tilewright.backends.native.code import Block, Function, Op, Operand, Register, Value
-from tilewright.isa import Instruction
+from tilewright.isa import CoreTarget, Instruction
 
 # The values that each register is known to equal.
 _Contents = dict[str, frozenset[Register]]
@@ -52,25 +52,28 @@ def allocation_faults(function: Function, names: Mapping[Value, str]) -> list[st
 
 
 def schedule_faults(
-    ops: Sequence[Op], rows: Sequence[Sequence[tuple[Instruction, Op]]], rounds: int = 1
+    core: CoreTarget,
+    ops: Sequence[Op],
+    rows: Sequence[Sequence[tuple[Instruction, Op]]],
+    iterations: int = 1,
 ) -> list[str]:
-    """Compares `rows`, cycle by cycle, with `rounds` runs of `ops` one after the other."""
+    """Compares `rows`, cycle by cycle, with `iterations` runs of `ops` one after the other."""
     issued: Counter[Op] = Counter()
     instances: dict[tuple[Op, int], tuple[int, Instruction]] = {}
     for cycle, row in enumerate(rows):
         for instruction, op in row:
             instances[op, issued[op]] = cycle, instruction
             issued[op] += 1
-    if any(issued[op] != rounds for op in ops) or len(issued) != len(ops):
-        return ["not every op issues once in each round"]
+    if any(issued[op] != iterations for op in ops) or len(issued) != len(ops):
+        return ["not every op issues once in each iteration"]
     # In time, then in program order: a read comes before the writes that land in its cycle.
     events = [
         (cycle + access.stage, is_write, position, access.register)
-        for position, key in enumerate((op, n) for n in range(rounds) for op in ops)
+        for position, key in enumerate((op, n) for n in range(iterations) for op in ops)
         for cycle, instruction in [instances[key]]
         for is_write, accesses in enumerate((instruction.reads(), instruction.writes()))
         for access in accesses
-        if access.register != "srCarry"
+        if access.register != core.registers.carry
     ]
     in_order = _sources(sorted(events, key=lambda event: (event[2], event[1])))
     in_time = _sources(sorted(events, key=lambda event: (event[0], event[1], -event[2])))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
+from tilewright.isa.convention import GENERAL
 
 WORD_BITS = 32
 WORD_BYTES = 4
@@ -24,13 +25,13 @@ def signed(number: int, bits: int = WORD_BITS) -> int:
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """A word in a register of one bank: `r`, or one of the 20-bit banks `p`, `m` and `dj`.
+    """A word in a register of one bank. Only the general bank keeps more bits than an address.
 
     It is known to fit `bits` bits read as unsigned, and `signed_bits` read as signed. `exact` says
     in which of these readings, "unsigned" and "signed", the sum that gave it cannot overflow.
     """
 
-    bank: str = "r"
+    bank: str = GENERAL
     op: Op | None = field(default=None, repr=False)
     bits: int = WORD_BITS
     signed_bits: int = WORD_BITS
@@ -76,7 +77,7 @@ class Memory:
     scopes: frozenset[int] = frozenset()
     noalias: frozenset[int] = frozenset()
     root: Root | None = None
-    # The address is `base + offset`, and in a loop it grows by `step` on each round.
+    # The address is `base + offset`, and in a loop it grows by `step` on each iteration.
     base: object = None
     offset: int = 0
     step: int | None = None

@@ -25,7 +25,7 @@ _FOREIGN_MACROS = (
     "__unix__",
     "unix",
 )
-# Program memory is small, and the scheduler overlaps rounds without unrolling.
+# Program memory is small, and the scheduler overlaps iterations without unrolling.
 _TARGET = (
     "-target", "i386-linux-gnu", "-march=pentium4", "-mlong-double-64", "-fno-pic", "-O2",
     "-Xclang", "-fforce-enable-int128", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops",

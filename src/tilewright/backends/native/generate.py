@@ -20,7 +20,7 @@ from tilewright.backends.native.select.addressing import choose_addressing, keep
 from tilewright.backends.native.select.loops import rewrite_loops
 from tilewright.backends.native.select.order import lower_pressure
 from tilewright.diagnostics import Location
-from tilewright.isa import InstructionSet, Symbol
+from tilewright.isa import CoreTarget, Symbol
 from tilewright.llvmir import reader
 
 # With their spills and padding, so many ops take most of program memory.
@@ -55,18 +55,18 @@ def _lower(
     return function, tables
 
 
-def select(function: Function, isa: InstructionSet, compact: bool) -> None:
+def select(function: Function, core: CoreTarget, compact: bool) -> None:
     """The passes up to register allocation."""
     keep_whole_words(function)
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
-    rewrite_loops(function, sums, compact)
+    rewrite_loops(function, core, sums, compact)
     instructions.absorb_tests(function)
     flow.remove_dead_code(function)
-    choose_addressing(function, isa)
+    choose_addressing(function, core)
     flow.remove_dead_code(function)
-    lower_pressure(function)
-    instructions.select_instructions(function, isa)
+    lower_pressure(function, core)
+    instructions.select_instructions(function, core)
 
 
 def _row_locations(listing: Listing) -> Iterator[Location | None]:
@@ -82,14 +82,14 @@ def _row_locations(listing: Listing) -> Iterator[Location | None]:
         yield last
 
 
-def _print(name: str, listing: Listing, isa: InstructionSet) -> Assembly:
-    sizes = bundle_sizes(isa, listing)
+def _print(name: str, listing: Listing, core: CoreTarget) -> Assembly:
+    sizes = bundle_sizes(core, listing)
     labels: dict[int, list[str]] = {}
     for label, row_number in listing.labels.items():
         labels.setdefault(row_number, []).append(f"{label}:")
     lines = [f".section .text.{name}", ".p2align 4", f".type {name}, @function", f"{name}:"]
     for index, (row, size) in enumerate(zip(listing.rows, sizes, strict=True)):
-        bundle = isa.bundle([instruction for instruction, _ in row], size)
+        bundle = core.isa.bundle([instruction for instruction, _ in row], size)
         lines += [*labels.get(index, ()), f"    {bundle.text(hexadecimal=False)}"]
     starts, spans = [0, *accumulate(sizes)], []
     for location, group in groupby(enumerate(_row_locations(listing)), key=lambda pair: pair[1]):
@@ -99,7 +99,7 @@ def _print(name: str, listing: Listing, isa: InstructionSet) -> Assembly:
     return Assembly("\n".join([*lines, f".size {name}, {starts[-1]}", ""]), tuple(spans))
 
 
-def generate(module: Module, name: str, isa: InstructionSet, compact: bool = False) -> Assembly:
+def generate(module: Module, name: str, core: CoreTarget, compact: bool = False) -> Assembly:
     """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
     source = module.definitions[name]
     if isinstance(source, reader.Variable):
@@ -107,16 +107,19 @@ def generate(module: Module, name: str, isa: InstructionSet, compact: bool = Fal
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)
     function, tables = _lower(module, name, source, compact)
-    select(function, isa, compact)
-    colouring.rename(function, colouring.allocate(function))
-    build_frame(function, isa)
-    text, spans = _print(name, schedule_function(function, isa, compact), isa)
+    select(function, core, compact)
+    colouring.rename(function, colouring.allocate(function, core))
+    build_frame(function, core)
+    text, spans = _print(name, schedule_function(function, core, compact), core)
     data = [line for table in tables for line in module.variable_lines(table.name, table)]
     return Assembly(text + "".join(f"{line}\n" for line in data), spans)
 
 
-def start_up(calls: Sequence[str], isa: InstructionSet) -> Assembly:
+def start_up(calls: Sequence[str], core: CoreTarget) -> Assembly:
     """The code at address 0: it sets the stack pointer, makes these calls, and stops the core."""
-    ops = [Op("copy", ["sp"], [Symbol(STACK)]), *(Op("call", [], [Symbol(name)]) for name in calls)]
+    ops = [
+        Op("copy", [core.registers.stack], [Symbol(STACK)]),
+        *(Op("call", [], [Symbol(name)]) for name in calls),
+    ]
     function = Function(ENTRY, [Block([*ops, Op("stop", [], [])])])
-    return _print(ENTRY, schedule_function(function, isa, compact=True), isa)
+    return _print(ENTRY, schedule_function(function, core, compact=True), core)

@@ -18,6 +18,7 @@ from tilewright.backends.native.code import (
 )
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
+from tilewright.isa.convention import GENERAL, POINTER
 
 # A shift goes left by a positive amount and right by a negative one.
 _FOLDS: dict[str, Callable[..., int]] = {
@@ -27,8 +28,8 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "lshl": lambda a, by: a << by % 64 if by >= 0 else (a & WORD_MASK) >> -by,
-    "ashl": lambda a, by: a << by % 64 if by >= 0 else a >> -by,
+    "shift": lambda a, by: a << by % 64 if by >= 0 else (a & WORD_MASK) >> -by,
+    "signed_shift": lambda a, by: a << by % 64 if by >= 0 else a >> -by,
     "eq": operator.eq,
     "ne": operator.ne,
     "lt": operator.lt,
@@ -46,7 +47,7 @@ OPPOSITES = {
 }  # fmt: skip
 _COMMUTATIVE = ("add", "mul", "and", "or", "xor", "eq", "ne")
 # What leaves the other operand as it is, and what decides the result alone.
-_NEUTRAL = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0, "lshl": 0, "ashl": 0}
+_NEUTRAL = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0, "shift": 0, "signed_shift": 0}
 _ABSORBING = {"mul": 0, "and": 0, "or": -1}
 
 
@@ -78,9 +79,9 @@ def _known_bits(code: str, args: Sequence[Operand]) -> tuple[int, int]:
         return WORD_BITS, max(with_sign) + 1
     if code == "mul":
         return sum(plain), sum(with_sign)
-    if code in ("lshl", "ashl") and isinstance(by, int):
-        keeps_sign = code == "ashl" or by >= 0
-        is_plain = code == "lshl" or plain[0] < WORD_BITS
+    if code in ("shift", "signed_shift") and isinstance(by, int):
+        keeps_sign = code == "signed_shift" or by >= 0
+        is_plain = code == "shift" or plain[0] < WORD_BITS
         return (
             max(0, plain[0] + by) if is_plain else WORD_BITS,
             max(1, with_sign[0] + by) if keeps_sign else WORD_BITS,
@@ -113,7 +114,7 @@ class Builder:
         self.ops.append(op)
         return results
 
-    def _pure(self, code: str, *args: Operand, bank: str = "r") -> Value:
+    def _pure(self, code: str, *args: Operand, bank: str = GENERAL) -> Value:
         key = (code, *args)
         if key not in self._computed:
             (value,) = self.emit(code, args, [bank])
@@ -137,7 +138,7 @@ class Builder:
             a, b = b, a
         if a == b and code in ("sub", "xor", "eq", "ne", "lt", "ge", "ltu", "geu"):
             return signed(_FOLDS[code](0, 0))
-        if a == 0 and code in ("lshl", "ashl"):
+        if a == 0 and code in ("shift", "signed_shift"):
             return 0
         if isinstance(b, int) and (simpler := self._with_constant(code, a, signed(b))) is not None:
             return simpler
@@ -153,7 +154,7 @@ class Builder:
         if code == "add" and (inner := maker(a, "add")) and isinstance(inner.args[1], int):
             return self.binary("add", inner.args[0], inner.args[1] + b)
         if code == "mul" and b > 0 and b.bit_count() == 1:
-            return self.binary("lshl", a, b.bit_length() - 1)
+            return self.binary("shift", a, b.bit_length() - 1)
         if code == "and" and ~b & (1 << bits_of(a)) - 1 == 0:
             return a
         if code == "and" and b in (0xFF, 0xFFFF):
@@ -164,9 +165,9 @@ class Builder:
             return self.unary(f"{code}z", a)
         if b == 0 and code in ("ltu", "geu"):
             return int(code == "geu")
-        if code == "ashl" and bits_of(a) < WORD_BITS:
-            return self.binary("lshl", a, b)
-        if code == "lshl" and -b >= bits_of(a):
+        if code == "signed_shift" and bits_of(a) < WORD_BITS:
+            return self.binary("shift", a, b)
+        if code == "shift" and -b >= bits_of(a):
             return 0
         return None
 
@@ -189,10 +190,10 @@ class Builder:
         return self.binary("xor", a, b)
 
     def left(self, a: Operand, by: Operand) -> Operand:
-        return self.binary("lshl", a, by)
+        return self.binary("shift", a, by)
 
     def right(self, a: Operand, by: Operand, sign: bool = False) -> Operand:
-        return self.binary("ashl" if sign else "lshl", a, self.sub(0, by))
+        return self.binary("signed_shift" if sign else "shift", a, self.sub(0, by))
 
     def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
         if isinstance(condition, int) or a == b:
@@ -215,8 +216,8 @@ class Builder:
             return signed(a, bits)
         if signed_bits_of(a) <= bits:
             return a
-        if (shift := maker(a, "lshl")) and shift.args[1] == bits - WORD_BITS:
-            return self.binary("ashl", *shift.args)
+        if (shift := maker(a, "shift")) and shift.args[1] == bits - WORD_BITS:
+            return self.binary("signed_shift", *shift.args)
         if bits in (8, 16):
             return self._pure(f"extend.s{bits}", a)
         if bits_of(a) == 1:
@@ -228,18 +229,20 @@ class Builder:
         if (inner := maker(pointer, "padd")) and isinstance(inner.args[1], int):
             return self.offset(inner.args[0], self.add(by, inner.args[1]))
         if (total := maker(by, "add")) and isinstance(total.args[1], int):
-            return self.offset(self._pure("padd", pointer, total.args[0], bank="p"), total.args[1])
+            return self.offset(
+                self._pure("padd", pointer, total.args[0], bank=POINTER), total.args[1]
+            )
         if not isinstance(by, int):
-            return self._pure("padd", pointer, by, bank="p")
+            return self._pure("padd", pointer, by, bank=POINTER)
         if isinstance(pointer, Symbol):
             return Symbol(pointer.name, signed(pointer.addend + by))
         if isinstance(pointer, Local):
             return Local(pointer.slot, signed(pointer.offset + by))
         if isinstance(pointer, int) or by == 0:
             return self.add(pointer, by)
-        return self._pure("padd", pointer, by, bank="p")
+        return self._pure("padd", pointer, by, bank=POINTER)
 
-    def load(self, address: Operand, memory: Memory, bank: str = "r") -> Value:
+    def load(self, address: Operand, memory: Memory, bank: str = GENERAL) -> Value:
         """Loads 1, 2 or 4 bytes as an unsigned number."""
         (value,) = self.emit("load", [address], [bank], memory=memory)
         value.bits = 8 * memory.size

@@ -20,6 +20,7 @@ from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import ObjectFinder, architecture_of, linked_names
 from tilewright.backends.peano.body import PeanoMachine
 from tilewright.diagnostics import InputError
+from tilewright.formats.archive import is_archive
 from tilewright.ir.dialects import aie
 from tilewright.kernels.clang import write_sources
 from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
@@ -112,7 +113,7 @@ class PeanoBackend:
         if data is None:
             return []
         if not is_portable(data):
-            staged = f"{stem}{'.a' if data.startswith(b'!<arch>') else '.o'}"
+            staged = f"{stem}{'.a' if is_archive(data) else '.o'}"
             (folder / staged).write_bytes(data)
             return [staged]
         files = []

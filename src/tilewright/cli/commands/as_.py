@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def _raw_bytes(file: ObjectFile) -> bytes:
     """The one section, for address 0."""
     from tilewright.formats.core_elf import ABSOLUTE
-    from tilewright.isa import instruction_set
+    from tilewright.isa import core_target
     from tilewright.isa.relocate import relocated
 
     sections = [section for section in file.sections if section.size]
@@ -31,7 +31,7 @@ def _raw_bytes(file: ObjectFile) -> bytes:
                 f"'{each.symbol}' is not defined, and raw bytes cannot be linked",
                 sections[0].lines.get(each.offset),
             )
-    return relocated(instruction_set(file.arch), sections[0], known.get)
+    return relocated(core_target(file.arch), sections[0], known.get)
 
 
 def main(argv: list[str]) -> int:
@@ -41,7 +41,7 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("tilewright as", description=__doc__)
     parser.add_argument("file", metavar="FILE", help="the assembly, or - for standard input")
     parser.add_argument("-o", "--output", metavar="FILE", help="by default FILE.o, or FILE.bin")
-    parser.add_argument("--arch", choices=isa.ARCHITECTURES, default="aie2")
+    parser.add_argument("--arch", choices=isa.ARCHITECTURES, default=isa.DEFAULT_ARCHITECTURE)
     parser.add_argument("--raw", action="store_true", help="write only the code, for address 0")
     options = parser.parse_args(argv)
     piped = options.file == "-"
@@ -52,6 +52,6 @@ def main(argv: list[str]) -> int:
     output = Path(options.output or stem + (".bin" if options.raw else ".o"))
     if not piped and output.exists() and output.samefile(options.file):
         raise InputError(f"the output would replace '{options.file}'", help="name another with -o")
-    file = isa.assemble(text, "<stdin>" if piped else options.file, options.arch)
+    file = isa.assemble(text, isa.core_target(options.arch), "<stdin>" if piped else options.file)
     files.write_whole(output, _raw_bytes(file) if options.raw else core_elf.write(file))
     return 0

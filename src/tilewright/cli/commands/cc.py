@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tilewright import files
 from tilewright.diagnostics import InputError
+from tilewright.formats.archive import is_archive
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C")
 
@@ -30,7 +31,6 @@ def _parser() -> argparse.ArgumentParser:
 def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str]) -> bytes:
     """The stack starts the tile's memory, and the variables follow it."""
     from tilewright.backends.native.link.executable import (
-        OWN_MEMORY,
         Inputs,
         Program,
         measure_stack,
@@ -38,20 +38,21 @@ def _link(sources: Sequence[str], options: argparse.Namespace, flags: list[str])
     )
     from tilewright.backends.native.link.units import kernel_unit
     from tilewright.formats import core_elf
+    from tilewright.isa import core_target
     from tilewright.kernels.sources import gather
 
-    inputs = Inputs()
+    core, inputs = core_target(options.arch), Inputs()
     for path in options.files:
         if path in sources:
             kernel = gather(path, arch=options.arch, flags=flags)
             inputs.units.append(kernel_unit(kernel, options.level in "sz"))
-        elif core_elf.is_archive(data := files.read_bytes(path)):
+        elif is_archive(data := files.read_bytes(path)):
             inputs.libraries.append(list(core_elf.read_archive(data, f"'{path}'")))
         else:
             inputs.objects.append(core_elf.read(data, f"'{path}'"))
-    program = Program(inputs, "main")
-    stack = stack_size_for(measure_stack(program))
-    return core_elf.write(program.link(OWN_MEMORY.start, OWN_MEMORY[stack:], {}))
+    program = Program(core, inputs, "main")
+    stack = stack_size_for(core, measure_stack(program))
+    return core_elf.write(program.link(core.memory.own.start, core.memory.own[stack:], {}))
 
 
 def main(argv: list[str]) -> int:
@@ -64,7 +65,7 @@ def main(argv: list[str]) -> int:
     options, others = parser.parse_known_intermixed_args(argv)
     if unknown := [flag for flag in others if not flag.startswith(("-W", "-w", "-std=", "-g"))]:
         parser.error(f"unknown option {unknown[0]}")
-    options.arch = isa.instruction_set(options.arch.partition("-")[0]).name
+    options.arch = isa.core_target(options.arch.partition("-")[0]).name
     flags = [word for n in "DUIx" for value in getattr(options, n) for word in (f"-{n}", value)]
     sources = [path for path in options.files if options.x or path.endswith(_SOURCE_SUFFIXES)]
     if options.output and Path(options.output).resolve() in map(

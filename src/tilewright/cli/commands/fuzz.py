@@ -57,7 +57,7 @@ def _try_all(options: argparse.Namespace) -> dict[int, Verdict]:
     from tilewright.fuzz.campaign import verdicts
 
     seeds, found = range(options.seed, options.seed + options.count), {}
-    for seed, verdict in verdicts(seeds, options.backend, options.jobs):
+    for seed, verdict in verdicts(seeds, options.backend, options.arch, options.jobs):
         found[seed] = verdict
         if verdict.kind:
             print(
@@ -90,17 +90,17 @@ def _write_reproducers(failures: dict[int, Verdict], options: argparse.Namespace
     firsts = {verdict.signature: seed for seed, verdict in reversed(failures.items())}
     for seed in list(dict.fromkeys([*sorted(firsts.values()), *failures]))[:_MOST_REPRODUCERS]:
         path = options.output / f"fuzz-{seed}.c"
-        text = reproducer(seed, failures[seed], options.backend, options.shrink)
+        text = reproducer(seed, failures[seed], options.backend, options.arch, options.shrink)
         with contextlib.suppress(OSError):  # Writing says what is wrong.
             options.output.mkdir(parents=True, exist_ok=True)
         files.write_whole(path, text.encode())
         print(f"seed {seed}: a reproducer is in '{path}'", file=sys.stderr)
 
 
-def _replay(path: Path, backend: str) -> int:
+def _replay(path: Path, backend: str, arch: str) -> int:
     from tilewright.fuzz.campaign import replay
 
-    verdict = replay(files.read_text(path), str(path), backend)
+    verdict = replay(files.read_text(path), str(path), backend, arch)
     if verdict.kind or not verdict.fits:
         cause = f"{verdict.kind}: {verdict.message}" if verdict.kind else "it does not fit a core"
         raise DesignError(cause, Location(str(path)))
@@ -110,14 +110,14 @@ def _replay(path: Path, backend: str) -> int:
 
 def main(argv: list[str]) -> int:
     from tilewright.fuzz.compilers import peano_clang
-    from tilewright.isa import instruction_set
+    from tilewright.isa import core_target
 
     options = _parse(argv)
-    instruction_set(options.arch)
+    core_target(options.arch)
     if options.backend == "peano":
         peano_clang()
     if options.file:
-        return _replay(options.file, options.backend)
+        return _replay(options.file, options.backend, options.arch)
     with _own_cache():
         start = time.perf_counter()
         found = _try_all(options)

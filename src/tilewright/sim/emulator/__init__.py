@@ -1,4 +1,4 @@
-"""The AIE2 emulator: machine code as a core of the simulated array, or on its own."""
+"""The emulator: machine code as a core of the simulated array, or on its own."""
 
 from tilewright.sim.emulator.alone import Core
 from tilewright.sim.emulator.state import Machine

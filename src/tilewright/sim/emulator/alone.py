@@ -8,14 +8,16 @@ from ctypes import CFUNCTYPE, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
+from tilewright.isa.cores import core_target
+from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import faults, layout
-from tilewright.sim.emulator.state import WINDOWS, Area, Machine, Program
+from tilewright.sim.emulator.state import Area, Machine, Program
 from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
+from tilewright.target.windows import WINDOWS
 
 if TYPE_CHECKING:
     from tilewright.formats.core_elf import ObjectFile
 
-_MEMORY = range(WINDOWS.start, WINDOWS.stop)
 _SLICE = 2_000_000  # bundles between looks at Ctrl-C
 _CASCADE_BYTES = 64
 
@@ -61,7 +63,15 @@ class _Blocked(Exception):
 class Core:
     """A core with all four memories. Its locks, streams and cascade are plain collections."""
 
-    def __init__(self, executable: ObjectFile | bytes, errata: bool = False) -> None:
+    def __init__(
+        self, executable: ObjectFile | tuple[CoreTarget, bytes], errata: bool = False
+    ) -> None:
+        """Bare code has no header that names its core, so it comes with one."""
+        self.target = (
+            executable[0] if isinstance(executable, tuple) else core_target(executable.arch)
+        )
+        windows = self.target.memory.windows
+        self._addresses = range(windows.start, windows.stop)
         self.warnings: list[Diagnostic] = []
         self.locks: dict[int, int] = {}
         self.stream_in: deque[int] = deque()
@@ -70,27 +80,26 @@ class Core:
         self.cascade_out: list[bytes] = []
         self.events: list[int] = []
         self.tile_registers: dict[int, int] = {}
-        self._memory = ctypes.create_string_buffer(len(_MEMORY))
-        self._written = ctypes.create_string_buffer(len(_MEMORY) // 4)
+        self._memory = ctypes.create_string_buffer(len(self._addresses))
+        self._written = ctypes.create_string_buffer(len(self._addresses) // 4)
         self._symbols: dict[str, int] = {}
         self._functions: list[tuple[int, str]] = []
         self._error: BaseException | None = None
-        code, areas = (executable, []) if isinstance(executable, bytes) else self._load(executable)
-        self.program = Program(code, kept=False)
-        self._machine = Machine(self.program, areas=areas, errata=errata)
+        code, areas = (
+            (executable[1], []) if isinstance(executable, tuple) else self._load(executable)
+        )
+        self.program = Program(self.target, code, kept=False)
+        self._machine = Machine(self.program, windows, areas, errata=errata)
         self._machine.status.is_alone = True
         self._callbacks = [self._callback(name) for name in SERVICES]
         addresses = (ctypes.cast(each, c_void_p) for each in self._callbacks)
         self._services = (c_void_p * len(SERVICES))(*addresses)
         self._interface = Interface(services=ctypes.addressof(self._services), row=2)
-        for number, start in enumerate(range(0, len(_MEMORY), WINDOWS.step)):
+        for number, start in enumerate(range(0, len(self._addresses), windows.step)):
             self._interface.window[number] = ctypes.addressof(self._memory) + start
             self._interface.written[number] = ctypes.addressof(self._written) + start // 4
 
     def _load(self, executable: ObjectFile) -> tuple[bytes, list[Area]]:
-        from tilewright.isa import instruction_set
-
-        instruction_set(executable.arch)
         code, areas = bytearray(), []
         for section in executable.sections:
             if section.kind == "code":
@@ -106,9 +115,9 @@ class Core:
         return bytes(code), areas
 
     def _offset(self, address: int, size: int) -> int:
-        if not _MEMORY.start <= address <= _MEMORY.stop - size:
+        if not self._addresses.start <= address <= self._addresses.stop - size:
             raise InputError(f"a core has no {size} bytes of data memory at {address:#x}")
-        return address - _MEMORY.start
+        return address - self._addresses.start
 
     def write(self, address: int, data: bytes) -> None:
         start = self._offset(address, len(data))
@@ -117,12 +126,9 @@ class Core:
     def read(self, address: int, size: int) -> bytes:
         return ctypes.string_at(ctypes.addressof(self._memory) + self._offset(address, size), size)
 
-    @staticmethod
-    def _span(register: str) -> tuple[str, int]:
-        from tilewright.isa import instruction_set
-
-        isa = instruction_set("aie2")
-        if register not in isa.registers or isa.leaves(register)[0] not in layout.OFFSETS:
+    def _span(self, register: str) -> tuple[str, int]:
+        isa, offsets = self.target.isa, self.target.emulation.offsets
+        if register not in isa.registers or isa.leaves(register)[0] not in offsets:
             raise InputError(f"the emulator has no register '{register}'")
         return isa.leaves(register)[0], max(4, isa.bits(register) // 8)
 
@@ -141,7 +147,12 @@ class Core:
         """Runs until the function returns or the core is done, and gives the cycles taken."""
         if isinstance(function, str) and function not in self._symbols:
             raise InputError(f"the program has no symbol '{function}'")
-        for name, value in {"sp": WINDOWS[-1], "lr": layout.RETURN_ADDRESS, **registers}.items():
+        roles, stack = self.target.registers, self.target.memory.own.start
+        for name, value in {
+            roles.stack: stack,
+            roles.link: layout.RETURN_ADDRESS,
+            **registers,
+        }.items():
             self.set_register(name, value)
         machine, status, record = self._machine, self._machine.status, self.program.record
         status.pc = status.last = self._symbols[function] if isinstance(function, str) else function

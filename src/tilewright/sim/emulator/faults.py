@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Location, Note, Severity
 from tilewright.hostcode.faults import Kind
-from tilewright.sim.emulator.layout import Fault
+from tilewright.isa.step_codes import Fault
 from tilewright.sim.engine.protocol import SITE_IS_ADDRESS
 
 if TYPE_CHECKING:
@@ -50,16 +50,17 @@ class Context(NamedTuple):
 
 
 def _bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> str:
-    from tilewright.isa import DecodeError, instruction_set
-    from tilewright.sim.emulator.semantics import steps_of
+    from tilewright.isa import DecodeError
+    from tilewright.isa.steps import steps_of
 
-    isa = instruction_set("aie2")
     try:
-        work = isa.decode(machine.program.code + bytes(16), address).work
+        work = machine.target.isa.decode(machine.program.code + bytes(16), address).work
     except DecodeError:
         return ""
     lacking = [
-        each for each in work if steps_of(isa, each)[:1] and steps_of(isa, each)[0].kind == "refuse"
+        each
+        for each in work
+        if [step.kind for step in steps_of(machine.target, each)[:1]] == ["refuse"]
     ]
     return " ; ".join(map(str, lacking if only_lacking else work)) or "nop"
 
@@ -68,7 +69,12 @@ def _bad_jump(machine: Machine, target: int) -> tuple[str, str, str | None]:
     code = machine.program.code
     if target % 2 == 0 and target < len(code) and not _bundle_text(machine, target):
         shown = code[target : target + 16].hex(" ")
-        return "unmodelled", f"reaches bytes at {target:#x} that are no AIE2 bundle: {shown}", None
+        name = machine.target.name.upper()
+        return (
+            "unmodelled",
+            f"reaches bytes at {target:#x} that are no {name} bundle: {shown}",
+            None,
+        )
     where = (
         "inside a bundle" if target < len(code) else f"past the {len(code)} bytes of its program"
     )
@@ -78,9 +84,9 @@ def _bad_jump(machine: Machine, target: int) -> tuple[str, str, str | None]:
 
 def _deepest(machine: Machine) -> int:
     """The stack that any path needs, which may be more than this run has come to."""
-    from tilewright.isa import Code, instruction_set, stack_depth
+    from tilewright.isa import Code, stack_depth
 
-    return stack_depth(Code(instruction_set("aie2"), {0: machine.program.code + bytes(16)})).bytes
+    return stack_depth(Code(machine.target, {0: machine.program.code + bytes(16)})).bytes
 
 
 def _loop_end(body: int, is_lost: int, errata: int) -> tuple[str, str, str | None]:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 from tilewright.diagnostics import DesignError, Diagnostic, Location
+from tilewright.isa.cores import CORES
+from tilewright.isa.step_codes import Fault
 from tilewright.settings import Settings
-from tilewright.sim.emulator import faults, layout
+from tilewright.sim.emulator import faults
 from tilewright.sim.emulator.state import Area, Machine, shared_program
 from tilewright.sim.findings.names import Names
-from tilewright.target import Tile
-
-#: Start-up code that decodes as AIE2 this far, with a jump in it, is taken to be AIE2.
-_TELLING_BUNDLES = 24
+from tilewright.target import DEVICES, Device, Tile
 
 
 def _buffers(names: Names, tile: Tile) -> Iterator[Area]:
@@ -35,19 +33,22 @@ def _transferred(names: Names, tile: Tile) -> Iterator[Area]:
             yield Area(base + descriptor.address, 4)
 
 
-def _other_architecture(tile: Tile, memory: bytes, location: Location | None) -> DesignError:
-    from tilewright.isa import DecodeError, instruction_set
+def _unmodelled(
+    device: Device, tile: Tile, memory: bytes, location: Location | None
+) -> DesignError:
+    from tilewright.isa.code import core_that_decodes
 
     holds = f"the core on tile {tile} holds"
-    try:
-        bundles = list(islice(instruction_set("aie2").disassemble(memory), _TELLING_BUNDLES))
-    except DecodeError:
-        bundles = []
-    if any(each.form.delay_slots for bundle in bundles for each in bundle.work):
-        message = f"{holds} AIE2 machine code, which is for npu1, and the simulated device is npu2"
-        return DesignError(message, location, help="set TILEWRIGHT_DEVICE to npu1")
+    if (code := memory.rstrip(b"\0")) and (other := core_that_decodes({0: code + bytes(16)})):
+        family = next(d.family for d in DEVICES.values() if d.is_npu and d.arch == other.name)
+        return DesignError(
+            f"{holds} {other.name.upper()} machine code, which is for {family}, "
+            f"and the simulated device is {device.family}",
+            location,
+            help=f"set TILEWRIGHT_DEVICE to {family}",
+        )
     return DesignError(
-        f"{holds} AIE2P machine code, which the emulator does not model",
+        f"{holds} {device.arch.name} machine code, which the emulator does not model",
         location,
         help="compile the design with Tilewright's host back end, or for npu1",
         kind="unmodelled",
@@ -57,20 +58,20 @@ def _other_architecture(tile: Tile, memory: bytes, location: Location | None) ->
 def make_machine(names: Names, tile: Tile, memory: bytes, settings: Settings) -> Machine:
     """The core on `tile` as a reset leaves it, with `memory` as its program."""
     device, info = names.device, names.core_info(tile)
-    if device.family != "npu1":
-        raise _other_architecture(tile, memory, info.location)
+    if (target := CORES.get(device.arch)) is None:
+        raise _unmodelled(device, tile, memory, info.location)
     owners = filter(None, device.windows(tile))
     windows = sorted(device.memory_base(tile, owner) or 0 for owner in owners)
     is_mapped = settings.checks and names.is_loaded(info)
     areas = _buffers(names, tile) if is_mapped else _transferred(names, tile)
     machine = Machine(
-        shared_program(memory.rstrip(b"\0")),
+        shared_program(target, memory.rstrip(b"\0")),
         windows,
         areas if settings.checks else (),
         info.pools if is_mapped else (),
         settings.silicon_errata,
     )
-    machine.write("CORE_ID", (tile.column << 16 | tile.row).to_bytes(4, "little"))
+    machine.write(target.registers.core_id, (tile.column << 16 | tile.row).to_bytes(4, "little"))
     return machine
 
 
@@ -97,7 +98,7 @@ def context_of(names: Names, tile: Tile) -> faults.Context:
 def attend(names: Names, tile: Tile, fault_address: int) -> Diagnostic | None:
     """The finding that a core reports, unless it only asks for its program to be translated."""
     machine, report = names.machines[tile], faults.Report.read(fault_address)
-    if report.kind == layout.Fault.HOT:
+    if report.kind == Fault.HOT:
         machine.program.translate()
         return None
     return faults.explain(report, machine, context_of(names, tile))

@@ -7,85 +7,23 @@ import enum
 from ctypes import c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
+from tilewright.isa.step_codes import IN_FRAME, IS_CONSTANT, NEGATED, Fault, Term
+from tilewright.isa.target import CoreTarget
 from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 
-PROGRAM_BYTES = 1 << 14
-ADDRESS_MASK = 0xFFFFF
 #: Where a function that is run on its own returns to.
 RETURN_ADDRESS = 0xFFFF0
 NO_POOL = 0xFFFFFFFF
 MOST_CALLS = 16
 
-#: A step's operand is an offset among the registers or, with this bit, in its bundle's frame.
-IN_FRAME, IS_CONSTANT = 0x8000, 0xFFFF
 OPERANDS = 7
 NO_MORE_STEPS = 0xFFFF
-#: The bytes of latches that an instruction of each slot may use.
-SLOT_LATCHES = {"lda": 320, "ldb": 192, "st": 320, "alu": 64, "lng": 64, "mv": 320, "vec": 576}
-BYPASSES = ("mov", "vec")
-#: Memory accesses are checked for each pointer register, the stack, and table look-ups.
-STACK_POINTER, LOOK_UP_POINTER = 8, 9
-
-
-class Term(enum.IntFlag):
-    """What an instruction of the multiplier adds up. Shifted by `NEGATED`, what it subtracts."""
-
-    PRODUCT = 1
-    FIRST = 2
-    SECOND = 4
-
-
-NEGATED = 3
 
 
 class Stop(enum.IntEnum):
     DONE = 1
     FAULT = 2
-
-
-class Fault(enum.IntEnum):
-    """Beyond `hostcode.faults.Kind`. The low three bits tell a place's warnings apart."""
-
-    NO_MEMORY = 64
-    LOOP_END = 65
-    INSTRUCTION = 66
-    MODE = 67
-    ROUNDING = 68
-    JUMP = 69
-    STACK = 70
-    ERROR_EVENT = 71
-    HOT = 72
-
-
-def _register_offsets() -> dict[str, int]:
-    """Where the smallest registers lie. The parts of a larger one follow each other."""
-    words = [f"r{n}" for n in range(32)]
-    words += [f"{part}{n}" for n in (0, 4, 1, 5, 2, 6, 3, 7) for part in ("m", "dn", "dj", "dc")]
-    words += [*(f"p{n}" for n in range(8)), *(f"s{n}" for n in range(4)), *NAMED_WORDS]
-    sizes = dict.fromkeys(words, 4)
-    sizes |= {f"q{half}{n}": 8 for n in range(4) for half in "lh"}
-    sizes |= {f"w{half}{n}": 32 for n in range(12) for half in "lh"}
-    sizes |= {f"am{part}{n}": 32 for n in range(9) for part in ("ll", "lh", "hl", "hh")}
-    offsets, end = {}, 0
-    for name, size in sizes.items():
-        offsets[name] = end + -end % size
-        end = offsets[name] + size
-    return offsets
-
-
-#: The special registers that are modelled, with the bits that each keeps.
-NAMED_WORDS = {
-    **dict.fromkeys(("sp", "lr", "ls", "le", "dp"), 20),
-    **dict.fromkeys(("lc", "CORE_ID"), 32),
-    **dict.fromkeys(("crF2FMask", "crF2IMask", "crFPMask"), 5),
-    **dict.fromkeys(("crVaddSign", "crPackSign", "crUnpackSign", "crSRSSign", "crUPSSign"), 1),
-    **dict.fromkeys(("crMCDEn", "crSCDEn", "srCarry", "srMS0"), 1),
-    **{"crRnd": 4, "crSat": 2, "srSS0": 2},
-}
-OFFSETS = _register_offsets()
-REGISTER_BYTES = max(OFFSETS.values()) + 32
-RESET_VALUES = {"le": ADDRESS_MASK, "crMCDEn": 1, "crSCDEn": 1}
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -171,29 +109,31 @@ def _declaration(name: str, kind: Any) -> str:
     )
 
 
-def header() -> str:
+def header(target: CoreTarget) -> str:
+    memory, model, roles = target.memory, target.emulation, target.registers
     numbers = {
-        "PROGRAM_BYTES": PROGRAM_BYTES,
-        "ADDRESS_MASK": ADDRESS_MASK,
+        "PROGRAM_BYTES": memory.program_bytes,
+        "ADDRESS_MASK": (1 << memory.address_bits) - 1,
         "RETURN_ADDRESS": RETURN_ADDRESS,
         "MOST_CALLS": MOST_CALLS,
         "IN_FRAME": IN_FRAME,
         "IS_CONSTANT": IS_CONSTANT,
         "NO_MORE_STEPS": NO_MORE_STEPS,
-        "FRAME_BYTES": sum(SLOT_LATCHES.values()),
+        "FRAME_BYTES": sum(model.latch_bytes.values()),
         "STAGES": 16,
-        "BYPASSES": len(BYPASSES),
-        "POINTERS": LOOK_UP_POINTER + 1,
-        "LOOK_UP_POINTER": LOOK_UP_POINTER,
-        "REGISTER_BYTES": REGISTER_BYTES,
-        "TILE_WINDOW": 0x80000,
+        "BYPASSES": len(model.bypasses),
+        "POINTERS": model.look_up_reach + 1,
+        "LOOK_UP_POINTER": model.look_up_reach,
+        "REGISTER_BYTES": model.register_bytes,
+        "TILE_WINDOW": memory.tile_registers,
         "SITE_IS_ADDRESS": SITE_IS_ADDRESS,
         "SERVICE_CYCLES": ESTIMATES["SERVICE_CYCLES"],
         "HEADER_COLUMN": STREAM_HEADER.pack(column=1).bit_length() - 1,
         "HEADER_ROW": STREAM_HEADER.pack(row=1).bit_length() - 1,
         "CONTROL_STREAM_ID": CONTROL_HEADER.pack(stream_id=1).bit_length() - 1,
+        "LOSES_LOOP_END_STORE": int(target.errata.loses_loop_end_store),
         "TERM_NEGATED": NEGATED,
-        **{f"OFFSET_{name}": OFFSETS[name] for name in NAMED_WORDS},
+        **{f"OFFSET_{role}": model.offsets[name] for role, name in roles._asdict().items()},
     }
     for group in (Term, Stop, Fault):
         numbers |= {f"{group.__name__.upper()}_{each.name}": each.value for each in group}

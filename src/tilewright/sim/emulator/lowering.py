@@ -5,10 +5,10 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from tilewright.isa import Bundle, DecodeError, instruction_set
+from tilewright.isa import Bundle, DecodeError
+from tilewright.isa.steps import Step, steps_of
+from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import layout, library
-from tilewright.sim.emulator.semantics import steps_of
-from tilewright.sim.emulator.steps import Step
 
 _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
 _BUNDLE = struct.Struct("<IHBB")
@@ -24,9 +24,9 @@ class Lowered(NamedTuple):
     first: int
 
 
-def _decode(code: bytes) -> dict[int, Bundle]:
+def _decode(target: CoreTarget, code: bytes) -> dict[int, Bundle]:
     """Every bundle that follows from the start, or from an address that the code names."""
-    isa, padded = instruction_set("aie2"), code + bytes(_LONGEST_BUNDLE)
+    isa, padded = target.isa, code + bytes(_LONGEST_BUNDLE)
     found: dict[int, Bundle] = {}
     starts, seen = [0], set()
     while starts:
@@ -54,25 +54,25 @@ def _after(bundles: dict[int, Bundle], address: int, count: int) -> int:
     return address
 
 
-def lower(code: bytes) -> dict[int, Lowered]:
-    isa, bundles = instruction_set("aie2"), _decode(code)
+def lower(target: CoreTarget, code: bytes) -> dict[int, Lowered]:
+    bundles = _decode(target, code)
     lowered, first = {}, 0
     for address, bundle in bundles.items():
         steps: list[Step] = []
         for each in bundle.work:
             calls = "call" in each.form.flags
             link = _after(bundles, address, each.form.delay_slots + 1) if calls else 0
-            steps += steps_of(isa, each, link)
+            steps += steps_of(target, each, link)
         steps.sort(key=lambda step: step.time)
         lowered[address] = Lowered(bundle, steps, first)
         first += len(steps) + 1
     return lowered
 
 
-def tables(code: bytes) -> bytes:
+def tables(target: CoreTarget, code: bytes) -> bytes:
     """Whether the program realigns vectors, a row for each even address, and the steps."""
-    lowered = lower(code)
-    numbers = {name: number for number, name in enumerate(library.step_kinds())}
+    lowered = lower(target, code)
+    numbers = {name: number for number, name in enumerate(library.step_kinds(target))}
     rows, steps = bytearray(_BUNDLE.size * ((len(code) + 1) // 2)), []
     for address, (bundle, own, first) in lowered.items():
         _BUNDLE.pack_into(rows, _BUNDLE.size * (address // 2), first, len(own) + 1, bundle.size, 0)
@@ -80,5 +80,6 @@ def tables(code: bytes) -> bytes:
             places = (operands + _UNUSED)[: layout.OPERANDS]
             steps.append(_STEP.pack(numbers[kind], time, address, *places, constant, detail))
         steps.append(_STEP.pack(0, layout.NO_MORE_STEPS, address, *_UNUSED, 0, 0))
-    realigns = any(step.kind == "vshift" for each in lowered.values() for step in each.steps)
+    realigning = target.emulation.realigning_step
+    realigns = any(step.kind == realigning for each in lowered.values() for step in each.steps)
     return realigns.to_bytes(8, "little") + rows + b"".join(steps)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright import cache
+from tilewright.isa.target import CoreTarget
 from tilewright.kernels import toolchain
 from tilewright.sim.emulator import layout, library
 
@@ -15,15 +16,14 @@ from tilewright.sim.emulator import layout, library
 #: so many steps, and so many more for each step that it has.
 _LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 50_000
 _NEVER = (1 << 64) - 1
-WINDOWS = range(0x40000, 0x80000, 0x10000)
 
 
 class Program:
-    """AIE2 code from address 0. It is interpreted until it is hot or has been translated before."""
+    """Code from address 0. It is interpreted until it is hot or has been translated before."""
 
-    def __init__(self, code: bytes, kept: bool = True) -> None:
-        self.code = code
-        self._key = cache.content_key(toolchain.build_key("sim"), code)
+    def __init__(self, target: CoreTarget, code: bytes, kept: bool = True) -> None:
+        self.target, self.code = target, code
+        self._key = cache.content_key(toolchain.build_key("sim"), target.name, code)
         if kept:
             folder = cache.ensure_entry(
                 "steps", self._key, lambda folder: (folder / "steps").write_bytes(self._lower())
@@ -41,12 +41,12 @@ class Program:
             realigns=tables[0],
         )
         if kept:
-            self._install(library.translation(self._key))
+            self._install(library.translation(self.target, self._key))
 
     def _lower(self) -> bytes:
         from tilewright.sim.emulator.lowering import tables
 
-        return tables(self.code)
+        return tables(self.target, self.code)
 
     @property
     def is_translated(self) -> bool:
@@ -56,8 +56,11 @@ class Program:
         from tilewright.sim.emulator.translation import translate
 
         if not self.is_translated:
-            cached = library.translation(self._key)
-            self._install(cached or library.translation(self._key, translate(self.code)))
+            cached = library.translation(self.target, self._key)
+            self._install(
+                cached
+                or library.translation(self.target, self._key, translate(self.target, self.code))
+            )
 
     def _install(self, native: ctypes.CDLL | None) -> None:
         if native is None:
@@ -70,9 +73,9 @@ class Program:
 
 
 @lru_cache(64)
-def shared_program(code: bytes) -> Program:
+def shared_program(target: CoreTarget, code: bytes) -> Program:
     """Cores and runs with the same code warm it up together."""
-    return Program(code)
+    return Program(target, code)
 
 
 class Area(NamedTuple):
@@ -85,7 +88,9 @@ class Area(NamedTuple):
     position: int = 0
 
 
-def _regions(windows: Iterable[int], areas: Iterable[Area]) -> list[layout.Region]:
+def _regions(
+    windows: Iterable[int], window_bytes: int, areas: Iterable[Area]
+) -> list[layout.Region]:
     """The areas in order, with the gaps between them. Of two that overlap, the first counts."""
     ordered, regions = sorted(areas), []
 
@@ -98,7 +103,7 @@ def _regions(windows: Iterable[int], areas: Iterable[Area]) -> list[layout.Regio
             )
 
     for start in windows:
-        free, end = start, start + WINDOWS.step
+        free, end = start, start + window_bytes
         for area in ordered:
             if free <= area.address <= end - area.size:
                 add(Area(free, area.address - free), False)
@@ -114,23 +119,24 @@ class Machine:
     def __init__(
         self,
         program: Program,
-        windows: Iterable[int] = WINDOWS,
+        windows: Iterable[int],
         areas: Iterable[Area] = (),
         pools: Sequence[tuple[int, int, int]] = (),
         errata: bool = False,
     ) -> None:
-        self.program, self.runtime = program, library.runtime()
+        self.program, self.target = program, program.target
+        self.runtime, self._offsets = library.runtime(self.target), self.target.emulation.offsets
         self._memory = ctypes.create_string_buffer(self.runtime.tw_machine_size() + 64)
         self.address = ctypes.addressof(self._memory) + -ctypes.addressof(self._memory) % 64
         self._registers: int = self.runtime.tw_registers(self.address)
-        regions = _regions(windows, areas)
+        regions = _regions(windows, self.target.memory.windows.step, areas)
         self._regions = (layout.Region * len(regions))(*regions)
         self._pools = (layout.Pool * len(pools))(*(layout.Pool((a, b), n) for a, b, n in pools))
         self.status = status = layout.Status.from_address(self.address)
         status.program, status.errata = ctypes.pointer(program.record), errata
         status.regions, status.region_count = self._regions, len(regions)
         status.pools, status.pool_count = self._pools, len(pools)
-        for name, value in layout.RESET_VALUES.items():
+        for name, value in self.target.emulation.reset_values.items():
             self.write(name, value.to_bytes(4, "little"))
 
     @property
@@ -144,7 +150,7 @@ class Machine:
         return list(reversed(self.status.calls[: self.status.depth]))
 
     def read(self, first_register: str, size: int) -> bytes:
-        return ctypes.string_at(self._registers + layout.OFFSETS[first_register], size)
+        return ctypes.string_at(self._registers + self._offsets[first_register], size)
 
     def write(self, first_register: str, data: bytes) -> None:
-        ctypes.memmove(self._registers + layout.OFFSETS[first_register], data, len(data))
+        ctypes.memmove(self._registers + self._offsets[first_register], data, len(data))

@@ -17,9 +17,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tilewright.isa import Instruction
+from tilewright.isa.steps import Step
+from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import library
 from tilewright.sim.emulator.lowering import Lowered, lower
-from tilewright.sim.emulator.steps import Step
 
 _STATES_FOR_A_BUNDLE = 4
 _GUESSES = 3
@@ -61,29 +62,32 @@ def _written(instruction: Instruction) -> list[str]:
 class _Guesses:
     """Where jumps through registers and the ends of loops probably lead."""
 
-    def __init__(self, program: dict[int, Lowered]) -> None:
-        self.constants: dict[str, set[int]] = {"ls": set(), "le": set(), "": set()}
+    def __init__(self, target: CoreTarget, program: dict[int, Lowered]) -> None:
+        self._start, self._end = target.registers.loop_bounds
+        self.constants: dict[str, set[int]] = {self._start: set(), self._end: set(), "": set()}
         self.returns: dict[int, list[int]] = {}
         ends_are_known = True
         for bundle, steps, _ in program.values():
             for each in bundle.work:
                 value, register = each.operands[-1] if each.operands else "", _written(each)
-                if each.form.name == "movxm" and isinstance(value, int):
+                if "literal" in each.form.flags and isinstance(value, int):
                     self.constants.get(register[0], self.constants[""]).add(value)
-                elif "le" in register:
+                elif self._end in register:
                     ends_are_known = False
                 if "call" in each.form.flags:
                     link = next(s.constant for s in steps if s.time and s.kind == "move_4")
                     self.returns.setdefault(value if isinstance(value, int) else -1, []).append(
                         link
                     )
-        self.loop_ends = self.constants["le"] if ends_are_known else set(program)
+        self.loop_ends = self.constants[self._end] if ends_are_known else set(program)
 
     def _nearest(self, register: str, address: int) -> list[int]:
         return sorted(at for at in self.constants[register] if 0 < at <= address)[-_GUESSES:]
 
     def loop_starts(self, address: int) -> list[int]:
-        return self._nearest("ls", address)[-1:] if address in self.constants["le"] else []
+        return (
+            self._nearest(self._start, address)[-1:] if address in self.constants[self._end] else []
+        )
 
     def targets(self, jump: Instruction, address: int) -> list[int]:
         if "return" in jump.form.flags:
@@ -94,9 +98,9 @@ class _Guesses:
 
 
 class _Translator:
-    def __init__(self, code: bytes) -> None:
-        self._program = lower(code)
-        self._guesses = _Guesses(self._program)
+    def __init__(self, target: CoreTarget, code: bytes) -> None:
+        self._program, self._kinds = lower(target, code), library.step_kinds(target)
+        self._guesses = _Guesses(target, self._program)
         self._next: dict[State, list[State]] = {}
         self._lists: dict[Flights, int] = {}
         self._explore()
@@ -162,7 +166,7 @@ class _Translator:
         return jumps or state.address in self._guesses.loop_ends
 
     def _cycle(self, state: State) -> Iterator[str]:
-        kinds, address = library.step_kinds(), state.address
+        kinds, address = self._kinds, state.address
         following, is_steered = (
             address + self._program[address].bundle.size,
             self._is_steered(state),
@@ -250,6 +254,6 @@ class _Translator:
         return "\n".join([_PRELUDE, *self._declarations(), *code])
 
 
-def translate(code: bytes) -> str:
+def translate(target: CoreTarget, code: bytes) -> str:
     """C for `tw_translated`, and for `tw_entries`: a count, and the addresses of its ways in."""
-    return _Translator(code).source()
+    return _Translator(target, code).source()

@@ -6,11 +6,9 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tilewright.backends.native.convention import STACK_ALIGN
 from tilewright.backends.native.generate import ENTRY, STACK, start_up
 from tilewright.backends.native.link.linker import link
 from tilewright.backends.native.link.units import (
-    ARCH,
     Gatherer,
     Unit,
     checked,
@@ -20,10 +18,7 @@ from tilewright.backends.native.link.units import (
 from tilewright.diagnostics import DesignError, Location
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
-from tilewright.isa import Code, StackDepth, assemble, instruction_set, stack_depth
-
-# Where a core sees its own tile's memory.
-OWN_MEMORY = range(0x70000, 0x80000)
+from tilewright.isa import Code, CoreTarget, StackDepth, assemble, stack_depth
 
 
 @dataclass
@@ -40,18 +35,20 @@ class Inputs:
 
 
 @functools.cache
-def _start_up(calls: tuple[str, ...]) -> ObjectFile:
-    text = start_up(calls, instruction_set(ARCH)).text
-    return checked(assemble(f".globl {ENTRY}\n{text}", "the start-up code"))
+def _start_up(core: CoreTarget, calls: tuple[str, ...]) -> ObjectFile:
+    text = start_up(calls, core).text
+    return checked(assemble(f".globl {ENTRY}\n{text}", core, "the start-up code"))
 
 
 class Program:
     """The objects for a core that runs the function `main`. `placed` are the names of buffers."""
 
-    def __init__(self, inputs: Inputs, main: str, placed: Sequence[str] = ()) -> None:
-        self.placed = placed
+    def __init__(
+        self, core: CoreTarget, inputs: Inputs, main: str, placed: Sequence[str] = ()
+    ) -> None:
+        self.core, self.placed = core, placed
         given = [name for file in inputs.machine_code() for name in exports(file)]
-        self._gatherer = gatherer = Gatherer(inputs.units, [*placed, *given], inputs.homes)
+        self._gatherer = gatherer = Gatherer(core, inputs.units, [*placed, *given], inputs.homes)
         main = gatherer.find(main) or main
         objects = [gatherer.adopt(file) for file in inputs.objects]
         self._libraries = [list(map(gatherer.adopt, library)) for library in inputs.libraries]
@@ -60,7 +57,7 @@ class Program:
         constructors = [
             gatherer.need(unit, name) for unit in used for name in unit.module.constructors()
         ]
-        objects += [assemble(constructor_table(constructors))] if constructors else []
+        objects += [assemble(constructor_table(constructors), core)] if constructors else []
         sections = [s for file in (*objects, *gatherer.finish()) for s in file.sections if s.size]
         steps = {
             "__clear_statics": any(section.kind == "bss" for section in sections),
@@ -69,10 +66,12 @@ class Program:
             ),
         }
         calls = (*(gatherer.find(name) or name for name, needed in steps.items() if needed), main)
-        self._objects = [_start_up(calls), *objects, *gatherer.finish()]
+        self._objects = [_start_up(core, calls), *objects, *gatherer.finish()]
 
     def link(self, stack: int, data: range, symbols: Mapping[str, int]) -> ObjectFile:
-        return link(self._objects, ENTRY, {**symbols, STACK: stack}, data, self._libraries)
+        return link(
+            self.core, self._objects, ENTRY, {**symbols, STACK: stack}, data, self._libraries
+        )
 
     def lines(self, executable: ObjectFile) -> Iterator[tuple[range, Unit, str, Location]]:
         """The addresses of each line's code, with its unit and its function."""
@@ -99,8 +98,9 @@ def measure_stack(program: Program) -> StackDepth:
 
     The depth does not depend on where things lie, so cores with equal code share the answer.
     """
-    placed = dict.fromkeys(program.placed, OWN_MEMORY.start)
-    executable = program.link(OWN_MEMORY.start, OWN_MEMORY, placed)
+    memory = program.core.memory.own
+    placed = dict.fromkeys(program.placed, memory.start)
+    executable = program.link(memory.start, memory, placed)
     executable.symbols = [symbol for symbol in executable.symbols if symbol.name not in placed]
     for section in executable.sections:
         section.relocations = [each for each in section.relocations if each.symbol not in placed]
@@ -114,5 +114,6 @@ def measure_stack(program: Program) -> StackDepth:
     return depth
 
 
-def stack_size_for(depth: StackDepth) -> int:
-    return max(STACK_ALIGN, depth.bytes + -depth.bytes % STACK_ALIGN)
+def stack_size_for(core: CoreTarget, depth: StackDepth) -> int:
+    align = core.convention.stack_align
+    return max(align, depth.bytes + -depth.bytes % align)

@@ -15,7 +15,7 @@ from tilewright.formats.core_elf import (
     SectionKind,
     unique,
 )
-from tilewright.isa import InstructionSet, instruction_set
+from tilewright.isa import CoreTarget
 from tilewright.isa.relocate import filler, relocated
 
 _OUTPUTS: dict[SectionKind, str] = {
@@ -79,8 +79,8 @@ _Definition = tuple[_Unit, ElfSymbol]
 
 
 class _Linker:
-    def __init__(self, isa: InstructionSet, members: Iterable[ObjectFile]) -> None:
-        self._isa = isa
+    def __init__(self, core: CoreTarget, members: Iterable[ObjectFile]) -> None:
+        self._core = core
         self._units: list[_Unit] = []
         self._globals: dict[str, _Definition] = {}
         self._offered: dict[str, ObjectFile] = {}
@@ -93,8 +93,8 @@ class _Linker:
     def add(self, file: ObjectFile) -> None:
         if file.entry is not None:
             raise InputError(f"{file.name} is an executable, and only objects can be linked")
-        if file.arch != self._isa.name:
-            arch, wanted = file.arch.upper(), self._isa.name.upper()
+        if file.arch != self._core.name:
+            arch, wanted = file.arch.upper(), self._core.name.upper()
             raise DesignError(f"{file.name} holds {arch} code, and this core is an {wanted}")
         self._units.append(unit := _Unit(file))
         for symbol in unit.exports():
@@ -177,7 +177,7 @@ class _Linker:
             )
 
     def place(self, data: range) -> None:
-        program = range(self._isa.program_bytes)
+        program = range(self._core.memory.program_bytes)
         self._place(("code",), program, "the program takes {needed} bytes, and a core has {room}")
         self._place(
             ("rodata", "data", "bss"),
@@ -218,8 +218,8 @@ class _Linker:
         output.size = pieces[-1].address + pieces[-1].section.size - start
         for piece in pieces if kind != "bss" else ():
             at = piece.address - start
-            output.data += filler(self._isa, kind, at - len(output.data))
-            output.data += relocated(self._isa, piece.section, partial(self._address, piece.unit))
+            output.data += filler(self._core.isa, kind, at - len(output.data))
+            output.data += relocated(self._core, piece.section, partial(self._address, piece.unit))
             output.lines |= {at + offset: line for offset, line in piece.section.lines.items()}
             # The relocations stay, since they tell addresses from numbers that look like them.
             output.relocations += [
@@ -232,25 +232,25 @@ class _Linker:
     def executable(self) -> ObjectFile:
         symbols = self._output_symbols()
         sections = [self._output(kind, symbols) for kind in _OUTPUTS if self._of_kind(kind)]
-        return ObjectFile(sections, list(symbols.values()), 0, self._isa.name, "the program")
+        return ObjectFile(sections, list(symbols.values()), 0, "the program", arch=self._core.name)
 
 
 def link(
+    core: CoreTarget,
     objects: Iterable[ObjectFile],
     entry: str,
     symbols: Mapping[str, int] | None = None,
     data: range = range(0),
     libraries: Iterable[Iterable[ObjectFile]] = (),
-    arch: str = "aie2",
 ) -> ObjectFile:
     """The sections that `entry` reaches, with code from address 0 and everything else in `data`.
 
     `symbols` are fixed addresses, such as those of buffers. A library is the members of an
     archive, each of which is linked only if it defines a symbol that is missing.
     """
-    linker = _Linker(instruction_set(arch), (m for library in libraries for m in library))
+    linker = _Linker(core, (m for library in libraries for m in library))
     fixed = [ElfSymbol(name, at, section=ABSOLUTE) for name, at in (symbols or {}).items()]
-    for file in (ObjectFile([], fixed, arch=arch, name="the design"), *objects):
+    for file in (ObjectFile([], fixed, arch=core.name, name="the design"), *objects):
         linker.add(file)
     linker.reach(entry)
     linker.place(data)

@@ -9,7 +9,7 @@ from tilewright.backends.native.generate import generate
 from tilewright.backends.native.legalize.module import Module
 from tilewright.backends.native.link.units import checked, constructor_table
 from tilewright.formats.core_elf import ObjectFile
-from tilewright.isa import assemble, instruction_set
+from tilewright.isa import assemble, core_target
 from tilewright.kernels.objects import KernelObject
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*")
@@ -17,13 +17,13 @@ _REFERENCE = re.compile(r"[A-Za-z_][\w.]*")
 
 def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
     """All that the file exports, and whatever of its own that needs."""
-    isa = instruction_set(kernel.arch)
+    core = core_target(kernel.arch)
     module = Module(frontend.kernel_ir(kernel, compact), {each.path for each in kernel.sources})
     constructors = module.constructors()
     names = [name for name, each in module.definitions.items() if each.exported] + constructors
     parts = [constructor_table(constructors)] if constructors else []
     for name in (pending := list(dict.fromkeys(names))):
-        definition, text = module.definitions[name], generate(module, name, isa, compact).text
+        definition, text = module.definitions[name], generate(module, name, core, compact).text
         binding = ".weak" if definition.weak else ".globl" if definition.exported else ""
         parts.append(f"{binding} {name}\n{text}" if binding else text)
         mentioned = dict.fromkeys(_REFERENCE.findall(text))
@@ -34,6 +34,6 @@ def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
 
 
 def compile_object(kernel: KernelObject, compact: bool = False) -> ObjectFile:
-    file = checked(assemble(compile_assembly(kernel, compact)))
+    file = checked(assemble(compile_assembly(kernel, compact), core_target(kernel.arch)))
     file.name = f"'{kernel.name}'"
     return file

@@ -16,12 +16,10 @@ from tilewright.backends.native.legalize.operands import link_name
 from tilewright.diagnostics import DesignError, Location
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
-from tilewright.isa import Code, assemble, instruction_set, lint
+from tilewright.isa import Code, CoreTarget, assemble, core_target, lint
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
 from tilewright.llvmir import reader
-
-ARCH = "aie2"
 
 
 @dataclass(frozen=True)
@@ -44,13 +42,14 @@ class Unit:
 
     def __init__(
         self,
+        core: CoreTarget,
         name: str,
         text: str,
         user_files: Container[str] = (),
         outer_names: Callable[[str], Sequence[str]] = lambda name: [name],
         compact: bool = False,
     ) -> None:
-        self.name = name
+        self.core, self.name = core, name
         self.module = Module(text, user_files)
         self.outer_names = outer_names
         self.exports = {
@@ -60,14 +59,16 @@ class Unit:
             for outer in outer_names(inner)
         }
         self.compact = compact
-        self._key = cache.content_key(toolchain.build_key("backends"), text, str(compact))
+        self._key = cache.content_key(
+            toolchain.build_key("backends"), core.name, text, str(compact)
+        )
         self.piece = functools.cache(self._piece)
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
-            text, spans = generate(self.module, name, instruction_set(ARCH), self.compact)
+            text, spans = generate(self.module, name, self.core, self.compact)
             (folder / "code.o").write_bytes(
-                core_elf.write(checked(assemble(f".globl {name}\n{text}")))
+                core_elf.write(checked(assemble(f".globl {name}\n{text}", self.core)))
             )
             (folder / "lines.json").write_text(json.dumps(spans), "utf-8")
 
@@ -88,12 +89,12 @@ def kernel_unit(kernel: KernelObject, compact: bool = False) -> Unit:
 
     paths = {source.path for source in kernel.sources}
     text = frontend.kernel_ir(kernel, compact)
-    return Unit(f"'{kernel.name}'", text, paths, outer_names, compact)
+    return Unit(core_target(kernel.arch), f"'{kernel.name}'", text, paths, outer_names, compact)
 
 
 @functools.cache
-def runtime_unit(compact: bool) -> Unit:
-    return Unit("the runtime", frontend.runtime_ir(), compact=compact)
+def runtime_unit(core: CoreTarget, compact: bool) -> Unit:
+    return Unit(core, "the runtime", frontend.runtime_ir(), compact=compact)
 
 
 def undefined_symbols(file: ObjectFile) -> list[str]:
@@ -124,11 +125,12 @@ class Gatherer:
 
     def __init__(
         self,
+        core: CoreTarget,
         units: Sequence[Unit],
         given: Iterable[str] = (),
         homes: Mapping[str, Sequence[Unit]] = {},
     ) -> None:
-        self._homes = homes
+        self._core, self._homes = core, homes
         self._units = units
         self._compact = any(unit.compact for unit in units)
         self._given = set(given)
@@ -156,7 +158,7 @@ class Gatherer:
             )
         if not owners and name in self._given:
             return name
-        owner = next(iter(strong or owners), None) or runtime_unit(self._compact)
+        owner = next(iter(strong or owners), None) or runtime_unit(self._core, self._compact)
         return self.need(owner, owner.exports[name]) if name in owner.exports else None
 
     def _bind(self, unit: Unit, name: str) -> str:
@@ -182,7 +184,7 @@ def constructor_table(names: Sequence[str]) -> str:
     return "".join([".section .init_array\n.p2align 2\n", *(f".word {name}\n" for name in names)])
 
 
-def with_runtime(objects: Sequence[ObjectFile]) -> list[ObjectFile]:
+def with_runtime(core: CoreTarget, objects: Sequence[ObjectFile]) -> list[ObjectFile]:
     """The objects, and the functions of the runtime that they call."""
-    gatherer = Gatherer([], [name for file in objects for name in exports(file)])
+    gatherer = Gatherer(core, [], [name for file in objects for name in exports(file)])
     return [*map(gatherer.adopt, objects), *gatherer.finish()]

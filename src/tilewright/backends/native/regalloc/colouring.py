@@ -21,25 +21,18 @@ from tilewright.backends.native.code import (
     Register,
     Value,
 )
-from tilewright.backends.native.convention import BANKS, PRESERVED
+from tilewright.isa import CoreTarget
 
-_BANK_OF = {name: bank for bank, names in BANKS.items() for name in names}
 _LOOP_WEIGHT = 8
-# `sel` takes its condition only from here.
-_CONDITION = "r27"
-
-
-def _bank(register: Operand) -> str | None:
-    if isinstance(register, Value):
-        return register.bank
-    return _BANK_OF.get(register) if isinstance(register, str) else None
 
 
 class _Graph:
-    """Which values are needed at the same time, and what each would cost in memory."""
+    """Which values interfere, being live at the same time, and what each would cost in memory."""
 
-    def __init__(self, function: Function) -> None:
-        self.rivals: dict[Value, set[Value]] = defaultdict(set)
+    def __init__(self, function: Function, core: CoreTarget) -> None:
+        self.core, self.banks = core, core.convention.banks
+        self.bank_of = {name: bank for bank, names in self.banks.items() for name in names}
+        self.interference: dict[Value, set[Value]] = defaultdict(set)
         self.barred: dict[Value, set[str]] = defaultdict(set)
         self.cost: Counter[Value] = Counter()
         self.copies: Counter[tuple[Register, Register]] = Counter()
@@ -58,30 +51,35 @@ class _Graph:
                         self.cost[register] += weight
             self._scan(reversed(block.ops), live_out[block], weight)
 
+    def bank(self, register: Operand) -> str | None:
+        if isinstance(register, Value):
+            return register.bank
+        return self.bank_of.get(register) if isinstance(register, str) else None
+
     def _scan(self, ops: Iterable[Op], live_out: set[Register], weight: int) -> None:
         live: dict[str | None, set[Register]] = defaultdict(set)
         for register in live_out:
-            live[_bank(register)].add(register)
+            live[self.bank(register)].add(register)
         for op in ops:
             read = flow.registers(op.args)
             source = read[0] if op.code == "copy" and read else None
-            if source and _bank(source) == _bank(op.results[0]):
+            if source and self.bank(source) == self.bank(op.results[0]):
                 self.copies[op.results[0], source] += weight
             # The set-up of a loop still reads its count after writing its result.
             for register in (*op.results, *(read if op.code == "enter" else ())):
-                live[_bank(register)].add(register)
+                live[self.bank(register)].add(register)
             for result in op.results:
-                self._clash(result, live[_bank(result)] - {result, source})
+                self._interfere(result, live[self.bank(result)] - {result, source})
             for result in op.results:
-                live[_bank(result)].discard(result)
+                live[self.bank(result)].discard(result)
             for register in read:
-                live[_bank(register)].add(register)
+                live[self.bank(register)].add(register)
 
-    def _clash(self, result: Register, others: set[Register]) -> None:
+    def _interfere(self, result: Register, others: set[Register]) -> None:
         for other in others:
             if isinstance(other, Value) and isinstance(result, Value):
-                self.rivals[other].add(result)
-                self.rivals[result].add(other)
+                self.interference[other].add(result)
+                self.interference[result].add(other)
             elif isinstance(other, Value):
                 self.barred[other].add(str(result))
             elif isinstance(result, Value):
@@ -97,8 +95,8 @@ def rename(function: Function, names: Mapping[Value, Register]) -> None:
         block.ops = [op for op in block.ops if op.code != "copy" or op.results != op.args]
 
 
-def _merge_copies(function: Function) -> None:
-    graph = _Graph(function)
+def _merge_copies(function: Function, core: CoreTarget) -> None:
+    graph = _Graph(function, core)
     merged: dict[Value, Value] = {}
 
     def leader(value: Value) -> Value:
@@ -109,12 +107,12 @@ def _merge_copies(function: Function) -> None:
     for (target, source), _ in graph.copies.most_common():
         if isinstance(target, Value) and isinstance(source, Value):
             gone, kept = leader(target), leader(source)
-            if gone is not kept and gone not in graph.rivals[kept]:
+            if gone is not kept and gone not in graph.interference[kept]:
                 merged[gone] = kept
-                for rival in graph.rivals.pop(gone, ()):
-                    graph.rivals[rival].discard(gone)
-                    graph.rivals[rival].add(kept)
-                    graph.rivals[kept].add(rival)
+                for neighbour in graph.interference.pop(gone, ()):
+                    graph.interference[neighbour].discard(gone)
+                    graph.interference[neighbour].add(kept)
+                    graph.interference[kept].add(neighbour)
     rename(function, {value: leader(value) for value in merged})
 
 
@@ -132,20 +130,22 @@ def _constants(function: Function) -> dict[Value, Op]:
 def _colouring_order(graph: _Graph, prices: Mapping[Value, float]) -> list[Value]:
     """Last come those that are sure to find a register, and before them the cheapest to spill."""
     spare = {
-        value: len(BANKS[value.bank]) - len(graph.barred[value]) - len(graph.rivals[value])
+        value: len(graph.banks[value.bank])
+        - len(graph.barred[value])
+        - len(graph.interference[value])
         for value in graph.cost
     }
     easy = [value for value, count in spare.items() if count > 0]
-    cheapest = iter(sorted(spare, key=lambda v: prices[v] / (len(graph.rivals[v]) + 1)))
+    cheapest = iter(sorted(spare, key=lambda v: prices[v] / (len(graph.interference[v]) + 1)))
     first = {value: index for index, value in enumerate(spare)}
     removed: dict[Value, None] = {}
     while len(removed) < len(spare):
         value = easy.pop() if easy else next(cheapest)
         if value not in removed:
             removed[value] = None
-            for rival in graph.rivals[value]:
-                spare[rival] += 1
-            freed = (r for r in graph.rivals[value] if spare[r] == 1 and r not in removed)
+            for neighbour in graph.interference[value]:
+                spare[neighbour] += 1
+            freed = (r for r in graph.interference[value] if spare[r] == 1 and r not in removed)
             easy += sorted(freed, key=first.__getitem__)
     return list(removed)[::-1]
 
@@ -157,7 +157,7 @@ class _Colouring:
         for (target, source), _ in graph.copies.most_common():
             self._partners[target].append(source)
             self._partners[source].append(target)
-        self._busy = {name: list(graph.positions.get(name, ())) for name in _BANK_OF}
+        self._busy = {name: list(graph.positions.get(name, ())) for name in graph.bank_of}
         self.names: dict[Value, str] = {}
         self.failed: list[Value] = []
         for value in order:
@@ -179,16 +179,27 @@ class _Colouring:
         return min(before, busy[index] - own[-1] if index < len(busy) else math.inf)
 
     def _choose(self, value: Value) -> str | None:
-        rivals = self._graph.rivals[value]
-        taken = self._graph.barred[value].union(self.names.get(rival, "") for rival in rivals)
-        free = [name for name in BANKS[value.bank] if name not in taken]
+        neighbours = self._graph.interference[value]
+        taken = self._graph.barred[value].union(
+            self.names.get(neighbour, "") for neighbour in neighbours
+        )
+        free = [name for name in self._graph.banks[value.bank] if name not in taken]
         if wish := next((name for name in self._wishes(value) if name in free), None):
             return wish
-        waiting = (rival for rival in rivals if rival in self._partners and rival not in self.names)
-        wanted = {_CONDITION, *(name for rival in waiting for name in self._wishes(rival))}
+        waiting = (
+            neighbour
+            for neighbour in neighbours
+            if neighbour in self._partners and neighbour not in self.names
+        )
+        core = self._graph.core
+        # A selection takes its condition only from one register.
+        wanted = {
+            core.patterns.select.register,
+            *(name for neighbour in waiting for name in self._wishes(neighbour)),
+        }
 
         def merit(name: str) -> tuple[bool, bool, float]:
-            is_paid_for = name not in PRESERVED or bool(self._busy[name])
+            is_paid_for = name not in core.convention.preserved or bool(self._busy[name])
             return is_paid_for, name not in wanted, self._rest(name, value)
 
         return max(free, key=merit, default=None)
@@ -198,15 +209,15 @@ class _Spiller:
     """Gives each use and each result of a spilled value a short-lived one."""
 
     def __init__(self, function: Function, graph: _Graph, spilled: Sequence[Value]) -> None:
-        constants = _constants(function)
+        self._graph, constants = graph, _constants(function)
         self._remade = {value: constants[value] for value in spilled if value in constants}
         self._homes: dict[Operand, Local] = {}
         self.temporaries: set[Value] = set()
-        # Only rivalries within a bank are known, so each bank has its own homes.
+        # Only interference within a bank is known, so each bank has its own homes.
         shared: dict[str, list[Local]] = defaultdict(list)
         for value in spilled:
             if value not in self._remade:
-                taken = {self._homes.get(rival) for rival in graph.rivals[value]}
+                taken = {self._homes.get(neighbour) for neighbour in graph.interference[value]}
                 home = next((h for h in shared[value.bank] if h not in taken), None)
                 if home is None:
                     shared[value.bank].append(home := function.reserve(WORD_BYTES, kind="spill"))
@@ -219,11 +230,15 @@ class _Spiller:
             made = self._remade[value]
             return Op(made.code, [target], list(made.args), like.location)
         memory = aliases.on_stack(self._homes[value], WORD_BYTES, writes=False)
-        return Op("lda/sp", [target], [self._homes[value]], like.location, memory)
+        return Op(
+            self._graph.core.patterns.reload, [target], [self._homes[value]], like.location, memory
+        )
 
     def _save(self, source: Operand, value: Operand, like: Op) -> Op:
         memory = aliases.on_stack(self._homes[value], WORD_BYTES, writes=True)
-        return Op("st/sp", [], [source, self._homes[value]], like.location, memory)
+        return Op(
+            self._graph.core.patterns.spill, [], [source, self._homes[value]], like.location, memory
+        )
 
     def _is_spilled(self, word: Operand) -> bool:
         return isinstance(word, Value) and (word in self._homes or word in self._remade)
@@ -231,7 +246,7 @@ class _Spiller:
     def _rewrite(self, op: Op) -> list[Op]:
         if op.results and op.results[0] in self._remade:
             return []
-        if op.code == "copy" and _bank(op.args[0]) == _bank(op.results[0]):
+        if op.code == "copy" and self._graph.bank(op.args[0]) == self._graph.bank(op.results[0]):
             (target,), (source,) = op.results, op.args
             if self._is_spilled(source) and not self._is_spilled(target):
                 return [self._fetch(target, source, op)]
@@ -249,12 +264,12 @@ class _Spiller:
         return [*before, op, *after]
 
 
-def allocate(function: Function) -> dict[Value, str]:
+def allocate(function: Function, core: CoreTarget) -> dict[Value, str]:
     """Adds the spill code that is needed, and returns a register for each value."""
-    _merge_copies(function)
+    _merge_copies(function, core)
     kept: set[Register] = {r for op in function.ops() if op.code == "enter" for r in op.results}
     while True:
-        graph, constants = _Graph(function), _constants(function)
+        graph, constants = _Graph(function, core), _constants(function)
         prices = {
             value: math.inf if value in kept else cost / (4 if value in constants else 1)
             for value, cost in graph.cost.items()
@@ -263,8 +278,8 @@ def allocate(function: Function) -> dict[Value, str]:
         if not colouring.failed:
             return colouring.names
         spilled = {
-            # One that cannot be spilled again pushes out a rival.
-            min(graph.rivals[v], key=lambda r: (prices[r], graph.positions[r]))
+            # One that cannot be spilled again pushes out a neighbour.
+            min(graph.interference[v], key=lambda r: (prices[r], graph.positions[r]))
             if v in kept
             else v: None
             for v in colouring.failed

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Slot
-from tilewright.backends.native.convention import PRESERVED, STACK_ALIGN
 from tilewright.diagnostics import DesignError
-from tilewright.isa import InstructionSet
+from tilewright.isa import CoreTarget
 
 
-def _place_slots(function: Function) -> int:
+def _place_slots(function: Function, align: int) -> int:
     used = {word.slot for op in function.ops() for word in op.args if isinstance(word, Local)}
     slots = [slot for slot in function.slots if slot in used]
     own = [slot for slot in slots if slot.kind in ("variable", "spill")]
@@ -23,7 +22,7 @@ def _place_slots(function: Function) -> int:
         slot.offset = size + -size % slot.align
         size = slot.offset + slot.size
     size += sum(slot.size for slot in slots if slot.kind == "outgoing")
-    size += -size % STACK_ALIGN
+    size += -size % align
     for slot in slots:
         slot.offset -= 0 if slot.kind == "outgoing" else size
     return size
@@ -36,16 +35,17 @@ def _steps(distance: int, limit: int) -> Iterator[int]:
         distance -= step
 
 
-def _resolve(op: Op, isa: InstructionSet, name: str) -> list[Op]:
+def _resolve(op: Op, core: CoreTarget, name: str) -> list[Op]:
     """Writes a place on the stack as an offset from the stack pointer."""
     if not op.args or not isinstance(place := op.args[-1], Local):
         return [op]
     offset = place.slot.offset + place.offset
     if op.code == "address":
-        steps = _steps(offset, isa.forms["padda/post"].operands[-1].high)
-        moves = [Op("padda/post", op.results, [*op.results, n], op.location) for n in steps]
-        return [Op("copy", op.results, ["sp"], op.location), *moves]
-    if not isa.forms[op.code].operands[-1].fits(offset):
+        advance = core.patterns.operations["padd"][0]
+        steps = _steps(offset, core.isa.forms[advance].operands[-1].high)
+        moves = [Op(advance, op.results, [*op.results, n], op.location) for n in steps]
+        return [Op("copy", op.results, [core.registers.stack], op.location), *moves]
+    if not core.isa.forms[op.code].operands[-1].fits(offset):
         raise DesignError(
             f"'{name}' keeps more values at once than its frame can address: one lies "
             f"{-offset} bytes below the stack pointer",
@@ -56,24 +56,25 @@ def _resolve(op: Op, isa: InstructionSet, name: str) -> list[Op]:
     return [op]
 
 
-def build_frame(function: Function, isa: InstructionSet) -> None:
+def build_frame(function: Function, core: CoreTarget) -> None:
+    forms = core.patterns
     exits = [block for block in function.blocks if block.ops[-1].code == "return"]
     written = {register for op in function.ops() for register in op.results}
-    saved = [name for name in PRESERVED if name in written]
-    saved += ["lr"] if any(op.code == "call" for op in function.ops()) else []
+    saved = [name for name in core.convention.preserved if name in written]
+    saved += [core.registers.link] if any(op.code == "call" for op in function.ops()) else []
     for name in saved if exits else ():
         function.slots.append(slot := Slot(WORD_BYTES, kind="spill"))
         home, first = Local(slot), function.blocks[0].ops
         memory = aliases.on_stack(home, WORD_BYTES, writes=True)
-        first.insert(0, Op("st/sp", [], [name, home], first[0].location, memory))
+        first.insert(0, Op(forms.spill, [], [name, home], first[0].location, memory))
         for block in exits:
             memory = aliases.on_stack(home, WORD_BYTES, writes=False)
-            block.ops.insert(-1, Op("lda/sp", [name], [home], block.ops[-1].location, memory))
-    size = _place_slots(function)
+            block.ops.insert(-1, Op(forms.reload, [name], [home], block.ops[-1].location, memory))
+    size = _place_slots(function, core.convention.stack_align)
     for block in function.blocks:
-        block.ops = [new for op in block.ops for new in _resolve(op, isa, function.name)]
-    for step in _steps(size, isa.forms["padda/sp"].operands[0].high):
+        block.ops = [new for op in block.ops for new in _resolve(op, core, function.name)]
+    for step in _steps(size, core.isa.forms[forms.grow_stack].operands[0].high):
         first = function.blocks[0].ops
-        first.insert(0, Op("padda/sp", [], [step], first[0].location))
+        first.insert(0, Op(forms.grow_stack, [], [step], first[0].location))
         for block in exits:
-            block.ops.insert(-1, Op("padda/sp", [], [-step], block.ops[-1].location))
+            block.ops.insert(-1, Op(forms.grow_stack, [], [-step], block.ops[-1].location))

@@ -10,7 +10,7 @@ from tilewright.backends.native.code import WORD_MASK, Block, Function, Op, Oper
 from tilewright.backends.native.schedule import modulo, straight
 from tilewright.backends.native.schedule.modulo import Pipeline
 from tilewright.backends.native.schedule.straight import Row
-from tilewright.isa import InstructionSet, Symbol
+from tilewright.isa import CoreTarget, Symbol
 
 LONGEST_BUNDLE = 16
 # Dependences among accesses cost the square of a stretch's length.
@@ -19,8 +19,6 @@ _MOST_STAGES = 16
 # A prologue and an epilogue together hold each op once for every stage but one.
 _MOST_REPEATED_OPS = 160
 _WORTH_A_PROLOGUE = 7 / 8
-# Peano lets this many cycles pass between a store and `done`.
-_QUIET_CYCLES = 6
 
 
 @dataclass
@@ -55,9 +53,9 @@ def _tidy(function: Function) -> None:
 
 
 class _Scheduler:
-    def __init__(self, function: Function, isa: InstructionSet, compact: bool) -> None:
-        self._function, self._isa, self._compact = function, isa, compact
-        self._listing = Listing()
+    def __init__(self, function: Function, core: CoreTarget, compact: bool) -> None:
+        self._function, self._core, self._compact = function, core, compact
+        self._forms, self._listing = core.patterns, Listing()
         self._names: dict[object, Symbol] = {}
         self._short_loops: list[tuple[Op, Block]] = []
 
@@ -89,9 +87,9 @@ class _Scheduler:
     ) -> list[Row]:
         rows: list[Row] = []
         while len(ops) > _LONGEST_STRETCH + _LONGEST_STRETCH // 4:
-            rows += straight.schedule(self._isa, ops[:_LONGEST_STRETCH])
+            rows += straight.schedule(self._core, ops[:_LONGEST_STRETCH])
             ops = ops[_LONGEST_STRETCH:]
-        return rows + straight.schedule(self._isa, ops, jump, leads)
+        return rows + straight.schedule(self._core, ops, jump, leads)
 
     def _end(self, ops: Sequence[Op], form: str, args: Sequence[Operand], like: Op) -> None:
         self._listing.rows += self._rows(ops, Op(form, [], list(args), like.location))
@@ -100,9 +98,9 @@ class _Scheduler:
         if target is following:
             self._listing.rows += self._rows(ops)
         elif [op.code for op in target.ops] == ["return"]:
-            self._end(ops, "ret", [], target.ops[0])
+            self._end(ops, self._forms.return_, [], target.ops[0])
         else:
-            self._end(ops, "j/imm", [self._name(target)], like)
+            self._end(ops, self._forms.jump, [self._name(target)], like)
 
     def _block(self, block: Block, following: Block | None) -> None:
         ops: list[Op] = []
@@ -110,7 +108,10 @@ class _Scheduler:
         for op in block.ops[:-1]:
             if op.code == "call":
                 self._end(
-                    ops, "jl/reg" if isinstance(op.args[0], str) else "jl/imm", op.args[:1], op
+                    ops,
+                    self._forms.call_indirect if isinstance(op.args[0], str) else self._forms.call,
+                    op.args[:1],
+                    op,
                 )
                 self._listing.aligned.add(len(rows))
             elif op.code == "barrier":
@@ -118,54 +119,65 @@ class _Scheduler:
             ops = [] if op.code in ("call", "barrier") else [*ops, op]
         last = block.ops[-1]
         if last.code == "return":
-            self._end(ops, "ret", [], last)
+            self._end(ops, self._forms.return_, [], last)
         elif last.code == "stop":
-            rows += self._rows(ops) + [[] for _ in range(_QUIET_CYCLES)]
-            rows += self._rows([Op("done", [], [], last.location)])
+            rows += self._rows(ops) + [[] for _ in range(self._core.errata.cycles_before_halt)]
+            rows += self._rows([Op(self._forms.halt, [], [], last.location)])
         elif last.code == "enter":
             (body,) = block.targets
             self._loop(ops, last, body, self._pipeline(last, body))
             self._go_on([], body.targets[1], following, last)
         elif last.code == "branch":
-            form, (taken, other) = "jnz", block.targets
+            form, (taken, other) = self._forms.jump_unless_zero, block.targets
             if taken is following:
-                form, taken, other = "jz", other, taken
+                form, taken, other = self._forms.jump_if_zero, other, taken
             self._end(ops, form, [last.args[0], self._name(taken)], last)
             self._go_on([], other, following, last)
         else:
             self._go_on(ops, block.targets[0], following, last)
 
     def _flat(self, body: Block) -> list[Row]:
-        """One round at a time. It drains, so no part-word store is in the last row."""
+        """One iteration at a time. It drains, so no part-word store is in the last row."""
         return self._rows(body.ops[:-1]) or [[]]
 
     def _pipeline(self, enter: Op, body: Block) -> Pipeline:
-        flat, ops, (rounds,) = self._flat(body), body.ops[:-1], enter.args
+        flat, ops, (iterations,) = self._flat(body), body.ops[:-1], enter.args
         most = 1 if self._compact else min(_MOST_STAGES, 1 + _MOST_REPEATED_OPS // (len(ops) + 1))
-        most = min(most, rounds & WORD_MASK) if isinstance(rounds, int) else most
-        found = modulo.pipeline(self._isa, ops, len(flat) - 1, most)
+        most = min(most, iterations & WORD_MASK) if isinstance(iterations, int) else most
+        found = modulo.pipeline(self._core, ops, len(flat) - 1, most)
         if found and found.stages > 1 and len(found.kernel) > len(flat) * _WORTH_A_PROLOGUE:
-            found = modulo.pipeline(self._isa, ops, len(flat) - 1, 1)
+            found = modulo.pipeline(self._core, ops, len(flat) - 1, 1)
         return found or Pipeline(flat)
 
     def _loop(self, ops: list[Op], enter: Op, body: Block, plan: Pipeline) -> None:
         """Sets the loop registers early enough, and leaves too short a count to a plain loop."""
-        (spare,), (rounds,), where = enter.results, enter.args, enter.location
+        (spare,), (iterations,), where = enter.results, enter.args, enter.location
         first, last, guard, ahead = object(), object(), None, plan.stages - 1
-        if isinstance(rounds, int):
-            ops = [*ops, Op("copy", [spare], [rounds - ahead], where)]
-            rounds, ahead = spare, 0
+        if isinstance(iterations, int):
+            ops = [*ops, Op("copy", [spare], [iterations - ahead], where)]
+            iterations, ahead = spare, 0
         elif ahead:
             least = Op("copy", [spare], [plan.stages], where)
-            ops = [*ops, least, Op("ltu", [spare], [rounds, spare], where)]
-            guard = Op("jnz", [], [spare, self._name(enter)], where)
+            ops = [
+                *ops,
+                least,
+                Op(self._forms.operations["ltu"][0], [spare], [iterations, spare], where),
+            ]
+            guard = Op(self._forms.jump_unless_zero, [], [spare, self._name(enter)], where)
             self._short_loops.append((enter, body))
         setup = [
-            Op("add.nc", ["lc"], [rounds, -ahead], where),
-            Op("movxm", ["ls"], [self._name(first)], where),
-            Op("movxm", ["le"], [self._name(last)], where),
+            Op(
+                self._forms.set_loop_count,
+                [self._core.registers.loop_count],
+                [iterations, -ahead],
+                where,
+            ),
+            Op(self._forms.literal, [self._core.registers.loop_start], [self._name(first)], where),
+            Op(self._forms.literal, [self._core.registers.loop_end], [self._name(last)], where),
         ]
-        lead = self._isa.loop_setup // LONGEST_BUNDLE - len(plan.prologue) - len(plan.kernel) + 1
+        lead = (
+            self._core.isa.loop_setup // LONGEST_BUNDLE - len(plan.prologue) - len(plan.kernel) + 1
+        )
         rows = self._listing.rows
         rows += [*self._rows([*ops, *setup], guard, dict.fromkeys(setup, lead)), *plan.prologue]
         self._mark(first)
@@ -176,7 +188,7 @@ class _Scheduler:
         rows += plan.epilogue
 
 
-def schedule_function(function: Function, isa: InstructionSet, compact: bool) -> Listing:
+def schedule_function(function: Function, core: CoreTarget, compact: bool) -> Listing:
     """With `compact`, no loop repeats code in a prologue."""
     _tidy(function)
-    return _Scheduler(function, isa, compact).run()
+    return _Scheduler(function, core, compact).run()

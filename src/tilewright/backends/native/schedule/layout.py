@@ -11,18 +11,16 @@ from itertools import pairwise
 
 from tilewright.backends.native.schedule.blocks import LONGEST_BUNDLE, Listing
 from tilewright.backends.native.schedule.straight import Row
-from tilewright.isa import InstructionSet
-
-_LOOP_REGISTERS = ("lc", "ls", "le")
+from tilewright.isa import CoreTarget
 
 
 @cache
-def _sizes(isa: InstructionSet, slots: tuple[str, ...]) -> tuple[int, ...]:
-    return isa.sizes(slots)
+def _sizes(core: CoreTarget, slots: tuple[str, ...]) -> tuple[int, ...]:
+    return core.isa.sizes(slots)
 
 
-def _sets_up_a_loop(row: Row) -> bool:
-    return any(result in _LOOP_REGISTERS for _, op in row for result in op.results)
+def _sets_up_a_loop(core: CoreTarget, row: Row) -> bool:
+    return any(result in core.registers.loop for _, op in row for result in op.results)
 
 
 def _padded(choices: Sequence[Sequence[int]], sizes: Sequence[int]) -> list[int]:
@@ -41,14 +39,14 @@ def _padded(choices: Sequence[Sequence[int]], sizes: Sequence[int]) -> list[int]
     return [best[missing][1].get(index, size) for index, size in enumerate(sizes)]
 
 
-def bundle_sizes(isa: InstructionSet, listing: Listing) -> list[int]:
+def bundle_sizes(core: CoreTarget, listing: Listing) -> list[int]:
     rows = listing.rows
-    choices = [_sizes(isa, tuple(instruction.form.slot for instruction, _ in row)) for row in rows]
+    choices = [_sizes(core, tuple(instruction.form.slot for instruction, _ in row)) for row in rows]
     sizes = [each[0] for each in choices]
     for end in listing.loop_ends:
-        setup = next(index for index in reversed(range(end)) if _sets_up_a_loop(rows[index]))
+        setup = next(index for index in reversed(range(end)) if _sets_up_a_loop(core, rows[index]))
         for index in range(setup, end):
-            if sum(sizes[setup:end]) >= isa.loop_setup:
+            if sum(sizes[setup:end]) >= core.isa.loop_setup:
                 break
             sizes[index] = LONGEST_BUNDLE
     for start, end in pairwise(sorted({0, *listing.aligned})):

@@ -10,22 +10,9 @@ from typing import NamedTuple
 
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import Op, Operand
-from tilewright.isa import Instruction, InstructionSet, Symbol
+from tilewright.isa import CoreTarget, Instruction, Symbol
+from tilewright.isa.convention import GENERAL
 from tilewright.isa.model import Resource
-
-# Forms that do the same in another slot, the preferred one first.
-_EQUIVALENTS = {
-    "add/ri": ("add/ri", "add.nc"),
-    "padda/post": ("paddb/post", "padds/post", "padda/post"),
-    "padda/postm": ("paddb/postm", "padds/postm", "padda/postm"),
-    "padda/sp": ("paddb/sp", "padda/sp"),
-}
-_NUMBER_MOVES = ("mova", "movx/imm", "mov/imm")
-# No code of ours reads the carry.
-_UNUSED = "srCarry"
-# An access may come before one of these, but none may be hoisted above it; and the reverse.
-_ONLY_RECEIVE = ("mov/get", "vmov/get")
-_ONLY_SEND = ("mov/put", "mov.tlast/put", "mov/put.flag", "vmov/put")
 
 
 class Choice(NamedTuple):
@@ -57,27 +44,30 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """`second` issues at least `latency` cycles after the `first` of `rounds` rounds before."""
+    """`second` issues at least `latency` cycles after the `first` of so many `iterations` ago."""
 
     first: int
     second: int
     latency: int
-    rounds: int = 0
+    iterations: int = 0
 
 
 def _instructions(
-    isa: InstructionSet, code: str, results: Sequence[Operand], args: Sequence[Operand]
+    core: CoreTarget, code: str, results: Sequence[Operand], args: Sequence[Operand]
 ) -> Iterator[Instruction]:
-    names = _EQUIVALENTS.get(code, (code,))
+    patterns = core.patterns
+    names = patterns.equivalents.get(code, (code,))
     if code == "copy":
         (source,) = args
         if isinstance(source, str):
-            names, args = ("mov/reg", "or"), [source, source]
-        elif isinstance(source, int) and isa.forms["mova"].operands[-1].fits(source):
-            names = _NUMBER_MOVES
+            names, args = patterns.register_moves, [source, source]
+        elif isinstance(source, int) and core.isa.forms[patterns.number_moves[0]].operands[-1].fits(
+            source
+        ):
+            names = patterns.number_moves
         else:
-            names = ("movxm",)
-    for form in map(isa.forms.__getitem__, names):
+            names = (patterns.literal,)
+    for form in map(core.isa.forms.__getitem__, names):
         written, read = iter(results), iter(args)
         operands = [
             next(written if o.registers and o.read is None else read) for o in form.operands
@@ -89,39 +79,39 @@ def _instructions(
 
 @lru_cache(1 << 14)
 def _timing(
-    isa: InstructionSet, code: str, results: tuple[Operand, ...], args: tuple[Operand, ...]
+    core: CoreTarget, code: str, results: tuple[Operand, ...], args: tuple[Operand, ...]
 ) -> Timing:
-    found = list(_instructions(isa, code, results, args))
+    found = list(_instructions(core, code, results, args))
     assert found, f"no instruction does {code} {results} {args}"
     choices = tuple(Choice(each, each.form.slot, each.resources()) for each in found)
     reads, writes = (
         tuple(
             (leaf, a.stage)
             for a in accesses
-            if a.register != _UNUSED
-            for leaf in isa.leaves(a.register)
+            if a.register != core.registers.carry  # No code of ours reads it.
+            for leaf in core.isa.leaves(a.register)
         )
         for accesses in (found[0].reads(), found[0].writes())
     )
     stages = [stage for _, stage in reads + writes]
     stages += [resource.stage for choice in choices for resource in choice.resources]
-    stages += [isa.memory_latency(found[0], _a_store(isa)) or 1]
+    stages += [core.isa.memory_latency(found[0], _a_store(core)) or 1]
     return Timing(choices, reads, writes, max(stages))
 
 
 @cache
-def _a_store(isa: InstructionSet) -> Instruction:
-    return Instruction(isa.forms["st/sp"], ("r0", -4))
+def _a_store(core: CoreTarget) -> Instruction:
+    return Instruction(core.isa.forms[core.patterns.spill], (core.convention.banks[GENERAL][0], -4))
 
 
-def lock_delay(isa: InstructionSet, node: Node) -> int:
+def lock_delay(core: CoreTarget, node: Node) -> int:
     """A lock keeps its distance from an access that may have ended the block before."""
     is_lock = "lock" in node.instruction.form.flags
-    return (isa.memory_latency(_a_store(isa), node.instruction) or 1) - 1 if is_lock else 0
+    return (core.isa.memory_latency(_a_store(core), node.instruction) or 1) - 1 if is_lock else 0
 
 
-def node_of(isa: InstructionSet, op: Op) -> Node:
-    return Node(op, _timing(isa, op.code, tuple(op.results), tuple(op.args)))
+def node_of(core: CoreTarget, op: Op) -> Node:
+    return Node(op, _timing(core, op.code, tuple(op.results), tuple(op.args)))
 
 
 def _register_edges(nodes: Sequence[Node]) -> Iterator[tuple[int, int, int]]:
@@ -142,71 +132,73 @@ def _register_edges(nodes: Sequence[Node]) -> Iterator[tuple[int, int, int]]:
             writer[register] = index, stage
 
 
-def _effect_latency(isa: InstructionSet, first: Node, second: Node) -> int | None:
+def _effect_latency(core: CoreTarget, first: Node, second: Node) -> int | None:
     """Between two ops of which one at least has an effect, and the other one too or an access."""
-    for node, unordered in ((first, _ONLY_RECEIVE), (second, _ONLY_SEND)):
+    for node, unordered in ((first, "receives"), (second, "sends")):
         other = second if node is first else first
-        if node.op.memory and (aliases.is_private(node.op.memory) or other.op.code in unordered):
+        if node.op.memory and (
+            aliases.is_private(node.op.memory) or unordered in other.instruction.form.flags
+        ):
             return None
     landing = first.instruction.form.memory[-1] - 1 if first.op.memory else 1
-    return max(isa.memory_latency(first.instruction, second.instruction) or 1, landing)
+    return max(core.isa.memory_latency(first.instruction, second.instruction) or 1, landing)
 
 
-def _order_edges(isa: InstructionSet, nodes: Sequence[Node], loops: bool) -> Iterator[Edge]:
+def _order_edges(core: CoreTarget, nodes: Sequence[Node], loops: bool) -> Iterator[Edge]:
     ordered = [(i, node) for i, node in enumerate(nodes) if node.op.memory or node.op.effect]
     for position, (i, first) in enumerate(ordered):
         for j, second in ordered if loops else ordered[position + 1 :]:
             a, b = first.op.memory, second.op.memory
             if a is None or b is None:
-                rounds, latency = int(j <= i), _effect_latency(isa, first, second)
+                iterations, latency = int(j <= i), _effect_latency(core, first, second)
             else:
                 follows = i < j and aliases.must_follow(a, b)
-                apart = 0 if follows else aliases.rounds_apart(a, b) if loops else None
+                apart = 0 if follows else aliases.iterations_apart(a, b) if loops else None
                 if apart is None:
                     continue
-                rounds, latency = (
+                iterations, latency = (
                     apart,
-                    isa.memory_latency(first.instruction, second.instruction) or 1,
+                    core.isa.memory_latency(first.instruction, second.instruction) or 1,
                 )
             if latency is not None:
-                yield Edge(i, j, latency, rounds)
+                yield Edge(i, j, latency, iterations)
 
 
-def dependences(isa: InstructionSet, nodes: Sequence[Node], loops: bool = False) -> list[Edge]:
-    """With `loops`, also those from one round to later ones."""
+def dependences(core: CoreTarget, nodes: Sequence[Node], loops: bool = False) -> list[Edge]:
+    """With `loops`, also those from one iteration to later ones."""
     count = len(nodes)
     edges = [
         Edge(first, second % count, latency, second // count)
         for first, second, latency in _register_edges([*nodes, *nodes] if loops else nodes)
         if first < count
     ]
-    return [*edges, *_order_edges(isa, nodes, loops)]
+    return [*edges, *_order_edges(core, nodes, loops)]
 
 
 @cache
-def _make_a_bundle(isa: InstructionSet, slots: tuple[str, ...]) -> bool:
-    return bool(isa.sizes(slots))
+def _make_a_bundle(core: CoreTarget, slots: tuple[str, ...]) -> bool:
+    return bool(core.isa.sizes(slots))
 
 
 class Reservations:
-    """The slots and units that are taken in each cycle. With a `period`, the cycles repeat."""
+    """The slots and units that are taken in each cycle. A loop repeats them after `interval`."""
 
-    def __init__(self, isa: InstructionSet, period: int = 1 << 30) -> None:
-        self._isa, self._period = isa, period
+    def __init__(self, core: CoreTarget, interval: int = 1 << 30) -> None:
+        self._core, self._interval = core, interval
         self._slots: dict[int, tuple[str, ...]] = {}
         self._units: dict[tuple[str, int], bool] = {}
 
     def take(self, node: Node, cycle: int) -> Instruction | None:
         """Reserves the first of the node's instructions that fits."""
-        period, units = self._period, self._units
+        interval, units = self._interval, self._units
         for instruction, slot, resources in node.timing.choices:
-            slots = (*self._slots.get(cycle % period, ()), slot)
-            if not _make_a_bundle(self._isa, slots):
+            slots = (*self._slots.get(cycle % interval, ()), slot)
+            if not _make_a_bundle(self._core, slots):
                 continue
-            holds = [((r.unit, (cycle + r.stage) % period), r.exclusive) for r in resources]
+            holds = [((r.unit, (cycle + r.stage) % interval), r.exclusive) for r in resources]
             if any(key in units and (alone or units[key]) for key, alone in holds):
                 continue
-            self._slots[cycle % period] = slots
+            self._slots[cycle % interval] = slots
             for key, alone in holds:
                 units[key] = alone or units.get(key, False)
             return instruction

@@ -19,7 +19,7 @@ from tilewright.backends.native.schedule.nodes import (
     lock_delay,
     node_of,
 )
-from tilewright.isa import Instruction, InstructionSet
+from tilewright.isa import CoreTarget, Instruction
 
 # What issues in one cycle, each instruction with its op.
 Row = list[tuple[Instruction, Op]]
@@ -40,13 +40,13 @@ def _earliest_fit(table: Reservations, node: Node, cycle: int) -> tuple[int, Ins
 
 
 class _Stretch:
-    def __init__(self, isa: InstructionSet, nodes: list[Node], leads: Mapping[Op, int]) -> None:
-        self._isa, self._nodes = isa, nodes
+    def __init__(self, core: CoreTarget, nodes: list[Node], leads: Mapping[Op, int]) -> None:
+        self._core, self._nodes = core, nodes
         self._tails = [
             max(timing.reach, leads.get(op, 0), timing.choices[0].instruction.form.delay_slots + 1)
             for op, timing in nodes
         ]
-        edges = dependences(isa, nodes)
+        edges = dependences(core, nodes)
         self.heights = _heights(self._tails, edges)
         self._following: list[list[Edge]] = [[] for _ in nodes]
         self._inputs = [0] * len(nodes)
@@ -59,7 +59,7 @@ class _Stretch:
 
         Also returns the earliest cycle that they leave for the last node.
         """
-        nodes, table, waiting = self._nodes, Reservations(self._isa), list(self._inputs)
+        nodes, table, waiting = self._nodes, Reservations(self._core), list(self._inputs)
         rows: list[Row] = []
 
         def put(index: int, cycle: int) -> int:
@@ -70,7 +70,7 @@ class _Stretch:
 
         if jump_cycle is not None:
             put(count, jump_cycle)
-        earliest = [lock_delay(self._isa, node) for node in nodes]
+        earliest = [lock_delay(self._core, node) for node in nodes]
         ready = sorted((-self.heights[i], i) for i in range(count) if not waiting[i])
         while ready:
             _, index = heapq.heappop(ready)
@@ -84,16 +84,16 @@ class _Stretch:
 
 
 def schedule(
-    isa: InstructionSet, ops: Sequence[Op], jump: Op | None = None, leads: Mapping[Op, int] = {}
+    core: CoreTarget, ops: Sequence[Op], jump: Op | None = None, leads: Mapping[Op, int] = {}
 ) -> list[Row]:
     """`jump` comes as early as fills its delay slots. An op in `leads` is that far from the end."""
     if not ops and not jump:
         return []
-    stretch = _Stretch(isa, [node_of(isa, op) for op in ([*ops, jump] if jump else ops)], leads)
+    stretch = _Stretch(core, [node_of(core, op) for op in ([*ops, jump] if jump else ops)], leads)
     rows, earliest = stretch.place(len(ops))
     if jump is None:
         return rows
-    span = isa.delay_slots + 1
+    span = core.isa.delay_slots + 1
     for cycle in itertools.count(max(earliest, len(rows) - span, 0)):
         rows, earliest = stretch.place(len(ops), cycle)
         if earliest <= cycle and len(rows) == cycle + span:

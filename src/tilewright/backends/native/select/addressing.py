@@ -5,22 +5,23 @@ from __future__ import annotations
 from tilewright.backends.native import flow
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Operand, Value, maker
 from tilewright.backends.native.words import Builder
-from tilewright.isa import InstructionSet, Symbol
+from tilewright.isa import CoreTarget, Symbol
+from tilewright.isa.convention import GENERAL, POINTER
+from tilewright.isa.patterns import Modes
 
-# What lies between a variable and the stack pointer must fit the offset of `[sp, #n]`.
+# What lies between a variable and the stack pointer must fit the offset of an access.
 _NEAR_FRAME = 4096
-_VECTOR_FORMS = {"load_vector": "vlda", "store_vector": "vst"}
 
 
-def _stem(op: Op, sign: bool) -> str:
-    """The name of the form, but for its mode."""
+def _modes(core: CoreTarget, op: Op, sign: bool) -> Modes:
     assert op.memory is not None
-    if op.code in _VECTOR_FORMS:
-        return f"{_VECTOR_FORMS[op.code]}/{'w' if str(op.args[0])[0] == 'w' else 'am'}."
-    mnemonic, bits = "lda" if op.code == "load" else "st", 8 * op.memory.size
-    if op.memory.size == WORD_BYTES:
-        return f"{mnemonic}/"
-    return f"{mnemonic}.{'s' if sign or op.code == 'store' else 'u'}{bits}/"
+    if op.code in ("load_vector", "store_vector"):
+        kind = core.convention.bank_of(str(op.args[0]))
+    elif op.memory.size == WORD_BYTES:
+        kind = "word"
+    else:
+        kind = f"{'s' if sign else 'u'}{8 * op.memory.size}"
+    return core.patterns.accesses[op.code, kind]
 
 
 def _fold_sign_extensions(function: Function) -> set[Op]:
@@ -40,7 +41,7 @@ def _fold_sign_extensions(function: Function) -> set[Op]:
 def keep_whole_words(function: Function) -> None:
     """Moves a pointer to a general register if it may really be a number, as in a union.
 
-    Clang takes a pointer to hold 32 bits, and a pointer register has 20.
+    Clang takes a pointer to hold 32 bits, and a pointer register has fewer.
     """
     phis: dict[Operand, list[Operand]] = {
         phi: list(sources.values())
@@ -52,53 +53,56 @@ def keep_whole_words(function: Function) -> None:
         is_address = op.memory is not None or op.code == "padd"
         read += op.args[: op.code == "store"] if is_address else op.args
     whole = flow.postorder(read, lambda word: phis.get(word, ()))
-    pointers = [word for word in whole if isinstance(word, Value) and word.bank == "p"]
+    pointers = [word for word in whole if isinstance(word, Value) and word.bank == POINTER]
 
     def may_be_a_number(word: Operand) -> bool:
-        return word.bank == "r" if isinstance(word, Value) else isinstance(word, int) and word != 0
+        return (
+            word.bank == GENERAL if isinstance(word, Value) else isinstance(word, int) and word != 0
+        )
 
     while moved := [
         word
         for word in pointers
-        if word.bank == "p"
+        if word.bank == POINTER
         and (maker(word, "load") or any(map(may_be_a_number, phis.get(word, ()))))
     ]:
         for word in moved:
-            word.bank = "r"
+            word.bank = GENERAL
 
 
-def choose_addressing(function: Function, isa: InstructionSet) -> None:
+def choose_addressing(function: Function, core: CoreTarget) -> None:
     signed_loads = _fold_sign_extensions(function)
     is_near = sum(slot.size + slot.align for slot in function.slots) < _NEAR_FRAME
 
     def fits(form: str, offset: int) -> bool:
-        return form in isa.forms and isa.forms[form].operands[-1].fits(offset)
+        return core.isa.forms[form].operands[-1].fits(offset)
 
-    def mode(stem: str, address: Operand, here: set[Op]) -> tuple[str, list[Operand]]:
+    def mode(modes: Modes, address: Operand, here: set[Op]) -> tuple[str, list[Operand]]:
         if isinstance(address, Local | Symbol):
             offset = address[1]
             is_whole = offset % WORD_BYTES == 0
-            if isinstance(address, Local) and is_near and is_whole and f"{stem}sp" in isa.forms:
-                return "sp", [address]
+            if isinstance(address, Local) and is_near and is_whole and modes.stack:
+                return modes.stack, [address]
             # Neighbouring accesses share a pointer.
-            limit = isa.forms[f"{stem}off"].operands[-1]
+            limit = core.isa.forms[modes.offset].operands[-1]
             near = offset % (limit.high + limit.step)
-            near = near if fits(f"{stem}off", near) else 0
-            return "off", [Builder([]).offset(address, -near), near]
+            near = near if fits(modes.offset, near) else 0
+            return modes.offset, [Builder([]).offset(address, -near), near]
         if (total := maker(address, "padd")) and isinstance(by := total.args[1], int):
-            return "off" if fits(f"{stem}off", by) else "idx", total.args
-        return ("idx", total.args) if total and total in here else ("off", [address, 0])
+            return modes.offset if fits(modes.offset, by) else modes.indexed, total.args
+        return (
+            (modes.indexed, total.args) if total and total in here else (modes.offset, [address, 0])
+        )
 
     for block in function.blocks:
         here = set(block.ops)
         for op in block.ops:
             if op.memory is None:
                 continue
-            stem, first = _stem(op, op in signed_loads), int(op.code != "load")
+            modes, first = _modes(core, op, op in signed_loads), int(op.code != "load")
             address, *step = op.args[first:]
             if not step:
-                name, op.args[first:] = mode(stem, address, here)
+                op.code, op.args[first:] = mode(modes, address, here)
             else:
-                is_short = isinstance(step[0], int) and fits(f"{stem}post", step[0])
-                name = "post" if is_short else "postm"
-            op.code = stem + name
+                is_short = isinstance(step[0], int) and fits(modes.post_increment, step[0])
+                op.code = modes.post_increment if is_short else modes.post_modify

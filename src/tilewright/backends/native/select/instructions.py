@@ -23,23 +23,9 @@ from tilewright.backends.native.code import (
     Value,
     maker,
 )
-from tilewright.backends.native.convention import BANKS, CLOBBERED
 from tilewright.backends.native.select import loops
-from tilewright.isa import InstructionSet
-
-# The forms of an operation: the first if its number fits, else the last.
-_FORMS = {
-    "add": ("add/ri", "add/rr"),
-    "padd": ("padda/post", "padda/postm"),
-    "acq": ("acq/imm", "acq/reg"),
-    "rel": ("rel/imm", "rel/reg"),
-    "set_control": ("movx/reg",),
-    "read_tile": ("lda.tm",),
-    "write_tile": ("st.tm",),
-    "put_cascade": ("vmov/put",),
-}
-_CASCADE_SWITCHES = {"get_cascade": "crSCDEn", "put_cascade": "crMCDEn"}
-_CYCLE_REGISTERS = ("r24", "r25")
+from tilewright.isa import CoreTarget
+from tilewright.isa.convention import GENERAL, MODIFIER, POINTER
 
 
 @dataclass
@@ -52,8 +38,9 @@ class _Place:
 
 
 class _Selector:
-    def __init__(self, function: Function, isa: InstructionSet) -> None:
-        self._function, self._isa = function, isa
+    def __init__(self, function: Function, core: CoreTarget) -> None:
+        self._function, self._core = function, core
+        self._patterns, self._banks = core.patterns, core.convention.banks
         self._uses = flow.use_counts(function)
         self._outgoing = function.reserve(0, kind="outgoing").slot
         self._op = Op("", [], [])
@@ -90,16 +77,18 @@ class _Selector:
         if not isinstance(word, Local):
             self._emit("copy", [target], [word])
             return
-        is_pointer = target.bank == "p" if isinstance(target, Value) else target in BANKS["p"]
-        pointer, odd = target if is_pointer else Value("p"), word.offset % WORD_BYTES
+        is_pointer = (
+            target.bank == POINTER if isinstance(target, Value) else target in self._banks[POINTER]
+        )
+        pointer, odd = target if is_pointer else Value(POINTER), word.offset % WORD_BYTES
         self._emit("address", [pointer], [Local(word.slot, word.offset - odd)])
         if odd:
-            self._emit("copy", [step := Value("m")], [odd])
-            self._emit("padda/postm", [pointer], [pointer, step])
+            self._emit("copy", [step := Value(MODIFIER)], [odd])
+            self._emit(self._patterns.operations["padd"][-1], [pointer], [pointer, step])
         if not is_pointer:
             self._emit("copy", [target], [pointer])
 
-    def _register(self, word: Operand, bank: str = "r") -> Register:
+    def _register(self, word: Operand, bank: str = GENERAL) -> Register:
         """What does not change in a simple loop is brought into its register before the loop."""
         if isinstance(word, str) or (isinstance(word, Value) and word.bank == bank):
             return word
@@ -114,7 +103,7 @@ class _Selector:
 
     def _form(self, name: str, results: Sequence[Register], args: Sequence[Operand]) -> None:
         """Emits a form with each argument in a register that its operand accepts."""
-        operands = self._isa.forms[name].operands
+        operands = self._core.isa.forms[name].operands
         if operands and operands[0].registers and operands[0].read is None and not results:
             results, args = [str(args[0])], args[1:]  # A vector register, which is named.
         inputs = [each for each in operands if each.registers is None or each.read is not None]
@@ -126,16 +115,20 @@ class _Selector:
                 self._move(results[-1], word)
                 placed.append(results[-1])
             else:
-                banks = [bank for bank, names in BANKS.items() if names[0] in operand.registers]
+                banks = [
+                    bank for bank, names in self._banks.items() if names[0] in operand.registers
+                ]
                 has_own = isinstance(word, Value) and word.bank in banks
                 placed.append(word if has_own else self._register(word, next(iter(banks), "")))
         op = self._emit(name, results, [*placed, *args[len(inputs) :]])
         op.memory, op.effect = self._op.memory, self._op.effect
 
     def _plain(self, op: Op) -> None:
-        names = _FORMS.get(op.code, (op.code,))
+        names = self._patterns.operations.get(op.code, (op.code,))
         number = op.args[0 if op.code in ("acq", "rel") else -1] if op.args else None
-        limits = [each for each in self._isa.forms[names[0]].operands if each.registers is None]
+        limits = [
+            each for each in self._core.isa.forms[names[0]].operands if each.registers is None
+        ]
         is_short = isinstance(number, int) and all(limit.fits(number) for limit in limits)
         self._form(names[0 if is_short else -1], op.results, op.args)
 
@@ -146,38 +139,45 @@ class _Selector:
 
     def _select(self, op: Op) -> None:
         choices = [self._register(word) for word in op.args[1:]]
-        self._move("r27", op.args[0])
-        self._emit("sel.nez", op.results, [*choices, "r27"])
+        form, condition = self._patterns.select
+        self._move(condition, op.args[0])
+        self._emit(form, op.results, [*choices, condition])
 
     def _divide(self, op: Op) -> None:
         (quotient, rest), divisor = op.results, self._register(op.args[1])
+        form, dividend = self._patterns.divide_step
         self._move(rest, 0)
-        self._move("r31", op.args[0])
+        self._move(dividend, op.args[0])
         for _ in range(WORD_BITS):
-            self._emit("divs", [rest, "r31"], [rest, divisor, "r31"])
-        self._move(quotient, "r31")
+            self._emit(form, [rest, dividend], [rest, divisor, dividend])
+        self._move(quotient, dividend)
 
     def _get(self, op: Op) -> None:
-        self._form("mov/get", op.results[:1], [])
+        form, status = self._patterns.get
+        self._form(form, op.results[:1], [])
         if self._uses[op.results[1]]:
-            self._move(op.results[1], "srSS0")
+            self._move(op.results[1], status)
 
     def _put(self, op: Op) -> None:
         word, last = op.args
         if isinstance(last, int):
-            return self._form("mov.tlast/put" if last else "mov/put", [], [word])
-        self._move("r28", last)
-        return self._form("mov/put.flag", [], [word, "r28"])
+            return self._form(self._patterns.put_last if last else self._patterns.put, [], [word])
+        form, flag = self._patterns.put_with_flag
+        self._move(flag, last)
+        return self._form(form, [], [word, flag])
 
     def _get_cascade(self, op: Op) -> None:
-        self._emit("movx/reg", [_CASCADE_SWITCHES[op.code]], [self._register(1)])
-        self._form("vmov/get" if op.code == "get_cascade" else "vmov/put", [], op.args)
+        form, switch = self._patterns.cascade[op.code]
+        self._emit(self._patterns.operations["set_control"][0], [switch], [self._register(1)])
+        self._form(form, [], op.args)
 
     _put_cascade = _get_cascade
 
     def _cycles(self, op: Op) -> None:
-        self._form("mov/cntr", [":".join(_CYCLE_REGISTERS[::-1]), *_CYCLE_REGISTERS], [])
-        for result, name in zip(op.results, _CYCLE_REGISTERS, strict=True):
+        form, pair = self._patterns.read_clock
+        words = self._core.isa.leaves(pair)
+        self._form(form, [pair, *words], [])
+        for result, name in zip(op.results, words, strict=True):
             self._move(result, name)
 
     def _pass(self, words: Sequence[Operand], places: Sequence[str | int]) -> list[Operand]:
@@ -185,7 +185,9 @@ class _Selector:
             if isinstance(place, int):
                 self._outgoing.size = max(self._outgoing.size, -place)
                 held = word if isinstance(word, Value) else self._register(word)
-                store = self._emit("st/sp", [], [held, spot := Local(self._outgoing, place)])
+                store = self._emit(
+                    self._patterns.spill, [], [held, spot := Local(self._outgoing, place)]
+                )
                 store.memory = aliases.on_stack(spot, WORD_BYTES, writes=True)
         pairs = [(w, p) for w, p in zip(words, places, strict=False) if isinstance(p, str)]
         for word, place in pairs:
@@ -203,8 +205,8 @@ class _Selector:
     def _call(self, op: Op) -> None:
         callee, *words = op.args
         if isinstance(callee, Value | Local | int):
-            callee = self._register(callee, "p")
-        self._emit("call", CLOBBERED, [callee, *self._pass(words, op.places)])
+            callee = self._register(callee, POINTER)
+        self._emit("call", self._core.convention.clobbered, [callee, *self._pass(words, op.places)])
         self._here.known.clear()
         self._take(op.results, op.places[len(words) :])
 
@@ -216,9 +218,11 @@ class _Selector:
 
     def _enter(self, op: Op) -> None:
         """Its result is a register for the set-up to work in."""
-        (rounds,) = op.args
+        (iterations,) = op.args
         self._emit(
-            "enter", [Value()], [rounds if isinstance(rounds, int) else self._register(rounds)]
+            "enter",
+            [Value()],
+            [iterations if isinstance(iterations, int) else self._register(iterations)],
         )
 
 
@@ -234,5 +238,5 @@ def absorb_tests(function: Function) -> None:
                 block.targets.reverse()
 
 
-def select_instructions(function: Function, isa: InstructionSet) -> None:
-    _Selector(function, isa).run()
+def select_instructions(function: Function, core: CoreTarget) -> None:
+    _Selector(function, core).run()

@@ -1,4 +1,4 @@
-"""Rewrites inner loops for the hardware: pointers that step by themselves, and counted rounds."""
+"""Rewrites inner loops for the hardware: self-stepping pointers, and counted iterations."""
 
 from __future__ import annotations
 
@@ -18,16 +18,18 @@ from tilewright.backends.native.code import (
 )
 from tilewright.backends.native.flow import Loop
 from tilewright.backends.native.words import OPPOSITES, Builder
+from tilewright.isa import CoreTarget
+from tilewright.isa.convention import POINTER
 
-# Of the eight pointer registers, two stay free for other addresses.
-_MOST_POINTERS = 6
+# So many pointer registers stay free for other addresses.
+_SPARE_POINTERS = 2
 # A shorter hardware loop is padded out to the distance that its set-up needs.
 _FEWEST_OPS_WITHOUT_PADDING = 20
 _NOT_IN_HARDWARE_LOOPS = ("call", "acq", "rel", "barrier")
 
 
 class Course(NamedTuple):
-    """A word that is `start` in the first round, and grows by `step` in each."""
+    """A word that is `start` in the first iteration, and grows by `step` in each."""
 
     start: Operand
     step: Operand
@@ -74,7 +76,7 @@ class _Rewriter:
             self._courses[phi] = Course(sources[self._entry], step)
 
     def _follow(self, op: Op) -> Course | None:
-        if op.code not in ("add", "sub", "padd", "mul", "lshl"):
+        if op.code not in ("add", "sub", "padd", "mul", "shift"):
             return None
         b, x, y = self._b, self._course(op.args[0]), self._course(op.args[1])
         if x is None or y is None:
@@ -84,36 +86,36 @@ class _Rewriter:
         start = b.binary(op.code, x.start, y.start)
         if op.code in ("add", "sub"):
             return Course(start, b.binary(op.code, x.step, y.step))
-        if op.code == "lshl":
+        if op.code == "shift":
             goes_left = isinstance(op.args[1], int) and op.args[1] >= 0
             return Course(start, b.left(x.step, op.args[1])) if goes_left else None
         x, y = (y, x) if x.step == 0 else (x, y)
         return Course(start, b.mul(x.step, y.start)) if y.step == 0 else None
 
-    def _runs_each_round(self, block: Block) -> bool:
+    def _runs_each_iteration(self, block: Block) -> bool:
         ends = (self._loop.header, self._latch)
         return block in ends or self._latch not in flow.reached(self._loop.header, without=block)
 
-    def step_pointers(self) -> None:
+    def step_pointers(self, most: int) -> None:
         """Gives the accesses along one base a pointer, which each moves on to the next."""
         groups: dict[tuple[object, bool], list[Op]] = defaultdict(list)
         for block in self._blocks:
-            is_certain = self._runs_each_round(block)
+            is_certain = self._runs_each_iteration(block)
             for op in block.ops:
                 if op.memory and (course := self._course(address_of(op))):
                     op.memory.step = course.step if isinstance(course.step, int) else None
                     if is_certain and course.step != 0 and op.code in ("load", "store"):
                         groups[op.memory.base, op.memory.writes].append(op)
-        for ops in list(groups.values())[:_MOST_POINTERS]:
+        for ops in list(groups.values())[:most]:
             course = self._courses[address_of(ops[0])]
             offsets = [op.memory.offset for op in ops if op.memory]
             last = self._b.add(course.step, offsets[0] - offsets[-1])
-            first = pointer = Value("p")
+            first = pointer = Value(POINTER)
             for index, op in enumerate(ops):
                 step = offsets[index + 1] - offsets[index] if op is not ops[-1] else last
                 op.args[-1:] = [pointer, step] if step != 0 else [pointer]
                 if step != 0:
-                    op.results.append(pointer := Value("p", op))
+                    op.results.append(pointer := Value(POINTER, op))
             self._loop.header.phis[first] = {self._entry: course.start, self._latch: pointer}
 
     def _quotient(self, distance: Operand, step: int) -> Operand | None:
@@ -121,7 +123,7 @@ class _Rewriter:
             return (distance & WORD_MASK) // step
         return self._b.right(distance, step.bit_length() - 1) if step.bit_count() == 1 else None
 
-    def _rounds_until_equal(self, x: Course, y: Course) -> Operand | None:
+    def _iterations_until_equal(self, x: Course, y: Course) -> Operand | None:
         b, step = self._b, self._b.sub(x.step, y.step)
         if not isinstance(step, int) or step == 0:
             return None
@@ -131,7 +133,7 @@ class _Rewriter:
         further = self._quotient(distance, abs(step))
         return None if further is None else b.add(further, 1)
 
-    def _rounds_while_below(self, test: str, words: list[Operand]) -> Operand | None:
+    def _iterations_while_below(self, test: str, words: list[Operand]) -> Operand | None:
         """The loop goes on while `test` holds, for a word that nears a bound from either side."""
         low, high = words if test.startswith("lt") else words[::-1]
         b, x, y = self._b, self._course(low), self._course(high)
@@ -146,14 +148,14 @@ class _Rewriter:
         edge = (1 << WORD_BITS - 1) * sign
         room = (bound + edge) & WORD_MASK if isinstance(bound, int) else None
         is_far = room is not None and step <= (WORD_MASK - room if y.step == 0 else room)
-        if not (step == 1 or is_exact or is_far or mover.bank == "p"):
+        if not (step == 1 or is_exact or is_far or mover.bank == POINTER):
             return None  # It might step over the bound by wrapping around.
         starts = (x.start, y.start) if test.startswith("lt") else (y.start, x.start)
         distance = b.sub(b.sub(y.start, x.start), int(test.startswith("lt")))
         further = self._quotient(distance, step)
         return None if further is None else b.select(b.binary(test, *starts), b.add(further, 2), 1)
 
-    def _rounds(self) -> Operand | None:
+    def _iterations(self) -> Operand | None:
         block = self._loop.header
         (condition,) = block.ops[-1].args
         made = condition.op if isinstance(condition, Value) else None
@@ -163,35 +165,35 @@ class _Rewriter:
         test = test if block.targets[0] is block else OPPOSITES[test]
         if test in ("ne", "nez"):
             x, y = self._course(words[0]), self._course(words[1] if test == "ne" else 0)
-            return self._rounds_until_equal(x, y) if x and y else None
-        return None if test.startswith("eq") else self._rounds_while_below(test, words)
+            return self._iterations_until_equal(x, y) if x and y else None
+        return None if test.startswith("eq") else self._iterations_while_below(test, words)
 
     def count(self) -> None:
-        """Makes a zero-overhead loop of one block whose rounds are known when it starts."""
+        """Makes a zero-overhead loop of one block whose iterations are known when it starts."""
         block = self._loop.header
         if len(self._loop.blocks) > 1 or block.ops[-1].code != "branch":
             return
         if any(op.code in _NOT_IN_HARDWARE_LOOPS for op in block.ops):
             return
-        if (rounds := self._rounds()) is None or rounds == 0:
+        if (iterations := self._iterations()) is None or iterations == 0:
             return
         (after,) = (target for target in block.targets if target is not block)
         block.targets = [block, after]
         block.ops[-1] = Op("repeat", [], [], block.ops[-1].location, effect=True)
-        self._entry.ops[-1] = Op("enter", [], [rounds], block.ops[-1].location, effect=True)
+        self._entry.ops[-1] = Op("enter", [], [iterations], block.ops[-1].location, effect=True)
         flow.split_edge(self._function, block, after)
 
     def finish(self) -> None:
         self._entry.ops[-1:-1] = self._before
 
 
-def rewrite_loops(function: Function, sums: Sums, compact: bool) -> None:
+def rewrite_loops(function: Function, core: CoreTarget, sums: Sums, compact: bool) -> None:
     """Each simple loop also gets a block of its own in front, for what it computes only once."""
     for loop in simple_loops(function):
         flow.split_edge(function, loop.entries[0], loop.header)
     for loop in simple_loops(function):
         rewriter = _Rewriter(function, loop, sums)
-        rewriter.step_pointers()
+        rewriter.step_pointers(len(core.convention.banks[POINTER]) - _SPARE_POINTERS)
         if not compact or len(loop.header.ops) >= _FEWEST_OPS_WITHOUT_PADDING:
             rewriter.count()
         rewriter.finish()

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from tilewright.backends.native import flow
 from tilewright.backends.native.aliases import must_follow
 from tilewright.backends.native.code import Function, Op, Operand, Value
-from tilewright.backends.native.convention import PRESERVED
+from tilewright.isa import CoreTarget
 
 
 def _on_demand(ops: Sequence[Op]) -> list[Op]:
@@ -58,10 +58,10 @@ def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
     return most
 
 
-def lower_pressure(function: Function) -> None:
+def lower_pressure(function: Function, core: CoreTarget) -> None:
     uses = flow.use_counts(function)
     for block in function.blocks:
-        if (before := _pressure(block.ops, uses)) > len(PRESERVED):
+        if (before := _pressure(block.ops, uses)) > len(core.convention.preserved):
             ordered = _on_demand(block.ops)
             if _pressure(ordered, uses) < before:
                 block.ops = ordered

@@ -103,7 +103,7 @@ static void open_stack(machine *m, u32 base) {
 
 STEP(set_stack) {
   status *own = &m->status;
-  u32 top = REGISTER(sp) = WORD(0) & ADDRESS_MASK;
+  u32 top = REGISTER(stack) = WORD(0) & ADDRESS_MASK;
   if (!own->stack_base) open_stack(m, top);
   if (top <= own->stack_top) return;
   own->stack_top = top;
@@ -146,8 +146,9 @@ static void note_lock(machine *m, const step *s, u32 lock, int32_t change, int a
 
 /* Silicon loses a part-word store in the last bundle of a short loop, whenever the loop goes on. */
 STEP(watch_loop_end) {
-  if (s->address != REGISTER(le) || !REGISTER(lc)) return;
-  int64_t body = (int64_t)REGISTER(le) - REGISTER(ls), is_lost = body <= LONGEST_LOSING_BODY;
+  if (!LOSES_LOOP_END_STORE || s->address != REGISTER(loop_end) || !REGISTER(loop_count)) return;
+  int64_t body = (int64_t)REGISTER(loop_end) - REGISTER(loop_start);
+  int64_t is_lost = body <= LONGEST_LOSING_BODY;
   report(m, s->address,
          (tw_fault){.kind = FAULT_LOOP_END, .values = {body, is_lost, m->status.errata}});
   if (is_lost && m->status.errata) HOST(0) = m->nowhere;

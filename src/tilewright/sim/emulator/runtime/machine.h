@@ -1,4 +1,4 @@
-/* The state of one emulated AIE2 core, and the form in which it holds a program.
+/* The state of one emulated core, and the form in which it holds a program.
  *
  * Python lowers each bundle to steps: small actions at fixed times after the bundle's issue. A
  * cycle has two halves. In the first, steps read registers and compute; in the second they write.
@@ -81,5 +81,6 @@ INLINE void *operand(machine *m, const step *s, u8 *frame, int n) {
 
 /* The loop's hardware decides at the issue of a bundle where the next comes from. */
 INLINE void close_loop(machine *m, u32 address) {
-  if (address == REGISTER(le) && REGISTER(lc) && --REGISTER(lc)) m->next = REGISTER(ls);
+  if (address == REGISTER(loop_end) && REGISTER(loop_count) && --REGISTER(loop_count))
+    m->next = REGISTER(loop_start);
 }

@@ -52,7 +52,7 @@ EXPORT void tw_attach(machine *m, tw_core *core) {
   m->actions = ACTIONS, m->examine = examine;
   m->flights = m->status.stop = m->status.depth = 0;
   fill(m->reach, 0, sizeof m->reach), fill(m->forward, 0xFF, sizeof m->forward);
-  if (REGISTER(sp)) open_stack(m, REGISTER(sp));
+  if (REGISTER(stack)) open_stack(m, REGISTER(stack));
 }
 
 /* A core of the array: its `tw_entry`. */

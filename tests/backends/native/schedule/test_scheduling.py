@@ -5,12 +5,12 @@ import random
 
 import pytest
 
+from tests.support.isa import TARGET
 from tilewright.backends.native.checks import schedule_faults
 from tilewright.backends.native.code import Memory, Op
 from tilewright.backends.native.schedule import modulo, straight
-from tilewright.isa import instruction_set
 
-ISA = instruction_set("aie2")
+ISA = TARGET.isa
 
 
 def random_ops(seed):
@@ -50,26 +50,26 @@ def conflicts(rows):
 @pytest.mark.parametrize("seed", range(40))
 def test_straight_code_keeps_every_dependence_and_fills_delay_slots(seed):
     ops, jump = random_ops(seed), Op("jnz", [], ["r1", 0])
-    rows = straight.schedule(ISA, ops, jump)
-    assert schedule_faults([*ops, jump], rows) == []
+    rows = straight.schedule(TARGET, ops, jump)
+    assert schedule_faults(TARGET, [*ops, jump], rows) == []
     assert conflicts(rows + rows) == []
     assert jump in [op for _, op in rows[-ISA.delay_slots - 1]]
     assert all(ISA.sizes(instruction.form.slot for instruction, _ in row) for row in rows)
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_overlapped_rounds_keep_dependences_and_resources_across_the_back_edge(seed):
+def test_overlapped_iterations_keep_dependences_and_resources_across_the_back_edge(seed):
     ops = random_ops(seed)
-    plan = modulo.pipeline(ISA, ops, longest=200, most_stages=16)
+    plan = modulo.pipeline(TARGET, ops, longest=200, most_stages=16)
     for kernels in (1, 4):
         rows = [*plan.prologue, *plan.kernel * kernels, *plan.epilogue]
-        assert schedule_faults(ops, rows, kernels + plan.stages - 1) == []
+        assert schedule_faults(TARGET, ops, rows, kernels + plan.stages - 1) == []
         assert conflicts(rows) == []
     assert not any("partword" in instruction.form.flags for instruction, _ in plan.kernel[-1])
 
 
 def test_the_checker_notices_a_result_that_is_read_too_early():
     ops = [Op("mul", ["r1"], ["r0", "r0"]), Op("add/ri", ["r2"], ["r1", 1])]
-    rows = straight.schedule(ISA, ops)
-    assert schedule_faults(ops, rows) == []
-    assert schedule_faults(ops, [row for row in rows if row] + [[]])
+    rows = straight.schedule(TARGET, ops)
+    assert schedule_faults(TARGET, ops, rows) == []
+    assert schedule_faults(TARGET, ops, [row for row in rows if row] + [[]])

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
-from tilewright.isa import Access, Instruction, InstructionSet
-from tilewright.sim.emulator import layout
-from tilewright.sim.emulator.layout import IN_FRAME, IS_CONSTANT, OFFSETS
+from tilewright.isa.model import Access, Form, Instruction
+from tilewright.isa.step_codes import IN_FRAME, IS_CONSTANT, Fault
 
-_FRAME_STARTS = dict(
-    zip(layout.SLOT_LATCHES, accumulate(layout.SLOT_LATCHES.values(), initial=0), strict=False)
-)
+if TYPE_CHECKING:
+    from tilewright.isa.target import CoreTarget
+
+#: Takes a `Steps`, and then the arguments that the form's row gives.
+Meaning = Callable[..., None]
 
 
 class Step(NamedTuple):
@@ -43,16 +45,26 @@ class Unmodelled(Exception):
 class Steps:
     """Collects the steps of `instruction`. `link` is the address after its delay slots."""
 
-    def __init__(self, isa: InstructionSet, instruction: Instruction, link: int = 0) -> None:
-        self.isa, self.instruction, self.form, self.link = isa, instruction, instruction.form, link
+    def __init__(self, core: CoreTarget, instruction: Instruction, link: int = 0) -> None:
+        self.core, self.isa, self._model = core, core.isa, core.emulation
+        self.instruction, self.form, self.link = instruction, instruction.form, link
         self.steps: list[Step] = []
         self._operands = {operand.name: operand for operand in self.form.operands}
-        self._free = _FRAME_STARTS[self.form.slot]
-        self._end = self._free + layout.SLOT_LATCHES[self.form.slot]
+        latches = self._model.latch_bytes
+        self._free = sum(latches[slot] for slot in takewhile(self.form.slot.__ne__, latches))
+        self._end = self._free + latches[self.form.slot]
 
     def has(self, *letters: str) -> str:
         """The first of these operands that the instruction has, if any."""
         return next((letter for letter in letters if letter in self._operands), "")
+
+    def class_of(self, letter: str) -> str:
+        """The name of an operand's register class. An immediate has none."""
+        registers = self._operands[letter].registers
+        return registers.name if registers else ""
+
+    def updates(self, letter: str) -> bool:
+        return letter in self._operands and self._operands[letter].write is not None
 
     def size(self, name: str) -> int:
         """The bytes of an operand, by its letter, or of a register."""
@@ -60,9 +72,9 @@ class Steps:
         return max(4, self.isa.bits(register) // 8)
 
     def number(self, letter: str) -> int:
-        """An immediate, or the number of a register such as `p3`."""
+        """An immediate, or the number in the name of a register."""
         value = self.instruction[letter]
-        return value if isinstance(value, int) else int(str(value)[1:])
+        return value if isinstance(value, int) else int("".join(filter(str.isdigit, str(value))))
 
     def read(self, name: str) -> Value:
         """An operand by its letter, or else an implicit one by the name of its register."""
@@ -116,31 +128,28 @@ class Steps:
         else:
             target = next((a for a in self.form.writes if a.register == name), Access(name, 1))
         register, time = target.register, 2 * target.stage - 1
-        if self.isa.leaves(register)[0] not in OFFSETS:
+        if self.isa.leaves(register)[0] not in self._model.offsets:
             return  # A status flag, which may be cleared but not read.
         offset, size = self._offset(register), self.size(register)
         source = self._place(value, time)
         constant = value & 0xFFFFFFFF if isinstance(value, int) else 0
         if target.bypass and isinstance(value, Latch) and value.stage < target.stage:
-            bypass = layout.BYPASSES.index(target.bypass)
+            bypass = self._model.bypasses.index(target.bypass)
             self.steps.append(Step("forward", time - 2, (offset, source), size, bypass))
-        if register == "sp":
+        if register == self.core.registers.stack:
             self.steps.append(Step("set_stack", time, (source,), constant))
-        elif register in self.isa.classes["p"] and not stepped:
-            self.steps.append(
-                Step("set_pointer", time, (offset, source), constant, int(register[1]))
-            )
+        elif register in self._model.pointers and not stepped:
+            number = self._model.pointers.index(register)
+            self.steps.append(Step("set_pointer", time, (offset, source), constant, number))
         else:
             mask = (1 << self._kept_bits(register)) - 1 if size == 4 else 0
             self.steps.append(Step(f"move_{size}", time, (offset, source), constant, mask))
 
     def _kept_bits(self, register: str) -> int:
-        if register in self.isa.classes["s"]:
-            return 6
-        return layout.NAMED_WORDS.get(register) or self.isa.bits(register)
+        return self._model.kept_bits.get(register) or self.isa.bits(register)
 
     def _offset(self, register: str) -> int:
-        offset = OFFSETS.get(self.isa.leaves(register)[0])
+        offset = self._model.offsets.get(self.isa.leaves(register)[0])
         if offset is None:
             raise Unmodelled(register)
         return offset
@@ -165,6 +174,24 @@ class Steps:
         latch = self._latch(size, value.stage)
         self.steps.append(Step(f"move_{size}", read, (latch.place, offset), 0, 0xFFFFFFFF))
         if value.bypass:
-            bypass = layout.BYPASSES.index(value.bypass)
+            bypass = self._model.bypasses.index(value.bypass)
             self.steps.append(Step("overtake", read, (latch.place, offset), size, bypass))
         return latch.place
+
+
+@lru_cache(1 << 16)
+def steps_of(core: CoreTarget, instruction: Instruction, link: int = 0) -> tuple[Step, ...]:
+    """An instruction that is not modelled becomes a step that refuses it."""
+    if instruction.form.meaning:
+        name, *arguments = instruction.form.meaning
+        steps = Steps(core, instruction, link)
+        try:
+            core.meanings[name](steps, *arguments)
+            return tuple(steps.steps)
+        except Unmodelled:
+            pass
+    return (Step("refuse", 0, detail=Fault.INSTRUCTION),)
+
+
+def executes(form: Form) -> bool:
+    return "nop" in form.flags or bool(form.meaning)

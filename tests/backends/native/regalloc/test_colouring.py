@@ -5,11 +5,12 @@ import random
 
 import pytest
 
+from tests.support.isa import TARGET
 from tilewright.backends.native.checks import allocation_faults
 from tilewright.backends.native.code import Block, Function, Op, Value
-from tilewright.backends.native.convention import BANKS, CLOBBERED
 from tilewright.backends.native.regalloc.colouring import allocate
 from tilewright.isa import Symbol
+from tilewright.isa.convention import GENERAL, MODIFIER, POINTER
 
 
 def random_op(chance, values):
@@ -18,7 +19,7 @@ def random_op(chance, values):
     if kind < 0.05:
         return [
             Op("copy", ["r0"], [one]),
-            Op("call", list(CLOBBERED), [Symbol("f"), "r0"]),
+            Op("call", list(TARGET.convention.clobbered), [Symbol("f"), "r0"]),
             Op("copy", [other], ["r0"]),
         ]
     if kind < 0.3:
@@ -28,7 +29,9 @@ def random_op(chance, values):
 
 def random_function(seed, count):
     chance = random.Random(seed)
-    values = [Value(chance.choice(["r", "r", "r", "p", "m"])) for _ in range(count)]
+    values = [
+        Value(chance.choice([GENERAL, GENERAL, GENERAL, POINTER, MODIFIER])) for _ in range(count)
+    ]
     blocks = [Block() for _ in range(6)]
     blocks[0].ops = [Op("copy", [value], [number]) for number, value in enumerate(values)]
     for block, following in itertools.pairwise(blocks):
@@ -42,18 +45,20 @@ def random_function(seed, count):
 @pytest.mark.parametrize("seed", range(24))
 def test_every_read_finds_its_value(seed):
     function = random_function(seed, count=4 + 4 * seed)
-    names = allocate(function)
+    names = allocate(function, TARGET)
     assert allocation_faults(function, names) == []
-    assert all(name in BANKS[value.bank] for value, name in names.items())
+    assert all(name in TARGET.convention.banks[value.bank] for value, name in names.items())
 
 
 def test_more_values_than_registers_are_spilled():
     function = random_function(0, count=90)
-    allocate(function)
+    allocate(function, TARGET)
     assert any(slot.kind == "spill" for slot in function.slots)
 
 
 def test_the_checker_notices_two_live_values_in_one_register():
     function = random_function(1, count=12)
-    names = allocate(function)
-    assert allocation_faults(function, {value: BANKS[value.bank][0] for value in names})
+    names = allocate(function, TARGET)
+    assert allocation_faults(
+        function, {value: TARGET.convention.banks[value.bank][0] for value in names}
+    )

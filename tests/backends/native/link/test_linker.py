@@ -2,11 +2,10 @@ import struct
 
 import pytest
 
-from tests.support.isa import AIE2, RETURN, archive_of, call, function
-from tilewright.backends.native.link.linker import link
+from tests.support.isa import AIE2, RETURN, archive_of, assemble, call, function, link
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
-from tilewright.isa import Code, assemble, stack_depth
+from tilewright.isa import Code, stack_depth
 
 DATA = range(0x71004, 0x72000)
 

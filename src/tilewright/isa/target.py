@@ -1,0 +1,124 @@
+"""`CoreTarget`: all that the tools know of one kind of core.
+
+Each core is a package here, with its table `NAME.isa`, its `meanings` and its `patterns`. Those
+three are loaded on first use, since a program that is in the cache runs without them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tilewright.isa.codec import InstructionSet
+    from tilewright.isa.convention import Convention
+    from tilewright.isa.patterns import Patterns
+    from tilewright.isa.steps import Meaning
+
+
+class Registers(NamedTuple):
+    """The registers that have a role of their own."""
+
+    stack: str
+    link: str
+    loop_start: str
+    loop_end: str
+    loop_count: str
+    carry: str
+    rounding: str
+    saturation: str
+    core_id: str
+
+    @property
+    def loop_bounds(self) -> tuple[str, str]:
+        return self.loop_start, self.loop_end
+
+    @property
+    def loop(self) -> tuple[str, str, str]:
+        return self.loop_start, self.loop_end, self.loop_count
+
+
+class MemoryLayout(NamedTuple):
+    """Addresses as the core sees them. `windows` has the start of each data memory."""
+
+    program_bytes: int
+    address_bits: int
+    windows: range
+    own: range
+    tile_registers: int
+
+
+class Relocations(NamedTuple):
+    """What the table's relocations leave open."""
+
+    address_word: int  # The number of the one for an address in data.
+    help_if_too_narrow: str
+
+
+class Errata(NamedTuple):
+    """Faults of the silicon, and the precautions that AMD's compiler takes."""
+
+    loses_loop_end_store: bool  # A part-word store in the last bundle of a zero-overhead loop.
+    cycles_before_halt: int  # After the last store.
+
+
+class Emulation(NamedTuple):
+    """The register layout and the rest of what the emulator's runtime is built from."""
+
+    offsets: Mapping[str, int]  # Of the smallest registers. One that is absent is not modelled.
+    register_bytes: int
+    kept_bits: Mapping[str, int]  # Where a register keeps fewer than the table gives it.
+    reset_values: Mapping[str, int]
+    pointers: tuple[str, ...]
+    latch_bytes: Mapping[str, int]  # What an instruction of each slot may use.
+    bypasses: tuple[str, ...]
+    sources: tuple[Path, ...]  # C with the steps that only this core has,
+    declarations: Callable[[], str]  # and generated C that they need.
+    realigning_step: str  # A program with this step may read whole vectors past a buffer's end.
+
+    @property
+    def stack_reach(self) -> int:
+        """Accesses are checked for each pointer register, the stack, and table look-ups."""
+        return len(self.pointers)
+
+    @property
+    def look_up_reach(self) -> int:
+        return len(self.pointers) + 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoreTarget:
+    name: str
+    registers: Registers
+    convention: Convention
+    memory: MemoryLayout
+    relocations: Relocations
+    errata: Errata
+    emulation: Emulation
+    error_event: int
+
+    def __repr__(self) -> str:
+        return f"<core {self.name}>"
+
+    @cached_property
+    def isa(self) -> InstructionSet:
+        from tilewright.isa.codec import InstructionSet
+        from tilewright.isa.table import Table
+
+        path = Path(__file__).parent / self.name / f"{self.name}.isa"
+        return InstructionSet(self.name, Table(path.read_text("utf-8")))
+
+    @cached_property
+    def meanings(self) -> Mapping[str, Meaning]:
+        """What the emulator does for each meaning that the table names."""
+        found: Mapping[str, Meaning] = import_module(f"{__package__}.{self.name}.meanings").MEANINGS
+        return found
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        found: Patterns = import_module(f"{__package__}.{self.name}.patterns").PATTERNS
+        return found
