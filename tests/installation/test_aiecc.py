@@ -1,0 +1,68 @@
+"""`aiecc`, from flags to files."""
+
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support.compiler import ADD_ONE, run_checked, words
+from tilewright.installation import aiecc
+from tilewright.xrt.launch import read_design
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("design.mlir").write_text(ADD_ONE)
+
+
+def test_both_generations_of_flags_give_the_same_bytes_and_they_run():
+    assert (
+        aiecc.main(["--get-xclbin", "--get-npu-insts", "--npu-insts-name=a.bin", "design.mlir"])
+        == 0
+    )
+    older = ["--aie-generate-xclbin", "--aie-generate-npu-insts", "--no-xchesscc", "--no-xbridge"]
+    names = ["--xclbin-name", "b.xclbin", "--npu-insts-name=b.bin", "--no-compile-host"]
+    assert aiecc.main([*older, *names, "design.mlir"]) == 0
+    assert Path("aie.xclbin").read_bytes() == Path("b.xclbin").read_bytes()
+    assert Path("a.bin").read_bytes() == Path("b.bin").read_bytes()
+    assert "address = " in Path("design.mlir.prj/input_with_addresses.mlir").read_text()
+    _, result = run_checked(read_design(Path("b.xclbin"), Path("b.bin"), None), [words(64)])
+    assert np.array_equal(result, words(64) + 1)
+
+
+def test_a_file_as_windows_saves_it_compiles_like_a_clean_one():
+    odd = Path("dé sign.mlir")
+    odd.write_bytes(
+        ("\ufeff// größe\n" + ADD_ONE.replace("    ", "\t")).replace("\n", "\r\n").encode()
+    )
+    for source, name in (("design.mlir", "clean"), (str(odd), "odd")):
+        assert aiecc.main(["--get-pdi", "--get-npu-insts", f"--output-dir={name}", source]) == 0
+    for file in ("main.pdi", "insts_main_sequence.bin"):
+        assert Path("odd", file).read_bytes() == Path("clean", file).read_bytes()
+
+
+def test_a_failed_build_writes_nothing(capsys):
+    Path("design.mlir").write_text(
+        ADD_ONE.replace("len = 64", "len = 64 sizes = [2] strides = [0]", 1)
+    )
+    assert aiecc.main(["--get-pdi", "--get-npu-insts", "design.mlir"]) == 1
+    assert [path.name for path in Path().iterdir()] == ["design.mlir"]
+    assert capsys.readouterr().err.startswith("design.mlir:")
+
+
+def numbers_altered(text, chance):
+    number = chance.choice(list(re.finditer(r"\b\d+", text)))
+    odd = chance.choice([0, -1, 3, 7, 64, 70_000, 1 << 31, 1 << 70])
+    return f"{text[: number.start()]}{odd}{text[number.end() :]}"
+
+
+def test_designs_with_altered_numbers_compile_or_are_refused_without_a_traceback():
+    chance = random.Random(0)
+    statuses = set()
+    for _ in range(60):
+        Path("x.mlir").write_text(numbers_altered(ADD_ONE, chance))
+        statuses.add(aiecc.main(["-n", "--get-npu-insts", "x.mlir"]))
+    assert statuses == {0, 1}
