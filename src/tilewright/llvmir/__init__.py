@@ -1,1 +1,42 @@
-"""LLVM IR as typed objects, with one parser and one printer."""
+"""LLVM IR as typed objects, with one parser and one printer.
+
+    module = llvmir.parse(text)
+    for instruction in module.functions["scale"].instructions():
+        if instruction.opcode == "load" and instruction.type.is_vector: ...
+    text = llvmir.Printer().module(module)
+
+Names carry no sigil, quotes or escapes. An operand refers to an instruction by its name, and a
+branch to a block by its label, so an instruction can be replaced without a visit to its users.
+"""
+
+from tilewright.llvmir.builder import Builder
+from tilewright.llvmir.instructions import Call, Instruction
+from tilewright.llvmir.metadata import Metadata, Node, Ref, SourceLines
+from tilewright.llvmir.module import Block, Function, Module, Parameter, Variable
+from tilewright.llvmir.names import escape, mangled
+from tilewright.llvmir.parser import parse
+from tilewright.llvmir.printer import Printer
+from tilewright.llvmir.types import Type
+from tilewright.llvmir.values import (
+    Aggregate,
+    Attributes,
+    BlockAddress,
+    Bytes,
+    Expression,
+    Float,
+    Global,
+    InlineAssembly,
+    Int,
+    Local,
+    MetadataValue,
+    Special,
+    Splat,
+    Value,
+)
+
+__all__ = [
+    "Aggregate", "Attributes", "Block", "BlockAddress", "Builder", "Bytes", "Call", "Expression",
+    "Float", "Function", "Global", "InlineAssembly", "Instruction", "Int", "Local", "Metadata",
+    "MetadataValue", "Module", "Node", "Parameter", "Printer", "Ref", "SourceLines", "Special",
+    "Splat", "Type", "Value", "Variable", "escape", "mangled", "parse",
+]  # fmt: skip

@@ -12,8 +12,8 @@ from xdsl.ir import Operation
 from tilewright.backends.mlir_to_llvm import values
 from tilewright.backends.mlir_to_llvm.emitter import Emitter, Table
 from tilewright.backends.mlir_to_llvm.values import FLOAT_BITS, element_of, llvm_type, with_element
-from tilewright.hostcode.arithmetic import mangled
 from tilewright.ir.dialects import std
+from tilewright.llvmir import mangled
 
 TABLE = Table()
 

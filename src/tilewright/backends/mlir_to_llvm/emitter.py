@@ -14,9 +14,9 @@ from tilewright import ir
 from tilewright.backends.mlir_to_llvm import values
 from tilewright.backends.mlir_to_llvm.values import INDEX, MemRef, Value
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode.arithmetic import mangled
 from tilewright.ir.builder import Symbols
 from tilewright.ir.dialects import aie
+from tilewright.llvmir import mangled
 
 Lowering = Callable[["Emitter", Any], Value | Sequence[Value] | None]
 LoweringT = TypeVar("LoweringT", bound=Lowering)

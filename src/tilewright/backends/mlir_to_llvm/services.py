@@ -16,7 +16,7 @@ from tilewright.backends.mlir_to_llvm.core import CASCADE
 from tilewright.backends.mlir_to_llvm.emitter import Emitter
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import LockAction
-from tilewright.llvmir import reader
+from tilewright.llvmir import escape
 
 _LOCK_FUNCTIONS = {
     LockAction.Acquire: "tw_acquire_equal",
@@ -69,7 +69,7 @@ class ServiceMachine(ABC):
 
     def abort(self, code: Emitter, reason: str) -> None:
         name = self._reasons.setdefault(reason, f"reason.{len(self._reasons)}")
-        text = f'[{len(reason.encode()) + 1} x i8] c"{reader.escape(reason)}\\00"'
+        text = f'[{len(reason.encode()) + 1} x i8] c"{escape(reason)}\\00"'
         code.module.declare(name, f"@{name} = internal constant {text}")
         code.call("void", "tw_abort", ("ptr", f"@{name}"))
 

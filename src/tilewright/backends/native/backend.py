@@ -22,7 +22,7 @@ from tilewright.backends.linking import (
 from tilewright.backends.mlir_to_llvm.core import buffer_address
 from tilewright.backends.native import frontend
 from tilewright.backends.native.body import BODY, SITES, NativeMachine, body_ir
-from tilewright.backends.native.legalize.operands import link_name
+from tilewright.backends.native.legalize.data import link_name
 from tilewright.backends.native.link.executable import (
     Inputs,
     Program,

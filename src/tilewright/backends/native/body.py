@@ -10,7 +10,7 @@ from tilewright.backends.mlir_to_llvm import Emitter, ModuleEmitter
 from tilewright.backends.mlir_to_llvm.core import lock_number
 from tilewright.backends.mlir_to_llvm.services import ServiceMachine
 from tilewright.ir.dialects import aie
-from tilewright.llvmir import reader
+from tilewright.llvmir import escape
 
 BODY = "core.body"
 # The line of each instruction in this file is the number of its site, plus one.
@@ -45,7 +45,7 @@ class NativeMachine(ServiceMachine):
     def kernel(self, code: Emitter, callee: func.FuncOp, returns: str, types: list[str]) -> str:
         """The body calls an adapter, since its `index` has 64 bits and the core's has 32."""
         adapter = super().kernel(code, callee, returns, types)
-        name = f'"{reader.escape(callee.sym_name.data)}"'
+        name = f'"{escape(callee.sym_name.data)}"'
         lines, arguments, passed = [], [], []
         for index, (type_, declared) in enumerate(
             zip(types, callee.function_type.inputs, strict=False)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from tilewright import llvmir
 from tilewright.backends.native import aliases, flow
 from tilewright.backends.native.code import Block, Function, Op
 from tilewright.backends.native.legalize.function import lower_function
-from tilewright.backends.native.legalize.lane_loops import with_lane_loops
 from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.legalize.scalarisation import scalarise
 from tilewright.backends.native.regalloc import colouring
 from tilewright.backends.native.regalloc.frame import build_frame
 from tilewright.backends.native.schedule.blocks import Listing, schedule_function
@@ -21,7 +22,6 @@ from tilewright.backends.native.select.loops import rewrite_loops
 from tilewright.backends.native.select.order import lower_pressure
 from tilewright.diagnostics import Location
 from tilewright.isa import CoreTarget, Symbol
-from tilewright.llvmir import reader
 
 # With their spills and padding, so many ops take most of program memory.
 _MOST_SPLIT_OPS = 1600
@@ -38,8 +38,8 @@ class Assembly(NamedTuple):
 
 
 def _lower(
-    module: Module, name: str, source: reader.Function, compact: bool
-) -> tuple[Function, list[reader.Variable]]:
+    module: Module, name: str, source: llvmir.Function, compact: bool
+) -> tuple[Function, list[llvmir.Variable]]:
     """Vectors are split into scalars, unless that makes too much code."""
     if not compact:
         function = lower_function(module, name, source, compact=False)
@@ -49,7 +49,7 @@ def _lower(
             <= _MOST_SPLIT_OPS
         ):
             return function, []
-    source, tables = with_lane_loops(name, source)
+    source, tables = scalarise(name, source)
     function = lower_function(module, name, source, compact=True)
     flow.remove_dead_code(function)
     return function, tables
@@ -102,7 +102,7 @@ def _print(name: str, listing: Listing, core: CoreTarget) -> Assembly:
 def generate(module: Module, name: str, core: CoreTarget, compact: bool = False) -> Assembly:
     """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
     source = module.definitions[name]
-    if isinstance(source, reader.Variable):
+    if isinstance(source, llvmir.Variable):
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)

@@ -10,11 +10,11 @@ from tilewright.backends.mlir_to_llvm.core import CASCADE, buffer_address, lock_
 from tilewright.ir import types
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import LockAction
-from tilewright.llvmir import reader
+from tilewright.llvmir import escape
 
 
 def _quoted(name: str) -> str:
-    return f'"{reader.escape(name)}"'
+    return f'"{escape(name)}"'
 
 
 class PeanoMachine:

@@ -5,18 +5,13 @@ from __future__ import annotations
 from tilewright.backends.native.code import WORD_BITS, Value
 from tilewright.backends.native.legalize import floats, integers
 from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
-from tilewright.backends.native.legalize.syntax import Type, refuse
 from tilewright.backends.native.words import bits_of, signed_bits_of
+from tilewright.llvmir.types import (
+    Type,
+)
 
-BINARY = (
-    "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "and", "or", "xor", "shl", "lshr", "ashr",
-    "fadd", "fsub", "fmul", "fdiv", "frem",
-)  # fmt: skip
-CASTS = (
-    "trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr", "fptrunc", "fpext", "fptosi",
-    "fptoui", "sitofp", "uitofp",
-)  # fmt: skip
 _PROMISES = {"nuw": "unsigned", "nsw": "signed"}
 
 

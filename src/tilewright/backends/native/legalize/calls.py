@@ -7,21 +7,34 @@ one by one, and returns small ones in registers, so both ends are rewritten here
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilewright.backends.native import convention
 from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Local, Memory, Operand, Value
 from tilewright.backends.native.convention import HALF_BYTES, Places
 from tilewright.backends.native.legalize import integers
+from tilewright.backends.native.legalize.data import Datum, pieces_of
 from tilewright.backends.native.legalize.integers import Words
-from tilewright.backends.native.legalize.operands import Datum, pieces_of
+from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
-from tilewright.backends.native.legalize.syntax import POINTER, VOID, Cursor, Type, refuse
+from tilewright.llvmir import Attributes, Function
+from tilewright.llvmir.types import (
+    POINTER,
+    VOID,
+    Type,
+    array,
+    integer,
+)
 
 
 class Argument(NamedTuple):
     datum: Datum
-    attributes: dict[str, str]
+    attributes: Attributes
+
+    def align(self, default: int = 1) -> int:
+        """Of what it points to."""
+        return stated if isinstance(stated := self.attributes.get("align"), int) else default
 
 
 def _bank(piece: Type) -> str:
@@ -42,11 +55,24 @@ def _fits_registers(type_: Type) -> bool:
     return all(isinstance(places[0], str) for places in _places([type_]))
 
 
-def _returned_structure(c: Cursor, attributes: dict[str, str]) -> Type | None:
+def _as_passed(type_: Type) -> Type:
+    """A union shows just one of its members, so it is passed as plain bits."""
+    if type_.name.startswith("union."):
+        cell = min(type_.align, WORD_BYTES)
+        return array(type_.size // cell, integer(8 * cell))
+    return replace(type_, members=tuple(map(_as_passed, type_.members)))
+
+
+def _pointee(attributes: Attributes, name: str) -> Type | None:
+    """The structure that an `sret` or a `byval` pointer stands for."""
+    type_ = attributes.get(name)
+    return _as_passed(supported(type_)) if isinstance(type_, Type) else None
+
+
+def _returned_structure(attributes: Attributes) -> Type | None:
     """An `sret` structure that Peano returns in registers. One that may point to itself stays."""
-    if "sret" not in attributes:
+    if not (type_ := _pointee(attributes, "sret")):
         return None
-    type_ = c.passed_type(attributes["sret"])
     is_small = type_.size <= convention.LARGEST_RETURNED_STRUCTURE
     return type_ if is_small and POINTER not in type_.lanes and _fits_registers(type_) else None
 
@@ -105,18 +131,16 @@ def _scalar_registers(places: Sequence[Places]) -> list[str]:
     return [name for names in rows for name in names if isinstance(name, str)]
 
 
-def define_parameters(s: Lowering, parameters: Sequence[Cursor]) -> None:
-    declared: list[tuple[str, Type, dict[str, str]]] = []
-    for c in parameters:
-        if c.peek() == "...":
-            refuse("a function with a variable number of arguments")
-        type_, attributes, name = c.type(), c.attributes(before_value=True), c.take()
-        if structure := _returned_structure(c, attributes):
+def define_parameters(s: Lowering, source: Function) -> None:
+    declared: list[tuple[str, Type, Attributes]] = []
+    if source.variadic:
+        refuse("a function with a variable number of arguments")
+    for type_, name, attributes in source.parameters:
+        if structure := _returned_structure(attributes):
             s.returned = structure, s.reserve(structure)
             s.locals[name] = Datum(POINTER, [[s.returned[1]]])
         else:
-            by_value = attributes.get("byval")
-            declared.append((name, c.passed_type(by_value) if by_value else type_, attributes))
+            declared.append((name, _pointee(attributes, "byval") or supported(type_), attributes))
     places = _places([type_ for _, type_, _ in declared])
     names = _scalar_registers(places)
     words = iter(s.b.emit("parameters", (), [name[0] for name in names], effect=True))
@@ -132,21 +156,17 @@ def define_parameters(s: Lowering, parameters: Sequence[Cursor]) -> None:
         s.locals[name] = datum
 
 
-def call(
-    s: Lowering, c: Cursor, callee: Operand, arguments: Sequence[Argument], returns: Type
-) -> Datum:
+def call(s: Lowering, callee: Operand, arguments: Sequence[Argument], returns: Type) -> Datum:
     s.access = PLAIN
     passed, target = [], None
-    for datum, attributes in arguments:
-        align = int(attributes.get("align", 1))
-        if structure := _returned_structure(c, attributes):
+    for argument in arguments:
+        (datum, attributes), align = argument, argument.align()
+        if structure := _returned_structure(attributes):
             returns, target = structure, (datum.word, align)
-        elif "byval" in attributes:
-            passed.append(
-                Argument(s.load(datum.word, c.passed_type(attributes["byval"]), align), {})
-            )
+        elif structure := _pointee(attributes, "byval"):
+            passed.append(Argument(s.load(datum.word, structure, align), {}))
         else:
-            passed.append(Argument(datum, attributes))
+            passed.append(argument)
     words, spots = _send(s, passed, _places([datum.type for datum, _ in passed]))
     places = _result_places(returns)
     values = s.call(callee, words, spots, _scalar_registers(places), effect=True)
@@ -157,7 +177,7 @@ def call(
     return Datum(VOID, []) if target else result
 
 
-def leave(s: Lowering, result: Datum, attributes: dict[str, str]) -> None:
+def leave(s: Lowering, result: Datum, attributes: Attributes) -> None:
     if s.returned:
         type_, room = s.returned
         result = s.load(room, type_, room.slot.align)

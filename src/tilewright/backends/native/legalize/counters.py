@@ -5,50 +5,65 @@ A core's body counts in 64 bits, and only a test of 32 bits can become a hardwar
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
-from tilewright.llvmir import reader
+from tilewright.llvmir import Block, Function, Instruction, Local, Value
+from tilewright.llvmir.types import I32, I64
+from tilewright.llvmir.values import natural
 
-_LOCAL = f"%{reader.NAME}"
-_BRANCH = re.compile(rf"br i1 ({_LOCAL}), label ({_LOCAL}), label (?!\2$)({_LOCAL})$")
-_TEST = re.compile(rf"icmp (?:samesign )?(eq|ne|[su]lt) i64 ({_LOCAL}), (\d+|{_LOCAL})$")
-_EXTENSION = re.compile(r"([sz])ext (nneg )?i32 ")
-_STEP = re.compile(rf"add [a-z ]*i64 ({_LOCAL}), ([1-9]\d*)$")
-_INCOMING = re.compile(rf"\[ (\S+), ({_LOCAL}) \]")
+_Definitions = Mapping[Value, Instruction]
+
+
+def _increment(add: Instruction | None) -> tuple[Value, int] | None:
+    """The value that an instruction adds a positive constant to, and the constant."""
+    if add and add.opcode == "add" and (by := natural(add.operands[1])):
+        return add.operands[0], by
+    return None
+
+
+def _fits_word(bound: Instruction | None, relation: str) -> bool:
+    """Whether a bound is an extended word, which the relation reads rightly without the rest."""
+    if not bound or bound.opcode not in ("sext", "zext") or bound.operands[0].type != I32:
+        return False
+    return "nneg" in bound.flags or (relation, bound.opcode) not in (
+        ("slt", "zext"),
+        ("ult", "sext"),
+    )
 
 
 def _stays_short(
-    latch: str,
-    branch: re.Match[str],
-    texts: Mapping[str | None, str],
-    homes: Mapping[str | None, str],
+    latch: Block, test: Instruction, made: _Definitions, homes: Mapping[Instruction, str]
 ) -> bool:
-    if not (test := _TEST.match(texts.get(branch[1], ""))):
+    relation, (tested, bound) = test.predicate, test.operands
+    if relation not in ("eq", "ne", "slt", "ult") or tested.type != I64:
         return False
-    relation, tested, bound = test[1], test[2], test[3]
-    ahead = _STEP.match(texts.get(tested, ""))
-    counter = ahead[1] if ahead else tested
-    starts = {label: value for value, label in _INCOMING.findall(texts.get(counter, ""))}
-    step = _STEP.match(texts.get(starts.pop(latch, ""), ""))
-    if not step or step[1] != counter or not all(map(str.isdigit, starts.values())):
+    counter, ahead = _increment(made.get(tested)) or (tested, 0)
+    phi = made.get(counter)
+    if phi is None or phi.opcode != "phi" or latch.label not in phi.labels:
         return False
-    if homes[counter] != branch[3 if relation == "eq" else 2]:
+    starts = {label: value for value, label in phi.incoming}
+    stepped, by = _increment(made.get(starts.pop(latch.label))) or (None, 0)
+    firsts = [n + ahead for n in map(natural, starts.values()) if n is not None]
+    if stepped != counter or len(firsts) < len(starts):
+        return False
+    if homes[phi] != latch.terminator.targets[relation == "eq"]:
         return False  # The loop does not end at the bound.
-    by, firsts = int(step[2]), [int(n) + int(ahead[2] if ahead else 0) for n in starts.values()]
     if max(firsts, default=0) + by >= 1 << 31:
         return False
-    if not bound.isdigit():
-        extension = _EXTENSION.match(texts.get(bound, ""))
-        misread = {"slt": ("z", None), "ult": ("s", None)}.get(relation)
-        return by == 1 and extension is not None and extension.groups() != misread
-    hits_bound = all(int(bound) in range(first, int(bound) + 1, by) for first in firsts)
-    return int(bound) + by < 1 << 31 and (hits_bound or relation.endswith("lt"))
+    if (limit := natural(bound)) is None:
+        return by == 1 and isinstance(bound, Local) and _fits_word(made.get(bound), relation)
+    hits_bound = all(limit in range(first, limit + 1, by) for first in firsts)
+    return limit + by < 1 << 31 and (hits_bound or relation.endswith("lt"))
 
 
-def short_tests(function: reader.Function) -> set[str]:
-    """The names of the tests that end such loops."""
-    texts = {each.result: each.text for each in function.instructions()}
-    homes = {each.result: block.label for block in function.blocks for each in block.instructions}
-    branches = ((b.label, _BRANCH.match(b.instructions[-1].text)) for b in function.blocks)
-    return {end[1] for label, end in branches if end and _stays_short(label, end, texts, homes)}
+def short_tests(function: Function) -> set[Instruction]:
+    """The comparisons that end such loops."""
+    made = function.definitions()
+    homes = {each: block.label for block in function.blocks for each in block.instructions}
+    found = set()
+    for block in function.blocks:
+        end = block.terminator
+        test = made.get(end.operands[0]) if end.opcode == "br" and len({*end.targets}) > 1 else None
+        if test and test.opcode == "icmp" and _stays_short(block, test, made, homes):
+            found.add(test)
+    return found

@@ -9,10 +9,13 @@ from __future__ import annotations
 from tilewright.backends.native.code import WORD_BITS, Operand
 from tilewright.backends.native.legalize import integers
 from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
-from tilewright.backends.native.legalize.syntax import Type, refuse
+from tilewright.llvmir.types import (
+    FLOAT,
+    Type,
+)
 
-FLOAT = Type("float", 32)
 ROUNDING = "crRnd"
 _MODES = {"float": "sf", "double": "df"}
 _INFINITY = {"bfloat": 0x7F80, "float": 0xFF << 23, "double": 0x7FF << 52}

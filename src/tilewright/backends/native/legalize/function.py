@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilewright import llvmir
 from tilewright.backends.native import flow
 from tilewright.backends.native.code import Block, Function, Memory, Operand, Value
 from tilewright.backends.native.legalize import calls, integers
 from tilewright.backends.native.legalize.counters import short_tests
+from tilewright.backends.native.legalize.data import Datum, blank
 from tilewright.backends.native.legalize.instructions import RULES
+from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.module import Module
-from tilewright.backends.native.legalize.operands import Datum, blank
 from tilewright.backends.native.legalize.services import ERROR_EVENT
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
-from tilewright.backends.native.legalize.syntax import VOID, Cursor, refuse
 from tilewright.backends.native.words import Builder
 from tilewright.diagnostics import DesignError
-from tilewright.llvmir import reader
+from tilewright.llvmir.types import (
+    I1,
+    VOID,
+)
 
-_SCOPE_DECLARATION = re.compile(r"noalias\.scope\.decl\(metadata !(\d+)")
+_SCOPE_DECLARATION = "llvm.experimental.noalias.scope.decl"
 _MOST_CASES_IN_A_ROW = 4
 
 
 class _Translator:
-    def __init__(self, module: Module, name: str, source: reader.Function, compact: bool) -> None:
+    def __init__(self, module: Module, name: str, source: llvmir.Function, compact: bool) -> None:
         self._module = module
         self._source = source
         self._s = Lowering(Function(name), compact)
@@ -33,13 +36,13 @@ class _Translator:
         self._blocks = {block.label: Block() for block in source.blocks}
         # The blocks that each of LLVM's became.
         self._parts: dict[str, list[Block]] = {}
-        self._phis: list[tuple[Block, Datum, Cursor]] = []
+        self._phis: list[tuple[Block, Datum, llvmir.Instruction]] = []
         self._iteration_scopes: set[int] = set()
 
     def run(self) -> Function:
         s, by_label = self._s, {block.label: block for block in self._source.blocks}
         first = self._source.blocks[0].label
-        order = flow.postorder([first], lambda label: by_label[label].instructions[-1].targets)
+        order = flow.postorder([first], lambda label: by_label[label].terminator.targets)
         for label in reversed(order):
             self._parts[label] = [self._blocks[label]]
             s.begin(Builder(self._blocks[label].ops, self._module.definition(self._source)))
@@ -57,23 +60,29 @@ class _Translator:
                     del sources[before]
         return s.function
 
-    def _guarded(self, instruction: reader.Instruction | None, block: reader.Block) -> None:
+    def _guarded(self, instruction: llvmir.Instruction | None, block: llvmir.Block) -> None:
         """Lowers an instruction, or with none the parameters, and gives a refusal its line."""
         s = self._s
         try:
             if instruction is None:
-                calls.define_parameters(s, [*map(self._module.cursor, self._source.parameters)])
+                calls.define_parameters(s, self._source)
             else:
                 s.b.location = self._module.location(instruction.place) or s.b.location
                 self._lower(instruction, block)
         except DesignError as error:
             raise DesignError(replace(error.diagnostic, location=s.b.location)) from None
 
-    def _access(self, instruction: reader.Instruction, block: reader.Block) -> Memory:
+    def _access(self, instruction: llvmir.Instruction, block: llvmir.Block) -> Memory:
         """A `restrict` that was inlined into a loop says nothing about the loop's other rounds."""
-        if block.label in block.instructions[-1].targets:
-            for node in _SCOPE_DECLARATION.findall(instruction.text):
-                self._iteration_scopes |= self._module.members(int(node))
+        if (
+            instruction.callee_name == _SCOPE_DECLARATION
+            and block.label in block.terminator.targets
+        ):
+            (node,) = instruction.operands
+            assert isinstance(node, llvmir.MetadataValue) and isinstance(node.content, int)
+            self._iteration_scopes |= self._module.members(node.content)
+        if not instruction.attachments.keys() & {"alias.scope", "noalias"}:
+            return PLAIN
         scopes, noalias = (
             self._module.members(instruction.attachments.get(kind)) - self._iteration_scopes
             for kind in ("alias.scope", "noalias")
@@ -81,26 +90,25 @@ class _Translator:
         whole = scopes == self._module.members(instruction.attachments.get("alias.scope"))
         return replace(PLAIN, scopes=scopes if whole else frozenset(), noalias=noalias)
 
-    def _lower(self, instruction: reader.Instruction, block: reader.Block) -> None:
-        s, c = self._s, self._module.cursor(instruction.text)
-        opcode, parts = c.take(), self._parts[block.label]
+    def _lower(self, instruction: llvmir.Instruction, block: llvmir.Block) -> None:
+        s, opcode, parts = self._s, instruction.opcode, self._parts[block.label]
         s.access = self._access(instruction, block)
-        if instruction.result in self._short_tests:
-            test, counter = list(c.attributes())[-1], s.typed(c)
-            bound = s.value(c, counter.type)
-            low = integers.compare(s.b, test, [counter.word], [bound.word], 32)
-            s.locals[instruction.result] = Datum(c.type_of("i1"), [[low]])
+        supported(instruction.type)
+        if instruction in self._short_tests:
+            counter, bound = s.operands(instruction)
+            low = integers.compare(s.b, instruction.predicate, [counter.word], [bound.word], 32)
+            s.locals[instruction.result.name] = Datum(I1, [[low]])
         elif opcode in RULES:
-            datum = RULES[opcode](s, c, opcode)
-            if instruction.result and datum is not None:
-                s.locals[instruction.result] = datum
+            datum = RULES[opcode](s, instruction)
+            if instruction.name and datum is not None:
+                s.locals[instruction.name] = datum
         elif opcode == "phi":
-            s.locals[instruction.result or ""] = self._phi(c, parts[0])
+            s.locals[instruction.result.name] = self._phi(instruction, parts[0])
         elif opcode in ("br", "switch"):
-            self._branch(c, opcode, [self._blocks[label] for label in instruction.targets], parts)
+            self._branch(instruction, parts)
         elif opcode == "ret":
-            attributes = self._module.cursor(self._source.returns).attributes()
-            calls.leave(s, blank(VOID) if c.peek() == "void" else s.typed(c), attributes)
+            (result,) = s.operands(instruction) or [blank(VOID)]
+            calls.leave(s, result, self._source.result_attributes)
         elif opcode == "unreachable":
             if not (s.b.ops and s.b.ops[-1].code == "event" and s.b.ops[-1].args == [ERROR_EVENT]):
                 s.b.emit("event", [ERROR_EVENT], effect=True)
@@ -108,27 +116,22 @@ class _Translator:
         else:
             refuse(f"LLVM's instruction '{opcode}'")
 
-    def _phi(self, c: Cursor, block: Block) -> Datum:
-        c.attributes()
-        type_ = c.type()
+    def _phi(self, phi: llvmir.Instruction, block: Block) -> Datum:
+        type_ = phi.type
         lanes: list[list[Operand]] = [
             [Value(bank_of(lane), bits=1 if lane.bits == 1 else 32) for _ in range(lane.words)]
             for lane in type_.lanes
         ]
-        self._phis.append((block, Datum(type_, lanes), c))
+        self._phis.append((block, Datum(type_, lanes), phi))
         return Datum(type_, lanes)
 
     def _join_phis(self) -> None:
-        for block, phi, c in self._phis:
-            while c.accept("[") or (c.accept(",") and c.accept("[")):
-                if c.peek().startswith("%") and c.peek() not in self._s.locals:
-                    c.skip_past("]")  # From a block that is never reached.
-                    continue
+        for block, phi, source in self._phis:
+            for value, label in source.incoming:
+                if isinstance(value, llvmir.Local) and value.name not in self._s.locals:
+                    continue  # From a block that is never reached.
                 self._s.b = builder = Builder([])
-                datum = self._s.value(c, phi.type)
-                c.skip_past(",")
-                label = c.take()
-                c.skip_past("]")
+                datum = self._s.value(value)
                 sources = [part for part in self._parts.get(label, ()) if block in part.targets]
                 if sources:
                     self._parts[label][0].ops[-1:-1] = builder.ops
@@ -145,20 +148,17 @@ class _Translator:
             self._s.b.emit("branch", [condition], effect=True)
             block.targets = [yes, no]
 
-    def _branch(self, c: Cursor, opcode: str, targets: list[Block], parts: list[Block]) -> None:
-        s = self._s
-        if c.peek() == "label":
+    def _branch(self, branch: llvmir.Instruction, parts: list[Block]) -> None:
+        s, targets = self._s, [self._blocks[label] for label in branch.targets]
+        if not branch.operands:
             return self._end(parts[0], 1, targets[0], targets[0])
-        chooser = s.typed(c)
-        if opcode == "br":
+        chooser, *numbers = s.operands(branch)
+        if branch.opcode == "br":
             return self._end(parts[0], chooser.word, *targets)
-        c.skip_past("[")
-        cases = []
-        for target in targets[1:]:
-            number = integers.as_number(s.typed(c).lanes[0]) or 0
-            cases.append((number % (1 << chooser.type.bits), target))
-            c.skip_past("label")
-            c.take()
+        cases = [
+            ((integers.as_number(number.lanes[0]) or 0) % (1 << chooser.type.bits), target)
+            for number, target in zip(numbers, targets[1:], strict=True)
+        ]
         clean = integers.extend(s.b, chooser.lanes[0], chooser.type.bits, sign=False)
         return self._search(clean, sorted(cases, key=lambda case: case[0]), targets[0], parts)
 
@@ -189,5 +189,5 @@ class _Translator:
         return None
 
 
-def lower_function(module: Module, name: str, source: reader.Function, compact: bool) -> Function:
+def lower_function(module: Module, name: str, source: llvmir.Function, compact: bool) -> Function:
     return _Translator(module, name, source, compact).run()

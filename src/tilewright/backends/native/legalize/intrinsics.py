@@ -8,10 +8,16 @@ from functools import reduce
 
 from tilewright.backends.native.code import Operand
 from tilewright.backends.native.legalize import arithmetic, floats, integers
+from tilewright.backends.native.legalize.data import Datum
 from tilewright.backends.native.legalize.integers import Words
-from tilewright.backends.native.legalize.operands import Datum
+from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
-from tilewright.backends.native.legalize.syntax import Type, integer, refuse
+from tilewright.llvmir.instructions import BINARY
+from tilewright.llvmir.types import (
+    FLOAT,
+    Type,
+    integer,
+)
 
 # Takes the intrinsic's name, the types of its result and of its first argument, and the arguments.
 Rule = Callable[[Lowering, str, Type, Type, Sequence[Words]], Words]
@@ -155,7 +161,7 @@ def _with_power(s: Lowering, name: str, want: Type, have: Type, args: Sequence[W
         return floats.library(s, "pow", have, args[0], power)
     working = floats.working_type(have)
     x = floats.resize(s, args[0], have, working)
-    scaled = s.runtime("scalbnf" if working == floats.FLOAT else "scalbn", x, args[1], words=len(x))
+    scaled = s.runtime("scalbnf" if working == FLOAT else "scalbn", x, args[1], words=len(x))
     return floats.resize(s, scaled, working, have)
 
 
@@ -182,7 +188,7 @@ def _reduce(s: Lowering, name: str, args: Sequence[Datum]) -> Words:
     type_, name = args[-1].type.element, _REDUCTIONS.get(name, name)
 
     def step(x: Words, y: Words) -> Words:
-        if name in arithmetic.BINARY:
+        if name in BINARY:
             return arithmetic.binary(s, name, type_, x, y)
         return _RULES[name](s, name, type_, type_, (x, y))
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterator
 from functools import cache
 from itertools import groupby
 
+from tilewright import llvmir
 from tilewright.backends.native.code import WORD_BYTES
 from tilewright.backends.native.convention import STACK_ALIGN
-from tilewright.backends.native.legalize.operands import Operands, link_name, pieces_of
-from tilewright.backends.native.legalize.syntax import Cursor, refuse
+from tilewright.backends.native.legalize.data import Data, link_name, pieces_of
+from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.diagnostics import Location
-from tilewright.hostcode.places import Lines
 from tilewright.isa import Symbol
-from tilewright.llvmir import reader
 
 CONSTRUCTORS = "llvm.global_ctors"
 _BYTES_A_LINE = 16
@@ -24,48 +22,50 @@ class Module:
     """`definitions` goes by the names that the linker sees."""
 
     def __init__(self, text: str, user_files: Container[str] = ()) -> None:
-        self._source = source = reader.parse(text)
-        self._types = dict(line.split(" = type ", 1) for line in source.types)
-        self._lines = Lines(source.metadata, user_files)
+        self._source = source = llvmir.parse(text)
+        self._lines = llvmir.SourceLines(source.metadata, user_files)
         self.location = cache(self._location)
-        self.definitions: dict[str, reader.Function | reader.Variable] = {
-            **{link_name(name): each for name, each in source.functions.items() if each.blocks},
+        self.definitions: dict[str, llvmir.Function | llvmir.Variable] = {
+            **{link_name(name): each for name, each in source.functions.items() if each.is_defined},
             **{link_name(name): each for name, each in source.variables.items() if each.value},
         }
         for name in [name for name in self.definitions if name.startswith("llvm.")]:
             del self.definitions[name]
 
-    def cursor(self, text: str) -> Cursor:
-        return Cursor(text, self._types)
-
     def _location(self, place: int | None) -> Location | None:
         found = None if place is None else self._lines.look_up(place)
         return found and found[0]
 
-    def definition(self, function: reader.Function) -> Location | None:
+    def definition(self, function: llvmir.Function) -> Location | None:
         return None if function.place is None else self._lines.definition(function.place)
 
     def members(self, node: int | None) -> frozenset[int]:
         """The nodes of a list in the metadata."""
-        text = "" if node is None else self._source.metadata[node]
-        return frozenset(map(int, re.findall(r"!(\d+)", text)))
+        return frozenset(() if node is None else self._source.metadata[node].references)
 
     def constructors(self) -> list[str]:
         """The functions that must run before any other, in order."""
         table = self._source.variables.get(CONSTRUCTORS)
-        entries = re.findall(rf"i32 (\d+), ptr @({reader.NAME})", table.value) if table else []
-        return [link_name(name) for _, name in sorted(entries, key=lambda e: int(e[0]))]
+        entries = []
+        for entry in table.value.walk() if table and table.value else ():
+            match entry:
+                case llvmir.Aggregate(
+                    operands=(llvmir.Int() as priority, llvmir.Global() as f, *_)
+                ):
+                    entries.append((priority.value, link_name(f.name)))
+        return [name for _, name in sorted(entries, key=lambda entry: entry[0])]
 
-    def alias_target(self, alias: reader.Variable) -> reader.Function:
-        target = self.definitions.get(link_name(reader.value_in(alias.value)[1:]))
-        if not isinstance(target, reader.Function):
+    def alias_target(self, alias: llvmir.Variable) -> llvmir.Function:
+        name = alias.value.name if isinstance(alias.value, llvmir.Global) else ""
+        target = self.definitions.get(link_name(name))
+        if not isinstance(target, llvmir.Function):
             refuse(f"'{alias.name}', which is another name of a variable")
         return target
 
-    def variable_lines(self, name: str, variable: reader.Variable) -> Iterator[str]:
+    def variable_lines(self, name: str, variable: llvmir.Variable) -> Iterator[str]:
         """The assembly of a variable."""
-        type_ = self.cursor(variable.type).type()
-        is_blank = variable.value in ("zeroinitializer", "undef", "poison")
+        type_ = supported(variable.type)
+        is_blank = isinstance(variable.value, llvmir.Special)
         cells: list[int | Symbol | None] = [0] * (0 if is_blank else type_.size)
         if not is_blank:
             self._fill(cells, variable)
@@ -82,13 +82,13 @@ class Module:
                 yield f"{directive} {', '.join(row[start : start + _BYTES_A_LINE])}"
         yield f".size {name}, {type_.size}"
 
-    def _fill(self, cells: list[int | Symbol | None], variable: reader.Variable) -> None:
+    def _fill(self, cells: list[int | Symbol | None], variable: llvmir.Variable) -> None:
         """Each cell is a byte. An address takes one, and leaves the next three empty."""
-        reader = Operands()
-        datum = reader.typed(self.cursor(f"{variable.type} {variable.value}"))
-        for piece, offset in pieces_of(datum):
+        assert variable.value is not None
+        values = Data()
+        for piece, offset in pieces_of(values.value(variable.value)):
             end = offset + piece.type.stored_bytes
-            for index, word in enumerate(reader.words_of(piece)):
+            for index, word in enumerate(values.words_of(piece)):
                 start = offset + index * WORD_BYTES
                 if isinstance(word, Symbol):
                     cells[start : start + WORD_BYTES] = [word, None, None, None]

@@ -12,9 +12,13 @@ from tilewright.backends.native.convention import HALF_BYTES
 from tilewright.backends.native.legalize import floats, integers
 from tilewright.backends.native.legalize.calls import Argument
 from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
-from tilewright.backends.native.legalize.syntax import Type, refuse
 from tilewright.isa import Symbol
+from tilewright.llvmir.types import (
+    I32,
+    vector,
+)
 
 Service = Callable[[Lowering, str, Sequence[Argument]], list[Words] | None]
 SERVICES: dict[str, Service] = {}
@@ -24,7 +28,7 @@ _CONTROLS = {"rounding": floats.ROUNDING, "saturation": "crSat"}
 _TILE_REGISTERS = 0x80000
 # The most words that are moved without a call, for fast code and for short code.
 _MOST_INLINE_WORDS = {False: 16, True: 4}
-_CASCADE = Type("vector", 0, (Type("int", 32),), 16)
+_CASCADE = vector(16, I32)
 
 
 def _serves(names: str) -> Callable[[Service], Service]:
@@ -100,7 +104,7 @@ def _stream_put(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 @_serves("tw_cascade_get tw_cascade_put")
 def _cascade(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     room, pointer = s.scratch(_CASCADE.size), args[0].datum.word
-    align, gets = int(args[0].attributes.get("align", WORD_BYTES)), name == "tw_cascade_get"
+    align, gets = args[0].align(WORD_BYTES), name == "tw_cascade_get"
     if gets:
         s.b.emit("get_cascade", ["x0"], effect=True)
     else:
@@ -152,7 +156,7 @@ def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     name = name.removesuffix(".inline")
     target, source, size = _words(args)[:3]
     pointers = args[:1] if name == "memset" else args[:2]
-    align = min(WORD_BYTES, *(int(a.attributes.get("align", 1)) for a in pointers))
+    align = min(WORD_BYTES, *(a.align() for a in pointers))
     if (
         isinstance(size, int)
         and 0 <= size <= _MOST_INLINE_WORDS[s.compact] * align**2 // WORD_BYTES
@@ -175,7 +179,7 @@ def _masked(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words] | N
     loads = name in ("masked.load", "masked.gather")
     pointers, mask, data = args if loads else (args[1], args[2], args[0])
     type_, lanes = data.datum.type.element, []
-    spare, align = s.scratch(type_.size), min(int(pointers.attributes.get("align", 1)), type_.align)
+    spare, align = s.scratch(type_.size), min(pointers.align(), type_.align)
     for index, ((on,), lane) in enumerate(zip(mask.datum.lanes, data.datum.lanes, strict=True)):
         if name in ("masked.load", "masked.store"):
             address = s.b.offset(pointers.datum.word, index * type_.size)

@@ -7,11 +7,13 @@ from dataclasses import replace
 
 from tilewright.backends.native import convention
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Memory, Operand, Value
+from tilewright.backends.native.legalize.data import Data, Datum, pieces_of
 from tilewright.backends.native.legalize.integers import Words
-from tilewright.backends.native.legalize.operands import Datum, Operands, pieces_of
-from tilewright.backends.native.legalize.syntax import Type
 from tilewright.backends.native.words import Builder
 from tilewright.isa import Symbol
+from tilewright.llvmir.types import (
+    Type,
+)
 
 PLAIN = Memory(0, writes=False)
 
@@ -30,7 +32,7 @@ def _chunks(size: int, align: int) -> list[tuple[int, int]]:
     return chunks
 
 
-class Lowering(Operands):
+class Lowering(Data):
     """`access` holds what the current instruction says about its accesses to memory."""
 
     def __init__(self, function: Function, compact: bool) -> None:

@@ -8,18 +8,17 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tilewright import cache
+from tilewright import cache, llvmir
 from tilewright.backends.native import frontend
 from tilewright.backends.native.generate import Span, generate
+from tilewright.backends.native.legalize.data import link_name
 from tilewright.backends.native.legalize.module import Module
-from tilewright.backends.native.legalize.operands import link_name
 from tilewright.diagnostics import DesignError, Location
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import Code, CoreTarget, assemble, core_target, lint
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
-from tilewright.llvmir import reader
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Unit:
         self.exports = {
             outer: inner
             for inner, definition in self.module.definitions.items()
-            if definition.exported or (definition.weak and isinstance(definition, reader.Variable))
+            if definition.exported or (definition.weak and isinstance(definition, llvmir.Variable))
             for outer in outer_names(inner)
         }
         self.compact = compact
