@@ -1,1 +1,1 @@
-"""A differential fuzzer: random C kernels, run on the host back end and as AIE2 machine code."""
+"""A differential fuzzer: random C kernels, run on the host back end and as machine code."""

@@ -63,6 +63,7 @@ class Errata(NamedTuple):
     """Faults of the silicon, and the precautions that AMD's compiler takes."""
 
     loses_loop_end_store: bool  # A part-word store in the last bundle of a zero-overhead loop.
+    longest_losing_body: int  # In bytes. Longer loops have not been seen to lose it.
     cycles_before_halt: int  # After the last store.
 
 
@@ -76,7 +77,8 @@ class Emulation(NamedTuple):
     pointers: tuple[str, ...]
     latch_bytes: Mapping[str, int]  # What an instruction of each slot may use.
     bypasses: tuple[str, ...]
-    sources: tuple[Path, ...]  # C with the steps that only this core has,
+    inlined: Path  # C with the steps that stand in translated code,
+    sources: tuple[Path, ...]  # with those that it calls,
     declarations: Callable[[], str]  # and generated C that they need.
     realigning_step: str  # A program with this step may read whole vectors past a buffer's end.
 

@@ -68,6 +68,7 @@ def _declarations() -> str:
     )
 
 
+_RUNTIME = Path(__file__).parent / "runtime"
 _OFFSETS = _register_offsets()
 EMULATION = Emulation(
     offsets=_OFFSETS,
@@ -77,9 +78,8 @@ EMULATION = Emulation(
     pointers=tuple(f"p{n}" for n in range(8)),
     latch_bytes={"lda": 320, "ldb": 192, "st": 320, "alu": 64, "lng": 64, "mv": 320, "vec": 576},
     bypasses=("mov", "vec"),
-    sources=tuple(
-        Path(__file__).parent / "runtime" / name for name in ("vector.c", "convert.c", "multiply.c")
-    ),
+    inlined=_RUNTIME / "scalar.h",
+    sources=(_RUNTIME / "vector.c", _RUNTIME / "convert.c", _RUNTIME / "multiply.c"),
     declarations=_declarations,
     realigning_step="vshift",
 )

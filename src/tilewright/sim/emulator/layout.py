@@ -132,6 +132,7 @@ def header(target: CoreTarget) -> str:
         "HEADER_ROW": STREAM_HEADER.pack(row=1).bit_length() - 1,
         "CONTROL_STREAM_ID": CONTROL_HEADER.pack(stream_id=1).bit_length() - 1,
         "LOSES_LOOP_END_STORE": int(target.errata.loses_loop_end_store),
+        "LONGEST_LOSING_BODY": target.errata.longest_losing_body,
         "TERM_NEGATED": NEGATED,
         **{f"OFFSET_{role}": model.offsets[name] for role, name in roles._asdict().items()},
     }

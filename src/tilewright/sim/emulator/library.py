@@ -13,12 +13,15 @@ from tilewright.kernels import toolchain
 from tilewright.sim.emulator import layout
 
 _RUNTIME = Path(__file__).parent / "runtime"
-_INLINED = (_RUNTIME / "machine.h", _RUNTIME / "scalar.h")
 _FLAGS = ("-fno-strict-aliasing", "-ffp-contract=off")
 
 
+def _inlined(target: CoreTarget) -> tuple[Path, ...]:
+    return _RUNTIME / "machine.h", _RUNTIME / "moves.h", target.emulation.inlined
+
+
 def _parts(target: CoreTarget) -> tuple[Path, ...]:
-    shared = (*_INLINED, _RUNTIME / "checks.c", _RUNTIME / "ports.c")
+    shared = (*_inlined(target), _RUNTIME / "checks.c", _RUNTIME / "ports.c")
     return (*shared, *target.emulation.sources, _RUNTIME / "run.c")
 
 
@@ -67,4 +70,4 @@ def translation(target: CoreTarget, key: str, source: str = "") -> ctypes.CDLL |
     """A program's native code. Without its source, only if that is in the cache."""
     if not source and not cache.find_entry("translation", key):
         return None
-    return _build(target, "translation", key, _INLINED, "", source)
+    return _build(target, "translation", key, _inlined(target), "", source)

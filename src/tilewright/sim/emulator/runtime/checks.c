@@ -1,8 +1,6 @@
 /* Findings: memory accesses that miss their pointer's last region, the stack, and the loop-end
  * store. Python words them. */
 
-enum { LONGEST_LOSING_BODY = 96 };
-
 /* The core's clock runs on while it waits in a service. */
 #define IN_ENGINE(place, statement)                                                                \
   do {                                                                                             \
