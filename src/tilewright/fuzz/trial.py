@@ -14,7 +14,7 @@ from tilewright.fuzz.cases import MEMORY_BYTES, Case
 from tilewright.fuzz.compilers import COMPILERS, Compiler, entry_of
 from tilewright.fuzz.host import ROUNDING, run_on_host
 from tilewright.isa import Code, lint, stack_depth
-from tilewright.isa.convention import GENERAL, POINTER
+from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
 from tilewright.isa.cores import core_target
 from tilewright.sim.emulator import Core
 
@@ -48,12 +48,12 @@ def _run_round(core: Core, entry: str, memory: bytes, rng: random.Random) -> byt
     target = core.target
     roles, convention, stack = target.registers, target.convention, target.memory.own.start
     registers = {
-        name: rng.getrandbits(32 if bank == GENERAL else target.memory.address_bits)
+        name: rng.getrandbits(32 if bank == GENERAL_BANK else target.memory.address_bits)
         for bank, names in convention.banks.items()
         for name in names
     }
     registers |= {
-        convention.arguments[POINTER][0]: _MEMORY,
+        convention.arguments[POINTER_BANK][0]: _MEMORY,
         roles.stack: stack,
         roles.rounding: ROUNDING,
         roles.carry: rng.getrandbits(1),

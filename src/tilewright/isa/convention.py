@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 #: The banks of words. The last two hold what is added to a pointer, after or for an access.
-GENERAL, POINTER, MODIFIER, INDEX = "r", "p", "modifier", "index"
+GENERAL_BANK, POINTER_BANK, MODIFIER_BANK, INDEX_BANK = "general", "pointer", "modifier", "index"
 #: The wide banks.
-VECTOR, ACCUMULATOR = "vector", "accumulator"
+VECTOR_BANK, ACCUMULATOR_BANK = "vector", "accumulator"
 _WORD_BYTES = 4
 
 Places = tuple[str, ...] | tuple[int, ...]

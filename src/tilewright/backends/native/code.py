@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
-from tilewright.isa.convention import GENERAL
+from tilewright.isa.convention import GENERAL_BANK
 
 WORD_BITS = 32
 WORD_BYTES = 4
@@ -31,7 +31,7 @@ class Value:
     in which of these readings, "unsigned" and "signed", the sum that gave it cannot overflow.
     """
 
-    bank: str = GENERAL
+    bank: str = GENERAL_BANK
     op: Op | None = field(default=None, repr=False)
     bits: int = WORD_BITS
     signed_bits: int = WORD_BITS

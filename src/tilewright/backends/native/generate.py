@@ -99,9 +99,9 @@ def _print(name: str, listing: Listing, core: CoreTarget) -> Assembly:
     return Assembly("\n".join([*lines, f".size {name}, {starts[-1]}", ""]), tuple(spans))
 
 
-def generate(module: Module, name: str, core: CoreTarget, compact: bool = False) -> Assembly:
+def generate(module: Module, name: str, compact: bool = False) -> Assembly:
     """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
-    source = module.definitions[name]
+    core, source = module.core, module.definitions[name]
     if isinstance(source, llvmir.Variable):
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))

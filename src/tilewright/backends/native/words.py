@@ -18,7 +18,7 @@ from tilewright.backends.native.code import (
 )
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
-from tilewright.isa.convention import GENERAL, POINTER
+from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
 
 # A shift goes left by a positive amount and right by a negative one.
 _FOLDS: dict[str, Callable[..., int]] = {
@@ -114,7 +114,7 @@ class Builder:
         self.ops.append(op)
         return results
 
-    def _pure(self, code: str, *args: Operand, bank: str = GENERAL) -> Value:
+    def _pure(self, code: str, *args: Operand, bank: str = GENERAL_BANK) -> Value:
         key = (code, *args)
         if key not in self._computed:
             (value,) = self.emit(code, args, [bank])
@@ -230,19 +230,19 @@ class Builder:
             return self.offset(inner.args[0], self.add(by, inner.args[1]))
         if (total := maker(by, "add")) and isinstance(total.args[1], int):
             return self.offset(
-                self._pure("padd", pointer, total.args[0], bank=POINTER), total.args[1]
+                self._pure("padd", pointer, total.args[0], bank=POINTER_BANK), total.args[1]
             )
         if not isinstance(by, int):
-            return self._pure("padd", pointer, by, bank=POINTER)
+            return self._pure("padd", pointer, by, bank=POINTER_BANK)
         if isinstance(pointer, Symbol):
             return Symbol(pointer.name, signed(pointer.addend + by))
         if isinstance(pointer, Local):
             return Local(pointer.slot, signed(pointer.offset + by))
         if isinstance(pointer, int) or by == 0:
             return self.add(pointer, by)
-        return self._pure("padd", pointer, by, bank=POINTER)
+        return self._pure("padd", pointer, by, bank=POINTER_BANK)
 
-    def load(self, address: Operand, memory: Memory, bank: str = GENERAL) -> Value:
+    def load(self, address: Operand, memory: Memory, bank: str = GENERAL_BANK) -> Value:
         """Loads 1, 2 or 4 bytes as an unsigned number."""
         (value,) = self.emit("load", [address], [bank], memory=memory)
         value.bits = 8 * memory.size

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tilewright.isa.convention import (
-    ACCUMULATOR,
-    GENERAL,
-    INDEX,
-    MODIFIER,
-    POINTER,
-    VECTOR,
+    ACCUMULATOR_BANK,
+    GENERAL_BANK,
+    INDEX_BANK,
+    MODIFIER_BANK,
+    POINTER_BANK,
+    VECTOR_BANK,
     Convention,
 )
 
 _BANKS = {
-    GENERAL: tuple(f"r{n}" for n in range(32)),
-    POINTER: tuple(f"p{n}" for n in range(8)),
-    MODIFIER: tuple(f"m{n}" for n in range(8)),
-    INDEX: tuple(f"dj{n}" for n in range(8)),
+    GENERAL_BANK: tuple(f"r{n}" for n in range(32)),
+    POINTER_BANK: tuple(f"p{n}" for n in range(8)),
+    MODIFIER_BANK: tuple(f"m{n}" for n in range(8)),
+    INDEX_BANK: tuple(f"dj{n}" for n in range(8)),
 }
 _EVEN_FIRST = (*range(0, 12, 2), *range(1, 12, 2))
 # A vector goes in halves of 256 bits, by its size in words.
@@ -38,9 +38,9 @@ _ACCUMULATORS: dict[int, Sequence[tuple[str, ...]]] = {
 CONVENTION = Convention(
     stack_align=32,
     banks=_BANKS,
-    preserved=(*_BANKS[GENERAL][16:24], "p6", "p7"),
-    arguments={GENERAL: _BANKS[GENERAL][:8], POINTER: _BANKS[POINTER][:6]},
-    wide_arguments={VECTOR: _VECTORS, ACCUMULATOR: _ACCUMULATORS},
+    preserved=(*_BANKS[GENERAL_BANK][16:24], "p6", "p7"),
+    arguments={GENERAL_BANK: _BANKS[GENERAL_BANK][:8], POINTER_BANK: _BANKS[POINTER_BANK][:6]},
+    wide_arguments={VECTOR_BANK: _VECTORS, ACCUMULATOR_BANK: _ACCUMULATORS},
     part_bytes=32,
     largest_returned_structure=16,
 )

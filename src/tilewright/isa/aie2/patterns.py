@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilewright.isa.convention import ACCUMULATOR, VECTOR
+from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
 from tilewright.isa.patterns import Fixed, Modes, Patterns
 
 # The operations whose form has the same name.
@@ -23,8 +23,8 @@ PATTERNS = Patterns(
         "shift": ("lshl",),
         "signed_shift": ("ashl",),
         "padd": ("padda/post", "padda/postm"),
-        "acq": ("acq/imm", "acq/reg"),
-        "rel": ("rel/imm", "rel/reg"),
+        "acquire": ("acq/imm", "acq/reg"),
+        "release": ("rel/imm", "rel/reg"),
         "set_control": ("movx/reg",),
         "read_tile": ("lda.tm",),
         "write_tile": ("st.tm",),
@@ -34,10 +34,10 @@ PATTERNS = Patterns(
         ("store", "word"): _modes("st/"),
         **{("load", part): _modes(f"lda.{part}/", False) for part in ("s8", "u8", "s16", "u16")},
         **{("store", f"u{bits}"): _modes(f"st.s{bits}/", False) for bits in (8, 16)},
-        ("load_vector", VECTOR): _modes("vlda/w."),
-        ("load_vector", ACCUMULATOR): _modes("vlda/am."),
-        ("store_vector", VECTOR): _modes("vst/w."),
-        ("store_vector", ACCUMULATOR): _modes("vst/am."),
+        ("load_vector", VECTOR_BANK): _modes("vlda/w."),
+        ("load_vector", ACCUMULATOR_BANK): _modes("vlda/am."),
+        ("store_vector", VECTOR_BANK): _modes("vst/w."),
+        ("store_vector", ACCUMULATOR_BANK): _modes("vst/am."),
     },
     equivalents={
         "add/ri": ("add/ri", "add.nc"),

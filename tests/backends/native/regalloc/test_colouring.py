@@ -10,7 +10,7 @@ from tilewright.backends.native.checks import allocation_faults
 from tilewright.backends.native.code import Block, Function, Op, Value
 from tilewright.backends.native.regalloc.colouring import allocate
 from tilewright.isa import Symbol
-from tilewright.isa.convention import GENERAL, MODIFIER, POINTER
+from tilewright.isa.convention import GENERAL_BANK, MODIFIER_BANK, POINTER_BANK
 
 
 def random_op(chance, values):
@@ -30,7 +30,10 @@ def random_op(chance, values):
 def random_function(seed, count):
     chance = random.Random(seed)
     values = [
-        Value(chance.choice([GENERAL, GENERAL, GENERAL, POINTER, MODIFIER])) for _ in range(count)
+        Value(
+            chance.choice([GENERAL_BANK, GENERAL_BANK, GENERAL_BANK, POINTER_BANK, MODIFIER_BANK])
+        )
+        for _ in range(count)
     ]
     blocks = [Block() for _ in range(6)]
     blocks[0].ops = [Op("copy", [value], [number]) for number, value in enumerate(values)]

@@ -10,14 +10,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilewright.backends.native import convention
 from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Local, Memory, Operand, Value
-from tilewright.backends.native.convention import HALF_BYTES, Places
 from tilewright.backends.native.legalize import integers
 from tilewright.backends.native.legalize.data import Datum, pieces_of
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
+from tilewright.isa.convention import (
+    ACCUMULATOR_BANK,
+    VECTOR_BANK,
+    Places,
+)
 from tilewright.llvmir import Attributes, Function
 from tilewright.llvmir.types import (
     POINTER,
@@ -37,22 +40,25 @@ class Argument(NamedTuple):
         return stated if isinstance(stated := self.attributes.get("align"), int) else default
 
 
-def _bank(piece: Type) -> str:
-    wide = "accumulator" if piece.element.bits == 64 else "vector"
-    is_whole = piece.bits / WORD_BITS in convention.WIDE_BANKS[wide]
+def _bank(s: Lowering, piece: Type) -> str:
+    wide = ACCUMULATOR_BANK if piece.element.bits == 64 else VECTOR_BANK
+    is_whole = piece.bits / WORD_BITS in s.convention.wide_arguments[wide]
     return wide if piece.kind == "vector" and is_whole else bank_of(piece)
 
 
-def _places(types: Sequence[Type]) -> list[Places]:
-    return convention.assign([(_bank(p), p.words) for type_ in types for p, _ in type_.pieces()])
+def _places(s: Lowering, types: Sequence[Type]) -> list[Places]:
+    return s.convention.assign(
+        [(_bank(s, p), p.words) for type_ in types for p, _ in type_.pieces()]
+    )
 
 
-def _in_vector_registers(places: Places) -> bool:
-    return str(places[0]).startswith(("w", "am"))
+def _in_vector_registers(s: Lowering, places: Places) -> bool:
+    first = places[0]
+    return isinstance(first, str) and s.convention.bank_of(first) in s.convention.wide_arguments
 
 
-def _fits_registers(type_: Type) -> bool:
-    return all(isinstance(places[0], str) for places in _places([type_]))
+def _fits_registers(s: Lowering, type_: Type) -> bool:
+    return all(isinstance(places[0], str) for places in _places(s, [type_]))
 
 
 def _as_passed(type_: Type) -> Type:
@@ -69,23 +75,24 @@ def _pointee(attributes: Attributes, name: str) -> Type | None:
     return _as_passed(supported(type_)) if isinstance(type_, Type) else None
 
 
-def _returned_structure(attributes: Attributes) -> Type | None:
+def _returned_structure(s: Lowering, attributes: Attributes) -> Type | None:
     """An `sret` structure that Peano returns in registers. One that may point to itself stays."""
     if not (type_ := _pointee(attributes, "sret")):
         return None
-    is_small = type_.size <= convention.LARGEST_RETURNED_STRUCTURE
-    return type_ if is_small and POINTER not in type_.lanes and _fits_registers(type_) else None
+    is_small = type_.size <= s.convention.largest_returned_structure
+    return type_ if is_small and POINTER not in type_.lanes and _fits_registers(s, type_) else None
 
 
-def _result_places(type_: Type) -> list[Places]:
-    if not _fits_registers(type_):
+def _result_places(s: Lowering, type_: Type) -> list[Places]:
+    if not _fits_registers(s, type_):
         refuse(f"a function that returns {type_.size} bytes in registers")
-    return _places([type_])
+    return _places(s, [type_])
 
 
 def _move_vector(s: Lowering, code: str, names: Places, place: Local) -> None:
+    part = s.convention.part_bytes
     for index, name in enumerate(names):
-        address, memory = s.b.offset(place, index * HALF_BYTES), Memory(HALF_BYTES, True)
+        address, memory = s.b.offset(place, index * part), Memory(part, True)
         s.b.emit(code, [str(name), address], memory=memory)
 
 
@@ -97,9 +104,9 @@ def _send(
     spots: list[str | int] = []
     pieces = [(p, given) for datum, given in arguments for p, _ in pieces_of(datum)]
     for (piece, attributes), names in zip(pieces, places, strict=True):
-        if _in_vector_registers(names):
-            room = s.scratch(len(names) * HALF_BYTES)
-            s.store(room, piece, HALF_BYTES)
+        if _in_vector_registers(s, names):
+            room = s.scratch(len(names) * s.convention.part_bytes)
+            s.store(room, piece, s.convention.part_bytes)
             _move_vector(s, "load_vector", names, room)
             continue
         own = s.words_of(piece)
@@ -113,10 +120,10 @@ def _send(
 def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator[Operand]) -> Datum:
     lanes = []
     for (piece, _), names in zip(type_.pieces(), places, strict=False):
-        if _in_vector_registers(names):
-            room = s.scratch(len(names) * HALF_BYTES)
+        if _in_vector_registers(s, names):
+            room = s.scratch(len(names) * s.convention.part_bytes)
             _move_vector(s, "store_vector", names, room)
-            lanes += s.load(room, piece, HALF_BYTES).lanes
+            lanes += s.load(room, piece, s.convention.part_bytes).lanes
         elif isinstance(names[0], int):
             room = s.function.reserve(len(names) * WORD_BYTES, kind="incoming")
             room.slot.offset = names[0]
@@ -126,8 +133,8 @@ def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator
     return Datum(type_, lanes)
 
 
-def _scalar_registers(places: Sequence[Places]) -> list[str]:
-    rows = [names for names in places if not _in_vector_registers(names)]
+def _scalar_registers(s: Lowering, places: Sequence[Places]) -> list[str]:
+    rows = [names for names in places if not _in_vector_registers(s, names)]
     return [name for names in rows for name in names if isinstance(name, str)]
 
 
@@ -136,14 +143,14 @@ def define_parameters(s: Lowering, source: Function) -> None:
     if source.variadic:
         refuse("a function with a variable number of arguments")
     for type_, name, attributes in source.parameters:
-        if structure := _returned_structure(attributes):
+        if structure := _returned_structure(s, attributes):
             s.returned = structure, s.reserve(structure)
             s.locals[name] = Datum(POINTER, [[s.returned[1]]])
         else:
             declared.append((name, _pointee(attributes, "byval") or supported(type_), attributes))
-    places = _places([type_ for _, type_, _ in declared])
-    names = _scalar_registers(places)
-    words = iter(s.b.emit("parameters", (), [name[0] for name in names], effect=True))
+    places = _places(s, [type_ for _, type_, _ in declared])
+    names = _scalar_registers(s, places)
+    words = iter(s.b.emit("parameters", (), s.banks_of(names), effect=True))
     s.b.ops[-1].places, remaining = tuple(names), iter(places)
     for name, type_, attributes in declared:
         datum = _receive(s, type_, remaining, words)
@@ -161,15 +168,15 @@ def call(s: Lowering, callee: Operand, arguments: Sequence[Argument], returns: T
     passed, target = [], None
     for argument in arguments:
         (datum, attributes), align = argument, argument.align()
-        if structure := _returned_structure(attributes):
+        if structure := _returned_structure(s, attributes):
             returns, target = structure, (datum.word, align)
         elif structure := _pointee(attributes, "byval"):
             passed.append(Argument(s.load(datum.word, structure, align), {}))
         else:
             passed.append(argument)
-    words, spots = _send(s, passed, _places([datum.type for datum, _ in passed]))
-    places = _result_places(returns)
-    values = s.call(callee, words, spots, _scalar_registers(places), effect=True)
+    words, spots = _send(s, passed, _places(s, [datum.type for datum, _ in passed]))
+    places = _result_places(s, returns)
+    values = s.call(callee, words, spots, _scalar_registers(s, places), effect=True)
     s.forget_controls()
     result = _receive(s, returns, iter(places), iter(values))
     if target:
@@ -181,6 +188,6 @@ def leave(s: Lowering, result: Datum, attributes: Attributes) -> None:
     if s.returned:
         type_, room = s.returned
         result = s.load(room, type_, room.slot.align)
-    words, spots = _send(s, [Argument(result, attributes)], _result_places(result.type))
+    words, spots = _send(s, [Argument(result, attributes)], _result_places(s, result.type))
     s.b.emit("return", words, effect=True)
     s.b.ops[-1].places = tuple(spots)

@@ -16,7 +16,6 @@ from tilewright.llvmir.types import (
     Type,
 )
 
-ROUNDING = "crRnd"
 _MODES = {"float": "sf", "double": "df"}
 _INFINITY = {"bfloat": 0x7F80, "float": 0xFF << 23, "double": 0x7FF << 52}
 _SMALLEST_NORMAL = {"bfloat": 1 << 7, "float": 1 << 23, "double": 1 << 52}
@@ -30,7 +29,9 @@ def resize(s: Lowering, x: Words, have: Type, want: Type) -> Words:
     if have.kind == "bfloat" != want.kind:
         x, have = [s.b.left(x[0], 16)], FLOAT
     if have.kind != want.kind == "bfloat":
-        return s.runtime("__narrow_bf16", resize(s, x, have, FLOAT), [s.control(ROUNDING)])
+        return s.runtime(
+            "__narrow_bf16", resize(s, x, have, FLOAT), [s.control(s.core.registers.rounding)]
+        )
     if have == want:
         return x
     return s.runtime("__extendsfdf2" if have == FLOAT else "__truncdfsf2", x, words=want.words)

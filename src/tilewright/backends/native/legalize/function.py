@@ -14,7 +14,6 @@ from tilewright.backends.native.legalize.data import Datum, blank
 from tilewright.backends.native.legalize.instructions import RULES
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.module import Module
-from tilewright.backends.native.legalize.services import ERROR_EVENT
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
 from tilewright.backends.native.words import Builder
 from tilewright.diagnostics import DesignError
@@ -31,7 +30,7 @@ class _Translator:
     def __init__(self, module: Module, name: str, source: llvmir.Function, compact: bool) -> None:
         self._module = module
         self._source = source
-        self._s = Lowering(Function(name), compact)
+        self._s = Lowering(module.core, Function(name), compact)
         self._short_tests = short_tests(source)
         self._blocks = {block.label: Block() for block in source.blocks}
         # The blocks that each of LLVM's became.
@@ -73,7 +72,7 @@ class _Translator:
             raise DesignError(replace(error.diagnostic, location=s.b.location)) from None
 
     def _access(self, instruction: llvmir.Instruction, block: llvmir.Block) -> Memory:
-        """A `restrict` that was inlined into a loop says nothing about the loop's other rounds."""
+        """A `restrict` that was inlined into a loop says nothing about other iterations."""
         if (
             instruction.callee_name == _SCOPE_DECLARATION
             and block.label in block.terminator.targets
@@ -110,8 +109,9 @@ class _Translator:
             (result,) = s.operands(instruction) or [blank(VOID)]
             calls.leave(s, result, self._source.result_attributes)
         elif opcode == "unreachable":
-            if not (s.b.ops and s.b.ops[-1].code == "event" and s.b.ops[-1].args == [ERROR_EVENT]):
-                s.b.emit("event", [ERROR_EVENT], effect=True)
+            error: list[Operand] = [s.core.error_event]
+            if not (s.b.ops and s.b.ops[-1].code == "event" and s.b.ops[-1].args == error):
+                s.b.emit("event", error, effect=True)
             s.b.emit("stop", effect=True)
         else:
             refuse(f"LLVM's instruction '{opcode}'")

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tilewright.backends.native.code import Operand
-from tilewright.backends.native.convention import STACK_ALIGN
 from tilewright.backends.native.legalize import arithmetic, calls, floats, integers, intrinsics
 from tilewright.backends.native.legalize.calls import Argument
 from tilewright.backends.native.legalize.data import Datum, blank
@@ -97,7 +96,7 @@ def _allocate(s: Lowering, i: Instruction) -> Datum:
     count = integers.as_number(s.value(i.operands[0]).lanes[0]) if i.operands else 1
     if count is None:
         refuse("an array whose length is known only at run time", "give the array a fixed length")
-    align = max(4, min(i.align or type_.align, STACK_ALIGN))
+    align = max(4, min(i.align or type_.align, s.convention.stack_align))
     return Datum(POINTER, [[s.function.reserve(type_.size * count, align)]])
 
 

@@ -151,7 +151,7 @@ def compare(b: Builder, test: str, x: Words, y: Words, bits: int) -> Operand:
         if len(x) == 1:
             return b.binary(test, x[0], y[0])
         return b.unary(f"{test}z", reduce(b.either, bitwise(b, "xor", x, y)))
-    if test[1:] in ("gt", "le"):
+    if test in ("ugt", "sgt", "ule", "sle"):
         x, y = y, x
     code = "lt" if test[1:] in ("lt", "gt") else "ge"
     result: Operand = 0

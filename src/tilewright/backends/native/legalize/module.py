@@ -8,11 +8,10 @@ from itertools import groupby
 
 from tilewright import llvmir
 from tilewright.backends.native.code import WORD_BYTES
-from tilewright.backends.native.convention import STACK_ALIGN
 from tilewright.backends.native.legalize.data import Data, link_name, pieces_of
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.diagnostics import Location
-from tilewright.isa import Symbol
+from tilewright.isa import CoreTarget, Symbol
 
 CONSTRUCTORS = "llvm.global_ctors"
 _BYTES_A_LINE = 16
@@ -21,7 +20,8 @@ _BYTES_A_LINE = 16
 class Module:
     """`definitions` goes by the names that the linker sees."""
 
-    def __init__(self, text: str, user_files: Container[str] = ()) -> None:
+    def __init__(self, core: CoreTarget, text: str, user_files: Container[str] = ()) -> None:
+        self.core = core
         self._source = source = llvmir.parse(text)
         self._lines = llvmir.SourceLines(source.metadata, user_files)
         self.location = cache(self._location)
@@ -70,7 +70,8 @@ class Module:
         if not is_blank:
             self._fill(cells, variable)
         kind = "rodata" if variable.kind == "constant" else "data" if any(cells) else "bss"
-        align = min(max(variable.align or type_.align, WORD_BYTES), 2 * STACK_ALIGN)
+        most = 2 * self.core.convention.stack_align
+        align = min(max(variable.align or type_.align, WORD_BYTES), most)
         yield from (f".section .{kind}.{name}", f".p2align {align.bit_length() - 1}")
         yield from (f".type {name}, @object", f"{name}:")
         if not any(cells):

@@ -8,13 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tilewright.backends.native.code import WORD_BYTES, Memory
-from tilewright.backends.native.convention import HALF_BYTES
-from tilewright.backends.native.legalize import floats, integers
+from tilewright.backends.native.legalize import integers
 from tilewright.backends.native.legalize.calls import Argument
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
 from tilewright.isa import Symbol
+from tilewright.isa.convention import (
+    GENERAL_BANK,
+    POINTER_BANK,
+)
 from tilewright.llvmir.types import (
     I32,
     vector,
@@ -23,9 +26,6 @@ from tilewright.llvmir.types import (
 Service = Callable[[Lowering, str, Sequence[Argument]], list[Words] | None]
 SERVICES: dict[str, Service] = {}
 
-ERROR_EVENT = 3
-_CONTROLS = {"rounding": floats.ROUNDING, "saturation": "crSat"}
-_TILE_REGISTERS = 0x80000
 # The most words that are moved without a call, for fast code and for short code.
 _MOST_INLINE_WORDS = {False: 16, True: 4}
 _CASCADE = vector(16, I32)
@@ -65,7 +65,7 @@ def _token(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
 def _lock(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     lock, value = _words(args)
     value = s.b.sub(0, value) if name == "tw_acquire" else value
-    s.b.emit("rel" if name == "tw_release" else "acq", [lock, value], effect=True)
+    s.b.emit("release" if name == "tw_release" else "acquire", [lock, value], effect=True)
 
 
 @_serves("tw_event")
@@ -77,7 +77,7 @@ def _event(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 
 @_serves("tw_abort trap ubsantrap debugtrap")
 def _abort(s: Lowering, name: str, args: Sequence[Argument]) -> None:
-    s.b.emit("event", [ERROR_EVENT], effect=True)
+    s.b.emit("event", [s.core.error_event], effect=True)
 
 
 @_serves("tw_printf tw_unmodelled va_start")
@@ -92,7 +92,7 @@ def _unavailable(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 
 @_serves("tw_stream_get")
 def _stream_get(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
-    word, status = s.b.emit("get", (), "rr", effect=True)
+    word, status = s.b.emit("get", (), [GENERAL_BANK] * 2, effect=True)
     return [[word, s.b.both(status, 1)]]
 
 
@@ -105,50 +105,55 @@ def _stream_put(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 def _cascade(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     room, pointer = s.scratch(_CASCADE.size), args[0].datum.word
     align, gets = args[0].align(WORD_BYTES), name == "tw_cascade_get"
+    vector, part = s.core.patterns.cascade_vector, s.convention.part_bytes
     if gets:
-        s.b.emit("get_cascade", ["x0"], effect=True)
+        s.b.emit("get_cascade", [vector], effect=True)
     else:
-        s.store(room, s.load(pointer, _CASCADE, align), HALF_BYTES)
-    for index, half in enumerate(("wl0", "wh0")):
-        operands = [half, s.b.offset(room, index * HALF_BYTES)]
-        s.b.emit(
-            "store_vector" if gets else "load_vector", operands, memory=Memory(HALF_BYTES, True)
-        )
+        s.store(room, s.load(pointer, _CASCADE, align), part)
+    for index, half in enumerate(s.core.isa.leaves(vector)):
+        operands = [half, s.b.offset(room, index * part)]
+        s.b.emit("store_vector" if gets else "load_vector", operands, memory=Memory(part, True))
     if gets:
-        s.store(pointer, s.load(room, _CASCADE, HALF_BYTES), align)
+        s.store(pointer, s.load(room, _CASCADE, part), align)
     else:
-        s.b.emit("put_cascade", ["x0"], effect=True)
+        s.b.emit("put_cascade", [vector], effect=True)
+
+
+def _control_register(s: Lowering, service: str) -> str:
+    registers = s.core.registers
+    modes = {"rounding": registers.rounding, "saturation": registers.saturation}
+    return modes.get(service.rpartition("_")[2], registers.core_id)
 
 
 @_serves("tw_get_rounding tw_get_saturation tw_core_id")
 def _get_control(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
-    return [[s.control(_CONTROLS.get(name.rpartition("_")[2], "CORE_ID"))]]
+    return [[s.control(_control_register(s, name))]]
 
 
 @_serves("tw_set_rounding tw_set_saturation")
 def _set_control(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     s.b.emit("set_control", _words(args), effect=True)
-    s.b.ops[-1].results.append(_CONTROLS[name.rpartition("_")[2]])
+    s.b.ops[-1].results.append(_control_register(s, name))
     s.forget_controls()
 
 
 @_serves("tw_cycles")
 def _cycles(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
-    return [[*s.b.emit("cycles", (), "rr", effect=True)]]
+    return [[*s.b.emit("cycles", (), [GENERAL_BANK] * 2, effect=True)]]
 
 
 @_serves("tw_read_register tw_write_register")
 def _tile_register(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
     offset, *value = _words(args)
-    operands = [*value, s.b.add(offset, _TILE_REGISTERS)]
-    code, banks = ("write_tile", "") if value else ("read_tile", "r")
+    operands = [*value, s.b.add(offset, s.core.memory.tile_registers)]
+    code, banks = ("write_tile", []) if value else ("read_tile", [GENERAL_BANK])
     return [[word] for word in s.b.emit(code, operands, banks, effect=True)]
 
 
 @_serves("tw_divide")
 def _divide(s: Lowering, name: str, args: Sequence[Argument]) -> list[Words]:
     """For the runtime: the quotient and the remainder, for a divisor under 2^31."""
-    return [[*s.b.emit("divide", _words(args), "rr")]]
+    return [[*s.b.emit("divide", _words(args), [GENERAL_BANK] * 2)]]
 
 
 @_serves("memcpy memcpy.inline memmove memset memset.inline")
@@ -169,7 +174,8 @@ def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
             words += s.load_words(s.b.offset(source, whole), size - whole, 1)
         s.store_words(target, words, size, align)
         return
-    places = ("p0", "r0", "r1") if name == "memset" else ("p0", "p1", "r0")
+    banks = POINTER_BANK, GENERAL_BANK if name == "memset" else POINTER_BANK, GENERAL_BANK
+    places = [names[0] for names in s.convention.assign([(bank, 1) for bank in banks])]
     s.call(Symbol(name), [target, source, size], places, (), effect=True)
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tilewright.backends.native import convention
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Memory, Operand, Value
 from tilewright.backends.native.legalize.data import Data, Datum, pieces_of
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.words import Builder
-from tilewright.isa import Symbol
+from tilewright.isa import CoreTarget, Symbol
+from tilewright.isa.convention import (
+    GENERAL_BANK,
+    POINTER_BANK,
+)
 from tilewright.llvmir.types import (
     Type,
 )
@@ -19,7 +22,7 @@ PLAIN = Memory(0, writes=False)
 
 
 def bank_of(type_: Type) -> str:
-    return "p" if type_.kind == "ptr" else "r"
+    return POINTER_BANK if type_.kind == "ptr" else GENERAL_BANK
 
 
 def _chunks(size: int, align: int) -> list[tuple[int, int]]:
@@ -35,8 +38,9 @@ def _chunks(size: int, align: int) -> list[tuple[int, int]]:
 class Lowering(Data):
     """`access` holds what the current instruction says about its accesses to memory."""
 
-    def __init__(self, function: Function, compact: bool) -> None:
+    def __init__(self, core: CoreTarget, function: Function, compact: bool) -> None:
         super().__init__()
+        self.core, self.convention = core, core.convention
         self.compact = compact
         self.function = function
         self.access = PLAIN
@@ -51,7 +55,9 @@ class Lowering(Data):
 
     def control(self, register: str) -> Value:
         if register not in self._controls:
-            (self._controls[register],) = self.b.emit("copy", [register], "r", effect=True)
+            (self._controls[register],) = self.b.emit(
+                "copy", [register], [GENERAL_BANK], effect=True
+            )
         return self._controls[register]
 
     def forget_controls(self) -> None:
@@ -63,14 +69,17 @@ class Lowering(Data):
     def scratch(self, size: int) -> Local:
         """Room for the length of one instruction."""
         if size not in self._scratch:
-            align = convention.HALF_BYTES if size % convention.HALF_BYTES == 0 else WORD_BYTES
+            part = self.convention.part_bytes
+            align = part if size % part == 0 else WORD_BYTES
             self._scratch[size] = self.function.reserve(size, align)
         return self._scratch[size]
 
-    def load_words(self, address: Operand, size: int, align: int, bank: str = "r") -> Words:
+    def load_words(
+        self, address: Operand, size: int, align: int, bank: str = GENERAL_BANK
+    ) -> Words:
         parts: dict[int, list[Words]] = {}
         narrow = min(align, WORD_BYTES)
-        bank = bank if narrow == WORD_BYTES else "r"
+        bank = bank if narrow == WORD_BYTES else GENERAL_BANK
         for offset, width in _chunks(size, narrow if size % narrow == 0 else 1):
             memory = replace(self.access, size=width, writes=False)
             part = self.b.load(self.b.offset(address, offset), memory, bank)
@@ -110,6 +119,9 @@ class Lowering(Data):
             else:
                 self.store_words(place, self.words_of(piece), size, known)
 
+    def banks_of(self, registers: Sequence[str]) -> list[str]:
+        return [self.convention.bank_of(name) for name in registers]
+
     def call(
         self,
         callee: Operand,
@@ -120,16 +132,16 @@ class Lowering(Data):
         effect: bool,
     ) -> list[Value]:
         """`results` are registers. The op's places are those of its arguments, then those."""
-        values = self.b.emit("call", [callee, *args], [name[0] for name in results], effect=effect)
+        values = self.b.emit("call", [callee, *args], self.banks_of(results), effect=effect)
         self.b.ops[-1].places = (*places, *results)
         return values
 
     def runtime(self, name: str, *args: Words, words: int = 1) -> Words:
         """Calls a function of the runtime that only computes."""
         flat = [word for argument in args for word in argument]
-        places = convention.assign([("r", len(argument)) for argument in args])
+        places = self.convention.assign([(GENERAL_BANK, len(argument)) for argument in args])
         spots = [place for group in places for place in group]
-        results = [f"r{index}" for index in range(words)]
+        results = self.convention.arguments[GENERAL_BANK][:words]
         return list(self.call(Symbol(name), flat, spots, results, effect=False))
 
 

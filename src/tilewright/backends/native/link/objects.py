@@ -18,12 +18,14 @@ _REFERENCE = re.compile(r"[A-Za-z_][\w.]*")
 def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
     """All that the file exports, and whatever of its own that needs."""
     core = core_target(kernel.arch)
-    module = Module(frontend.kernel_ir(kernel, compact), {each.path for each in kernel.sources})
+    module = Module(
+        core, frontend.kernel_ir(kernel, compact), {each.path for each in kernel.sources}
+    )
     constructors = module.constructors()
     names = [name for name, each in module.definitions.items() if each.exported] + constructors
     parts = [constructor_table(constructors)] if constructors else []
     for name in (pending := list(dict.fromkeys(names))):
-        definition, text = module.definitions[name], generate(module, name, core, compact).text
+        definition, text = module.definitions[name], generate(module, name, compact).text
         binding = ".weak" if definition.weak else ".globl" if definition.exported else ""
         parts.append(f"{binding} {name}\n{text}" if binding else text)
         mentioned = dict.fromkeys(_REFERENCE.findall(text))

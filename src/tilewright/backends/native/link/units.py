@@ -49,7 +49,7 @@ class Unit:
         compact: bool = False,
     ) -> None:
         self.core, self.name = core, name
-        self.module = Module(text, user_files)
+        self.module = Module(core, text, user_files)
         self.outer_names = outer_names
         self.exports = {
             outer: inner
@@ -65,7 +65,7 @@ class Unit:
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
-            text, spans = generate(self.module, name, self.core, self.compact)
+            text, spans = generate(self.module, name, self.compact)
             (folder / "code.o").write_bytes(
                 core_elf.write(checked(assemble(f".globl {name}\n{text}", self.core)))
             )

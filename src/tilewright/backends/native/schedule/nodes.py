@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import Op, Operand
 from tilewright.isa import CoreTarget, Instruction, Symbol
-from tilewright.isa.convention import GENERAL
+from tilewright.isa.convention import GENERAL_BANK
 from tilewright.isa.model import Resource
 
 
@@ -101,7 +101,9 @@ def _timing(
 
 @cache
 def _a_store(core: CoreTarget) -> Instruction:
-    return Instruction(core.isa.forms[core.patterns.spill], (core.convention.banks[GENERAL][0], -4))
+    return Instruction(
+        core.isa.forms[core.patterns.spill], (core.convention.banks[GENERAL_BANK][0], -4)
+    )
 
 
 def lock_delay(core: CoreTarget, node: Node) -> int:

@@ -6,7 +6,7 @@ from tilewright.backends.native import flow
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Operand, Value, maker
 from tilewright.backends.native.words import Builder
 from tilewright.isa import CoreTarget, Symbol
-from tilewright.isa.convention import GENERAL, POINTER
+from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
 from tilewright.isa.patterns import Modes
 
 # What lies between a variable and the stack pointer must fit the offset of an access.
@@ -53,21 +53,23 @@ def keep_whole_words(function: Function) -> None:
         is_address = op.memory is not None or op.code == "padd"
         read += op.args[: op.code == "store"] if is_address else op.args
     whole = flow.postorder(read, lambda word: phis.get(word, ()))
-    pointers = [word for word in whole if isinstance(word, Value) and word.bank == POINTER]
+    pointers = [word for word in whole if isinstance(word, Value) and word.bank == POINTER_BANK]
 
     def may_be_a_number(word: Operand) -> bool:
         return (
-            word.bank == GENERAL if isinstance(word, Value) else isinstance(word, int) and word != 0
+            word.bank == GENERAL_BANK
+            if isinstance(word, Value)
+            else isinstance(word, int) and word != 0
         )
 
     while moved := [
         word
         for word in pointers
-        if word.bank == POINTER
+        if word.bank == POINTER_BANK
         and (maker(word, "load") or any(map(may_be_a_number, phis.get(word, ()))))
     ]:
         for word in moved:
-            word.bank = GENERAL
+            word.bank = GENERAL_BANK
 
 
 def choose_addressing(function: Function, core: CoreTarget) -> None:

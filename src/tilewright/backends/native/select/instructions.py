@@ -25,7 +25,7 @@ from tilewright.backends.native.code import (
 )
 from tilewright.backends.native.select import loops
 from tilewright.isa import CoreTarget
-from tilewright.isa.convention import GENERAL, MODIFIER, POINTER
+from tilewright.isa.convention import GENERAL_BANK, MODIFIER_BANK, POINTER_BANK
 
 
 @dataclass
@@ -78,17 +78,19 @@ class _Selector:
             self._emit("copy", [target], [word])
             return
         is_pointer = (
-            target.bank == POINTER if isinstance(target, Value) else target in self._banks[POINTER]
+            target.bank == POINTER_BANK
+            if isinstance(target, Value)
+            else target in self._banks[POINTER_BANK]
         )
-        pointer, odd = target if is_pointer else Value(POINTER), word.offset % WORD_BYTES
+        pointer, odd = target if is_pointer else Value(POINTER_BANK), word.offset % WORD_BYTES
         self._emit("address", [pointer], [Local(word.slot, word.offset - odd)])
         if odd:
-            self._emit("copy", [step := Value(MODIFIER)], [odd])
+            self._emit("copy", [step := Value(MODIFIER_BANK)], [odd])
             self._emit(self._patterns.operations["padd"][-1], [pointer], [pointer, step])
         if not is_pointer:
             self._emit("copy", [target], [pointer])
 
-    def _register(self, word: Operand, bank: str = GENERAL) -> Register:
+    def _register(self, word: Operand, bank: str = GENERAL_BANK) -> Register:
         """What does not change in a simple loop is brought into its register before the loop."""
         if isinstance(word, str) or (isinstance(word, Value) and word.bank == bank):
             return word
@@ -125,7 +127,7 @@ class _Selector:
 
     def _plain(self, op: Op) -> None:
         names = self._patterns.operations.get(op.code, (op.code,))
-        number = op.args[0 if op.code in ("acq", "rel") else -1] if op.args else None
+        number = op.args[0 if op.code in ("acquire", "release") else -1] if op.args else None
         limits = [
             each for each in self._core.isa.forms[names[0]].operands if each.registers is None
         ]
@@ -205,7 +207,7 @@ class _Selector:
     def _call(self, op: Op) -> None:
         callee, *words = op.args
         if isinstance(callee, Value | Local | int):
-            callee = self._register(callee, POINTER)
+            callee = self._register(callee, POINTER_BANK)
         self._emit("call", self._core.convention.clobbered, [callee, *self._pass(words, op.places)])
         self._here.known.clear()
         self._take(op.results, op.places[len(words) :])

@@ -19,13 +19,13 @@ from tilewright.backends.native.code import (
 from tilewright.backends.native.flow import Loop
 from tilewright.backends.native.words import OPPOSITES, Builder
 from tilewright.isa import CoreTarget
-from tilewright.isa.convention import POINTER
+from tilewright.isa.convention import POINTER_BANK
 
 # So many pointer registers stay free for other addresses.
 _SPARE_POINTERS = 2
 # A shorter hardware loop is padded out to the distance that its set-up needs.
 _FEWEST_OPS_WITHOUT_PADDING = 20
-_NOT_IN_HARDWARE_LOOPS = ("call", "acq", "rel", "barrier")
+_NOT_IN_HARDWARE_LOOPS = ("call", "acquire", "release", "barrier")
 
 
 class Course(NamedTuple):
@@ -110,12 +110,12 @@ class _Rewriter:
             course = self._courses[address_of(ops[0])]
             offsets = [op.memory.offset for op in ops if op.memory]
             last = self._b.add(course.step, offsets[0] - offsets[-1])
-            first = pointer = Value(POINTER)
+            first = pointer = Value(POINTER_BANK)
             for index, op in enumerate(ops):
                 step = offsets[index + 1] - offsets[index] if op is not ops[-1] else last
                 op.args[-1:] = [pointer, step] if step != 0 else [pointer]
                 if step != 0:
-                    op.results.append(pointer := Value(POINTER, op))
+                    op.results.append(pointer := Value(POINTER_BANK, op))
             self._loop.header.phis[first] = {self._entry: course.start, self._latch: pointer}
 
     def _quotient(self, distance: Operand, step: int) -> Operand | None:
@@ -148,7 +148,7 @@ class _Rewriter:
         edge = (1 << WORD_BITS - 1) * sign
         room = (bound + edge) & WORD_MASK if isinstance(bound, int) else None
         is_far = room is not None and step <= (WORD_MASK - room if y.step == 0 else room)
-        if not (step == 1 or is_exact or is_far or mover.bank == POINTER):
+        if not (step == 1 or is_exact or is_far or mover.bank == POINTER_BANK):
             return None  # It might step over the bound by wrapping around.
         starts = (x.start, y.start) if test.startswith("lt") else (y.start, x.start)
         distance = b.sub(b.sub(y.start, x.start), int(test.startswith("lt")))
@@ -193,7 +193,7 @@ def rewrite_loops(function: Function, core: CoreTarget, sums: Sums, compact: boo
         flow.split_edge(function, loop.entries[0], loop.header)
     for loop in simple_loops(function):
         rewriter = _Rewriter(function, loop, sums)
-        rewriter.step_pointers(len(core.convention.banks[POINTER]) - _SPARE_POINTERS)
+        rewriter.step_pointers(len(core.convention.banks[POINTER_BANK]) - _SPARE_POINTERS)
         if not compact or len(loop.header.ops) >= _FEWEST_OPS_WITHOUT_PADDING:
             rewriter.count()
         rewriter.finish()
