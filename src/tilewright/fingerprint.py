@@ -21,14 +21,14 @@ DEPENDENCIES: dict[str, tuple[str, ...]] = {
     "llvmir": (),
     "formats": ("target",),
     "isa": ("formats",),
-    "kernels": ("formats", "include"),
+    "kernels": ("include", "isa"),
     "hostcode": ("kernels", "llvmir"),
     "ir": ("target",),
     "passes": ("formats", "ir"),
     "translate": ("passes",),
-    "backends": ("hostcode", "isa", "translate"),
+    "backends": ("hostcode", "translate"),
     "compiler": ("backends",),
-    "sim": ("hostcode", "isa"),
+    "sim": ("hostcode",),
     "xrt/sdk": (),
 }
 
