@@ -7,86 +7,87 @@ although they mix up the order or the widths. Each call goes through an adapter 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
-from tilewright.hostcode.assembly import plain_parameter, plain_result
+from tilewright import llvmir
+from tilewright.hostcode.assembly import plain_signature
 from tilewright.hostcode.image import Import
-from tilewright.llvmir import reader
+from tilewright.hostcode.sizes import host_bits
+from tilewright.llvmir import Block, Builder, Call, Function, Parameter, Type, Value
+from tilewright.llvmir.types import I8, I64, POINTER, VOID, array, integer
+from tilewright.llvmir.values import NULL, symbol, zero
 
 
-class Callee(NamedTuple):
-    name: str
-    returns: str
-    parameters: tuple[str, ...]
+def _unnamed(type_: Type) -> Type:
+    return replace(type_, name="", members=tuple(map(_unnamed, type_.members)))
 
 
-class _Adapter:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-
-    def emit(self, text: str) -> str:
-        self.lines.append(f"%v{len(self.lines)} = {text}")
-        return f"%v{len(self.lines) - 1}"
-
-    def convert(self, value: str, have: str, want: str) -> str:
-        """Keeps the bits, as a register does."""
-        if have == want:
-            return value
-        have_bits, want_bits = reader.type_bits(have), reader.type_bits(want)
-        if not have_bits or not want_bits or "ptr" in (have, want):
-            return "zeroinitializer"
-        value = self.emit(f"bitcast {have} {value} to i{have_bits}")
-        if have_bits != want_bits:
-            cast = "trunc" if want_bits < have_bits else "zext" if have_bits == 1 else "sext"
-            value = self.emit(f"{cast} i{have_bits} {value} to i{want_bits}")
-        return self.emit(f"bitcast i{want_bits} {value} to {want}")
-
-    def call(self, declared: Import, callee: Callee) -> str:
-        pointers, scalars = [], []
-        for index, type_ in enumerate(declared.parameters):
-            if type_.startswith("<"):  # The kernel's ABI passes vectors through memory.
-                pointers.append(self.emit(f"alloca {type_}, align 64"))
-                self.lines.append(f"store {type_} %a{index}, ptr {pointers[-1]}")
-            elif type_ == "ptr":
-                pointers.append(f"%a{index}")
-            else:
-                scalars.append((f"%a{index}", type_))
-        arguments, result_slot = [], None
-        for parameter in callee.parameters:
-            want = reader.type_in(parameter)
-            if " sret(" in parameter:
-                result_slot = self.emit("alloca [32 x i64], align 64")
-                arguments.append(f"ptr sret(i8) {result_slot}")
-            elif want == "ptr":
-                arguments.append(f"ptr {pointers.pop(0) if pointers else 'null'}")
-            elif parameter != "...":
-                value = self.convert(*scalars.pop(0), want) if scalars else "zeroinitializer"
-                arguments.append(f"{plain_parameter(parameter)} {value}")
-        call = f"call {plain_result(callee.returns)} @{callee.name}({', '.join(arguments)})"
-        returned = reader.type_in(callee.returns)
-        if returned != "void":
-            return self.convert(self.emit(call), returned, declared.returns)
-        self.lines.append(call)
-        if result_slot and declared.returns != "void":
-            return self.emit(f"load {declared.returns}, ptr {result_slot}")
-        return "zeroinitializer"
+def declaration(function: Function) -> Function:
+    """All that a caller in another module needs, with none of this module's named types."""
+    plain = plain_signature(function)
+    parameters = [
+        Parameter(_unnamed(type_), "", {"sret": I8} if "sret" in attributes else attributes)
+        for type_, _, attributes in plain.parameters
+    ]
+    return replace(plain, returns=_unnamed(plain.returns), parameters=parameters)
 
 
-def _declaration(callee: Callee) -> str:
-    parameters = (
-        "ptr sret(i8)" if " sret(" in p else plain_parameter(p) for p in callee.parameters
+def _convert(b: Builder, value: Value, want: Type) -> Value:
+    """Keeps the bits, as a register does."""
+    if value.type == want:
+        return value
+    have_bits, want_bits = host_bits(value.type), host_bits(want)
+    if not have_bits or not want_bits or POINTER in (value.type, want):
+        return zero(want)
+    value = b.cast("bitcast", value, integer(have_bits))
+    if have_bits != want_bits:
+        cast = "trunc" if want_bits < have_bits else "zext" if have_bits == 1 else "sext"
+        value = b.cast(cast, value, integer(want_bits))
+    return b.cast("bitcast", value, want)
+
+
+def _call(b: Builder, adapter: Function, callee: Function) -> Value:
+    pointers: list[Value] = []
+    scalars: list[Value] = []
+    for given in adapter.parameters:
+        if given.type.is_vector:  # The kernel's ABI passes vectors through memory.
+            pointers.append(b.alloca(given.type, align=64))
+            b.store(given.value, pointers[-1])
+        else:
+            (pointers if given.type == POINTER else scalars).append(given.value)
+    arguments, result_slot = [], None
+    for want, _, attributes in callee.parameters:
+        if "sret" in attributes:
+            arguments.append(result_slot := b.alloca(array(32, I64), align=64))
+        elif want == POINTER:
+            arguments.append(pointers.pop(0) if pointers else NULL)
+        else:
+            arguments.append(_convert(b, scalars.pop(0), want) if scalars else zero(want))
+    call = Call(
+        "call",
+        callee.returns,
+        arguments,
+        callee=symbol(callee.name),
+        attributes=[parameter.attributes for parameter in callee.parameters],
+        result_attributes=callee.result_attributes,
     )
-    return f"declare {plain_result(callee.returns)} @{callee.name}({', '.join(parameters)})"
+    result = b.insert(call)
+    if callee.returns != VOID:
+        return _convert(b, result, adapter.returns)
+    if result_slot and adapter.returns != VOID:
+        return b.load(adapter.returns, result_slot)
+    return zero(adapter.returns)
 
 
-def define_all(imports: Sequence[Import], callees: Sequence[Callee | None]) -> Iterator[str]:
-    yield from dict.fromkeys(_declaration(callee) for callee in callees if callee)
+def define_all(imports: Sequence[Import], callees: Sequence[Function | None]) -> Iterator[Function]:
+    """The callees' declarations, and an adapter for each import."""
+    yield from filter(None, callees)
     for index, (declared, callee) in enumerate(zip(imports, callees, strict=True)):
-        adapter = _Adapter()
-        result = adapter.call(declared, callee) if callee else "zeroinitializer"
-        parameters = ", ".join(f"{type_} %a{i}" for i, type_ in enumerate(declared.parameters))
-        yield f"define internal {declared.returns} @kernel.{index}({parameters}) {{"
-        yield "entry:"
-        yield from (f"  {line}" for line in adapter.lines)
-        yield "  ret void" if declared.returns == "void" else f"  ret {declared.returns} {result}"
-        yield "}"
+        b, returns = Builder("v"), llvmir.parse_type(declared.returns)
+        types = map(llvmir.parse_type, declared.parameters)
+        parameters = [Parameter(type_, f"a{n}") for n, type_ in enumerate(types)]
+        body = [Block("entry", b.into)]
+        adapter = Function(f"kernel.{index}", returns, parameters, body, linkage="internal")
+        result = _call(b, adapter, callee) if callee else zero(returns)
+        b.op("ret", *([] if returns == VOID else [result]))
+        yield adapter

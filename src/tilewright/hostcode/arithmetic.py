@@ -2,123 +2,126 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from dataclasses import replace
 
 from tilewright.diagnostics import DesignError
-from tilewright.llvmir import reader
-from tilewright.llvmir.reader import Function, Instruction
+from tilewright.llvmir import (
+    Builder,
+    Call,
+    Expression,
+    Function,
+    InlineAssembly,
+    Instruction,
+    Int,
+    Value,
+    mangled,
+)
+from tilewright.llvmir.types import BFLOAT, FLOAT, I16, I32, I64, POINTER
+from tilewright.llvmir.values import natural, poison
 
-_BF16 = r"(bfloat|<(\d+) x bfloat>)"
-_FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|nneg) )*"
-_CONVERSION = re.compile(rf"(fptrunc|sitofp|uitofp) {_FLAGS}(.*) to {_BF16}$")
-_OPERATION = re.compile(rf"(fadd|fsub|fmul|fdiv|frem) {_FLAGS}{_BF16} (.*)$")
-_INTEGER_POINTER = re.compile(r"inttoptr \(i\d+ (\d+) to ptr\)")
-_EMPTY_ASSEMBLY = re.compile(r' asm [a-z ]*"(nop)?",')
-_INDEX = re.compile(rf", i64 (\d+|%{reader.NAME})")
-_TO_INTEGER = re.compile(r"fpto([su])i (<\d+ x \w+>|\w+) (.*) to (.*)$")
+_CONVERSIONS = ("fptrunc", "sitofp", "uitofp")
+_OPERATIONS = ("fadd", "fsub", "fmul", "fdiv", "frem")
+_HARMLESS_ASSEMBLY = ("", "nop")
+# The optimiser has used these promises already; kept, they would let it delete our checks.
+_ADDRESS_PROMISES = ("inbounds", "nuw", "nusw")
 
 
-def _shaped(lanes: str | None, element: str) -> str:
-    return f"<{lanes} x {element}>" if lanes else element
+def _without_promises(flags: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(flag for flag in flags if flag not in _ADDRESS_PROMISES)
 
 
-def mangled(type_: str) -> str:
-    """A type as it is spelt in the name of an intrinsic."""
-    names = {"bfloat": "bf16", "half": "f16", "float": "f32", "double": "f64"}
-    lanes, _, element = type_.strip("<>").rpartition(" x ")
-    return (f"v{lanes}" if lanes else "") + names.get(element, element)
+def _wrapped(index: Value) -> Value:
+    """The core's addresses wrap, so adding a huge unsigned number there steps back."""
+    number = natural(index)
+    return Int(I64, (number + 2**31) % 2**32 - 2**31) if number and index.type == I64 else index
+
+
+def _check_call(call: Call) -> None:
+    if isinstance(call.callee, InlineAssembly) and call.callee.text not in _HARMLESS_ASSEMBLY:
+        raise DesignError(
+            "a kernel has inline assembly, which the host back end cannot run",
+            kind="unmodelled",
+        )
+    if call.callee_name.startswith("llvm.va_start"):
+        raise DesignError(
+            "a kernel defines a function with '...', which the host back end cannot run",
+            kind="unmodelled",
+        )
 
 
 class Rewriter:
     """Expands one instruction at a time into instructions of the same place."""
 
     def __init__(self, function: Function) -> None:
-        self._definitions = {i.result: i.text for i in function.instructions()}
-        self._count = 0
-        self._made: list[Instruction] = []
+        self._definitions = function.definitions()
+        self._b = Builder("tw.a")
 
-    def _emit(self, text: str) -> str:
-        self._count += 1
-        name = f"%tw.a{self._count}"
-        self._made.append(Instruction(name, text))
-        return name
+    def expand(self, instruction: Instruction, place: int | None) -> list[Instruction]:
+        """The last one makes the result. It may be the instruction itself, changed."""
+        self._b.place = place
+        self._rewrite_operands(instruction)
+        if not self._substitute(instruction):
+            instruction.attachments = {} if place is None else {"dbg": place}
+            self._b.into.append(instruction)
+        return self._b.take()
 
-    def expand(self, instruction: Instruction) -> Iterator[Instruction]:
-        self._made = []
-        text = self._rewrite(instruction)
-        for made in self._made:
-            yield Instruction(made.result, made.text, instruction.place)
-        yield Instruction(instruction.result, text, instruction.place)
+    def _rewrite_operands(self, instruction: Instruction) -> None:
+        def constant(value: Value) -> Value:
+            if not isinstance(value, Expression):
+                return value
+            if value.opcode == "getelementptr":
+                operands = tuple(map(_wrapped, value.operands)) if is_address else value.operands
+                return replace(value, operands=operands, flags=_without_promises(value.flags))
+            address = natural(value.operands[0]) if value.opcode == "inttoptr" else None
+            if address is None or instruction.opcode == "phi":
+                return value
+            return self._b.call("tw_pointer", Int(I64, address), returns=POINTER)
 
-    def _rewrite(self, instruction: Instruction) -> str:
-        text = instruction.text
-        if instruction.callee == reader.INLINE_ASSEMBLY and not _EMPTY_ASSEMBLY.search(text):
-            raise DesignError(
-                "a kernel has inline assembly, which the host back end cannot run",
-                kind="unmodelled",
-            )
-        if "@llvm.va_start" in text:
-            raise DesignError(
-                "a kernel defines a function with '...', which the host back end cannot run",
-                kind="unmodelled",
-            )
-        if instruction.opcode == "getelementptr":
-            text = _INDEX.sub(self._wrapped_index, text)
-        if "inttoptr" in text and instruction.opcode != "phi":
-            text = _INTEGER_POINTER.sub(lambda m: self._emit(self._pointer(f"i64 {m[1]}")), text)
-            if cast := re.match(r"inttoptr (i64 .*) to ptr$", text):
-                return self._pointer(cast[1])
-        if match := _TO_INTEGER.match(text):
+        if is_address := instruction.opcode == "getelementptr":
+            instruction.flags = _without_promises(instruction.flags)
+            instruction.operands = [*map(self._index, instruction.operands)]
+        if isinstance(instruction, Call):
+            _check_call(instruction)
+            instruction.callee = instruction.callee.mapped(constant)
+        instruction.operands = [operand.mapped(constant) for operand in instruction.operands]
+
+    def _substitute(self, instruction: Instruction) -> Value | None:
+        """Makes the instruction's result in another way, if it needs that."""
+        b, opcode, operands = self._b, instruction.opcode, instruction.operands
+        type_, name = instruction.type, instruction.name
+        if opcode == "inttoptr" and operands[0].type == I64:
+            return b.call("tw_pointer", *operands, returns=POINTER, name=name)
+        if opcode == "fptosi" and type_.element == I32:
             # The core saturates where the host would give an arbitrary value.
-            sign, source, value, result = match.groups()
-            if sign == "s" and mangled(result).endswith("i32"):
-                name = f"llvm.fptosi.sat.{mangled(result)}.{mangled(source)}"
-                return f"call {result} @{name}({source} {value})"
-        if "bfloat" not in text:
-            return text
-        if match := _CONVERSION.match(text):
-            opcode, operand, _, lanes = match.groups()
-            wide = _shaped(lanes, "float")
-            if operand.startswith(wide):
-                return self._narrow(operand[len(wide) + 1 :], lanes)
-            return self._narrow(self._emit(f"{opcode} {operand} to {wide}"), lanes)
-        if match := _OPERATION.match(text):
-            opcode, type_, lanes, operands = match.groups()
-            wide = _shaped(lanes, "float")
-            a, b = (
-                self._emit(f"fpext {type_} {v} to {wide}") for v in reader.split_commas(operands)
-            )
-            return self._narrow(self._emit(f"{opcode} {wide} {a}, {b}"), lanes)
-        return text
+            suffix = f"{mangled(str(type_))}.{mangled(str(operands[0].type))}"
+            return b.call(f"llvm.fptosi.sat.{suffix}", *operands, returns=type_, name=name)
+        if opcode in _CONVERSIONS and type_.element == BFLOAT:
+            (value,), wide = operands, type_.with_element(FLOAT)
+            return self._narrow(value if value.type == wide else b.cast(opcode, value, wide), name)
+        if opcode in _OPERATIONS and type_.element == BFLOAT:
+            widened = [b.cast("fpext", each, type_.with_element(FLOAT)) for each in operands]
+            return self._narrow(b.op(opcode, *widened), name)
+        return None
 
-    def _is_unsigned(self, value: str, depth: int = 2) -> bool:
-        text = self._definitions.get(value, "")
-        if depth and text.startswith(("shl ", "mul ", "add ")):
-            return any(self._is_unsigned(part, depth - 1) for part in reader.LOCAL.findall(text))
-        return text.startswith("zext i32 ")
+    def _is_unsigned(self, value: Value, depth: int = 2) -> bool:
+        if (made := self._definitions.get(value)) is None:
+            return False
+        if depth and made.opcode in ("shl", "mul", "add"):
+            return any(self._is_unsigned(part, depth - 1) for part in made.operands)
+        return made.opcode == "zext" and not made.flags and made.operands[0].type == I32
 
-    def _wrapped_index(self, match: re.Match[str]) -> str:
-        """The core's addresses wrap, so adding a huge unsigned number there steps back."""
-        index = match[1]
-        if index.isdigit():
-            return f", i64 {(int(index) + 2**31) % 2**32 - 2**31}"
-        if self._is_unsigned(index):
-            low_half = self._emit(f"trunc i64 {index} to i32")
-            return f", i64 {self._emit(f'sext i32 {low_half} to i64')}"
-        return match[0]
+    def _index(self, index: Value) -> Value:
+        if index.type == I64 and self._is_unsigned(index):
+            return self._b.cast("sext", self._b.cast("trunc", index, I32), I64)
+        return _wrapped(index)
 
-    @staticmethod
-    def _pointer(integer: str) -> str:
-        return f"call ptr @tw_pointer({integer})"
-
-    def _narrow(self, value: str, lanes: str | None) -> str:
+    def _narrow(self, value: Value, name: str | None) -> Value:
         """Rounds by the core's rounding register, as Peano's code does."""
-        if not lanes:
-            return f"bitcast i16 {self._emit(f'call i16 @tw.narrow(float {value})')} to bfloat"
-        result, halves = "poison", _shaped(lanes, "i16")
-        for lane in range(int(lanes)):
-            element = self._emit(f"extractelement <{lanes} x float> {value}, i32 {lane}")
-            narrow = self._emit(f"call i16 @tw.narrow(float {element})")
-            result = self._emit(f"insertelement {halves} {result}, i16 {narrow}, i32 {lane}")
-        return f"bitcast {halves} {result} to <{lanes} x bfloat>"
+        b = self._b
+        if not value.type.is_vector:
+            return b.cast("bitcast", b.call("tw.narrow", value, returns=I16), BFLOAT, name)
+        result: Value = poison(value.type.with_element(I16))
+        for lane in (Int(I32, number) for number in range(value.type.count)):
+            narrow = b.call("tw.narrow", b.op("extractelement", value, lane), returns=I16)
+            result = b.op("insertelement", result, narrow, lane)
+        return b.cast("bitcast", result, value.type.with_element(BFLOAT), name)

@@ -6,27 +6,42 @@ does the runtime look at them one by one, and it alone decides what is a fault.
 
 from __future__ import annotations
 
-import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from tilewright.hostcode import arithmetic
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, Provenance, bounds_local
-from tilewright.llvmir import reader
-from tilewright.llvmir.reader import Block, Function, Instruction
+from tilewright.hostcode.sizes import host_bits
+from tilewright.llvmir import (
+    Aggregate,
+    Attributes,
+    Block,
+    BlockAddress,
+    Builder,
+    Call,
+    Function,
+    Global,
+    InlineAssembly,
+    Instruction,
+    Int,
+    Local,
+    Special,
+    Value,
+)
+from tilewright.llvmir.types import I1, I8, I32, I64, POINTER, array, structure
+from tilewright.llvmir.values import NULL, natural, number, symbol, zero
 
 _DROPPED = ("llvm.annotation", "llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")
 _COPIES = ("llvm.memcpy", "llvm.memmove", "llvm.memset", "llvm.experimental.memset")
 # These runtime functions neither spend time nor report.
 _QUIET = ("llvm.", "tw.", "tw_pointer", "tw_address", "tw_constant")
-# The optimiser has used these promises already; kept, they would let it delete our checks.
-_GEP_PROMISES = re.compile(r"(?<=getelementptr )(?:inbounds |nuw |nusw )+")
-_ALIGNMENT = re.compile(r"align (\d+)")
-ALLOCA = re.compile(r"alloca (.*?)(?:, (i\d+) ([^,]+))?(?:, align \d+)?$")
-_INDIRECT_CALLEE = re.compile(rf"(%{reader.NAME}|\bnull|\bundef|\bpoison)\(")
-_DIVISION = re.compile(r"([su])(div|rem) (?:exact )?(<\d+ x \w+>|\w+) (.*)$")
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _SMALLEST_VECTOR_ALIGNMENT = 16
-_ACCESS_TYPE = "{ptr, i64, i32, i32, i32}"
+_ACCESS_TYPE = structure(POINTER, I64, I32, I32, I32)
+# The cycles that are left, and the newest object with bounds: the runtime's, then this function's.
+_BUDGET, _OBJECTS = symbol("tw_budget"), symbol("tw_objects")
+_LEFT, _OUTER = Local(POINTER, "tw.left"), Local(POINTER, "tw.outer")
 
 
 @dataclass(frozen=True)
@@ -39,38 +54,41 @@ class _Access:
 
 
 def _is_call(instruction: Instruction) -> bool:
-    callee = instruction.callee
-    return callee is not None and not callee.startswith(_QUIET)
+    if not isinstance(instruction, Call) or isinstance(instruction.callee, InlineAssembly):
+        return False
+    return not instruction.callee_name.startswith(_QUIET)
 
 
-def _variable_name(pointer: str) -> str:
-    """The source's name for a local, without the endings that inlining adds."""
-    return pointer[1:].strip('"').partition(".")[0]
+def _unaligned(attributes: Attributes) -> Attributes:
+    return {name: given for name, given in attributes.items() if name != "align"}
 
 
 def array_bytes(function: Function) -> int:
     """The most that the user's own local arrays occupy at one time."""
-    sizes = {
-        i.result: (reader.type_bits(match[1]) or 0) // 8
+    sizes: dict[Value, int] = {
+        i.result: host_bits(i.source_type) // 8
         for i in function.instructions()
-        if i.result and (match := ALLOCA.match(i.text)) and match[1].startswith("[")
-        if not i.result.startswith(("%tw_", "%ref.tmp", "%agg.tmp"))
+        if i.opcode == "alloca" and i.source_type and i.source_type.kind == "array"
+        if not i.result.name.startswith(("tw_", "ref.tmp", "agg.tmp"))
     }
     markers = [
-        (i.callee or "", reader.value_in(i.arguments[-1]))
+        (i.callee_name.startswith("llvm.lifetime.start"), i.operands[-1])
         for i in function.instructions()
-        if "@llvm.lifetime" in i.text
+        if i.callee_name.startswith("llvm.lifetime")
     ]
-    alive = set(sizes) - {pointer for _, pointer in markers}
-    most = sum(sizes[pointer] for pointer in alive)
-    for marker, pointer in markers:
-        (alive.add if "start" in marker else alive.discard)(pointer)
-        most = max(most, sum(sizes.get(pointer, 0) for pointer in alive))
+    marked = {pointer for _, pointer in markers}
+    alive = {pointer: size for pointer, size in sizes.items() if pointer not in marked}
+    most = total = sum(alive.values())
+    for starts, pointer in markers:
+        total -= alive.get(pointer, 0)
+        alive[pointer] = sizes.get(pointer, 0) if starts else 0
+        total += alive[pointer]
+        most = max(most, total)
     return most
 
 
 class FunctionChecker:
-    """Prints one function with its checks. `costs` has the cycles of each instruction."""
+    """Gives a function its checks, in place. `costs` has the cycles of each instruction."""
 
     def __init__(
         self,
@@ -80,253 +98,234 @@ class FunctionChecker:
         costs: list[list[int]],
         checks_memory: bool,
     ) -> None:
+        self._function = function
         self._places = places
         self._checks_memory = checks_memory
         self._array_bytes = array_bytes(function)
-        self._costs: dict[int, int] = {}
-        self._function = self._expanded(function, costs)
-        self._provenance = Provenance(self._function, own_variables)
-        self._has_locals = any(i.opcode == "alloca" for i in function.instructions())
-        self._count = 0
+        self._costs: dict[Instruction, int] = {}
+        self._expand(costs)
+        self._provenance = Provenance(function, own_variables)
+        self._locals = [i.result for i in function.instructions() if i.opcode == "alloca"]
+        self._b = Builder("tw.t")
 
-    def _expanded(self, function: Function, costs: list[list[int]]) -> Function:
-        rewriter = arithmetic.Rewriter(function)
-        blocks, place = [], None
-        for block, block_costs in zip(function.blocks, costs, strict=True):
+    def _expand(self, costs: list[list[int]]) -> None:
+        rewriter, place = arithmetic.Rewriter(self._function), None
+        for block, block_costs in zip(self._function.blocks, costs, strict=True):
             kept: list[Instruction] = []
             owed = 0
             for instruction, cost in zip(block.instructions, block_costs, strict=True):
                 owed += cost
-                if (instruction.callee or "").startswith(_DROPPED):
+                if instruction.callee_name.startswith(_DROPPED):
                     continue
                 # What the optimiser merged has no line of its own; the last known one is near.
                 place = instruction.place if instruction.place is not None else place
-                text = _GEP_PROMISES.sub("", instruction.text)
-                kept += rewriter.expand(Instruction(instruction.result, text, place))
-                if _is_call(kept[-1]) or instruction is block.instructions[-1]:
-                    self._costs[id(kept[-1])], owed = owed, 0
-            blocks.append(Block(block.label, kept))
-        return Function(function.name, function.returns, function.parameters, True, blocks)
+                kept += rewriter.expand(instruction, place)
+                if _is_call(kept[-1]) or instruction is block.terminator:
+                    self._costs[kept[-1]], owed = owed, 0
+            block.instructions = kept
 
-    def _temporary(self) -> str:
-        self._count += 1
-        return f"%tw.t{self._count}"
-
-    def body(self) -> list[str]:
-        """The lines between the function's braces."""
-        seen: set[str] = set()
+    def run(self) -> None:
+        """Also drops the debug information, which the checks' own tables replace."""
+        blocks, seen = self._function.blocks, set()
         rewritten = []
-        for block in self._function.blocks:
+        for block in blocks:
             seen.add(block.label)
-            guards = self._guards(block) if self._checks_memory else {}
-            last = block.instructions[-1]
-            if seen.intersection(last.targets):
-                # At the block's end, this branch would part its loads from the work on them.
-                start = next(n for n, i in enumerate(block.instructions) if i.opcode != "phi")
-                guards.setdefault(start, []).insert(0, self._poll(last.place))
-                # Time must pass in every loop, or one that does nothing could never be stopped.
-                self._costs[id(last)] = self._costs[id(last)] or 1
-            rewritten.append([
-                [*guards.get(index, ()), *self._lines(instruction)]
-                for index, instruction in enumerate(block.instructions)
-            ])  # fmt: skip
-        lines: list[str] = []
-        for block, pieces in zip(self._function.blocks, rewritten, strict=True):
-            lines.append(f"{block.label[1:]}:")
-            if block is self._function.blocks[0]:
-                lines += self._prologue()
-            for instruction, piece in zip(block.instructions, pieces, strict=True):
-                lines += piece
-                if instruction.result:
-                    lines += self._provenance.additions.get(instruction.result, ())
-        return lines
+            rewritten.append(self._checked(block, not seen.isdisjoint(block.terminator.targets)))
+        rewritten[0][:0] = self._prologue()
+        additions = self._provenance.additions
+        for block, checked in zip(blocks, rewritten, strict=True):
+            block.instructions = [new for i in checked for new in (i, *additions.get(i, ()))]
+            for instruction in block.instructions:
+                instruction.attachments, instruction.records = {}, ()
 
-    def _prologue(self) -> list[str]:
-        instructions = list(self._function.instructions())
-        allocas = [i.result for i in instructions if i.opcode == "alloca" and i.result]
-        lines = ["%tw.left = alloca i64", "%tw.outer = alloca ptr"]
-        lines += [f"{bounds_local(pointer)} = alloca {BOUNDS_TYPE}" for pointer in allocas]
-        lines.append("call void @tw.move(ptr %tw.left, ptr @tw_budget)")
+    def _checked(self, block: Block, branches_back: bool) -> list[Instruction]:
+        guards = self._guards(block) if self._checks_memory else {}
+        if branches_back:
+            # At the block's end, this branch would part its loads from the work on them.
+            start, last = next(i for i in block.instructions if i.opcode != "phi"), block.terminator
+            self._poll(last.place)
+            guards[start] = self._b.take() + guards.get(start, [])
+            # Time must pass in every loop, or one that does nothing could never be stopped.
+            self._costs[last] = self._costs[last] or 1
+        for instruction in block.instructions:
+            self._b.into += guards.get(instruction, ())
+            self._add(instruction, is_made_once=block is self._function.blocks[0])
+        return self._b.take()
+
+    def _prologue(self) -> list[Instruction]:
+        b, instructions = self._b, list(self._function.instructions())
+        b.alloca(I64, name=_LEFT.name)
+        b.alloca(POINTER, name=_OUTER.name)
+        for pointer in self._locals:
+            b.alloca(BOUNDS_TYPE, name=bounds_local(pointer).name)
+        b.call("tw.move", _LEFT, _BUDGET)
         first = next((i.place for i in instructions if self._places.is_known(i.place)), None)
-        if any(_is_call(i) and not (i.callee or "").startswith("tw_") for i in instructions):
-            lines += ["call void @tw.room(i64 0)", self._poll(first)]
-        if self._has_locals:
-            lines.append("call void @tw.move(ptr %tw.outer, ptr @tw_objects)")
+        if any(_is_call(i) and not i.callee_name.startswith("tw_") for i in instructions):
+            b.call("tw.room", Int(I64, 0))
+            self._poll(first)
+        if self._locals:
+            b.call("tw.move", _OUTER, _OBJECTS)
         if self._array_bytes:
-            lines += [self._at(first), f"call void @tw_frame(i64 {self._array_bytes})"]
-        return lines + self._provenance.additions.get(None, [])
+            self._at(first)
+            b.call("tw_frame", Int(I64, self._array_bytes))
+        return b.take() + self._provenance.additions[None]
 
-    def _at(self, place: int | None) -> str:
-        if not self._places.is_known(place):
-            return ""
-        return f"call void @tw.at({self._places.position(place)})"
+    def _at(self, place: int | None) -> None:
+        if self._places.is_known(place):
+            self._b.call("tw.at", *self._places.position(place))
 
-    def _poll(self, place: int | None) -> str:
-        return f"call void @tw.poll(ptr %tw.left, {self._places.position(place)})"
+    def _poll(self, place: int | None) -> None:
+        self._b.call("tw.poll", _LEFT, *self._places.position(place))
 
-    def _lines(self, instruction: Instruction) -> list[str]:
-        opcode, line = instruction.opcode, str(instruction)
-        cost = self._costs.get(id(instruction))
-        before = [f"call void @tw.spend(ptr %tw.left, i64 {cost})"] if cost else []
-        hand_over = "call void @tw.move(ptr @tw_budget, ptr %tw.left)"
-        if opcode in ("load", "store"):
-            return [_ALIGNMENT.sub("align 1", line if ", align" in line else f"{line}, align 1")]
+    def _add(self, instruction: Instruction, is_made_once: bool) -> None:
+        """The instruction, with what must come before and after it."""
+        b, opcode = self._b, instruction.opcode
         if opcode == "alloca":
-            return self._local(instruction)
-        if opcode == "unreachable" or instruction.callee in ("llvm.trap", "llvm.debugtrap"):
-            return [self._at(instruction.place), "call void @tw_unreachable()", line]
-        if opcode == "call":
-            line = re.sub(r"\balign \d+ ", "", line)
-            if not _is_call(instruction):
-                return [line]
-            take_back = "call void @tw.move(ptr %tw.left, ptr @tw_budget)"
-            before += [hand_over, self._at(instruction.place)]
-            if pointer := _INDIRECT_CALLEE.search(
-                instruction.text if not instruction.callee else ""
-            ):
-                before.append(f"call void @tw_check_callee(ptr {pointer[1]})")
-            return [*before, line, take_back]
-        if opcode == "indirectbr":
-            return [*before, *self._computed_goto(instruction), line]
-        if opcode == "ret":
-            if self._has_locals:
-                before.append("call void @tw.move(ptr @tw_objects, ptr %tw.outer)")
-            if self._array_bytes:
-                before.append(f"call void @tw_frame(i64 -{self._array_bytes})")
-            return [*before, hand_over, line]
-        if division := _DIVISION.match(instruction.text):
-            return self._division(instruction, division)
-        return [*before, line]
+            return self._local(instruction, is_made_once)
+        if opcode == "unreachable" or instruction.callee_name in ("llvm.trap", "llvm.debugtrap"):
+            self._at(instruction.place)
+            b.call("tw_unreachable")
+        elif cost := self._costs.get(instruction):
+            b.call("tw.spend", _LEFT, Int(I64, cost))
+        if isinstance(instruction, Call):
+            return self._call(instruction)
+        if opcode in ("load", "store"):
+            instruction.align = 1
+        elif opcode == "indirectbr":
+            self._check_computed_goto(instruction)
+        elif opcode == "ret":
+            self._leave()
+        elif opcode in _DIVISIONS and not natural(instruction.operands[1]):
+            self._check_division(instruction)
+        return b.into.append(instruction)
 
-    def _computed_goto(self, instruction: Instruction) -> list[str]:
-        lines, known = [self._at(instruction.place)], "false"
-        for label in instruction.targets:
-            address = f"blockaddress(@{self._function.name}, {label})"
-            equal, earlier, known = self._temporary(), known, self._temporary()
-            lines.append(f"{equal} = icmp eq {instruction.operands[0]}, {address}")
-            lines.append(f"{known} = or i1 {earlier}, {equal}")
-        return [*lines, f"call void @tw.target(i1 {known})"]
+    def _call(self, call: Call) -> None:
+        b = self._b
+        call.tail, call.function_attributes = "", ()
+        call.attributes = [*map(_unaligned, call.attributes)]
+        call.result_attributes = _unaligned(call.result_attributes)
+        if not _is_call(call):
+            return b.into.append(call)
+        b.call("tw.move", _BUDGET, _LEFT)
+        self._at(call.place)
+        if isinstance(call.callee, Local | Special):
+            b.call("tw_check_callee", call.callee)
+        b.into.append(call)
+        b.call("tw.move", _LEFT, _BUDGET)
+        return None
 
-    def _local(self, instruction: Instruction) -> list[str]:
-        match, pointer = ALLOCA.match(instruction.text), instruction.result
-        assert match is not None and pointer is not None
-        count = f"{match[2]} {match[3]}" if match[2] else "i64 1"
-        end, extent, size = self._temporary(), self._temporary(), self._temporary()
-        name = self._places.string(_variable_name(pointer))
-        is_made_once = any(instruction is i for i in self._function.blocks[0].instructions)
-        lines = [
-            f"{extent} = getelementptr {match[1]}, ptr null, {count}",
-            f"{size} = ptrtoint ptr {extent} to i64",
-            *([f"call void @tw.room(i64 {size})"] if match[2] or not is_made_once else []),
-            str(instruction),
-            f"{end} = getelementptr i8, ptr {pointer}, i64 {size}",
-            f"call void @tw.describe(ptr {bounds_local(pointer)}, ptr {pointer}, ptr {end}, "
-            f"ptr {name})",
-        ]
+    def _leave(self) -> None:
+        if self._locals:
+            self._b.call("tw.move", _OBJECTS, _OUTER)
+        if self._array_bytes:
+            self._b.call("tw_frame", Int(I64, -self._array_bytes))
+        self._b.call("tw.move", _BUDGET, _LEFT)
+
+    def _check_computed_goto(self, branch: Instruction) -> None:
+        b = self._b
+        self._at(branch.place)
+        known: Value = Int(I1, 0)
+        for label in branch.targets:
+            address = BlockAddress(POINTER, (symbol(self._function.name),), label)
+            known = b.op("or", known, b.icmp("eq", branch.operands[0], address))
+        b.call("tw.target", known)
+
+    def _local(self, alloca: Instruction, is_made_once: bool) -> None:
+        b, pointer, bounds = self._b, alloca.result, bounds_local(alloca.result)
+        assert alloca.source_type is not None
+        # Inlining adds endings to the source's name.
+        name = self._places.string(pointer.name.partition(".")[0])
+        extent = b.element_address(alloca.source_type, NULL, *(alloca.operands or [Int(I64, 1)]))
+        size = b.cast("ptrtoint", extent, I64)
+        if alloca.operands or not is_made_once:
+            b.call("tw.room", size)
+        b.into.append(alloca)
+        b.call("tw.describe", bounds, pointer, b.element_address(I8, pointer, size), name)
         if is_made_once:
-            return [*lines, f"call void @tw.chain(ptr {bounds_local(pointer)})"]
+            b.call("tw.chain", bounds)
+            return
         # An array of variable length may be made many times, and must be chained only once.
-        chain = f"call void @tw.chain(ptr {bounds_local(pointer)})"
-        blank = f"call void @tw.describe(ptr {bounds_local(pointer)}, ptr null, ptr null, ptr null)"
-        self._provenance.additions[None] += [blank, chain]
-        return lines
+        start = Builder("tw.s", self._provenance.additions[None])
+        start.call("tw.describe", bounds, NULL, NULL, NULL)
+        start.call("tw.chain", bounds)
 
-    def _division(self, instruction: Instruction, match: re.Match[str]) -> list[str]:
-        sign, kind, type_, operands = match.groups()
-        dividend, divisor = reader.split_commas(operands)
-        if re.fullmatch(r"[1-9]\d*", divisor):
-            return [str(instruction)]
-        lanes = re.match(r"<(\d+) x (\w+)>", type_)
-        flags = f"<{lanes[1]} x i1>" if lanes else "i1"
-        zero, any_zero = self._temporary(), self._temporary()
-        lines = [
-            f"{zero} = icmp eq {type_} {divisor}, zeroinitializer",
-            f"{any_zero} = call i1 @llvm.vector.reduce.or({flags} {zero})"
-            if lanes
-            else f"{any_zero} = or i1 {zero}, false",
-            f"call void @tw.divisor(i1 {any_zero}, {self._places.position(instruction.place)})",
-        ]
-        if sign == "u":
-            return [*lines, str(instruction)]
-        # The host traps on the least integer divided by -1, so negate and divide by 1 instead.
-        one, minus_one = (f"splat ({lanes[2]} {n})" if lanes else str(n) for n in (1, -1))
-        flips, negated, left, right = (self._temporary() for _ in range(4))
-        return [
-            *lines,
-            f"{flips} = icmp eq {type_} {divisor}, {minus_one}",
-            f"{negated} = sub {type_} zeroinitializer, {dividend}",
-            f"{left} = select {flags} {flips}, {type_} {negated}, {type_} {dividend}",
-            f"{right} = select {flags} {flips}, {type_} {one}, {type_} {divisor}",
-            f"{instruction.result} = s{kind} {type_} {left}, {right}",
-        ]
+    def _check_division(self, division: Instruction) -> None:
+        b, type_, (dividend, divisor) = self._b, division.type, division.operands
+        is_zero = b.icmp("eq", divisor, zero(type_))
+        if type_.is_vector:
+            is_zero = b.call("llvm.vector.reduce.or", is_zero, returns=I1)
+        b.call("tw.divisor", is_zero, *self._places.position(division.place))
+        if division.opcode in ("sdiv", "srem"):
+            # The host traps on the least integer divided by -1, so negate and divide by 1 instead.
+            flips = b.icmp("eq", divisor, number(type_, -1))
+            left = b.op("select", flips, b.op("sub", zero(type_), dividend), dividend)
+            division.operands = left, b.op("select", flips, number(type_, 1), divisor)
+            division.flags = ()
 
-    def _guards(self, block: Block) -> dict[int, list[str]]:
-        """The checks to put before each instruction of a block, by its index."""
-        guards: dict[int, list[str]] = {}
-        groups: list[tuple[int, str, list[_Access]]] = []
-        open_groups: dict[str, list[_Access]] = {}
-        for index, instruction in enumerate(block.instructions):
+    def _guards(self, block: Block) -> dict[Instruction, list[Instruction]]:
+        """The checks to put before each instruction of a block."""
+        guards: dict[Instruction, list[Instruction]] = defaultdict(list)
+        groups: list[tuple[Instruction, Value, list[_Access]]] = []
+        open_groups: dict[Value, list[_Access]] = {}
+        for instruction in block.instructions:
             if _is_call(instruction):
                 open_groups = {}
             for pointer, size, alignment, writes in _accesses(instruction):
-                if self._provenance.origin(pointer).startswith(("@tw_", "%tw_")):
+                origin = self._provenance.origin(pointer)
+                if isinstance(origin, Local | Global) and origin.name.startswith("tw_"):
                     continue
-                if isinstance(size, str):
-                    check = f"ptr {self._provenance.bounds(pointer)}, ptr {pointer}, i64 {size}"
-                    call = f"call void @tw_check({check}, i32 {int(writes)})"
-                    guards.setdefault(index, []).extend([self._at(instruction.place), call])
+                if isinstance(size, Value):
+                    bounds = self._provenance.bounds(pointer)
+                    self._at(instruction.place)
+                    self._b.call("tw_check", bounds, pointer, size, Int(I32, int(writes)))
+                    guards[instruction] += self._b.take()
                     open_groups = {}
                     continue
                 base, offset = self._provenance.split_offset(pointer)
                 if base not in open_groups:
-                    groups.append((index, base, open_groups.setdefault(base, [])))
+                    groups.append((instruction, base, open_groups.setdefault(base, [])))
                 open_groups[base].append(
                     _Access(offset, size, alignment, writes, instruction.place)
                 )
-        for index, base, accesses in groups:
-            guards.setdefault(index, []).append(self._shared_check(base, accesses))
+        for instruction, base, accesses in groups:
+            self._shared_check(base, accesses)
+            guards[instruction] += self._b.take()
         return guards
 
-    def _shared_check(self, base: str, accesses: list[_Access]) -> str:
+    def _row(self, access: _Access) -> Value:
+        words = (Int(I32, n) for n in (access.size, access.alignment, int(access.writes)))
+        fields = self._places.record(access.place), Int(I64, access.offset), *words
+        return Aggregate(_ACCESS_TYPE, fields)
+
+    def _shared_check(self, base: Value, accesses: list[_Access]) -> None:
         first = min(a.offset for a in accesses)
         last = max(a.offset + a.size for a in accesses) - 1
         strictest = max(accesses, key=lambda a: a.alignment)
         phase = -strictest.offset % strictest.alignment
         if any((phase + a.offset) % a.alignment for a in accesses):
             phase = -1
-        rows = ", ".join(
-            f"{_ACCESS_TYPE} {{ptr {self._places.record(a.place)}, i64 {a.offset}, "
-            f"i32 {a.size}, i32 {a.alignment}, i32 {int(a.writes)}}}"
-            for a in accesses
-        )
-        table = self._places.constant(f"[{len(accesses)} x {_ACCESS_TYPE}] [{rows}]")
-        return (
-            f"call void @tw.check(ptr {self._provenance.bounds(base)}, ptr {base}, i64 {first}, "
-            f"i64 {last}, i64 {strictest.alignment - 1}, i64 {phase}, ptr {table}, "
-            f"i32 {len(accesses)})"
-        )
+        rows = tuple(map(self._row, accesses))
+        table = self._places.constant(Aggregate(array(len(rows), _ACCESS_TYPE), rows))
+        numbers = (Int(I64, n) for n in (first, last, strictest.alignment - 1, phase))
+        bounds = self._provenance.bounds(base)
+        self._b.call("tw.check", bounds, base, *numbers, table, Int(I32, len(rows)))
 
 
-def _accesses(instruction: Instruction) -> list[tuple[str, int | str, int, bool]]:
+def _accesses(instruction: Instruction) -> list[tuple[Value, int | Value, int, bool]]:
     """Pointer, size (a value if it varies), required alignment, and whether it writes."""
-    opcode = instruction.opcode
+    opcode, operands = instruction.opcode, instruction.operands
     if opcode in ("load", "store", "atomicrmw", "cmpxchg"):
-        value, pointer, *rest = instruction.operands
-        if opcode in ("atomicrmw", "cmpxchg"):
-            value, pointer = pointer, value
-        pointer = re.sub(r" (?:unordered|monotonic|acquire|release|seq_cst)$", "", pointer)
-        bits = (
-            reader.type_bits(reader.type_in(value.partition("> ")[0] + ">" * ("> " in value))) or 8
-        )
-        stated = _ALIGNMENT.search(rest[-1]) if rest else None
-        alignment = int(stated[1]) if stated else 1
+        pointer = operands[opcode == "store"]
+        moved = instruction.type if opcode == "load" else operands[opcode != "store"].type
+        alignment = instruction.align or 1
         if alignment < _SMALLEST_VECTOR_ALIGNMENT:
             alignment = 1
-        return [(reader.value_in(pointer), (bits + 7) // 8, alignment, opcode != "load")]
-    callee = instruction.callee or ""
+        return [(pointer, ((host_bits(moved) or 8) + 7) // 8, alignment, opcode != "load")]
+    callee = instruction.callee_name
     if not callee.startswith(_COPIES):
         return []
-    target, source, length = map(reader.value_in, instruction.arguments[:3])
-    size: int | str = int(length) if length.isdigit() and 0 < int(length) < 2**31 else length
+    target, source, length = operands[:3]
+    fixed = natural(length)
+    size = fixed if fixed and fixed < 2**31 else length
     reads = [] if "memset" in callee else [(source, size, 1, False)]
     return [*reads, (target, size, 1, True)]

@@ -9,12 +9,23 @@ leaves an annotation for each operation that it stands for.
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tilewright.llvmir import reader
-from tilewright.llvmir.reader import Block, Function, Instruction
+from tilewright.hostcode.sizes import host_bits
+from tilewright.llvmir import (
+    Block,
+    Call,
+    Function,
+    Global,
+    InlineAssembly,
+    Instruction,
+    Int,
+    Local,
+    Metadata,
+    Type,
+)
+from tilewright.llvmir.values import natural
 
 # The units, as `aie::detail::unit` numbers them, and the cycles until each one's result is ready.
 _ANNOTATED_UNITS = {1: "multiplier", 2: "vector alu", 3: "converter"}
@@ -38,6 +49,27 @@ _CALL = 12
 _LOOP_CONTROL = 2
 
 
+def _holds_vector(type_: Type) -> bool:
+    """A class of the AIE API does not count, since only its address is ever worked with."""
+    if "vector" not in type_.kinds or type_.name:
+        return False
+    return type_.is_vector or any(map(_holds_vector, type_.members))
+
+
+def _is_vector(instruction: Instruction) -> bool:
+    return _holds_vector(instruction.source_type or instruction.type) or any(
+        _holds_vector(operand.type) for operand in instruction.operands
+    )
+
+
+def _inputs(instruction: Instruction) -> list[str]:
+    return [operand.name for operand in instruction.operands if isinstance(operand, Local)]
+
+
+def _is_assembly(instruction: Instruction) -> bool:
+    return isinstance(instruction, Call) and isinstance(instruction.callee, InlineAssembly)
+
+
 class _Run:
     """The work in a stretch of code without calls."""
 
@@ -52,35 +84,32 @@ class _Run:
         self.issues[unit] += math.ceil(size / self._port_bytes)
 
     def add(self, instruction: Instruction) -> None:
-        opcode, callee = instruction.opcode, instruction.callee or ""
-        is_vector = "<" in instruction.text
+        opcode, callee, operands = instruction.opcode, instruction.callee_name, instruction.operands
+        is_vector = _is_vector(instruction)
         if callee.startswith("llvm.annotation"):
-            code = reader.value_in(instruction.arguments[0])
-            if code.isdigit() and (unit := _ANNOTATED_UNITS.get(int(code) >> 16)):
-                self.issues[unit] += int(code) & 0xFFFF
+            code = natural(operands[0]) or 0
+            if unit := _ANNOTATED_UNITS.get(code >> 16):
+                self.issues[unit] += code & 0xFFFF
         elif callee.startswith("llvm.mem"):
-            size = reader.value_in(instruction.arguments[2])
-            self._transfer("store", int(size) if size.isdigit() else 0)
-        elif opcode in ("load", "store") and is_vector:
-            bits = reader.type_bits(reader.type_in(instruction.text.partition(">")[0] + ">")) or 0
-            self._transfer("vector load" if opcode == "load" else "store", bits // 8)
-        elif not is_vector and instruction.callee != reader.INLINE_ASSEMBLY:
+            self._transfer("store", natural(operands[2]) or 0)
+        elif opcode == "load" and is_vector:
+            self._transfer("vector load", host_bits(instruction.type) // 8)
+        elif opcode == "store" and is_vector:
+            self._transfer("store", host_bits(operands[0].type) // 8)
+        elif not is_vector and not _is_assembly(instruction):
             self._add_scalar(instruction)
 
     def _add_scalar(self, instruction: Instruction) -> None:
         opcode = instruction.opcode
         latency = 0
-        by_power_of_two = re.search(r", (\d+)$", instruction.text)
-        if opcode in _ROUTINES and not (
-            by_power_of_two and int(by_power_of_two[1]).bit_count() == 1
-        ):
+        if opcode in _ROUTINES and (natural(instruction.operands[-1]) or 0).bit_count() != 1:
             self.routines += _ROUTINES[opcode]
-        elif opcode not in _FREE and (instruction.result or opcode == "store"):
+        elif opcode not in _FREE and (instruction.name or opcode == "store"):
             self.issues[opcode if opcode in ("load", "store") else "alu"] += 1
             latency = _SCALAR_LATENCY.get(opcode, 1)
-        inputs = () if opcode == "phi" else reader.LOCAL.findall(instruction.text)
+        inputs = () if opcode == "phi" else _inputs(instruction)
         done = max((self._ready.get(name, 0) for name in inputs), default=0) + latency
-        self._ready[instruction.result] = done
+        self._ready[instruction.name] = done
         self.scalar_depth = max(self.scalar_depth, done)
 
     @property
@@ -108,59 +137,70 @@ def _work(function: Function) -> dict[str, list[Instruction | None]]:
     for block in function.blocks:
         work[block.label] = []
         for instruction in block.instructions:
-            text = instruction.text
-            is_ours = "tw_" in text and instruction.opcode in ("load", "store")
-            is_ours |= "<" not in text and not ours.isdisjoint(reader.LOCAL.findall(text))
-            if instruction.result and (is_ours or "tw_" in instruction.result):
-                ours.add(instruction.result)
-            work[block.label].append(None if is_ours or _RARE_SHIFT in text else instruction)
+            names = [each.name for each in instruction.uses() if isinstance(each, Local | Global)]
+            is_ours = instruction.opcode in ("load", "store") and any("tw_" in n for n in names)
+            is_ours |= not ours.isdisjoint(_inputs(instruction)) and not _is_vector(instruction)
+            if instruction.name and (is_ours or "tw_" in instruction.name):
+                ours.add(instruction.name)
+            is_rare = any(_RARE_SHIFT in name for name in (*names, *instruction.labels))
+            work[block.label].append(None if is_ours or is_rare else instruction)
     return work
 
 
-def _innermost_loops(function: Function) -> Iterator[list[Block]]:
-    """The blocks of each loop that holds no other, with the one that branches back last."""
+def _sources(function: Function) -> dict[str, list[Block]]:
+    """The blocks that branch to each."""
     sources: dict[str, list[Block]] = defaultdict(list)
     for block in function.blocks:
-        for target in block.instructions[-1].targets:
+        for target in block.terminator.targets:
             sources[target].append(block)
-    latches = [block for block in function.blocks if block.instructions[-1].loop is not None]
-    for latch in latches:
-        for header in latch.instructions[-1].targets:
+    return sources
+
+
+def _innermost_loops(function: Function, sources: dict[str, list[Block]]) -> Iterator[list[Block]]:
+    """The blocks of each loop that holds no other, with the one that branches back last."""
+    latches = [block for block in function.blocks if "llvm.loop" in block.terminator.attachments]
+    # From the loop's exit instead of its header, the search would run on to the entry.
+    outside = {*latches, function.blocks[0]}
+    for latch in (latch for latch in latches if latch is not function.blocks[0]):
+        for header in latch.terminator.targets:
             members: dict[str, Block] = {}
             pending = [latch]
-            while pending:
+            while pending and (pending[-1] is latch or pending[-1] not in outside):
                 block = pending.pop()
                 if block.label not in members:
                     members[block.label] = block
                     pending += sources[block.label] if block.label != header else []
-            # From the loop's exit instead of its header, the search runs on to the entry.
-            is_loop = function.blocks[0].label not in members
-            if is_loop and sum(other.label in members for other in latches) == 1:
+            if not pending:
                 yield list(members.values())[::-1]
 
 
-def _overlaps(loop: list[Block], run: _Run, metadata: dict[int, str]) -> bool:
+def _overlaps(loop: list[Block], run: _Run, metadata: Metadata) -> bool:
     """A compiler overlaps the iterations of a loop if it knows that there will be enough."""
-    branch = loop[-1].instructions[-1]
-    hints = re.findall(r"!(\d+)", metadata[branch.loop or 0])
-    if any("tw.promise.interleave" in metadata[int(hint)] for hint in hints):
+    branch = loop[-1].terminator
+    hints = metadata[branch.attachments["llvm.loop"]].references
+    if any(metadata[hint].tag.startswith("tw.promise.interleave") for hint in hints):
         return True
-    tests = (i.text for i in loop[-1].instructions if f"i1 {i.result}," in branch.text)
-    is_counted = any(re.search(r"^icmp .*, -?\d+$", test) for test in tests)
+    is_counted = any(
+        test.opcode == "icmp"
+        and test.result in branch.operands
+        and isinstance(test.operands[1], Int)
+        for test in loop[-1].instructions
+    )
     # A scalar loop that stores may alias its own loads, which keeps its iterations apart.
     return is_counted and (run.has_vectors or (len(loop) == 1 and not run.issues["store"]))
 
 
 def _is_call(instruction: Instruction | None) -> bool:
-    callee = instruction.callee if instruction else None
-    return callee is not None and not callee.startswith("llvm.")
+    if not isinstance(instruction, Call) or _is_assembly(instruction):
+        return False
+    return not instruction.callee_name.startswith("llvm.")
 
 
 def _block_costs(work: list[Instruction | None], label: str, arch: str) -> list[int]:
     run, costs = _Run(_PORT_BYTES[arch]), [0] * len(work)
     for index, instruction in enumerate(work):
         if instruction and _is_call(instruction):
-            is_instruction = (instruction.callee or "").startswith("tw_")
+            is_instruction = instruction.callee_name.startswith("tw_")
             costs[index] = run.alone(False) + (1 if is_instruction else _CALL)
             run = _Run(_PORT_BYTES[arch])
         elif instruction:
@@ -170,11 +210,11 @@ def _block_costs(work: list[Instruction | None], label: str, arch: str) -> list[
     return costs
 
 
-def estimate(function: Function, metadata: dict[int, str], arch: str) -> list[list[int]]:
+def estimate(function: Function, metadata: Metadata, arch: str) -> list[list[int]]:
     """For each instruction, the cycles that have passed since the last call or branch."""
-    work = _work(function)
+    work, sources = _work(function), _sources(function)
     costs = {label: _block_costs(instructions, label, arch) for label, instructions in work.items()}
-    for loop in _innermost_loops(function):
+    for loop in _innermost_loops(function, sources):
         instructions = [i for block in loop[::-1] for i in work[block.label] if i]
         run = _Run(_PORT_BYTES[arch])
         for instruction in instructions:
@@ -185,7 +225,6 @@ def estimate(function: Function, metadata: dict[int, str], arch: str) -> list[li
         for label in labels:
             costs[label][-1] = 0
         interval = costs[loop[-1].label][-1] = max(1, run.busiest_unit(True))
-        for block in function.blocks:
-            if block.label not in labels and labels.intersection(block.instructions[-1].targets):
-                costs[block.label][-1] += max(0, run.alone(True) - interval)
+        for entry in {block.label for label in labels for block in sources[label]} - labels:
+            costs[entry][-1] += max(0, run.alone(True) - interval)
     return [costs[block.label] for block in function.blocks]

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tilewright import cache
+from tilewright import cache, llvmir
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import adapters
-from tilewright.hostcode.assembly import RUNTIME_DIR, Assembly, assemble
+from tilewright.hostcode.assembly import (
+    RUNTIME_DIR,
+    Assembly,
+    assemble,
+    procedure,
+    with_inline_checks,
+)
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
 from tilewright.hostcode.units import Unit, compile_unit
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
-from tilewright.llvmir import reader
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fdim
 floor fma fmax fmin fmod lgamma log log10 log1p log2 logb modf nearbyint nextafter pow remainder
@@ -45,7 +50,7 @@ class Member:
 
     def library_name(self, symbol: str) -> str:
         if symbol in self.unit.references:
-            return f'"k{self.number}.{symbol.strip(chr(34))}"'
+            return f"k{self.number}.{symbol}"
         return self.borrowed.get(symbol, symbol)
 
     def inner_name(self, outer: str, *, by_alias: bool) -> str | None:
@@ -124,23 +129,20 @@ def _runtime_objects(version: str) -> list[Path]:
 
 
 def _member_text(member: Member, assembly: Assembly) -> str:
-    module = reader.parse(member.unit.ir_file.read_text("utf-8"))
+    module = llvmir.parse(member.unit.ir_file.read_text("utf-8"))
     places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
     start = f"k{member.number}.tw.start"
-    return assemble(module, places, member.reached, member.library_name, start, assembly)
+    module = assemble(module, places, member.reached, start, assembly)
+    return with_inline_checks(module, member.library_name)
 
 
-def _body_text(
-    program: Program, callees: Sequence[adapters.Callee | None], starts: list[str], how: Assembly
-) -> str:
-    lines = [program.body, *adapters.define_all(program.imports, callees)]
-    module = reader.parse("\n".join(lines))
-    text = assemble(module, Places(), set(reader.references(module)), str, "tw.start", how)
-    entry = ["define hidden void @tw_program() nounwind {"]
-    entry += [f"call void @{name}()" for name in ("tw.start", *starts, "body")]
-    return "\n".join(
-        [text, *(f"declare hidden void @{s}()" for s in starts), *entry, "ret void\n}"]
-    )
+def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
+    module = assemble(body, Places(), set(body.references()), "tw.start", how)
+    entry = llvmir.Builder("v")
+    for name in ("tw.start", *starts, "body"):
+        entry.call(name)
+    module.add(*map(procedure, starts), procedure("tw_program", entry))
+    return with_inline_checks(module)
 
 
 def build_library(
@@ -156,21 +158,24 @@ def build_library(
     from concurrent.futures import ThreadPoolExecutor
 
     members = load_members(kernels)
-    callees: list[adapters.Callee | None] = []
+    callees: list[llvmir.Function | None] = []
     for item in program.imports:
         callees.append(None)
         if item.provider >= 0:
             member, inner = find_definitions([members[item.provider]], item.symbol)[0]
             reach(members, [(member, inner)])
-            returns, *parameters = member.unit.signatures[inner]
-            callees[-1] = adapters.Callee(member.library_name(inner), returns, tuple(parameters))
+            declared = llvmir.parse(member.unit.signatures[inner]).functions[inner]
+            callees[-1] = replace(declared, name=member.library_name(inner))
+    body = llvmir.parse(program.body)
+    body.add(*adapters.define_all(program.imports, callees))
     members = [member for member in members if member.reached]
     used = {s for m in members for symbol in m.reached for s in m.unit.references[symbol]}
+    used.update(*body.references().values())
     how = Assembly(
         arch,
         checks,
-        sets_rounding="tw_set_rounding" in used or "@tw_set_rounding" in program.body,
-        sets_saturation="tw_set_saturation" in used or "@tw_set_saturation" in program.body,
+        sets_rounding="tw_set_rounding" in used,
+        sets_saturation="tw_set_saturation" in used,
     )
     starts = [f"k{member.number}.tw.start" for member in members]
     with ThreadPoolExecutor() as pool:
@@ -185,8 +190,8 @@ def build_library(
             ]
             write = functools.partial(_member_text, member, how)
             jobs.append(pool.submit(_object_file, [version, repr(how), *parts], write))
-        body = _body_text(program, callees, starts, how)
-        objects = [_object_file([version, body], lambda: body), *(job.result() for job in jobs)]
+        text = _body_text(body, starts, how)
+        objects = [_object_file([version, text], lambda: text), *(job.result() for job in jobs)]
         toolchain.link([*objects, *runtime.result()], output, toolchain.this_host())
     has_statics = any(m.reached.intersection(m.unit.statics) - {_CONSTRUCTORS} for m in members)
-    return has_statics or " global " in program.body
+    return has_statics or any(each.kind == "global" for each in body.variables.values())

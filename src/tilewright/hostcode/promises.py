@@ -7,14 +7,25 @@ metadata. The counting goes in there, before the optimiser can unroll or remove 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 
-from tilewright.llvmir import reader
+from tilewright import llvmir
+from tilewright.llvmir import Builder, Function, Instruction, Int, Metadata, Module, Value
+from tilewright.llvmir.types import I32
 
 PRAGMA = re.compile(r"iteration_count\s*\(", re.I)
 
-_HINT = re.compile(r'!\{!"llvm\.loop\.(interleave\.count|vectorize\.width)", i32 (\d+)\}')
-_LATCH = re.compile(rf"  br .*?label %({reader.NAME}).*!llvm\.loop !(\d+)")
-_EXIT = re.compile(r"  br i1 .*, label %((?:for\.cond\.cleanup|(?:for|while|do)\.end)\d*)\b")
+_LEAST, _MOST = "llvm.loop.interleave.count", "llvm.loop.vectorize.width"
+# Left in place, the hints would make the optimiser vectorise.
+_RETIRED = {
+    _LEAST: "tw.promise.interleave.count",
+    _MOST: "tw.promise.vectorize.width",
+    "llvm.loop.vectorize.enable": "tw.promise",
+}
+# Clang's labels for the block after a loop.
+_EXIT = re.compile(r"(for\.cond\.cleanup|(for|while|do)\.end)\d*")
 # The prelude adds this to each count, since the stock hints refuse 0 and give 1 a meaning.
 _BIAS = 2
 _NO_MAXIMUM = 2**31 - 1
@@ -37,56 +48,68 @@ done:
 """
 
 
-def _promise(nodes: dict[str, str], loop: str) -> tuple[int, int, str] | None:
+def _promise(metadata: Metadata, loop: int) -> tuple[int, int, int | None] | None:
     """The least and most iterations promised, and the node of the loop's own line."""
-    members = re.findall(r"!(\d+)", nodes[loop])[1:]
-    hints = {hint[1]: hint[2] for n in members if (hint := _HINT.match(nodes[n]))}
+    members = metadata[loop].references[1:]
+    hints = {
+        node.tag: count.value
+        for node in (metadata[member] for member in members)
+        if node.tag in (_LEAST, _MOST) and isinstance(count := node.items[1], Int)
+    }
     if not hints:
         return None
-    least = int(hints.get("interleave.count", _BIAS)) - _BIAS
-    most = int(hints.get("vectorize.width", _NO_MAXIMUM + _BIAS)) - _BIAS
-    return least, most, next((n for n in members if "DILocation" in nodes[n]), "")
+    least, most = hints.get(_LEAST, _BIAS) - _BIAS, hints.get(_MOST, _NO_MAXIMUM + _BIAS) - _BIAS
+    return least, most, next((n for n in members if metadata[n].kind == "DILocation"), None)
 
 
-def _count_loops(lines: list[str], nodes: dict[str, str]) -> list[str]:
-    labels = {m[1]: i for i, line in enumerate(lines) if (m := re.match(r"([\w.]+):", line))}
-    before: dict[int, list[str]] = {}
-    counted: set[str] = set()
-    for index, line in enumerate(lines):
-        if not (latch := _LATCH.match(line)) or not (promise := _promise(nodes, latch[2])):
+def _exit(branches: Iterable[Instruction]) -> str | None:
+    """Where the first of these that can leave a loop goes then."""
+    tests = (each for each in branches if each.opcode == "br" and each.operands)
+    return next(filter(_EXIT.fullmatch, (t for each in tests for t in each.targets[::-1])), None)
+
+
+def _count_loops(function: Function, latches: list[Instruction], metadata: Metadata) -> None:
+    blocks, b = function.blocks, Builder("tw_trips.")
+    positions = {block.label: index for index, block in enumerate(blocks)}
+    ends = [block.terminator for block in blocks]
+    before: dict[Instruction, list[Instruction]] = defaultdict(list)
+    counters: dict[int, Value] = {}
+    for latch in latches:
+        loop = latch.attachments["llvm.loop"]
+        if latch.opcode != "br" or not (promise := _promise(metadata, loop)):
             continue
-        header, counter = labels[latch[1]], f"%tw_trips.{latch[2]}"
-        is_do_loop = latch[1].startswith("do.")
-        exit_ = next(filter(None, map(_EXIT.match, [line] if is_do_loop else lines[header:])), None)
-        if exit_ is None:
+        header = positions[latch.targets[0]]
+        if not (exit_ := _exit([latch] if latch.targets[0].startswith("do.") else ends[header:])):
             continue
-        before.setdefault(index, []).extend([
-            f"  %tw_trips.{index}.old = load i32, ptr {counter}",
-            f"  %tw_trips.{index}.new = add i32 %tw_trips.{index}.old, 1",
-            f"  store i32 %tw_trips.{index}.new, ptr {counter}",
-        ])  # fmt: skip
-        if counter not in counted:
-            counted.add(counter)
-            least, most, place = promise
-            entry = max(i for i in range(header) if lines[i].startswith("  br "))
-            check = f"  call void @tw.promise(ptr {counter}, i32 {least}, i32 {most})"
-            before.setdefault(2, []).append(f"  {counter} = alloca i32")
-            before.setdefault(entry, []).append(f"  store i32 0, ptr {counter}")
-            before.setdefault(labels[exit_[1]] + 1, []).insert(
-                0, f"{check}, !dbg !{place}" if place else check
-            )
-    return [new for index, line in enumerate(lines) for new in (*before.get(index, ()), line)]
+        if loop not in counters:
+            counters[loop] = b.alloca(I32)
+            before[blocks[0].instructions[0]] += b.take()
+            b.store(Int(I32, 0), counters[loop])
+            before[next(end for end in reversed(ends[:header]) if end.opcode == "br")] += b.take()
+            least, most, b.place = promise
+            b.call("tw.promise", counters[loop], Int(I32, least), Int(I32, most))
+            before[blocks[positions[exit_]].instructions[0]][:0], b.place = b.take(), None
+        b.store(b.op("add", b.load(I32, counters[loop]), Int(I32, 1)), counters[loop])
+        before[latch] += b.take()
+    for block in blocks:
+        block.instructions = [new for i in block.instructions for new in (*before.get(i, ()), i)]
 
 
-def count_promised_loops(text: str) -> str:
-    nodes = dict(re.findall(r"^!(\d+) = (.*)", text, re.M))
+def _retire_hints(metadata: Metadata, loops: set[int]) -> None:
+    pending, seen = list(loops), set(loops)
+    while pending:
+        node = metadata[number := pending.pop()]
+        if node.tag in _RETIRED:
+            metadata[number] = replace(node, items=(_RETIRED[node.tag], *node.items[1:]))
+        pending += set(node.references) - seen
+        seen.update(node.references)
 
-    def rewrite(function: re.Match[str]) -> str:
-        if "!llvm.loop" not in function[0]:
-            return function[0]
-        return "\n".join(_count_loops(function[0].split("\n"), nodes))
 
-    text = re.sub(r"^define .*\n(?:.*\n)*?\}$", rewrite, text, flags=re.M)
-    # Left in place, the hints would make the optimiser vectorise.
-    text = _HINT.sub(r'!{!"tw.promise.\1", i32 \2}', text)
-    return text.replace('!"llvm.loop.vectorize.enable"', '!"tw.promise"') + _CHECK
+def count_promised_loops(module: Module) -> None:
+    loops: set[int] = set()
+    for function in module.functions.values():
+        if latches := function.with_attachment("llvm.loop"):
+            _count_loops(function, latches, module.metadata)
+            loops.update(latch.attachments["llvm.loop"] for latch in latches)
+    _retire_hints(module.metadata, loops)
+    module.add(*llvmir.parse(_CHECK).symbols())

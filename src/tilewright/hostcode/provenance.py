@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 
-from tilewright.llvmir import reader
-from tilewright.llvmir.reader import Function, Instruction
+from tilewright.llvmir import (
+    Builder,
+    Expression,
+    Function,
+    Global,
+    Instruction,
+    Int,
+    Local,
+    Special,
+    Value,
+)
+from tilewright.llvmir.types import I8, POINTER, array
+from tilewright.llvmir.values import NULL, symbol
 
-_BYTE_OFFSET = re.compile(r"getelementptr [a-z ]*\(?i8, ptr (.*), i\d+ (-?\d+)\)?$")
-_INCOMING = re.compile(r"\[ (.*), (%.*) \]$")
-
-BOUNDS_TYPE = "[5 x ptr]"
+BOUNDS_TYPE = array(5, POINTER)
+_SAME_OBJECT = ("llvm.ptrmask", "llvm.launder")
 
 
-def bounds_symbol(variable: str) -> str:
-    return f'"tw.bounds.{variable.strip(chr(34))}"'
+def bounds_symbol(variable: str) -> Global:
+    return symbol(f"tw.bounds.{variable}")
 
 
-def bounds_local(pointer: str) -> str:
-    return f'%"tw.bounds.{pointer[1:].strip(chr(34))}"'
+def bounds_local(pointer: Local) -> Local:
+    return Local(POINTER, f"tw.bounds.{pointer.name}")
 
 
 class Provenance:
@@ -30,69 +38,83 @@ class Provenance:
     """
 
     def __init__(self, function: Function, own_variables: set[str]) -> None:
-        self._definitions = {i.result: i for i in function.instructions() if i.result}
+        self._definitions = function.definitions()
         self._own_variables = own_variables
-        self._known: dict[str, str] = {}
-        # Lines to add after the definition of a value; under None, at the function's start.
-        self.additions: dict[str | None, list[str]] = defaultdict(list)
+        self._b = Builder("tw.found")
+        self._known: dict[Value, Value] = {}
+        # Remembered, since a pointer that steps through straight code makes one long chain.
+        self._origins: dict[Value, Value] = {}
+        self._splits: dict[Value, tuple[Value, int]] = {}
+        # What to add after an instruction; under None, at the function's start.
+        self.additions: dict[Instruction | None, list[Instruction]] = defaultdict(list)
 
-    def split_offset(self, pointer: str) -> tuple[str, int]:
+    def _byte_step(self, pointer: Value) -> tuple[Value, int] | None:
+        made = pointer if isinstance(pointer, Expression) else self._definitions.get(pointer)
+        if made and made.opcode == "getelementptr" and made.source_type == I8:
+            if isinstance(offset := made.operands[-1], Int):
+                return made.operands[0], offset.value
+        return None
+
+    def split_offset(self, pointer: Value) -> tuple[Value, int]:
         """The pointer as another one plus a constant number of bytes."""
-        total = 0
-        while True:
-            definition = self._definitions.get(pointer)
-            match = _BYTE_OFFSET.match(definition.text if definition else pointer)
-            if match is None:
-                return pointer, total
-            pointer, total = match[1], total + int(match[2])
+        chain = []
+        while pointer not in self._splits and (step := self._byte_step(pointer)):
+            chain.append((pointer, step[1]))
+            pointer = step[0]
+        base, total = self._splits.get(pointer, (pointer, 0))
+        for link, offset in reversed(chain):
+            total += offset
+            self._splits[link] = base, total
+        return base, total
 
-    def origin(self, pointer: str) -> str:
+    def _derived_from(self, pointer: Value) -> Value | None:
+        if (made := self._definitions.get(pointer)) is None:
+            within = (each for each in pointer.walk() if each is not pointer)
+            return next((each for each in within if isinstance(each, Global)), None)
+        if made.opcode in ("getelementptr", "freeze") or made.callee_name.startswith(_SAME_OBJECT):
+            return made.operands[0]
+        return None
+
+    def origin(self, pointer: Value) -> Value:
         """The pointer from which this one is derived by arithmetic alone."""
-        while True:
-            definition = self._definitions.get(pointer)
-            if definition is None:
-                symbols = reader.symbols_in(pointer)
-                return f"@{symbols[0]}" if symbols else pointer
-            if definition.opcode == "getelementptr":
-                pointer = reader.value_in(definition.operands[1])
-            elif definition.opcode == "freeze":
-                pointer = reader.value_in(definition.text)
-            elif (definition.callee or "").startswith(("llvm.ptrmask", "llvm.launder")):
-                pointer = reader.value_in(definition.arguments[0])
-            else:
-                return pointer
+        chain = []
+        while pointer not in self._origins and (earlier := self._derived_from(pointer)):
+            chain.append(pointer)
+            pointer = earlier
+        origin = self._origins.get(pointer, pointer)
+        self._origins.update(dict.fromkeys(chain, origin))
+        return origin
 
-    def bounds(self, pointer: str) -> str:
+    def bounds(self, pointer: Value) -> Value:
         choices: list[Instruction] = []
         result = self._name(pointer, choices)
         while choices:
-            choice = choices.pop()
-            assert choice.result is not None
-            line = f"{bounds_local(choice.result)} = {self._mirror(choice, choices)}"
-            self.additions[choice.result].append(line)
+            self._mirror(choices.pop(), choices)
         return result
 
-    def _name(self, pointer: str, choices: list[Instruction]) -> str:
+    def _name(self, pointer: Value, choices: list[Instruction]) -> Value:
         origin = self.origin(pointer)
         if origin in self._known:
             return self._known[origin]
-        definition = self._definitions.get(origin)
-        name = bounds_local(origin) if origin[0] == "%" else f"%tw.found{len(self._known)}"
-        if origin[0] == "@" and origin[1:] in self._own_variables:
-            name = f"@{bounds_symbol(origin[1:])}"
-        elif definition and definition.opcode in ("phi", "select"):
-            choices.append(definition)
-        elif definition is None or definition.opcode != "alloca":
-            value = "null" if origin in ("undef", "poison") else origin
-            lookup = f"{name} = call ptr @tw_bounds(ptr {value})"
-            self.additions[origin if definition else None].append(lookup)
-        self._known[origin] = name
-        return name
+        made = self._definitions.get(origin)
+        if isinstance(origin, Global) and origin.name in self._own_variables:
+            bounds: Value = bounds_symbol(origin.name)
+        elif made and made.opcode in ("phi", "select", "alloca"):
+            bounds = bounds_local(made.result)
+            choices += [made] if made.opcode != "alloca" else []
+        else:
+            value = NULL if isinstance(origin, Special) else origin
+            bounds = self._b.call("tw_bounds", value, returns=POINTER)
+            self.additions[made] += self._b.take()
+        self._known[origin] = bounds
+        return bounds
 
-    def _mirror(self, choice: Instruction, choices: list[Instruction]) -> str:
+    def _mirror(self, choice: Instruction, choices: list[Instruction]) -> None:
+        name = bounds_local(choice.result).name
         if choice.opcode == "select":
             condition, *arms = choice.operands
-            a, b = (self._name(reader.value_in(arm), choices) for arm in arms)
-            return f"select {condition}, ptr {a}, ptr {b}"
-        edges = filter(None, map(_INCOMING.search, choice.operands))
-        return "phi ptr " + ", ".join(f"[ {self._name(e[1], choices)}, {e[2]} ]" for e in edges)
+            self._b.op("select", condition, *[self._name(arm, choices) for arm in arms], name=name)
+        else:
+            edges = [(self._name(value, choices), label) for value, label in choice.incoming]
+            self._b.phi(*edges, name=name)
+        self.additions[choice] += self._b.take()

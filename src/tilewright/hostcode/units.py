@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import json
-import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilewright import cache
-from tilewright.hostcode import promises
+from tilewright import cache, llvmir
+from tilewright.hostcode import adapters, promises
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import EMIT, write_ir
 from tilewright.kernels.objects import KernelObject
-from tilewright.llvmir import reader
 
 # Loops keep the shape that the user gave them, since Peano does not vectorise and the cycle
 # estimate counts their operations. Undefined behaviour stays in place for the checks to find.
@@ -28,8 +26,8 @@ class Unit:
     """A kernel object's IR, with what the linker needs to know without reading it."""
 
     ir_file: Path
-    # Of each exported function: what it returns, then its parameters.
-    signatures: dict[str, list[str]]
+    # The declaration of each exported function.
+    signatures: dict[str, str]
     exports: list[str]
     references: dict[str, list[str]]
     statics: list[str]
@@ -46,23 +44,26 @@ def _compile(kernel: KernelObject, folder: Path) -> None:
     unoptimised = ["-Xclang", "-disable-llvm-passes"] if has_promises else []
     write_ir(kernel, folder, _target_flags(), unoptimised)
     if has_promises:
-        counted = promises.count_promised_loops((folder / "kernel.ll").read_text("utf-8"))
-        (folder / "counted.ll").write_text(counted, "utf-8")
+        module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
+        promises.count_promised_loops(module)
+        (folder / "counted.ll").write_text(llvmir.Printer().module(module), "utf-8")
         toolchain.check_zig("clang", *_target_flags(), "-w", "counted.ll", *EMIT, cwd=folder)
     for scratch in folder.iterdir():
         if scratch.name != "kernel.ll":
             scratch.unlink()
-    module = reader.parse((folder / "kernel.ll").read_text("utf-8"))
+    module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
     (folder / "interface.json").write_text(json.dumps(_interface(module)), "utf-8")
 
 
-def _interface(module: reader.Module) -> dict[str, object]:
-    functions = [f for f in module.functions.values() if f.blocks and f.exported]
+def _interface(module: llvmir.Module) -> dict[str, object]:
+    functions = [f for f in module.functions.values() if f.is_defined and f.exported]
     variables = [v for v in module.variables.values() if v.value]
     return {
-        "signatures": {f.name: [f.returns, *f.parameters] for f in functions},
+        "signatures": {
+            f.name: llvmir.Printer().function(adapters.declaration(f)) for f in functions
+        },
         "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
-        "references": reader.references(module),
+        "references": module.references(),
         "statics": [v.name for v in variables if v.kind == "global"],
     }
 
@@ -81,9 +82,14 @@ def function_names(kernel: KernelObject) -> tuple[str, ...]:
 
 def inlinable_ir(kernel: KernelObject, symbol: str, bitcode: bool) -> bytes:
     """This computer's LLVM IR, with `symbol` marked for inlining and the object appended."""
-    header = rf"^define (?:dso_local )?(.*@{re.escape(symbol)}\(.*) (#\d+)"
-    text = compile_unit(kernel).ir_file.read_text("utf-8")
-    text = re.sub(header, r"define linkonce_odr \1 alwaysinline \2", text, flags=re.M)
+    module = llvmir.parse(compile_unit(kernel).ir_file.read_text("utf-8"))
+    if (function := module.functions.get(symbol)) and function.is_defined:
+        function.linkage, function.qualifiers = "linkonce_odr", ()
+        # Only `unnamed_addr` comes before a function's attributes.
+        rest = function.properties
+        first = sum(each.endswith("unnamed_addr") for each in rest)
+        function.properties = (*rest[:first], "alwaysinline", *rest[first:])
+    text = llvmir.Printer().module(module)
     if not bitcode:
         return kernel.appended_to(text.encode())
     with tempfile.TemporaryDirectory() as name:

@@ -14,7 +14,7 @@ from tilewright.llvmir.instructions import Call, Instruction
 from tilewright.llvmir.metadata import Metadata, Node, Ref, SourceLines
 from tilewright.llvmir.module import Block, Function, Module, Parameter, Variable
 from tilewright.llvmir.names import escape, mangled
-from tilewright.llvmir.parser import parse
+from tilewright.llvmir.parser import parse, parse_type
 from tilewright.llvmir.printer import Printer
 from tilewright.llvmir.types import Type
 from tilewright.llvmir.values import (
@@ -38,5 +38,5 @@ __all__ = [
     "Aggregate", "Attributes", "Block", "BlockAddress", "Builder", "Bytes", "Call", "Expression",
     "Float", "Function", "Global", "InlineAssembly", "Instruction", "Int", "Local", "Metadata",
     "MetadataValue", "Module", "Node", "Parameter", "Printer", "Ref", "SourceLines", "Special",
-    "Splat", "Type", "Value", "Variable", "escape", "mangled", "parse",
+    "Splat", "Type", "Value", "Variable", "escape", "mangled", "parse", "parse_type",
 ]  # fmt: skip

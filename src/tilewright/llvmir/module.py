@@ -103,6 +103,12 @@ class Function(_Symbol):
         """The instruction that makes each value, as the function stands now."""
         return {each.result: each for each in self.instructions() if each.name is not None}
 
+    def with_attachment(self, kind: str) -> list[Instruction]:
+        """Those of its instructions that have one. An unread body with none stays unread."""
+        if self.body and not isinstance(self.body, list) and f"!{kind} " not in self.body.text:
+            return []
+        return [each for each in self.instructions() if kind in each.attachments]
+
     def symbols(self) -> Iterable[str]:
         """Those that its body mentions. An unread body stays so."""
         if self.body is not None and not isinstance(self.body, list):

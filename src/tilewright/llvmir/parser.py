@@ -22,7 +22,7 @@ from tilewright.llvmir.metadata import Metadata
 from tilewright.llvmir.module import LINKAGES, Block, Function, Module, Parameter, Variable
 from tilewright.llvmir.names import unquoted
 from tilewright.llvmir.tokens import Tokens, TypeTable, symbols_in
-from tilewright.llvmir.types import POINTER, VOID
+from tilewright.llvmir.types import POINTER, VOID, Type
 
 _TYPE_DEFINITION = re.compile(r'^%("[^"]*"|\S+) = type (.*)', re.M)
 _ENTITY = re.compile(r"^(define .*)\{\s*\n((?:[^}\n].*\n|\n)*+)\}|^([^\s;%].*)", re.M)
@@ -271,6 +271,10 @@ def _variable(t: Tokens) -> Variable:
             word = t.word()
             made.properties += (f"{word} {t.take()}" if t.next[0] == '"' else word,)
     return made
+
+
+def parse_type(text: str) -> Type:
+    return Tokens(text, TypeTable()).type()
 
 
 def parse(text: str) -> Module:
