@@ -83,7 +83,12 @@ class Rewriter:
         if isinstance(instruction, Call):
             _check_call(instruction)
             instruction.callee = instruction.callee.mapped(constant)
-        instruction.operands = [operand.mapped(constant) for operand in instruction.operands]
+        instruction.operands = [
+            each.mapped(constant)
+            if isinstance(each, Expression) or "ptr" in each.type.kinds
+            else each
+            for each in instruction.operands
+        ]
 
     def _substitute(self, instruction: Instruction) -> Value | None:
         """Makes the instruction's result in another way, if it needs that."""

@@ -17,7 +17,6 @@ from tilewright.llvmir import (
     Block,
     Call,
     Function,
-    Global,
     InlineAssembly,
     Instruction,
     Int,
@@ -137,7 +136,7 @@ def _work(function: Function) -> dict[str, list[Instruction | None]]:
     for block in function.blocks:
         work[block.label] = []
         for instruction in block.instructions:
-            names = [each.name for each in instruction.uses() if isinstance(each, Local | Global)]
+            names = [each.name for each in instruction.names()]
             is_ours = instruction.opcode in ("load", "store") and any("tw_" in n for n in names)
             is_ours |= not ours.isdisjoint(_inputs(instruction)) and not _is_vector(instruction)
             if instruction.name and (is_ours or "tw_" in instruction.name):

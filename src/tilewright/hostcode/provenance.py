@@ -69,8 +69,7 @@ class Provenance:
 
     def _derived_from(self, pointer: Value) -> Value | None:
         if (made := self._definitions.get(pointer)) is None:
-            within = (each for each in pointer.walk() if each is not pointer)
-            return next((each for each in within if isinstance(each, Global)), None)
+            return next(iter(pointer.names()), None) if isinstance(pointer, Expression) else None
         if made.opcode in ("getelementptr", "freeze") or made.callee_name.startswith(_SAME_OBJECT):
             return made.operands[0]
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tilewright.llvmir.types import I1, POINTER, VOID, Type, structure, vector
@@ -69,10 +69,9 @@ class Instruction:
         """The symbol that it calls. Empty unless it is a direct call."""
         return ""
 
-    def uses(self) -> Iterator[Value]:
-        """Every value that it mentions, down to those within constants."""
-        for operand in self.operands:
-            yield from operand.walk()
+    def names(self) -> list[Local | Global]:
+        """The locals and symbols that it mentions, down to those within constants."""
+        return [name for operand in self.operands for name in operand.names()]
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -93,9 +92,8 @@ class Call(Instruction):
     def callee_name(self) -> str:
         return self.callee.name if isinstance(self.callee, Global) else ""
 
-    def uses(self) -> Iterator[Value]:
-        for operand in (self.callee, *self.operands):
-            yield from operand.walk()
+    def names(self) -> list[Local | Global]:
+        return [name for operand in (self.callee, *self.operands) for name in operand.names()]
 
 
 def result_type(opcode: str, operands: Sequence[Value], indices: Sequence[int] = ()) -> Type:

@@ -113,7 +113,7 @@ class Function(_Symbol):
         """Those that its body mentions. An unread body stays so."""
         if self.body is not None and not isinstance(self.body, list):
             return self.body.symbols()
-        return (v.name for i in self.instructions() for v in i.uses() if isinstance(v, Global))
+        return (v.name for i in self.instructions() for v in i.names() if isinstance(v, Global))
 
 
 @dataclass(eq=False)
@@ -132,8 +132,7 @@ class Variable(_Symbol):
 
     def symbols(self) -> Iterable[str]:
         """Those that its value mentions."""
-        values = self.value.walk() if self.value else ()
-        return (each.name for each in values if isinstance(each, Global))
+        return [each.name for each in self.value.names()] if self.value else []
 
 
 @dataclass(eq=False)

@@ -39,6 +39,8 @@ class Printer:
 
     def __init__(self, rename: Callable[[str], str] | None = None) -> None:
         self._rename = rename
+        # By identity, since the parser shares equal vectors. Each entry keeps its constant alive.
+        self._aggregates: dict[int, tuple[Value, str]] = {}
 
     def _symbol(self, name: str) -> str:
         return f"@{quoted(self._rename(name) if self._rename else name)}"
@@ -48,6 +50,12 @@ class Printer:
 
     def _list(self, operands: Iterable[Value]) -> str:
         return ", ".join(map(self.typed, operands))
+
+    def _aggregate(self, value: values.Aggregate) -> str:
+        if id(value) not in self._aggregates:
+            text = _BRACKETS[value.type.kind].format(self._list(value.operands))
+            self._aggregates[id(value)] = value, text
+        return self._aggregates[id(value)][1]
 
     def value(self, value: Value) -> str:
         match value:
@@ -61,7 +69,7 @@ class Printer:
             case values.Special():
                 return value.word
             case values.Aggregate():
-                return _BRACKETS[value.type.kind].format(self._list(value.operands))
+                return self._aggregate(value)
             case values.Float() if letter := _FLOAT_LETTERS.get(value.type.kind):
                 return f"0x{letter}{value.bits:0{value.type.bits // 4}X}"
             case values.Float():

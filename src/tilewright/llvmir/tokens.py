@@ -15,7 +15,8 @@ from tilewright.llvmir.names import unescape, unquoted
 from tilewright.llvmir.types import Type
 from tilewright.llvmir.values import Attributes, Value
 
-_TOKEN = re.compile(r'[%@!$c]?"[^"]*"|[%@!#]?[-+\w.$]+|;.*|\S|\n')
+# A vector's type is one token, and so is a vector of plain numbers: the same few occur many times.
+_TOKEN = re.compile(r' *([%@!$c]?"[^"]*"|[%@!#]?[-+\w.$]++|<[-+\w., ]+>|;.*|\S|\n)')
 _SYMBOL = re.compile(r'@("[^"]*"|[-\w.$]+)|"[^"]*"|;.*')
 _SPECIAL = frozenset(["zeroinitializer", "null", "undef", "poison", "none"])
 _EXPRESSIONS = frozenset([*BINARY, *CASTS, "getelementptr"])
@@ -36,10 +37,14 @@ class TypeTable(dict[str, Type]):
         self.update({kind: Type(kind) for kind in ("label", "token", "opaque")})
         self.update(ptr=types.POINTER, void=types.VOID, metadata=types.METADATA)
         self.unread: dict[str, str] = {}
+        self.vectors: dict[str, Value] = {}
 
     def __missing__(self, token: str) -> Type:
         if token[0] == "i" and token[1:].isdigit():
             self[token] = types.integer(int(token[1:]))
+        elif token[0] == "<":
+            count, _, element = token[1:-1].partition(" x ")
+            self[token] = types.vector(int(count), self[element])
         else:
             name = unquoted(token[1:])
             body = Tokens(self.unread[name], self).type()
@@ -156,7 +161,7 @@ class Tokens:
         else:
             try:
                 type_ = self._table[token]
-            except (KeyError, IndexError):
+            except (LookupError, ValueError):
                 self.fail("a type")
             self.take()
         if self.next != "(":
@@ -216,6 +221,12 @@ class Tokens:
 
     def _aggregate(self, type_: Type) -> Value:
         opening = self.take()
+        if opening not in _CLOSING:
+            if opening not in self._table.vectors:
+                inner = Tokens(opening[1:-1], self._table)
+                lanes = tuple(inner.typed() for _ in inner.items("\n"))
+                self._table.vectors[opening] = values.Aggregate(type_, lanes)
+            return self._table.vectors[opening]
         is_packed = opening == "<" and type_.kind == "packed" and self.accept("{")
         members = tuple(self.typed() for _ in self.items("}" if is_packed else _CLOSING[opening]))
         if is_packed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tilewright.llvmir.types import I8, POINTER, Type, array
@@ -17,9 +17,9 @@ Attributes = Mapping[str, int | str | Type | None]
 class Value:
     type: Type
 
-    def walk(self) -> Iterator[Value]:
-        """It, and all the constants within it."""
-        yield self
+    def names(self) -> Sequence[Local | Global]:
+        """The locals and symbols that it is, or is made of."""
+        return (self,) if isinstance(self, (Local, Global)) else ()
 
     def mapped(self, change: Callable[[Value], Value]) -> Value:
         """With `change` applied to the constants within it, and then to the whole."""
@@ -91,10 +91,9 @@ class Bytes(Value):
 class _Compound(Value):
     operands: tuple[Value, ...]
 
-    def walk(self) -> Iterator[Value]:
-        yield self
-        for operand in self.operands:
-            yield from operand.walk()
+    def names(self) -> Sequence[Local | Global]:
+        named = (each for each in self.operands if not isinstance(each, (Int, Float, Special)))
+        return [name for operand in named for name in operand.names()]
 
     def mapped(self, change: Callable[[Value], Value]) -> Value:
         return change(replace(self, operands=tuple(each.mapped(change) for each in self.operands)))

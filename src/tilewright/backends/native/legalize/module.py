@@ -47,7 +47,9 @@ class Module:
         """The functions that must run before any other, in order."""
         table = self._source.variables.get(CONSTRUCTORS)
         entries = []
-        for entry in table.value.walk() if table and table.value else ():
+        for entry in (
+            table.value.operands if table and isinstance(table.value, llvmir.Aggregate) else ()
+        ):
             match entry:
                 case llvmir.Aggregate(
                     operands=(llvmir.Int() as priority, llvmir.Global() as f, *_)
