@@ -13,6 +13,7 @@ from tilewright.llvmir import (
     InlineAssembly,
     Instruction,
     Int,
+    Local,
     Value,
     mangled,
 )
@@ -83,6 +84,8 @@ class Rewriter:
         if isinstance(instruction, Call):
             _check_call(instruction)
             instruction.callee = instruction.callee.mapped(constant)
+        if all(isinstance(each, (Local, Int)) for each in instruction.operands):
+            return
         instruction.operands = [
             each.mapped(constant)
             if isinstance(each, Expression) or "ptr" in each.type.kinds

@@ -46,7 +46,7 @@ class Printer:
         return f"@{quoted(self._rename(name) if self._rename else name)}"
 
     def typed(self, value: Value) -> str:
-        return f"{value.type} {self.value(value)}"
+        return f"{value.type.spelling} {self.value(value)}"
 
     def _list(self, operands: Iterable[Value]) -> str:
         return ", ".join(map(self.typed, operands))
@@ -58,12 +58,12 @@ class Printer:
         return self._aggregates[id(value)][1]
 
     def value(self, value: Value) -> str:
+        if isinstance(value, values.Local):
+            return f"%{quoted(value.name)}"
+        if isinstance(value, values.Int):
+            is_truth = value.type.scalar_bits == 1
+            return ("true" if value.value else "false") if is_truth else str(value.value)
         match value:
-            case values.Local():
-                return f"%{quoted(value.name)}"
-            case values.Int():
-                is_truth = value.type.scalar_bits == 1
-                return ("true" if value.value else "false") if is_truth else str(value.value)
             case values.Global():
                 return self._symbol(value.name)
             case values.Special():

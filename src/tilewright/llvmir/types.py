@@ -28,6 +28,10 @@ class Type:
     variadic: bool = False
 
     def __str__(self) -> str:
+        return self.spelling
+
+    @cached_property
+    def spelling(self) -> str:
         return f"%{quoted(self.name)}" if self.name else self.literal
 
     @cached_property

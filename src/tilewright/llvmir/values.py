@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tilewright.llvmir.types import I8, POINTER, Type, array
 
@@ -15,7 +15,8 @@ Attributes = Mapping[str, int | str | Type | None]
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    type: Type
+    # Hashing it would cost more than all the rest.
+    type: Type = field(hash=False)
 
     def names(self) -> Sequence[Local | Global]:
         """The locals and symbols that it is, or is made of."""
