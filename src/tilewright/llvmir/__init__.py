@@ -7,6 +7,9 @@
 
 Names carry no sigil, quotes or escapes. An operand refers to an instruction by its name, and a
 branch to a block by its label, so an instruction can be replaced without a visit to its users.
+
+llvmlite cannot stand in for this: its binding shows no metadata, flags or alignments, and cannot
+insert an instruction into a module that it has parsed.
 """
 
 from tilewright.llvmir.builder import Builder

@@ -18,7 +18,7 @@ from tilewright.llvmir.instructions import (
     Instruction,
     result_type,
 )
-from tilewright.llvmir.metadata import Metadata
+from tilewright.llvmir.metadata import Metadata, Node, Ref
 from tilewright.llvmir.module import LINKAGES, Block, Function, Module, Parameter, Variable
 from tilewright.llvmir.names import unquoted
 from tilewright.llvmir.tokens import Tokens, TypeTable, symbols_in
@@ -26,6 +26,8 @@ from tilewright.llvmir.types import POINTER, VOID, Type
 
 _TYPE_DEFINITION = re.compile(r'^%("[^"]*"|\S+) = type (.*)', re.M)
 _ENTITY = re.compile(r"^(define .*)\{\s*\n((?:[^}\n].*\n|\n)*+)\}|^([^\s;%].*)", re.M)
+_PLAIN_LOCATION = re.compile(r"!DILocation\((?:\w+: !?\d+(?:, )?)+\)")
+_NUMERIC_FIELD = re.compile(r"(\w+): (!?)(\d+)")
 _FAST_MATH = ("nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "fast")
 _QUALIFIERS = ("dso_local", "dso_preemptable", "hidden", "protected", "dllimport", "dllexport")
 _TAILS = ("tail", "musttail", "notail")
@@ -273,6 +275,14 @@ def _variable(t: Tokens) -> Variable:
     return made
 
 
+def _node(text: str, table: TypeTable) -> Node:
+    """Nearly all nodes are plain locations, which need no tokens."""
+    if not _PLAIN_LOCATION.fullmatch(text):
+        return Tokens(text, table).node()
+    fields = {k: Ref(int(n)) if mark else int(n) for k, mark, n in _NUMERIC_FIELD.findall(text)}
+    return Node("DILocation", (), fields)
+
+
 def parse_type(text: str) -> Type:
     return Tokens(text, TypeTable()).type()
 
@@ -281,7 +291,7 @@ def parse(text: str) -> Module:
     text, table = text.replace("\r\n", "\n"), TypeTable()
     definitions = _TYPE_DEFINITION.findall(text)
     table.unread = {unquoted(name): body for name, body in definitions}
-    module = Module(metadata=Metadata(lambda node: Tokens(node, table).node()))
+    module = Module(metadata=Metadata(lambda node: _node(node, table)))
     module.types = {unquoted(name): table[f"%{name}"] for name, _ in definitions}
     for header, body, line in _ENTITY.findall(text):
         if header:
