@@ -45,7 +45,7 @@ TEXTS = {
     "links": lambda: LINKED,
     "python": lambda: str(one_core(halve).resolve_program()),
     "rolled": lambda: ir.print_module(ir.parse_module(LINKED, rolled=True)),
-    "laid out": lambda: compiler.build(compiler.ADD_ONE).addressed_mlir(),
+    "laid out": lambda: ir.print_module(compiler.build(compiler.ADD_ONE).module),
 }
 
 
