@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -35,13 +36,13 @@ def test_trimming_removes_what_was_used_longest_ago():
     for age, key in enumerate("abc", 1):
         os.utime(cache.ensure_entry("kind", key, kilobyte), (age, age))
     cache.find_entry("kind", "a")
-    cache.trim(2048)
+    cache.trim(2500)
     assert [key for key in "abc" if cache.find_entry("kind", key)] == ["a", "c"]
 
 
 def test_a_new_entry_brings_the_cache_back_under_its_limit(monkeypatch):
     def megabyte(folder):
-        (folder / "data").write_bytes(bytes(1 << 20))
+        (folder / "data").write_bytes(bytes(1_000_000))
 
     monkeypatch.setenv("TILEWRIGHT_CACHE_MB", "3")
     for age, key in enumerate("abcde", 1):
@@ -49,7 +50,7 @@ def test_a_new_entry_brings_the_cache_back_under_its_limit(monkeypatch):
     os.utime(cache.cache_home() / "trimmed", (0, 0))
     cache.ensure_entry("kind", "f", megabyte)
     assert [key for key in "abcdef" if cache.find_entry("kind", key)] == ["d", "e", "f"]
-    assert cache.bytes_in(cache.cache_home()) == 3 << 20
+    assert 3_000_000 < cache.bytes_in(cache.cache_home()) <= 3 << 20
     assert main(["cache", "clear"]) == 0
     assert cache.bytes_in(cache.cache_home()) == 0
 
@@ -71,3 +72,27 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*missing"):
         write_whole(tmp_path / "missing" / "x", b"")
+
+
+@pytest.mark.parametrize("damaged", [b"", bytes(512), b"x" * 1024, None])
+def test_a_damaged_entry_is_built_again(damaged):
+    file = cache.ensure_entry("kind", "key", kilobyte) / "data"
+    file.unlink()
+    if damaged is not None:
+        file.write_bytes(damaged)
+        os.utime(file, (1, 1))
+    assert cache.find_entry("kind", "key") is None
+    assert (cache.ensure_entry("kind", "key", kilobyte) / "data").read_bytes() == bytes(1024)
+
+
+def test_an_entry_whose_times_alone_changed_is_kept():
+    os.utime(cache.ensure_entry("kind", "key", kilobyte) / "data", (1, 1))
+    assert cache.find_entry("kind", "key")
+
+
+def test_a_full_disk_gets_a_message():
+    def fill(folder):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(InputError, match=r"cannot write to the cache .*No space"):
+        cache.ensure_entry("kind", "key", fill)

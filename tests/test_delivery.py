@@ -1,7 +1,10 @@
 from dataclasses import replace
 
-from tilewright import Diagnostic, collect_findings, journal
-from tilewright.delivery import publish
+import pytest
+
+from tilewright import DesignError, Diagnostic, collect_findings, journal
+from tilewright.delivery import Printer, publish
+from tilewright.settings import Settings
 
 WARNING = Diagnostic("mind this", kind="race", severity="warning")
 
@@ -21,3 +24,15 @@ def test_what_comes_again_reaches_only_collectors_that_lack_it(tmp_path):
         with collect_findings() as inner:
             publish(WARNING, str(tmp_path), again=True)
     assert outer == inner == journal.read(tmp_path, Diagnostic) == [WARNING]
+
+
+def test_a_printer_prints_once_and_gives_each_block_the_warning(capsys):
+    printer = Printer()
+    for _ in range(2):
+        with collect_findings() as found:
+            printer.report([WARNING, WARNING], Settings())
+        assert found == [WARNING]
+        printer.report([WARNING], Settings())
+    assert capsys.readouterr().err == "warning[race]: mind this\n"
+    with pytest.raises(DesignError, match=r"error\[race\]"):
+        printer.report([WARNING], Settings(strict=True))

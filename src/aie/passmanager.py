@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Self
 
 from aie.ir import Operation
+from tilewright import delivery
+from tilewright.settings import current_settings
 
 
 class PassManager:
@@ -31,6 +32,5 @@ class PassManager:
         module = operation.parent_module()
         program = verified(module)
         for step in parse_pipeline(",".join(self._pipelines)):
-            for warning in step.run(program):
-                print(warning, file=sys.stderr)
+            delivery.report(step.run(program), current_settings())
         adopt(module.module, print_module(program, locations=True), "<module>")

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
+import json
 import os
 import shutil
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tilewright.diagnostics import InputError
 from tilewright.settings import cache_settings
@@ -17,6 +21,9 @@ from tilewright.settings import cache_settings
 _LAYOUT = "tilewright-1"
 _TIME_GRAIN, _LONGEST_BUILD = 150, 3600  # Seconds.
 _POINTED_AT = ("installation", "cmake", "xrt")  # Shells and build folders keep paths into these.
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+#: Within an entry: the size, time and checksum of each file that it was made with.
+MANIFEST = ".manifest"
 
 
 def cache_home() -> Path:
@@ -38,9 +45,57 @@ def content_key(*parts: str | bytes) -> str:
     return digest.hexdigest()[:32]
 
 
-def find_entry(kind: str, key: str) -> Path | None:
-    """An entry's time of change stands for its last use, to within `_TIME_GRAIN`."""
+def _write_manifest(folder: Path) -> None:
+    rows = []
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        status, name = path.stat(), str(path.relative_to(folder))
+        rows.append((name, status.st_size, status.st_mtime_ns, zlib.crc32(path.read_bytes())))
+    (folder / MANIFEST).write_text(json.dumps(rows), "ascii")
+
+
+def _is_whole(folder: Path) -> bool:
+    """A file is read only if its time has changed, as it does when a cache is copied."""
+    try:
+        for name, size, changed, checksum in json.loads((folder / MANIFEST).read_bytes()):
+            status = os.stat(path := os.path.join(folder, name))
+            if status.st_size != size or (
+                status.st_mtime_ns != changed and zlib.crc32(Path(path).read_bytes()) != checksum
+            ):
+                return False
+    except (OSError, ValueError, TypeError):
+        # Instruction streams may name code in an entry from before there were manifests.
+        return folder.is_dir() and not (folder / MANIFEST).exists()
+    return True
+
+
+def recall(kind: str, key: str) -> Any:
+    """What was last remembered under the key, or None."""
+    try:
+        value = json.loads((cache_home() / kind / key / "note.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    _mark_used(cache_home() / kind / key)
+    return value
+
+
+def remember(kind: str, key: str, value: object) -> None:
+    """Keeps a note that, unlike an entry, may be replaced, and that callers can do without."""
     folder = cache_home() / kind / key
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        staged = folder / os.urandom(4).hex()
+        staged.write_text(json.dumps(value), "ascii")
+        staged.replace(folder / "note.json")
+
+
+def find_entry(kind: str, key: str) -> Path | None:
+    """The entry's folder, unless it is missing or damaged."""
+    folder = cache_home() / kind / key
+    return _mark_used(folder) if _is_whole(folder) else None
+
+
+def _mark_used(folder: Path) -> Path | None:
+    """An entry's time of change stands for its last use, to within `_TIME_GRAIN`."""
     try:
         age = time.time() - folder.stat().st_mtime
     except OSError:
@@ -122,8 +177,6 @@ def ensure_entry(
     """
     if found := find_entry(kind, key):
         return found
-    from filelock import FileLock
-
     folder = cache_home() / kind / key
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -132,17 +185,34 @@ def ensure_entry(
             f"cannot create the cache folder '{folder.parent}': {error.strerror}",
             help="set NPU_CACHE_HOME to a folder that you can write to",
         ) from None
-    staged = folder.with_name(f"{key}.partial")
     if set_up and cache_settings().progress:
         sys.stderr.write(f"tilewright: first use: compiling {set_up} ...\n")
-    with FileLock(folder.with_name(f"{key}.lock")):
-        if not folder.is_dir():
-            shutil.rmtree(staged, ignore_errors=True)
-            staged.mkdir()
-            try:
-                build(staged)
-                staged.rename(folder)
-            finally:
-                shutil.rmtree(staged, ignore_errors=True)
-    _trim_now_and_then()
+    try:
+        _fill(folder, build)
+        _trim_now_and_then()
+    except OSError as error:
+        if error.errno not in _UNWRITABLE:
+            raise
+        raise InputError(
+            f"cannot write to the cache '{cache_home()}': {error.strerror}",
+            help="make room with `tilewright cache clear`, or set NPU_CACHE_HOME to another folder",
+        ) from None
     return folder
+
+
+def _fill(folder: Path, build: Callable[[Path], object]) -> None:
+    from filelock import FileLock
+
+    staged = folder.with_name(f"{folder.name}.partial")
+    with FileLock(folder.with_name(f"{folder.name}.lock")):
+        if _is_whole(folder):
+            return
+        _remove(folder)
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        try:
+            build(staged)
+            _write_manifest(staged)
+            staged.rename(folder)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)

@@ -116,7 +116,7 @@ def test_damaged_objects_and_images_are_refused():
             with pytest.raises(InputError):
                 parse(whole[:length])
     with pytest.raises(InputError, match="version 9"):
-        KernelObject.from_bytes(data.replace(b'"version": 1', b'"version": 9'))
+        KernelObject.from_bytes(data.replace(b'"version": 2', b'"version": 9'))
     with pytest.raises(InputError, match="machine code"):
         KernelObject.from_bytes(b"\x7fELF")
     with pytest.raises(DesignError, match="not beside it or in the cache"):

@@ -27,6 +27,7 @@ from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.npukernel import NPUKernel
 from aie.utils.trace.config import TraceConfig
+from tilewright.delivery import Printer
 from tilewright.settings import cache_settings, current_settings
 
 _MOST_REMEMBERED = 64
@@ -100,7 +101,7 @@ class CallableDesign:
             mlir_generator = CompilableDesign(mlir_generator, **config)
         self.compilable, self.trace_config = mlir_generator, trace_config
         self._kernel_cache: dict[Hashable, _Remembered] = {}
-        self._lock = threading.Lock()
+        self._lock, self._printer = threading.Lock(), Printer()
 
     def _identity(self) -> tuple[object, ...]:
         return (self.compilable,)
@@ -150,6 +151,8 @@ class CallableDesign:
             return known.compiled
         settled = time.time_ns() - _CLOCK_TICK_NS
         compiled = (design.specialize(**values) if values else design).build()
+        if compiled.inputs is None:
+            return compiled
         paths = [*compiled.inputs, str(compiled.folder)]
         versions = _versions(paths)
         # A file that changed about when it was read could change again under the same times.
@@ -168,6 +171,8 @@ class CallableDesign:
         else:
             tensors = [arg for arg in (*args, *named.values()) if isinstance(arg, NpuTensor)]
             compiled = design.build(call=call)
+        if compiled.warnings:
+            self._printer.report(compiled.warnings, current_settings())
         for n, (tensor, type_) in enumerate(zip(tensors, compiled.argument_types, strict=False)):
             if isinstance(tensor, NpuTensor) and (
                 problem := _misfit(tensor.dtype, tensor.numel(), type_, call is None)

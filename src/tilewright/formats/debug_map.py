@@ -6,15 +6,21 @@ reader ignores fields that it does not know, so fields with defaults can be adde
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
+import re
 import typing
 from dataclasses import dataclass
 
+from tilewright import origins
 from tilewright.diagnostics import InputError, Location
 from tilewright.records import from_json
 
 Coordinates = tuple[int, int]
+
+# A location in compact JSON. No other list here is a string and two numbers.
+_LOCATION = re.compile(r'\[("(?:[^"\\]|\\.)*")(?=,\d+,\d+\])')
 
 
 @dataclass(frozen=True)
@@ -173,15 +179,24 @@ class DebugMap:
         return DebugMap(self.designs + other.designs, self.sequences + other.sequences)
 
     def to_bytes(self) -> bytes:
-        return json.dumps(self, default=vars, separators=(",", ":")).encode()
+        """The bytes name no folder, so that they are the same wherever a design is built."""
+        text = json.dumps(self, default=vars, separators=(",", ":"))
+        return _with_files(text, origins.portable).encode()
 
     @staticmethod
     def from_bytes(data: bytes) -> DebugMap:
         try:
-            found: DebugMap = from_json(DebugMap, json.loads(data))
+            found: DebugMap = from_json(
+                DebugMap, json.loads(_with_files(data.decode(), origins.local))
+            )
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"the debug map is damaged: {error}") from None
         return found
+
+
+def _with_files(text: str, change: typing.Callable[[str], str]) -> str:
+    changed = functools.cache(lambda quoted: "[" + json.dumps(change(json.loads(quoted))))
+    return _LOCATION.sub(lambda match: changed(match[1]), text)
 
 
 def digest(content: bytes) -> str:

@@ -9,7 +9,8 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tilewright.diagnostics import Diagnostic, Location, Note, remember_source
+from tilewright import origins
+from tilewright.diagnostics import Diagnostic, Location, Note
 from tilewright.target.windows import OWN_MEMORY
 
 _FAULT = struct.Struct("<IIIIQQ4q")
@@ -45,9 +46,8 @@ def read_place(address: int | None) -> tuple[Location, str] | None:
     if not address:
         return None
     file, function, line, column, source = _PLACE.unpack(ctypes.string_at(address, _PLACE.size))
-    if source:
-        remember_source(_string(file), _string(source))
-    return (Location(_string(file), line, column), _string(function)) if file else None
+    path = origins.quotable(_string(file), _string(source)) if source else _string(file)
+    return (Location(path, line, column), _string(function)) if file else None
 
 
 def _format(template: str, words: list[int]) -> str:

@@ -86,7 +86,7 @@ class _Shelf:
         path = folder / f"core{toolchain.this_host().library_suffix}"
         if copy:  # A system loads each file once, so separate globals take separate files.
             original, path = path, path.with_stem(f"core{copy}")
-            if not path.exists():
+            if not path.exists() or path.read_bytes() != original.read_bytes():
                 staged = path.with_suffix(f".{os.getpid()}")
                 shutil.copy(original, staged)
                 try:

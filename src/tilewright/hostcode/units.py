@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import cache, llvmir
+from tilewright.diagnostics import Diagnostic
 from tilewright.hostcode import adapters, promises
 from tilewright.kernels import toolchain
-from tilewright.kernels.clang import EMIT, write_ir
+from tilewright.kernels.clang import EMIT, warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
 
 # Loops keep the shape that the user gave them, since Peano does not vectorise and the cycle
@@ -72,6 +73,12 @@ def compile_unit(kernel: KernelObject) -> Unit:
     key = cache.content_key(toolchain.build_key("hostcode"), kernel.source_digest)
     folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder))
     return Unit(folder / "kernel.ll", **json.loads((folder / "interface.json").read_bytes()))
+
+
+def source_warnings(kernel: KernelObject) -> list[Diagnostic]:
+    """Compiles an object that was just gathered, and gives the compiler's warnings."""
+    compile_unit(kernel)
+    return warnings_of(kernel, _target_flags())
 
 
 def function_names(kernel: KernelObject) -> tuple[str, ...]:

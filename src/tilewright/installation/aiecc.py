@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tilewright import __version__, ir
+from tilewright import __version__, delivery, ir
 from tilewright.compiler import compile_module
 from tilewright.compiler.flags import options_from, parse_flags
 from tilewright.compiler.outputs import Outputs
@@ -67,8 +67,7 @@ def _compile(argv: list[str]) -> int:
         steps = _Steps(flags, cleanup)
         build = compile_module(ir.read_design(source), options, steps)
         files = Outputs(build, flags, project).files()
-    for warning in build.warnings:
-        print(warning, file=sys.stderr)
+    delivery.report(build.warnings, current_settings())
     if flags.dry_run:
         return 0
     if "host" in (flags.outputs or ()) or any(w.endswith((".cpp", ".cc")) for w in host_words):

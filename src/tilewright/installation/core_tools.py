@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tilewright import __version__, files
+from tilewright import __version__, delivery, files
 from tilewright.diagnostics import InputError, TilewrightError
-from tilewright.hostcode.units import compile_unit, function_names
+from tilewright.hostcode.units import function_names, source_warnings
 from tilewright.kernels import toolchain
 from tilewright.kernels.flags import read_flags
 from tilewright.kernels.objects import ARCHITECTURES, KernelObject, read_objects
@@ -19,7 +19,8 @@ from tilewright.settings import current_settings
 
 
 def _write_dependencies(kernel: KernelObject, output: str, values: dict[str, str]) -> None:
-    paths = (source.path.replace(" ", "\\ ") for source in kernel.sources)
+    assert kernel.making is not None
+    paths = (re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$") for path in kernel.making.files)
     rule = f"{values.get('-MT', output)}: {' '.join(paths)}\n"
     files.write_whole(values.get("-MF", Path(output).with_suffix(".d")), rule)
 
@@ -41,12 +42,13 @@ def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
         raise InputError("this compiler only makes objects", help="pass -c, and link with aiecc")
     if "-o" in values and len(inputs) > 1:
         raise InputError("-o names one object, but there are several source files")
+    settings = current_settings()
     for source in inputs:
         if not flags.is_source(source):
             raise InputError(f"'{source}' is not a C or C++ source file")
         kernel = gather(source, arch=arch, flags=flags)
-        if current_settings().backend != "peano":  # Peano has intrinsics that we lack.
-            compile_unit(kernel)
+        if settings.backend != "peano":  # Peano has intrinsics that we lack.
+            delivery.report(source_warnings(kernel), settings)
         output = values.get("-o", f"{Path(source).stem}.o")
         files.write_whole(output, kernel.to_bytes())
         if "-MD" in flags.switches or "-MMD" in flags.switches:

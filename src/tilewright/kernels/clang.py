@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-import linecache
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from tilewright import cache
-from tilewright.diagnostics import DesignError, Diagnostic, Location, Note, remember_source
+from tilewright import cache, origins
+from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.kernels import toolchain
+from tilewright.kernels.layout import write_sources
 from tilewright.kernels.objects import KernelObject
 from tilewright.kernels.toolchain import INCLUDE_DIR
 
@@ -28,7 +29,7 @@ _LANGUAGE_FLAGS = (
     "-fno-finite-loops", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks",
     "-fno-math-errno", "-ffp-contract=off", "-fsigned-char", "-mno-ms-bitfields",
     "-fno-optimize-sibling-calls", "-gdwarf", "-gline-tables-only", "-gcolumn-info",
-    "-fdebug-compilation-dir=.", "-w", "-fno-caret-diagnostics", "-fno-color-diagnostics",
+    "-fdebug-compilation-dir=.", "-fno-caret-diagnostics", "-fno-color-diagnostics",
     "-ferror-limit=10", "-fno-spell-checking",
 )  # fmt: skip
 _CXX_FLAGS = (
@@ -36,95 +37,139 @@ _CXX_FLAGS = (
     "-fno-strict-return", "-fno-c++-static-destructors", "-Wno-register",
     "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
 )  # fmt: skip
+# mlir-aie's own builds silence the first. The second arise only from the machine that stands in.
+_QUIET_BY_DEFAULT = ("parentheses", "attributes", "macro-redefined", "empty-body")
+_ALWAYS_QUIET = (
+    "pass-failed", "psabi", "pointer-to-int-cast", "int-to-pointer-cast", "shorten-64-to-32",
+    "gnu-line-marker", "unused-command-line-argument", "nonportable-include-path",
+)  # fmt: skip
 
 EMIT = ("-S", "-emit-llvm", "-o", "kernel.ll")
 _BARE_PRELUDE = ("-include", str(INCLUDE_DIR / "tilewright/machine.h"))
 
-_MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|note): (.*)$", re.M)
+_MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)$", re.M)
 _UNKNOWN_NAME = re.compile(r"undeclared identifier|no (member|template) named|unknown type name")
 _MOST_NOTES = 3
 
 
-def _source_flags(target: Sequence[str], arch: str, language: str) -> list[str]:
+def _source_flags(
+    target: Sequence[str], arch: str, language: str, dialect: Sequence[str] = ()
+) -> list[str]:
     library = toolchain.zig_home() / "lib"
     folders = [INCLUDE_DIR / "tilewright/libc", library / "include", INCLUDE_DIR]
     flags = [*target, *_LANGUAGE_FLAGS, "-nostdinc", *(f"-U{m}" for m in _WINDOWS_MACROS)]
     if language == "c++":
         folders.insert(0, library / "libcxx/include")
         flags += [*_CXX_FLAGS, *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS)]
+    if dialect:  # A core has no fused multiply-add for scalars, whatever the flags allow.
+        flags += [*dialect, "-ffp-contract=off", "-Wno-overriding-option"]
     number = {"aie2": 20, "aie2p": 21}[arch]
     return [*flags, f"-D__AIEARCH__={number}", *(f"-isystem{folder}" for folder in folders)]
 
 
-def _prelude_flags(target: Sequence[str], arch: str, language: str) -> list[str | Path]:
-    if language == "c":
+def preprocessor_flags(arch: str, language: str, dialect: Sequence[str]) -> list[str]:
+    """For finding includes. The machine is a fixed one, so that every computer finds the same."""
+    flags = _source_flags(("-target", "x86_64-windows-gnu"), arch, language, dialect)
+    return [*flags, *_BARE_PRELUDE, "-w"]
+
+
+def _prelude_flags(
+    target: Sequence[str], arch: str, language: str, dialect: Sequence[str]
+) -> list[str | Path]:
+    if language == "c" or any(re.fullmatch(r"-std=\w+\+\+[019]\w", flag) for flag in dialect):
         return list(_BARE_PRELUDE)
 
     def build(folder: Path) -> None:
         toolchain.check_zig(
-            "clang", *_source_flags(target, arch, language), "-Xclang", "-fno-pch-timestamp",
-            "-fpch-instantiate-templates", "-x", "c++-header",
-            INCLUDE_DIR / "tilewright/prelude.hpp", "-o", folder / "prelude.pch",
+            "clang", *_source_flags(target, arch, language, dialect),
+            "-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates", "-x", "c++-header",
+            INCLUDE_DIR / "tilewright/prelude.hpp", "-w", "-o", "prelude.pch", cwd=folder,
         )  # fmt: skip
 
     # A precompiled header records where its sources lie.
     key = cache.content_key(
-        toolchain.build_key("kernels"), arch, str(INCLUDE_DIR), str(toolchain.zig_home()), *target
+        toolchain.build_key("kernels"),
+        arch,
+        str(INCLUDE_DIR),
+        str(toolchain.zig_home()),
+        *target,
+        *dialect,
     )
     folder = cache.ensure_entry("prelude", key, build, set_up=f"the AIE API for {arch}")
     return ["-include-pch", folder / "prelude.pch"]
 
 
-def _diagnostics(output: str, kernel: KernelObject) -> list[Diagnostic]:
-    """One for each error, at the user's line even where it arose inside one of our templates."""
-    paths = {source.path for source in kernel.sources}
-    groups: list[list[Note]] = []
+def _diagnostics(output: str, kernel: KernelObject, wanted: str) -> list[Diagnostic]:
+    """One for each error or warning, at the user's line even where it arose in our templates."""
+    texts = {source.path: source.text for source in kernel.sources}
+    path_of = functools.cache(lambda name: origins.quotable(name, texts[name]))
+    groups: list[tuple[str, list[Note]]] = []
     for file, line, column, severity, message in _MESSAGE.findall(output):
-        if severity == "error":
-            groups.append([])
+        if severity != "note":
+            groups.append((severity, []))
         if groups:
-            location = Location(file, int(line), int(column)) if file in paths else None
-            groups[-1].append(Note(message, location))
+            location = Location(path_of(file), int(line), int(column)) if file in texts else None
+            groups[-1][1].append(Note(message, location))
     found = []
-    for error, *notes in groups:
-        located = [note for note in notes if note.location]
-        location = error.location or (located.pop(0).location if located else Location(kernel.name))
-        help_ = None
-        if _UNKNOWN_NAME.search(error.message):
-            help_ = f"if this is part of the AIE API, Tilewright lacks it for {kernel.arch}"
-        found.append(Diagnostic(error.message, location, tuple(located[:_MOST_NOTES]), help_))
-    return found or [Diagnostic(f"the compiler failed on '{kernel.name}':\n{output.strip()}")]
+    for first, *others in (notes for severity, notes in groups if severity == wanted):
+        located = [note for note in others if note.location]
+        location = first.location or (located.pop(0).location if located else Location(kernel.name))
+        finding = Diagnostic(first.message, location, tuple(located[:_MOST_NOTES]))
+        if wanted == "warning":
+            finding = replace(finding, kind="compiler", severity="warning")
+        elif _UNKNOWN_NAME.search(first.message):
+            advice = f"if this is part of the AIE API, Tilewright lacks it for {kernel.arch}"
+            finding = replace(finding, help=advice)
+        found.append(finding)
+    return found
 
 
-def _refresh_quotes(kernel: KernelObject) -> None:
-    """Makes messages quote the text that was compiled."""
-    for source in kernel.sources:
-        linecache.cache.pop(source.path, None)
-        if not Path(source.path).is_absolute():
-            remember_source(source.path, source.text)
+def _warning_flags(kernel: KernelObject) -> list[str]:
+    """A stored object has had its warnings, and a later compiler's must not stop it."""
+    if kernel.making is None:
+        return ["-w"]
+    before, after = ([f"-Wno-{n}" for n in names] for names in (_QUIET_BY_DEFAULT, _ALWAYS_QUIET))
+    return [*before, *kernel.making.warning_flags, *after]
 
 
-def write_sources(kernel: KernelObject, folder: Path) -> None:
-    """Lays the object out for a compiler, which starts from the file `unit`."""
-    for index, source in enumerate(kernel.sources):
-        path = "".join(f"\\{byte:03o}" for byte in source.path.encode(errors="replace"))
-        text = f'#line 1 "{path}"\n{source.text}\n'
-        (folder / f"{index}.h").write_bytes(text.encode(errors="replace"))
-    (folder / "unit").write_bytes(kernel.preamble.encode(errors="replace"))
+def _warnings_key(kernel: KernelObject) -> str:
+    version = toolchain.build_key("kernels")
+    return cache.content_key(version, kernel.source_digest, *_warning_flags(kernel))
+
+
+def _compile(
+    kernel: KernelObject, folder: Path, target: Sequence[str], further: Sequence[str]
+) -> str:
+    """Returns what the compiler printed."""
+    how = target, kernel.arch, kernel.language, kernel.dialect
+    flags = [*write_sources(kernel, folder), *_source_flags(*how), *_warning_flags(kernel)]
+    run = functools.partial(
+        toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *further, cwd=folder
+    )
+    result = run(*_prelude_flags(*how))
+    # A kernel that includes none of the prelude's headers may define their names in its own way.
+    if result.returncode and not (bare := run(*_BARE_PRELUDE)).returncode:
+        result = bare
+    if result.returncode:
+        failure = Diagnostic(f"the compiler failed on '{kernel.name}':\n{result.stderr.strip()}")
+        first, *others = _diagnostics(result.stderr, kernel, "error") or [failure]
+        raise DesignError(first, further=tuple(others))
+    cache.remember("warnings", _warnings_key(kernel), result.stderr)
+    return result.stderr
 
 
 def write_ir(
     kernel: KernelObject, folder: Path, target: Sequence[str], further: Sequence[str] = ()
 ) -> None:
     """Compiles to `kernel.ll` in `folder`. `target` are the flags that choose the machine."""
-    write_sources(kernel, folder)
-    flags = [*_source_flags(target, kernel.arch, kernel.language), *further]
-    run = functools.partial(
-        toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *EMIT, cwd=folder
-    )
-    result = run(*_prelude_flags(target, kernel.arch, kernel.language))
-    # A kernel that includes none of the prelude's headers may define their names in its own way.
-    if result.returncode and run(*_BARE_PRELUDE).returncode:
-        _refresh_quotes(kernel)
-        first, *others = _diagnostics(result.stderr, kernel)
-        raise DesignError(first, further=tuple(others))
+    _compile(kernel, folder, target, [*further, *EMIT])
+
+
+def warnings_of(kernel: KernelObject, target: Sequence[str]) -> list[Diagnostic]:
+    """Under `-Werror` it raises them. After `write_ir` this costs no run of the compiler."""
+    if (output := cache.recall("warnings", _warnings_key(kernel))) is None:
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as scratch:
+            output = _compile(kernel, Path(scratch), target, EMIT)
+    return _diagnostics(output, kernel, "warning")

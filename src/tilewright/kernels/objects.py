@@ -9,26 +9,45 @@ import functools
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tilewright import cache, files
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive, read_archive
+from tilewright.kernels.flags import DIALECT, FOLDER_FLAGS
 
 ARCHITECTURES = ("aie2", "aie2p")
 
 _MAGIC = b"Tilewright kernel object\n"
 _TRAILER = b"\n; Tilewright kernel object: "
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One of the user's files. Its includes of the others are spelt `"<index>.h"`."""
+    """A file that the kernel reads. `path` is what messages call it.
+
+    `places` are where directives find it: a folder's number and a path from there, a whole path
+    that the source spells out, or "source" for a text that was in no file. In format 1 it has none,
+    and includes are spelt `"<index>.h"`. `role` is "source", "library" for a copy of one of ours,
+    or "data" for bytes, in base64.
+    """
 
     path: str
     text: str
+    places: tuple[str, ...] = ()
+    role: str = "source"
+
+
+@dataclass(frozen=True)
+class Making:
+    """What only the process that read the source knows. No object stores it."""
+
+    warning_flags: tuple[str, ...]
+    files: tuple[str, ...]
+    absent: tuple[str, ...]  # where a new file would change the object
+    is_complete: bool  # whether nothing else can
 
 
 @dataclass(frozen=True)
@@ -38,10 +57,17 @@ class KernelObject:
     arch: str
     language: str
     sources: tuple[SourceFile, ...]
-    # Preprocessor lines: the command line's macros, then the includes that pull in `sources`.
-    preamble: str
+    preamble: str  # the command line's macros; in format 1, also the includes of `starts`
     renames: tuple[tuple[str, str], ...] = ()
     prefix: str = ""
+    version: int = _VERSION  # the format that it was read from, and is written in
+    starts: tuple[str, ...] = ()  # the forced includes, then the source's own place
+    folders: tuple[tuple[str, int], ...] = ()  # the search path: a flag, and a folder's number
+    dialect: tuple[str, ...] = ()  # the flags that shape the source's meaning
+    # Those of our headers that the sources include themselves, as in "aie_api/aie.hpp". They
+    # describe the machine, so they come from the release that compiles the object.
+    platform_headers: tuple[str, ...] = ()
+    making: Making | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
@@ -72,7 +98,11 @@ class KernelObject:
         return ir + trailer + b"\n" * (-len(trailer) % 4)  # Bitcode is a whole number of words.
 
     def to_bytes(self) -> bytes:
-        fields = {"version": _VERSION, **dataclasses.asdict(self)}
+        fields = {"version": self.version, **dataclasses.asdict(self)}
+        del fields["making"]
+        if self.version == 1:  # Programs name an object by the hash of these bytes.
+            fields = {name: fields[name] for name in list(fields)[:7]}
+            fields["sources"] = [{"path": s.path, "text": s.text} for s in self.sources]
         return _MAGIC + json.dumps(fields, indent=0).encode() + b"\n"
 
     @classmethod
@@ -87,26 +117,49 @@ class KernelObject:
                 help="compile the kernel again under `tilewright env`",
             )
         try:
-            fields = read_versioned(data[len(_MAGIC) :], _VERSION, origin)
-            kernel = cls(
-                arch=fields["arch"],
-                language=fields["language"],
-                sources=tuple(
-                    SourceFile(str(s["path"]), str(s["text"])) for s in fields["sources"]
-                ),
-                preamble=str(fields["preamble"]),
-                renames=tuple((str(old), str(new)) for old, new in fields["renames"]),
-                prefix=str(fields["prefix"]),
-            )
+            kernel = cls._from_fields(read_versioned(data[len(_MAGIC) :], _VERSION, origin))
         except InputError:
             raise
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{origin} is damaged") from None
-        if kernel.arch not in ARCHITECTURES or kernel.language not in ("c", "c++"):
+        if not (
+            kernel.arch in ARCHITECTURES
+            and kernel.language in ("c", "c++")
+            and all(map(DIALECT.fullmatch, kernel.dialect))
+            and all(flag in FOLDER_FLAGS for flag, _ in kernel.folders)
+        ):
             raise InputError(f"{origin} is damaged")
         if not kernel.sources:
             raise InputError(f"{origin} holds no source")
         return kernel
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> KernelObject:
+        def strings(record: dict[str, Any], name: str) -> tuple[str, ...]:
+            return tuple(map(str, record[name])) if fields["version"] != 1 else ()
+
+        sources = tuple(
+            SourceFile(
+                str(s["path"]), str(s["text"]), strings(s, "places"), str(s.get("role", "source"))
+            )
+            for s in fields["sources"]
+        )
+        for source in sources:
+            if source.role == "data":
+                base64.b64decode(source.text)
+        return cls(
+            arch=fields["arch"],
+            language=fields["language"],
+            sources=sources,
+            preamble=str(fields["preamble"]),
+            renames=tuple((str(old), str(new)) for old, new in fields["renames"]),
+            prefix=str(fields["prefix"]),
+            version=int(fields["version"]),
+            starts=strings(fields, "starts"),
+            folders=tuple((str(flag), int(number)) for flag, number in fields.get("folders", ())),
+            dialect=strings(fields, "dialect"),
+            platform_headers=strings(fields, "platform_headers"),
+        )
 
 
 def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:

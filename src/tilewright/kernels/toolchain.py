@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -25,6 +26,14 @@ INCLUDE_DIR = Path(__file__).absolute().parent.parent / "include"
 # Clang would add these to our search paths, and so to what a cached result depends on.
 _AMBIENT_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 _WINDOWS_AVX2_FEATURE = 40
+_NO_ROOM = re.compile(
+    r"no space left on device|disk quota exceeded|file too large|file size limit exceeded", re.I
+)
+_FILE_SIZE_SIGNAL = 25
+# What clang calls where the CPU has no instruction, as in `__truncdfhf2` or `__floattisf`.
+_RUNTIME_CALL = re.compile(
+    rb"__(?:(?:trunc|extend|u?div|u?mod|mul|powi)\w{2,5}[234]|(?:fix|float)\w{4,7}|gnu_\w2\w_ieee)\0"
+)
 
 
 @dataclass(frozen=True)
@@ -110,7 +119,7 @@ def run_zig(*args: str | Path, cwd: Path | None = None) -> CompletedProcess[str]
     import subprocess
 
     environment = {k: v for k, v in inherited().items() if k not in _AMBIENT_SETTINGS}
-    return subprocess.run(
+    result = subprocess.run(
         [zig_executable(), *args],
         cwd=cwd,
         env=environment,
@@ -120,6 +129,13 @@ def run_zig(*args: str | Path, cwd: Path | None = None) -> CompletedProcess[str]
         errors="replace",
         check=False,
     )
+    full = _NO_ROOM.search(result.stderr) if result.returncode else None
+    if full or result.returncode == -_FILE_SIZE_SIGNAL:
+        raise InputError(
+            f"the compiler cannot write its output: {full[0] if full else 'File too large'}",
+            help="make room with `tilewright cache clear`, or set NPU_CACHE_HOME to another folder",
+        )
+    return result
 
 
 def check_zig(*args: str | Path, cwd: Path | None = None) -> None:
@@ -136,27 +152,47 @@ def compile_c(source: Path, output: Path, host: Host, flags: Sequence[str] = ())
     if host.system == "windows":
         search += ["-D__MSVCRT_VERSION__=0xE00", "-D_WIN32_WINNT=0x0a00"]
     search.append(f"-I{INCLUDE_DIR}")
-    check_zig("clang", *host.code_flags, "-nostdinc", *search, "-O2", *flags, "-c", source,
-              "-o", output)  # fmt: skip
+    # LLVM takes each % in an output's path for a place to put a random digit.
+    check_zig("clang", *host.code_flags, "-nostdinc", *search, "-O2", *flags, "-c",
+              source.absolute(), "-o", output.name, cwd=output.parent)  # fmt: skip
+
+
+def _compiler_runtime(host: Host) -> Path:
+    """It takes seconds to build, and few programs call it."""
+    target = f"{host.machine}-macos" if host.system == "macos" else host.triple
+
+    def build(folder: Path) -> None:
+        scratch = ["--cache-dir", "zig-cache", "--global-cache-dir", "zig-cache"]
+        check_zig("build-obj", zig_home() / "lib/compiler_rt.zig", "-target", target, *scratch,
+                  "-OReleaseFast", "-fPIC", "-fno-builtin", "-fstrip", "-fno-stack-check",
+                  "-ffunction-sections", "-femit-bin=runtime.o", cwd=folder)  # fmt: skip
+        shutil.rmtree(folder / "zig-cache", ignore_errors=True)
+
+    key = cache.content_key(str(zig_executable().stat().st_size), target)
+    return cache.ensure_entry("runtime", key, build, set_up="the compiler's runtime") / "runtime.o"
 
 
 def link(objects: Sequence[Path], output: Path, host: Host, libraries: Sequence[str] = ()) -> None:
     """Links with no start-up code. The C library is the one that Python has already loaded."""
+    objects = [path.absolute() for path in objects]
+    if any(_RUNTIME_CALL.search(path.read_bytes()) for path in objects):
+        objects.append(_compiler_runtime(host))
     if host.system == "linux":
-        check_zig("ld.lld", "-shared", "-Bsymbolic", "-z", "now", *objects, "-o", output)
+        check_zig("ld.lld", "-shared", "-Bsymbolic", "-z", "now", *objects, "-o", output.name,
+                  cwd=output.parent)  # fmt: skip
     elif host.system == "macos":
         scratch = ["--cache-dir", "zig-cache", "--global-cache-dir", "zig-cache"]
         check_zig("build-lib", "-dynamic", "-target", f"{host.machine}-macos", "-lc", *scratch,
                   "-fallow-shlib-undefined", "-fno-compiler-rt", "-fno-ubsan-rt", "-OReleaseFast",
-                  *objects, f"-femit-bin={output}", cwd=output.parent)  # fmt: skip
+                  *objects, f"-femit-bin={output.name}", cwd=output.parent)  # fmt: skip
         shutil.rmtree(output.parent / "zig-cache", ignore_errors=True)
     else:
         system = Path(variable("SYSTEMROOT") or "C:/Windows") / "System32"
         imports = [system / f"{name}.dll" for name in ("kernel32", "ucrtbase", *libraries)]
         probe = output.with_name("stack_probe.o")
         compile_c(Path(__file__).with_name("stack_probe.c"), probe, host)
-        check_zig("lld-link", "-lldmingw", "-dll", "-noentry", "-nodefaultlib", *objects, probe,
-                  *imports, f"-out:{output}")  # fmt: skip
+        check_zig("lld-link", "-lldmingw", "-dll", "-noentry", "-nodefaultlib", *objects,
+                  probe.name, *imports, f"-out:{output.name}", cwd=output.parent)  # fmt: skip
 
 
 def shared_library(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import lru_cache
@@ -14,6 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 import aie.iron as iron
 from aie.utils.compile.jit.compilabledesign import CompilableDesign
 from aie.utils.npukernel import NPUKernel
+from tilewright.delivery import Printer
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import cache_settings, current_settings
 from tilewright.triton.addresses import Array
@@ -70,17 +70,14 @@ def _first_byte(array: Array) -> Array:
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
-def _lowered(request: Request) -> Design:
-    design = lower(request)
-    for warning in design.warnings:
-        print(warning, file=sys.stderr)
-    return design
+def _lowered(request: Request) -> tuple[Design, Printer]:
+    return lower(request), Printer()
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _compiled(design: Design, *settings: str | None) -> NPUKernel:
     def triton_kernel() -> str:
-        iron.ExternalFunction("run", OBJECT, source_string=design.source)
+        iron.ExternalFunction("run", OBJECT, source_string=design.source, compile_flags=["-w"])
         return design.mlir
 
     return NPUKernel(*CompilableDesign(triton_kernel).compile())
@@ -120,7 +117,9 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     device = iron.get_current_device()
     assert device is not None
     settings = current_settings()
-    design = _lowered(Request(ttir, grid, given, device.kind.name, settings.bf16_emulation))
+    request = Request(ttir, grid, given, device.kind.name, settings.bf16_emulation)
+    design, printer = _lowered(request)
+    printer.report(design.warnings, settings)
     latest.set(design)
     for name, tensor in placements.items():
         if tensor.region in design.outputs.regions and not regions[tensor.region].flags.writeable:

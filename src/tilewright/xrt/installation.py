@@ -36,6 +36,6 @@ def _build(root: Path) -> None:
     (root / "python.h").write_text(f'#define PYTHON "{python}"\n#define PROTOCOL {PROTOCOL}\n')
     flags = [f"-I{root}", f"-I{root / 'include'}"]
     toolchain.compile_c(_SDK / "link.c", root / "link.o", toolchain.this_host(), flags)
-    toolchain.check_zig("ar", "rcs", folder / f"lib{_LIBRARY}.a", root / "link.o")
+    toolchain.check_zig("ar", "rcs", f"lib{_LIBRARY}.a", root / "link.o", cwd=folder)
     if sys.platform == "win32":
         shutil.copyfile(folder / f"lib{_LIBRARY}.a", folder / f"{_LIBRARY}.lib")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 
 from tilewright import delivery
@@ -16,14 +15,10 @@ class Reporter:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._given: set[tuple[str | None, Location | str]] = set()
+        self._printer = delivery.Printer()
 
     def warn(self, finding: Diagnostic) -> None:
-        if self.settings.strict and finding.severity == "warning":
-            raise DesignError(dataclasses.replace(finding, severity="error"))
-        key = delivery.identity(finding)
-        delivery.publish(finding, self.settings.journal, again=key in self._given)
-        self._given.add(key)
+        self._printer.report([finding], self.settings)
 
     def warn_late(self, finding: Diagnostic) -> None:
         """From a destructor, which cannot raise."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -13,6 +14,7 @@ import aie.ir
 from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
 from tilewright import cache, files
+from tilewright.diagnostics import Diagnostic
 from tilewright.fingerprint import code_key, folder_key
 from tilewright.settings import Settings, current_settings
 
@@ -23,7 +25,7 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "design.elf",
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
-_KIND = "designs"
+_KIND, _WARNINGS = "designs", ".warnings"
 
 
 @functools.cache
@@ -57,6 +59,7 @@ def build(
         _compiler_identity(),
         module.digest(),
         repr((settings.backend, sorted(wanted), list(flags), list(objects.contents))),
+        repr([(making.warning_flags, making.files) for making in objects.makings()]),
         *objects.contents.values(),
         *map(files.read_bytes, files_named_by(flags)),
         b"" if use_cache else os.urandom(16),
@@ -78,9 +81,10 @@ def _compile(
     from tilewright.compiler.flags import options_from, parse_flags
     from tilewright.ir import print_module
     from tilewright.passes.sequence.parameters import parameters_text
+    from tilewright.records import to_json
 
     program = verified(module.operation, rolled=True)
-    objects.check_sources()
+    warnings = objects.check_sources()
     _stage_objects(program, objects.contents, folder)
     options = options_from(parse_flags(flags)[0], settings, (folder,))
     built = compile_module(program, options, is_verified=True)
@@ -96,6 +100,17 @@ def _compile(
         (folder / name).write_bytes(makers[name]())
     (folder / f"{files.name_part(device, 'device')}.pdi").write_bytes(built.pdi(device))
     files.write_whole(folder / "params.txt", parameters_text(built.module))
+    if warnings := [*warnings, *built.warnings]:
+        (folder / _WARNINGS).write_text(to_json(warnings), "ascii")
+
+
+def warnings_in(entry: Path) -> tuple[Diagnostic, ...]:
+    """What the compilers said when the entry was made."""
+    if not (entry / _WARNINGS).exists():
+        return ()
+    from tilewright.records import from_json
+
+    return tuple(from_json(tuple[Diagnostic, ...], json.loads((entry / _WARNINGS).read_bytes())))
 
 
 def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) -> None:
@@ -122,7 +137,7 @@ def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) ->
 
 def export(entry: Path, project: Path | None, outputs: Mapping[str, Any]) -> None:
     """Copies artefacts to the paths in `outputs`, and the entry's other files into `project`."""
-    for path in sorted(entry.iterdir()):
+    for path in sorted(set(entry.iterdir()) - {entry / cache.MANIFEST, entry / _WARNINGS}):
         target = outputs.get(path.name) or outputs.get(path.suffix)
         targets = [Path(target)] if target else []
         if project is not None and path.name not in outputs:

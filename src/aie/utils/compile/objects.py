@@ -12,17 +12,17 @@ from aie._errors import misuse
 from aie.dialects._target_model import TargetModel
 from aie.ir import Module, Operation
 from tilewright import files
-from tilewright.diagnostics import DesignError, InputError, Note
+from tilewright.diagnostics import DesignError, Diagnostic, InputError, Note
 
 if TYPE_CHECKING:
     from aie.iron.kernel import ExternalFunction
-    from tilewright.kernels.objects import KernelObject
+    from tilewright.kernels.objects import KernelObject, Making
 
 
 def kernel_object(
     function: ExternalFunction, arch: str, folders: Sequence[Path] = (), flags: Sequence[str] = ()
 ) -> KernelObject:
-    """Reads the function's source and headers. No compiler runs."""
+    """Reads the function's source and headers. Nothing is compiled."""
     from tilewright.kernels.sources import gather
 
     recipe = function.recipe
@@ -105,22 +105,27 @@ class ObjectSet:
             if other.symbol_prefix not in (None, first.symbol_prefix):
                 made = made.renamed({other.source_name: other.name})
         self.contents[name] = made.to_bytes()
-        self.inputs.update(source.path for source in made.sources)
+        assert made.making is not None
+        self.inputs.update(made.making.files, made.making.absent)
         self.compiled.append((first, made))
 
-    def check_sources(self) -> None:
-        """Compiles the kernels, so that a failure also names the line that asked for one."""
+    def makings(self) -> list[Making]:
+        return [made.making for _, made in self.compiled if made.making]
+
+    def check_sources(self) -> list[Diagnostic]:
+        """Compiles the kernels, for their warnings. A failure names the line that asked for one."""
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda pair: _check_source(*pair), self.compiled))
+            found = pool.map(lambda pair: _check_source(*pair), self.compiled)
+            return [warning for warnings in found for warning in warnings]
 
 
-def _check_source(function: ExternalFunction, made: KernelObject) -> None:
-    from tilewright.hostcode.units import function_names
+def _check_source(function: ExternalFunction, made: KernelObject) -> list[Diagnostic]:
+    from tilewright.hostcode.units import source_warnings
 
     try:
-        function_names(made)
+        return source_warnings(made)
     except DesignError as error:
         problem = error.diagnostic
         notes = (

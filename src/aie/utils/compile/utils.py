@@ -12,7 +12,8 @@ from aie.dialects._target_model import TargetModel
 from aie.ir import Module
 from aie.utils.compile import build
 from aie.utils.compile.objects import ObjectSet, kernel_object
-from tilewright import files
+from tilewright import delivery, files
+from tilewright.settings import current_settings
 
 if TYPE_CHECKING:
     from aie.iron.kernel import ExternalFunction
@@ -42,7 +43,7 @@ def compile_cxx_core_function(
     symbol_name: str | None = None,
 ) -> None:
     """Writes a kernel object. With `inline` it is LLVM IR, as text or for a `.bc` as bitcode."""
-    from tilewright.hostcode.units import function_names, inlinable_ir
+    from tilewright.hostcode.units import function_names, inlinable_ir, source_warnings
     from tilewright.kernels.sources import gather
 
     suffix = Path(output_path).suffix.lower()
@@ -53,6 +54,7 @@ def compile_cxx_core_function(
     made = gather(
         here / source_path, arch=target_arch, include_dirs=folders, flags=compile_args or ()
     )
+    delivery.report(source_warnings(made), current_settings())
     defined = function_names(made)
     if symbol_name and symbol_name not in defined:
         raise misuse(f"'{source_path}' defines no extern \"C\" function '{symbol_name}'")
@@ -62,7 +64,7 @@ def compile_cxx_core_function(
 
 def compile_external_kernel(func: ExternalFunction, kernel_dir: StrPath, target_arch: str) -> None:
     made = kernel_object(func, target_arch)
-    ObjectSet(compiled=[(func, made)]).check_sources()
+    delivery.report(ObjectSet(compiled=[(func, made)]).check_sources(), current_settings())
     files.write_whole(Path(kernel_dir, func.object_file_name), made.to_bytes())
 
 
@@ -92,6 +94,6 @@ def compile_mlir_module(
     flags = [*(options or ()), *["--fold-ddr-addr-offset=false"] * (not fold_ddr_addr_offset)]
     project = None if work_dir is None else Path(work_dir)
     objects = ObjectSet(search=[*filter(None, [project]), Path()])
-    build.export(
-        build.build(module, objects, outputs, flags), project, outputs | {".pdi": pdi_path}
-    )
+    entry = build.build(module, objects, outputs, flags)
+    delivery.report(build.warnings_in(entry), current_settings())
+    build.export(entry, project, outputs | {".pdi": pdi_path})

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tilewright import cache
+from tilewright.diagnostics import Diagnostic
 from tilewright.kernels import toolchain
-from tilewright.kernels.clang import write_ir
+from tilewright.kernels.clang import warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
 
 _RUNTIME = Path(__file__).absolute().with_name("runtime")
@@ -61,6 +62,11 @@ def kernel_ir(kernel: KernelObject, compact: bool = False) -> str:
     further = _COMPACT if compact else ()
     key = f"{kernel.source_digest} {compact}"
     return _cached(key, lambda folder: write_ir(kernel, folder, _TARGET, further))
+
+
+def source_warnings(kernel: KernelObject, compact: bool) -> list[Diagnostic]:
+    kernel_ir(kernel, compact)
+    return warnings_of(kernel, _TARGET)
 
 
 def optimised(text: str) -> str:

@@ -22,7 +22,7 @@ from tilewright.backends.peano.body import PeanoMachine
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive
 from tilewright.ir.dialects import aie
-from tilewright.kernels.clang import write_sources
+from tilewright.kernels.layout import write_sources
 from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
 from tilewright.settings import Settings
 from tilewright.translate.linker import linker_script
@@ -99,7 +99,7 @@ class PeanoBackend:
             flags = [*_KERNEL_FLAGS, *([f"-I{Path(headers).absolute()}"] if headers else [])]
             flags += ["-std=c++20"] if kernel.language == "c++" else []
             with tempfile.TemporaryDirectory() as name:
-                write_sources(kernel, Path(name))
+                flags += [*write_sources(kernel, Path(name)), *kernel.dialect]
                 source = ["-x", kernel.language, "-c", "unit", "-o", "kernel.o"]
                 self._run(user, Path(name), "clang++", self._target, *flags, *source)
                 self._compiled[kernel.source_digest] = (Path(name) / "kernel.o").read_bytes()

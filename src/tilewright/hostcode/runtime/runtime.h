@@ -72,7 +72,7 @@ typedef struct state {
     const tw_place *place;
     uint32_t kind;
   } warned[MOST_WARNINGS];
-  uint32_t warnings;
+  uint32_t warnings, warned_run;
   int64_t stack_used;
 } state;
 

@@ -74,6 +74,8 @@ EXPORT void tw_enter(tw_core *core) {
 
 static int is_repeated(const tw_fault *fault, const tw_place *place) {
   state *own = tw_state;
+  if (own->warned_run != own->core->run)
+    own->warned_run = own->core->run, own->warnings = 0;
   for (uint32_t i = 0; i < own->warnings; i++)
     if (own->warned[i].kind == fault->kind && own->warned[i].place == place)
       return 1;

@@ -76,7 +76,7 @@ typedef struct tw_services {
   /* Called on a loop's back edge once `cycles` has passed `deadline`. Here the engine lets others
    * run, looks at its stop flag and watchdog, and moves `deadline` on. */
   void (*yield)(tw_core *);
-  /* Each warning comes once for each place and start of a core. */
+  /* Each warning comes once for each place and run. */
   void (*fault)(tw_core *, const tw_fault *);
 } tw_services;
 
@@ -101,6 +101,7 @@ struct tw_core {
   const tw_place *place; /* The kernel line that last yielded or called a service, or null. */
 
   void *context; /* Set by the engine: what it was given along with the entry point. */
+  uint32_t run;  /* The engine counts the runs that it begins. */
 };
 
 typedef void (*tw_entry)(tw_core *);

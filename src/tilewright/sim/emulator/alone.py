@@ -53,6 +53,7 @@ class Interface(ctypes.Structure):
         ("site", c_uint32),
         ("place", c_void_p),
         ("context", c_void_p),
+        ("run", c_uint32),
     )
 
 

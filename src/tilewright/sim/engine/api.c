@@ -95,6 +95,7 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   for (u32 n = 0; n < e->listed_count; n++) {
     agent *a = e->listed[n];
     if (a->slot < SLOT_CORE) forget_run((channel *)a);
+    if (a->slot == SLOT_CORE) a->tile->core.abi.run++;
     a->noticed = 0, a->words = a->objects = 0;
     memset(a->spent, 0, sizeof a->spent);
     start = MAX(start, a->time);

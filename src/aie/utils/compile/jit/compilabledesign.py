@@ -20,8 +20,9 @@ from aie.utils.compile import build
 from aie.utils.compile.jit.context import Build, building, compile_context
 from aie.utils.compile.jit.markers import split_params
 from aie.utils.compile.objects import ObjectSet
-from tilewright import files
-from tilewright.diagnostics import DesignError
+from tilewright import delivery, files
+from tilewright.diagnostics import DesignError, Diagnostic
+from tilewright.settings import current_settings
 
 StrPath = str | os.PathLike[str]
 CONFIG_NAMES = (
@@ -58,7 +59,8 @@ class Compiled:
     kernel_name: str
     argument_types: tuple[Type, ...]
     trace_argument: int | None
-    inputs: tuple[str, ...]
+    inputs: tuple[str, ...] | None  # None if they are not all known
+    warnings: tuple[Diagnostic, ...]
 
 
 class CompilableDesign:
@@ -180,12 +182,14 @@ class CompilableDesign:
         types = tuple(value.type for value in entry.arguments) if entry else ()
         places = (op.arg_idx or len(types) for op in traces if not op.reuse_output_buffer)
         flag_files = build.files_named_by(self.aiecc_flags)
+        inputs = (*objects.inputs, *map(str, (*own_file, *self.source_files)), *flag_files)
         return Compiled(
             self._folder,
             f"{device.sym_name or 'main'}:{sequences[0].sym_name if sequences else 'sequence'}",
             types,
             next(places, None),
-            (*objects.inputs, *map(str, (*own_file, *self.source_files)), *flag_files),
+            inputs if all(making.is_complete for making in objects.makings()) else None,
+            build.warnings_in(self._folder),
         )
 
     def compile(
@@ -211,7 +215,9 @@ class CompilableDesign:
             paths[build.INSTRUCTION_ELF] = elf_path
         outputs = {name: Path(path).absolute() for name, path in paths.items() if path}
         project = next((path.with_suffix(".prj") for path in outputs.values()), None)
-        folder = self.build(list(paths), [project, project.parent] if project else []).folder
+        compiled = self.build(list(paths), [project, project.parent] if project else [])
+        delivery.report(compiled.warnings, current_settings())
+        folder = compiled.folder
         if project is not None:
             build.export(folder, project, {**outputs, ".pdi": pdi_path})
             self._folder = project

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tilewright import origins
 from tilewright.backends.native.generate import ENTRY, STACK, start_up
 from tilewright.backends.native.link.linker import link
 from tilewright.backends.native.link.units import (
@@ -84,7 +85,8 @@ class Program:
         """Where a function of the program was written."""
         for (unit, name), other in self._gatherer.names.items():
             if other == final:
-                return next((location for _, _, location in unit.piece(name).spans), None)
+                places = (at for _, _, at in unit.piece(name).spans)
+                return next((at._replace(file=origins.local(at.file)) for at in places), None)
         return None
 
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tilewright import cache, llvmir
+from tilewright import cache, llvmir, origins
 from tilewright.backends.native import frontend
 from tilewright.backends.native.generate import Span, generate
 from tilewright.backends.native.legalize.data import link_name
 from tilewright.backends.native.legalize.module import Module
-from tilewright.diagnostics import DesignError, Location
+from tilewright.diagnostics import DesignError, Location, remember_source
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import Code, CoreTarget, assemble, core_target, lint
@@ -44,13 +44,13 @@ class Unit:
         core: CoreTarget,
         name: str,
         text: str,
-        user_files: Container[str] = (),
+        user_files: Mapping[str, str] = {},
         outer_names: Callable[[str], Sequence[str]] = lambda name: [name],
         compact: bool = False,
     ) -> None:
         self.core, self.name = core, name
         self.module = Module(core, text, user_files)
-        self.outer_names = outer_names
+        self.outer_names, self.user_files = outer_names, user_files
         self.exports = {
             outer: inner
             for inner, definition in self.module.definitions.items()
@@ -63,6 +63,9 @@ class Unit:
         )
         self.piece = functools.cache(self._piece)
 
+    def _tagged(self, file: str) -> str:
+        return origins.tag(file, self.user_files[file]) if file in self.user_files else file
+
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
             text, spans = generate(self.module, name, self.compact)
@@ -73,7 +76,8 @@ class Unit:
 
         folder = cache.ensure_entry("native", cache.content_key(self._key, name), build)
         rows = json.loads((folder / "lines.json").read_bytes())
-        spans = tuple((start, end, Location(*where)) for start, end, where in rows)
+        named = functools.cache(self._tagged)
+        spans = tuple((start, end, Location(named(file), *at)) for start, end, (file, *at) in rows)
         return Piece(core_elf.read((folder / "code.o").read_bytes(), self.name), spans)
 
 
@@ -86,7 +90,9 @@ def kernel_unit(kernel: KernelObject, compact: bool = False) -> Unit:
             for each in (name, *([f"{kernel.prefix}_{name}"] if kernel.prefix else ()))
         ]
 
-    paths = {source.path for source in kernel.sources}
+    paths = {source.path: source.text for source in kernel.sources}
+    for path, text in paths.items():
+        remember_source(path, text)
     text = frontend.kernel_ir(kernel, compact)
     return Unit(core_target(kernel.arch), f"'{kernel.name}'", text, paths, outer_names, compact)
 

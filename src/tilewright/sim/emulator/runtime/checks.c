@@ -18,6 +18,8 @@ static void halt(machine *m, u32 reason) {
 
 static void report(machine *m, u32 address, tw_fault fault) {
   u8 *warned = &m->warned[address / 2 % sizeof m->warned], bit = 1 << fault.kind % 8;
+  if (m->warned_run != m->core->run)
+    fill(m->warned, 0, sizeof m->warned), m->warned_run = m->core->run;
   if (!fault.fatal && *warned & bit) return;
   *warned |= bit, fault.site = SITE_IS_ADDRESS | address;
   IN_ENGINE(address, core->services->fault(core, &fault));

@@ -56,6 +56,7 @@ struct machine {
   reach reach[POINTERS][2];
   flight flight[STAGES];
   u8 warned[PROGRAM_BYTES / 2]; /* A bit for each kind of warning given at an address. */
+  u32 warned_run;
   _Alignas(64) u8 nowhere[32];
   _Alignas(64) u8 frames[STAGES][FRAME_BYTES];
 };
