@@ -15,6 +15,7 @@ from aie.utils import NPUKernel
 from aie.utils.compile import build, compile_cxx_core_function, resolve_target_arch
 from aie.utils.compile.jit import CompilableDesign
 from tests.support.front import add, added_by, array, one_core
+from tilewright import InputError
 
 KERNEL = """
 extern "C" void bump(const int *in, int *out, int n) {
@@ -132,7 +133,7 @@ def test_a_failed_compilation_leaves_nothing_to_trust(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(build.files, "write_whole", disk_full)
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(InputError, match="No space"):
             design.compile()
     assert added_by(design) == 31
 

@@ -45,7 +45,7 @@ from tilewright.translate.linker import largest_gap
 
 @functools.lru_cache(64)
 def _body_unit(target: CoreTarget, text: str, compact: bool) -> Unit:
-    return Unit(target, "the core's body", frontend.optimised(text), {SITES}, compact=compact)
+    return Unit(target, "the core's body", frontend.optimised(text), {SITES: ""}, compact=compact)
 
 
 class _Core:

@@ -64,7 +64,7 @@ class Unit:
         self.piece = functools.cache(self._piece)
 
     def _tagged(self, file: str) -> str:
-        return origins.tag(file, self.user_files[file]) if file in self.user_files else file
+        return origins.tag(file, text) if (text := self.user_files.get(file)) else file
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
