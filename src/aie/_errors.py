@@ -19,9 +19,10 @@ def misuse(
     help: str | None = None,
     at: Location | None = None,
     error: type[DesignError] = DesignValueError,
+    kind: str | None = None,
 ) -> DesignError:
     """An error for the caller to raise, at `at` or else at the user's line now running."""
-    return error(message, at or caller_location(), notes=notes, help=help)
+    return error(message, at or caller_location(), notes=notes, help=help, kind=kind)
 
 
 def wrong_type(message: str, help: str | None = None) -> DesignError:

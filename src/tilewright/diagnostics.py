@@ -40,6 +40,10 @@ def remember_source(name: str, text: str) -> None:
     linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
 
 
+def is_ours(file: str) -> bool:
+    return file.startswith(_OUR_FOLDERS)
+
+
 def caller_location() -> Location | None:
     """The innermost line on the Python stack that belongs to the user rather than to us."""
     frame: FrameType | None = sys._getframe(1)

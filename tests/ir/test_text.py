@@ -146,3 +146,13 @@ def test_a_name_in_front_of_a_buffer_or_lock_is_its_symbol():
     printed = ir.print_module(ir.parse_module(text, "named.mlir"))
     assert 'aie.buffer(%tile_0_2) {sym_name = "rows"}' in printed
     assert 'aie.lock(%tile_0_2, 3) {sym_name = "full"}' in printed
+
+
+def test_a_name_beyond_ascii_is_read_as_it_was_printed():
+    once = ir.print_module(ir.parse_module('module attributes {a.b = "größe"} {}'))
+    assert ir.parse_module(once).attributes["a.b"].data == "größe"
+
+
+def test_a_very_long_affine_sum_is_refused():
+    with pytest.raises(DesignError, match="more than 100 operators"):
+        ir.parse_attribute(f"affine_map<(d) -> ({' + '.join('d' * 5000)})>")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from aie._errors import misuse, wrong_type
 from aie.ir import InsertionPoint, Operation, Type, Value
 from aie.ir._graph import as_value
+from aie.ir._meaning import bounds
+from aie.ir._traced import TracedBlock
 from aie.ir._values import I1, INDEX, ScalarValue, coerce, standard_op
 
 
@@ -18,10 +21,10 @@ class ForOp(Operation):
     ) -> None:
         if isinstance(step, int) and step <= 0:
             raise misuse(f"a loop on the device counts upward, so its step cannot be {step}")
-        bounds = [coerce(bound, INDEX, "a loop bound") for bound in (lower, upper, step)]
+        ends = [coerce(bound, INDEX, "a loop bound") for bound in (lower, upper, step)]
         carried = [ScalarValue(value) for value in iter_args or ()]
         types = [value.type for value in carried]
-        super().__init__("scf.for", {"operands": bounds + carried}, types, 1, **place)
+        super().__init__("scf.for", {"operands": ends + carried}, types, 1, **place)
         self.induction_variable, *self.inner_iter_args = (
             self.regions[0].blocks.append(INDEX, *types).arguments
         )
@@ -69,27 +72,38 @@ def for_(
     loop = ForOp(start, stop, 1 if step is None else step, iter_args, **place)
     index, carried = loop.induction_variable, loop.inner_iter_args
     loop.defect = "the device cannot leave this loop by `break` or `return`; use `with if_(...)`"
+    first, last = bounds(index)
+    traced = TracedBlock(sys._getframe(1) if last - first >= bounds(loop.operands[2])[0] else None)
+    if not carried:
+        traced.check_pairing()
     with InsertionPoint(loop.body):
         if len(carried) > 1:
             yield index, tuple(carried), tuple(loop.results)
         else:
             yield (index, carried[0], loop.result) if carried else index
     loop.defect = None
+    traced.end_loop()
 
 
 @contextmanager
 def if_(cond: Any, hasElse: bool = True, insert_yield: bool = True, **place: Any) -> Iterator[IfOp]:
     """The device runs the block if `cond` holds. Pass the result to `else_` for the other case."""
     branch = IfOp(cond, **place)
+    traced = TracedBlock(sys._getframe(1))
+    traced.check_exits()
     with InsertionPoint(branch.then_block):
         yield branch
+    traced.end_branch()
 
 
 @contextmanager
 def else_(if_op: IfOp, insert_yield: bool = True) -> Iterator[None]:
     if_op.else_block = if_op.else_block or if_op.elseRegion.blocks.append()
+    traced = TracedBlock(sys._getframe(1))
+    traced.check_exits()
     with InsertionPoint.at_block_terminator(if_op.else_block):
         yield
+    traced.end_branch()
 
 
 range_ = for_

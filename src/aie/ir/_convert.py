@@ -11,11 +11,13 @@ from xdsl.dialects import arith, builtin, scf
 
 from aie._errors import misuse
 from aie.ir import _types as types
-from aie.ir._graph import Block, MLIRError, Record, Value
+from aie.ir._edits import changed_fields, is_as_parsed
+from aie.ir._graph import Block, MLIRError, Record, Value, _plain
 from aie.ir._rolling import Roll
 from tilewright import ir
 from tilewright.diagnostics import DesignError
 from tilewright.ir import rolls
+from tilewright.ir.dialects import aiex
 from tilewright.ir.fields import RegionField, ResultField
 from tilewright.ir.op import DECLARED, Op
 from tilewright.ir.parser import new_context
@@ -83,11 +85,7 @@ class _Converter:
         regions = [self._region(op, region.blocks) for region in op.regions]
         results = [_parsed(value.type.text) for value in op.results]
         try:
-            fields = {name: self._field(value) for name, value in op.attributes.items()}
-            if op.name in DECLARED:
-                made: xdsl.Operation = self._declared(DECLARED[op.name], fields, results, regions)
-            else:
-                made = self._standard(op.name, fields, results, regions)
+            made = self._built(op, results, regions)
         except DesignError as error:
             problem = error.diagnostic
             raise misuse(problem.message, help=problem.help, at=op.location) from None
@@ -95,6 +93,48 @@ class _Converter:
         self._made.update(zip(map(id, op.results), made.results, strict=False))
         self._made[id(op)] = made
         return made
+
+    def _built(self, op: Record, results: list[Any], regions: list[xdsl.Region]) -> xdsl.Operation:
+        if "origin" in vars(op):
+            return self._edited(op, results, regions)
+        fields = {name: self._field(value) for name, value in op.attributes.items()}
+        if op.name == "arith.remf":  # Recorded like the arithmetic that xDSL has.
+            fields["lhs"], fields["rhs"] = fields.pop("operands")
+        if op.name in DECLARED:
+            return self._declared(DECLARED[op.name], fields, results, regions)
+        return self._standard(op.name, fields, results, regions)
+
+    def _edited(self, op: Record, results: list[Any], regions: list[xdsl.Region]) -> xdsl.Operation:
+        """A copy of a parsed op, with the changes that its record has had."""
+        parsed, changes = op.parsed, changed_fields(op)
+        if any(isinstance(inner, aiex.RolledOp) for r in parsed.regions for inner in r.ops):
+            raise misuse("a module that was parsed with rolled=True cannot be changed")
+        made: Any = parsed.create(
+            operands=self._field(changes.pop("operands", op.origin.operands)),
+            result_types=results,
+            properties=dict(parsed.properties),
+            attributes=dict(parsed.attributes),
+            successors=self._field(op.origin.successors),
+            regions=regions,
+        )
+        for result, old in zip(made.results, parsed.results, strict=False):
+            result.name_hint = old.name_hint
+        for name, given in changes.items():
+            value = self._field(_plain(given))
+            if isinstance(made, Op) and name in made.fields:
+                setattr(made, name, value)
+                continue
+            is_property = name in made.properties or name in made.get_irdl_definition().properties
+            home = made.properties if is_property else made.attributes
+            old = home.pop(name, None)
+            if isinstance(old, builtin.IntegerAttr | builtin.FloatAttr) and type(value) in (
+                int,
+                float,
+            ):
+                home[name] = type(old)(value, old.type)
+            elif value is not None:
+                home[name] = _attribute(value)
+        return made  # type: ignore[no-any-return]
 
     def made_for(self, op: Record) -> Any:
         return self._made[id(op)]
@@ -177,8 +217,8 @@ class _Converter:
 
 
 def to_xdsl(module: Record, rolled: bool = False) -> builtin.ModuleOp:
-    if source := vars(module).get("source"):
-        return ir.parse_module(*source, rolled=rolled)
+    if is_as_parsed(module):
+        return ir.parse_module(*module.source, rolled=rolled)
     return _Converter().module(module, rolled)
 
 
@@ -192,7 +232,7 @@ def verified(module: Record, rolled: bool = False) -> builtin.ModuleOp:
 
 
 def text_of(op: Record, locations: bool) -> str:
-    if "parsed" in vars(op):
+    if is_as_parsed(op.parent_module()):
         return ir.print_module(op.parsed, locations=locations)
     converter = _Converter()
     converter.module(op.parent_module(), rolled=False)

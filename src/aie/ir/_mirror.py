@@ -9,7 +9,8 @@ from xdsl.dialects import builtin
 
 from aie.dialects._aie_enum_gen import AIEDevice
 from aie.ir import _types as types
-from aie.ir._graph import Block, InsertionPoint, MLIRError, Value
+from aie.ir._edits import note_origin
+from aie.ir._graph import Block, InsertionPoint, MLIRError
 from aie.ir._operation import Operation
 from aie.ir._signatures import OP_CLASSES
 from tilewright import ir
@@ -30,11 +31,17 @@ def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Mod
     module.body.operations.clear()
     module.operation.attributes["text"] = text
     vars(module.operation).update(source=(text, filename), parsed=parsed)
-    _mirror_block(parsed.body.block, module.body, {})
+    mirrors: dict[Any, Any] = {}
+    _mirror_block(parsed.body.block, module.body, mirrors)
+    for record in module.operation.walk():
+        op = vars(record)["parsed"]
+        note_origin(
+            record, *(tuple(map(mirrors.get, part)) for part in (op.operands, op.successors))
+        )
     return module
 
 
-def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Value]) -> None:
+def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> None:
     def mirrored(field: Any) -> Any:
         if isinstance(field, tuple):
             return tuple(map(mirrored, field))
@@ -44,6 +51,7 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[xdsl.SSAValue, Va
             return field.data
         return values.get(field) if isinstance(field, xdsl.SSAValue) else field
 
+    values[block] = into
     values.update(zip(block.args, into.arguments, strict=True))
     for op in block.ops:
         if isinstance(op, aiex.RolledOp):  # Only a module that no user will see has one.

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 from typing import TYPE_CHECKING, Any
 
+from aie.ir._edits import is_as_parsed
 from aie.ir._operation import Operation
 from tilewright.diagnostics import Location
 
@@ -32,7 +33,7 @@ class Module:
     def parse(
         asm: str, context: object = None, *, filename: str = "<module>", rolled: bool = False
     ) -> Module:
-        """A module to inspect, print and compile. Changes to its ops do not reach the compiler."""
+        """A module to inspect, change, print and compile."""
         from aie.ir._mirror import adopt
 
         return adopt(Module(), asm, filename, rolled)
@@ -45,6 +46,7 @@ class Module:
 
     def digest(self) -> str:
         """A hash of every op, field and source line."""
+        is_as_parsed(self.operation)  # It gathers the changes into the ops' fields.
         ops, numbers = list(self.operation.walk()), itertools.count()
         shapes = []
         for op in ops:

@@ -9,6 +9,7 @@ import numpy as np
 
 from aie._errors import misuse, wrong_type
 from aie.ir._graph import Value, as_value
+from aie.ir._meaning import as_in_python, limits, may_be_negative, may_exceed, refuse_unsigned
 from aie.ir._numpy import infer_mlir_type
 from aie.ir._operation import Operation
 from aie.ir._types import (
@@ -29,6 +30,8 @@ from aie.ir._types import (
 )
 
 INDEX, I1, I32 = IndexType(), IntegerType(1), IntegerType(32)
+# The low bits of these results depend only on the low bits of the operands.
+_MODULAR = ("addi", "subi", "muli", "andi", "ori", "xori")
 
 
 def standard_op(name: str, operands: Sequence[Any], /, *results: Type, **properties: Any) -> Any:
@@ -47,6 +50,7 @@ def element_type(type_: Type) -> Type:
 
 def constant_of(number: Any, type_: Type) -> Any:
     """Integers wrap, so that both 255 and -1 name the same eight bits."""
+    refuse_unsigned(type_, "make a constant of")
     if isinstance(type_, ShapedType):
         number = DenseElementsAttr(number, type_)
     elif isinstance(type_, FloatType):
@@ -59,7 +63,7 @@ def constant_of(number: Any, type_: Type) -> Any:
         span, number = 1 << type_.width, int(number)
         if not -span // 2 <= number < span:
             raise misuse(f"{number} does not fit in the type {type_}")
-        signed = not type_.is_unsigned and type_.width > 1
+        signed = type_.width > 1
         number = (number + signed * span // 2) % span - signed * span // 2
     return Operation("arith.constant", {"value": number}, [type_]).result
 
@@ -72,6 +76,8 @@ def literal_of(value: Any) -> Any:
 
 
 def cast(name: str, value: Any, type_: Type) -> Any:
+    for side in (value.type, type_):
+        refuse_unsigned(side, "convert to or from")
     return Operation(f"arith.{name}", {"input": value}, [type_]).result
 
 
@@ -85,7 +91,8 @@ def coerce(given: Any, type_: Type, what: str) -> Any:
     if value.type == type_:
         return value
     if {type(value.type), type(type_)} == {IndexType, IntegerType}:
-        return cast("index_cast", value, type_)
+        made = cast("index_cast", value, type_)
+        return as_in_python(made) if value.type == I1 else made
     raise misuse(
         f"{what} must be {type_}, but is {value.type}",
         help="convert it with arith.extsi, trunci, sitofp, fptosi, extf or truncf",
@@ -94,6 +101,7 @@ def coerce(given: Any, type_: Type, what: str) -> Any:
 
 def _common(lhs: Any, rhs: Any) -> tuple[Any, Any]:
     type_ = (lhs if isinstance(lhs, Value) else rhs).type
+    refuse_unsigned(type_, "compute with")
     return coerce(lhs, type_, "the left operand"), coerce(rhs, type_, "the right operand")
 
 
@@ -108,12 +116,59 @@ def binary(name: str, lhs: Any, rhs: Any) -> Any:
     return standard_op(name, (lhs, rhs), lhs.type)
 
 
+def _not_python(message: str, advice: str) -> Exception:
+    return misuse(message, help=advice, kind="not-python")
+
+
+def _python_operands(lhs: Any, rhs: Any, name: str) -> tuple[Any, Any]:
+    """The two sides of an operator, in one type."""
+    given = as_value(lhs), as_value(rhs)
+    sides = _common(*given)
+    type_ = sides[0].type
+    if type_ == I1 and name not in ("andi", "ori", "xori", "muli", "eq", "ne"):
+        raise _not_python(
+            "this computes with a truth value, which has one bit on the device",
+            "widen it first with arith.extui, or choose with arith.select",
+        )
+    least, most = limits(type_)
+    for before, after in zip(given, sides, strict=True):
+        if isinstance(before, Value) and vars(before).get("is_quotient"):
+            as_in_python(before)  # Stored as it is, NumPy would truncate it too.
+        if not isinstance(type_, IntegerType) or (name in _MODULAR and type_ != I1):
+            continue
+        if is_number(before) and not least <= before <= most:
+            raise _not_python(
+                f"{before} is outside the type {type_}, and would count as {literal_of(after)}",
+                "widen the other side first, with arith.extsi or arith.extui",
+            )
+        if isinstance(before, Value) and before.type == INDEX and may_exceed(before, least, most):
+            as_in_python(after)
+    return sides
+
+
+def _may_differ(name: str, lhs: Any, rhs: Any) -> bool:
+    if name in ("shli", "shrsi"):
+        width = element_type(lhs.type).width if element_type(lhs.type) != INDEX else 64  # type: ignore[attr-defined]
+        if isinstance(amount := literal_of(rhs), int) and not 0 <= amount < width:
+            message = f"the device leaves a shift of {lhs.type} by {amount} undefined"
+            raise _not_python(message, f"shift by 0 to {width - 1}, or widen the value first")
+        return may_exceed(rhs, 0, width - 1)
+    return name in ("remsi", "remf") and may_be_negative(lhs, rhs)
+
+
 def _operator(integer: str, real: str | None, reflected: bool = False) -> Callable[..., Any]:
     def apply(self: Value, other: Any) -> Any:
         name = real if isinstance(element_type(self.type), FloatType) else integer
         if name is None:
             raise wrong_type(f"this operator needs integers, but the value is {self.type}")
-        return binary(f"arith.{name}", *((other, self) if reflected else (self, other)))
+        lhs, rhs = (other, self) if reflected else (self, other)
+        lhs, rhs = _python_operands(lhs, rhs, name)
+        made = standard_op(f"arith.{name}", (lhs, rhs), lhs.type)
+        if isinstance(lhs.type, VectorType):
+            return made
+        if name == "divsi":
+            made.is_quotient = True
+        return as_in_python(made) if _may_differ(name, lhs, rhs) else made
 
     return apply
 
@@ -126,12 +181,14 @@ def _comparer(relation: str) -> Any:
     def compare(self: Value, other: Any) -> Any:
         if not (is_number(other) or isinstance(other, Value)):
             return NotImplemented
-        type_ = element_type(self.type)
-        if isinstance(type_, FloatType):  # As in Python, only != holds for a NaN.
-            return comparison("arith.cmpf", "ou"[relation == "ne"] + relation, self, other)
-        unsigned = type_ == INDEX or getattr(type_, "is_unsigned", False)
-        sign = "" if relation in ("eq", "ne") else "su"[unsigned]
-        return comparison("arith.cmpi", sign + relation, self, other)
+        type_, sides = element_type(self.type), _python_operands(self, other, relation)
+        if isinstance(type_, FloatType):
+            made, may_differ = comparison("arith.cmpf", f"o{relation}", *sides), relation == "ne"
+        else:
+            sign = "" if relation in ("eq", "ne") else "su"[type_ == INDEX]
+            made = comparison("arith.cmpi", sign + relation, *sides)
+            may_differ = sign == "u" and may_be_negative(*sides)
+        return as_in_python(made) if may_differ and type_ == self.type else made
 
     return compare
 
@@ -162,7 +219,7 @@ class ScalarValue(Value):
         return standard_op("arith.negf", [self], self.type) if real else 0 - self
 
     def __invert__(self) -> Any:
-        return self ^ -1
+        return self ^ (1 if self.type == I1 else -1)
 
     @property
     def dtype(self) -> Type:
@@ -204,6 +261,8 @@ class MemRefValue(Value):
     """An array in a tile's or the host's memory. Indexing loads, stores, or takes a view."""
 
     type: MemRefType
+    picked: frozenset[int] = frozenset()
+    """The dimensions that NumPy would have dropped from this view, which have a size of 1."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -217,7 +276,16 @@ class MemRefValue(Value):
     def rank(self) -> int:
         return self.type.rank
 
+    def _refuse_picked(self, axes: Sequence[int], doing: str) -> None:
+        if self.picked.intersection(axes):
+            raise _not_python(
+                f"{doing} a view of shape {self.shape}: unlike in NumPy, one index leaves its "
+                "dimension in place",
+                "give all indices at once, as in x[i, j], and take sizes from x.shape",
+            )
+
     def __len__(self) -> int:
+        self._refuse_picked([0], "this takes the length of")
         return self.shape[0]
 
     def _position(self, given: Any, axis: int) -> Any:
@@ -241,15 +309,17 @@ class MemRefValue(Value):
 
     def __getitem__(self, key: Any) -> Any:
         if self._is_element(key):
-            return standard_op("memref.load", [self, *self.indices(key)], self.dtype)
+            at = self.indices(key)
+            return _from_the_start(standard_op("memref.load", [self, *at], self.dtype), at)
         return self._view(key if isinstance(key, tuple) else (key,))
 
     def __setitem__(self, key: Any, source: Any) -> None:
         if self._is_element(key):
             value = coerce(source, self.dtype, "the stored value")
-            standard_op("memref.store", [value, self, *self.indices(key)])
+            at = self.indices(key)
+            _from_the_start(standard_op("memref.store", [value, self, *at]), at)
         elif isinstance(as_value(source), MemRefValue):
-            Operation("memref.copy", {"source": source, "destination": self[key]})
+            _copy(as_value(source), self[key])
         else:
             raise wrong_type("a slice can only be copied from another array", "fill it in a loop")
 
@@ -274,8 +344,34 @@ class MemRefValue(Value):
         parts = (*before, *[slice(None)] * (self.rank - len(before) - len(after)), *after)
         if all(isinstance(part, slice) and part == slice(None) for part in parts):
             return self
+        if len(before) + len(after) < self.rank:
+            named = [*range(len(before)), *range(self.rank - len(after), self.rank)]
+            self._refuse_picked(named, "this subscripts")
         spans = [self._span(part, axis) for axis, part in enumerate(parts)]
-        return subview(self, *zip(*spans, strict=True))
+        view = subview(self, *zip(*spans, strict=True))
+        view.picked = self.picked | {n for n, part in enumerate(parts) if type(part) is not slice}
+        return _from_the_start(view, view.owner.attributes["operands"][1:])
+
+
+def _from_the_start(made: Any, indices: Sequence[Any]) -> Any:
+    return as_in_python(made) if may_be_negative(*indices) else made
+
+
+def _whole(view: Any) -> Any:
+    while getattr(view.owner, "name", "") == "memref.subview":
+        view = view.owner.attributes["operands"][0]
+    return view
+
+
+def _copy(source: Any, target: Any) -> None:
+    if source.shape != target.shape:
+        raise _not_python(
+            f"a slice of shape {target.shape} cannot be copied from one of shape {source.shape}",
+            "the shapes must be equal, with a 1 for each single index; or copy in a loop",
+        )
+    made = Operation("memref.copy", {"source": source, "destination": target})
+    if _whole(source) is _whole(target) and DYNAMIC not in source.shape and all(source.shape):
+        as_in_python(made)
 
 
 def subview(

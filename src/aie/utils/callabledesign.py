@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from aie._errors import misuse, wrong_type
-from aie.ir import FloatType, IntegerType, MemRefType, Type
+from aie.ir import FloatType, IndexType, IntegerType, MemRefType, Type
 from aie.ir._types import numpy_dtype
 from aie.utils.compile import build
 from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
@@ -61,9 +61,12 @@ class _Remembered:
 
 @lru_cache(maxsize=1024)
 def _misfit(given_type: Any, given_count: int, wanted: Type, exact: bool) -> tuple[str, str] | None:
-    """What is wrong and what to do. Shapes and signs may differ: the device sees only bytes."""
+    """What is wrong and what to do. Shapes may differ; so may types, for bytes and integers."""
     if not (isinstance(wanted, MemRefType) and wanted.has_static_shape):
         return None
+    if isinstance(wanted.element_type, IndexType) and np.dtype(given_type).itemsize == 8:
+        problem = "has elements of 64 bits, but np.uint64 declares an `index`, which has 32"
+        return problem, "declare the data as np.int64"
     if not isinstance(wanted.element_type, IntegerType | FloatType):
         return None
     count, dtype, given = (
@@ -72,8 +75,9 @@ def _misfit(given_type: Any, given_count: int, wanted: Type, exact: bool) -> tup
         np.dtype(given_type),
     )
     missing = count * dtype.itemsize - given_count * given.itemsize
-    mixed = given.itemsize == dtype.itemsize and (given.kind in "iu") != (dtype.kind in "iu")
-    if missing <= 0 and not (exact and count and (missing or mixed)):
+    is_bytes = any(each.kind in "iub" and each.itemsize == 1 for each in (given, dtype))
+    mixed = given != dtype and not is_bytes and not {given.kind, dtype.kind} <= set("iub")
+    if missing <= 0 and not (count and ((exact and missing) or mixed)):
         return None
     spelling = f"np.{dtype}".replace("np.bfloat16", "bfloat16")
     return (
@@ -140,7 +144,7 @@ class CallableDesign:
             design.mlir_generator, {**design.compile_kwargs, **values}, compile_arguments()
         )
         settings = (
-            current_settings().backend,
+            current_settings(),
             cache_settings().home,
             os.getcwd(),
             device and device.kind,
@@ -180,7 +184,7 @@ class CallableDesign:
                 name = (
                     f"'{design.tensor_params[n]}'" if design.tensor_params else f"at position {n}"
                 )
-                raise misuse(f"the tensor {name} {problem[0]}", help=problem[1])
+                raise misuse(f"the tensor {name} {problem[0]}", help=problem[1], kind="wrong-type")
         trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         return self._kernel(compiled, trace)(*tensors)
 

@@ -11,6 +11,7 @@ from aie.helpers.taplib.utils import ceildiv as ceildiv
 from aie.utils.hostruntime.selection import chosen
 from aie.utils.hostruntime.selection import set_tensor_class as set_tensor_class
 from aie.utils.hostruntime.tensor_class import NpuTensor
+from aie.utils.hostruntime.torch_interop import as_numpy
 from aie.utils.hostruntime.xrtruntime.tensor import XRTTensor
 
 
@@ -20,6 +21,7 @@ def tensor_class() -> type[NpuTensor]:
 
 def tensor(shape_or_data: Any, dtype: Any = None, *args: Any, **options: Any) -> NpuTensor:
     """A tensor of the shape that a tuple gives, or else with a copy of the data."""
+    shape_or_data = as_numpy(shape_or_data)
     if isinstance(shape_or_data, np.ndarray) and dtype and shape_or_data.dtype != np.dtype(dtype):
         raise wrong_type(
             f"the array's dtype {shape_or_data.dtype} does not match dtype={np.dtype(dtype)}",

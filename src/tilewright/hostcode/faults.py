@@ -174,6 +174,9 @@ def _wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wording:
         )
     if fault.kind == Kind.DIVISION_BY_ZERO:
         return _Wording("division-by-zero", "divides by zero")
+    if fault.kind == Kind.ABORT and fault.text.startswith("not-python\n"):
+        kind, predicate, advice = fault.text.split("\n", 2)
+        return _Wording(kind, predicate, advice)
     if fault.kind == Kind.ABORT:
         return _Wording("abort", fault.text)
     if fault.kind == Kind.UNMODELLED:

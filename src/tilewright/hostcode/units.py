@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic
 from tilewright.hostcode import adapters, promises
 from tilewright.kernels import toolchain
-from tilewright.kernels.clang import EMIT, warnings_of, write_ir
+from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
 
 # Loops keep the shape that the user gave them, since Peano does not vectorise and the cycle
@@ -32,6 +33,8 @@ class Unit:
     exports: list[str]
     references: dict[str, list[str]]
     statics: list[str]
+    # Each parameter's type and whether it is read; None if the result comes by way of a pointer.
+    parameters: dict[str, list[tuple[str, bool]] | None]
 
 
 def _target_flags() -> list[str]:
@@ -56,6 +59,14 @@ def _compile(kernel: KernelObject, folder: Path) -> None:
     (folder / "interface.json").write_text(json.dumps(_interface(module)), "utf-8")
 
 
+def _parameters(function: llvmir.Function) -> list[tuple[str, bool]] | None:
+    if any("sret" in parameter.attributes for parameter in function.parameters):
+        return None
+    steps = (step for block in function.blocks for step in block.instructions)
+    used = {operand for step in steps for operand in step.operands}
+    return [(str(p.type), p.value in used) for p in function.parameters]
+
+
 def _interface(module: llvmir.Module) -> dict[str, object]:
     functions = [f for f in module.functions.values() if f.is_defined and f.exported]
     variables = [v for v in module.variables.values() if v.value]
@@ -63,6 +74,7 @@ def _interface(module: llvmir.Module) -> dict[str, object]:
         "signatures": {
             f.name: llvmir.Printer().function(adapters.declaration(f)) for f in functions
         },
+        "parameters": {f.name: _parameters(f) for f in functions},
         "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
         "references": module.references(),
         "statics": [v.name for v in variables if v.kind == "global"],
@@ -79,6 +91,12 @@ def source_warnings(kernel: KernelObject) -> list[Diagnostic]:
     """Compiles an object that was just gathered, and gives the compiler's warnings."""
     compile_unit(kernel)
     return warnings_of(kernel, _target_flags())
+
+
+def parameter_types(kernel: KernelObject, symbol: str) -> list[str]:
+    """As C++ spells them, without typedefs. It is empty unless all are plain enough to tell."""
+    listed = re.fullmatch(r"[^(]*\(([^()<]*)\).*", type_of(kernel, symbol, _target_flags()))
+    return listed[1].split(", ") if listed else []
 
 
 def function_names(kernel: KernelObject) -> tuple[str, ...]:

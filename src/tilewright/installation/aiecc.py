@@ -52,7 +52,7 @@ def _compile(argv: list[str]) -> int:
     if flags.version:
         print(f"aiecc (Tilewright) {__version__}")
         return 0
-    designs = [word for word in rest if word.endswith(".mlir")] or rest[:1]
+    designs = [word for word in rest if word.lower().endswith(".mlir")] or rest[:1]
     if not designs:
         raise InputError("aiecc needs a design to compile", help="aiecc --help lists the flags")
     source, host_words = Path(designs[0]), [word for word in rest if word is not designs[0]]

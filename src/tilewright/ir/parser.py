@@ -67,6 +67,7 @@ _SPLAT = re.compile(r"<\s*[-+\w.]+\s*>")
 _LOCATION_ALIAS = re.compile(r"^(#[\w$.-]+) *= *loc\(", re.MULTILINE)
 # What xDSL raises, besides ParseError, on text that is well formed but makes no sense.
 _MALFORMED = (DiagnosticException, ValueError, TypeError, AssertionError, ArithmeticError)
+_AFFINE_OPERATORS = 100
 
 
 def _dialect(name: str) -> Dialect:
@@ -163,6 +164,22 @@ class _Parser(Parser):
 
     def parse_optional_attribute(self) -> Attribute | None:
         return self._nested(super().parse_optional_attribute)  # type: ignore[no-any-return]
+
+    def _short_affine(self, parse: Callable[[], Any]) -> Any:
+        """Each operator deepens the tree of an expression, over which every tool recurses."""
+        start = self.pos
+        parsed = parse()
+        for term in self.lexer.input.content[start : self.pos].split(","):
+            if len(re.findall(r"[-+*]|div|mod", term)) > _AFFINE_OPERATORS:
+                message = f"an affine expression has more than {_AFFINE_OPERATORS} operators"
+                raise DesignError(message, self.location_at(start))
+        return parsed
+
+    def parse_affine_map(self) -> Any:
+        return self._short_affine(super().parse_affine_map)
+
+    def parse_affine_set(self) -> Any:
+        return self._short_affine(super().parse_affine_set)
 
     def parse_optional_type(self) -> Any:
         """A text names the same few plain types on most of its lines, so each is read once."""

@@ -173,3 +173,25 @@ def warnings_of(kernel: KernelObject, target: Sequence[str]) -> list[Diagnostic]
         with tempfile.TemporaryDirectory() as scratch:
             output = _compile(kernel, Path(scratch), target, EMIT)
     return _diagnostics(output, kernel, "warning")
+
+
+def type_of(kernel: KernelObject, symbol: str, target: Sequence[str]) -> str:
+    """The type of a C++ function, which LLVM IR does not keep; or nothing, if it cannot be had."""
+    if kernel.language != "c++" or not symbol.isidentifier():
+        return ""
+    key = cache.content_key(toolchain.build_key("kernels"), kernel.source_digest, symbol)
+    if (found := cache.recall("types", key)) is None:
+        import tempfile
+
+        # The compiler spells the type out in its complaint about this.
+        question = f"template <class> struct tw_type; tw_type<decltype({symbol})> tw_asked;"
+        main, *others = kernel.sources
+        asking = (replace(main, text=f"{main.text}\n\n{question}"), *others)
+        found = ""
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                write_ir(replace(kernel, sources=asking, making=None), Path(scratch), target)
+            except DesignError as answer:
+                found = "".join(re.findall(r"'tw_type<(.*)>'", answer.diagnostic.message))
+        cache.remember("types", key, found)
+    return str(found)

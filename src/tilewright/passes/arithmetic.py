@@ -10,9 +10,12 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerType, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from tilewright.diagnostics import DesignError
+from tilewright.ir import location_of
 from tilewright.ir.builder import Builder
-from tilewright.ir.dialects import std
+from tilewright.ir.dialects import aie, std
 from tilewright.ir.fields import Scalar, folded
+from tilewright.ir.meaning import DIFFERENCES, stands_for_python
 
 
 def _quotient(a: int, b: int) -> int:
@@ -63,9 +66,36 @@ def _compare(predicate: str, a: int, b: int, modulus: int) -> bool:
     return bool(getattr(operator, predicate[-2:])(a, b))
 
 
+def _differs_from_python(op: Operation, inputs: Sequence[int]) -> bool:
+    a, b = inputs[0], inputs[-1]
+    match op.name:
+        case "arith.remsi" | "arith.divsi":
+            return b != 0 and a % b != 0 and (op.name == "arith.divsi" or (a < 0) != (b < 0))
+        case "arith.cmpi":
+            return (a < 0) != (b < 0)
+        case "arith.index_cast":
+            return a != 0 if op.operands[0].type == i1 else wrapped(a, op.results[0].type) != a
+        case "arith.shli" | "arith.shrsi":
+            return not 0 <= b < _width(op.results[0].type)
+    return False
+
+
+def _refuse_in_sequence(op: Operation) -> None:
+    """A core refuses such an op if it ever comes to it. A sequence runs here and now."""
+    holder = op.parent_op()
+    while holder is not None and not isinstance(holder, aie.RuntimeSequenceOp):
+        holder = holder.parent_op()
+    if holder is not None:
+        doing, advice = DIFFERENCES[op.name]
+        raise DesignError(f"the sequence {doing}", location_of(op), help=advice, kind="not-python")
+
+
 def evaluate(op: Operation, inputs: Sequence[int]) -> int | None:
     """The result of a scalar integer op, or None if it is not one or has no defined result."""
     if len(op.results) != 1 or not isinstance(op.results[0].type, IntegerType | IndexType):
+        return None
+    if inputs and stands_for_python(op) and _differs_from_python(op, inputs):
+        _refuse_in_sequence(op)
         return None
     name = op.arith_name if isinstance(op, std.IndexBinaryOp) else op.name
     modulus = 1 << _width(op.operands[0].type) if inputs else 1

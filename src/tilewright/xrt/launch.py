@@ -35,7 +35,7 @@ class Design(NamedTuple):
 
 
 def read_design(path: Path, instructions: Path | None, kernel: str | None) -> Design:
-    if path.suffix == ".mlir":
+    if path.suffix.lower() == ".mlir":
         return _compile(path, kernel)
     data = files.read_bytes(path)
     if is_control_elf(data):

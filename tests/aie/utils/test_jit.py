@@ -1,12 +1,15 @@
+import enum
 import os
 import subprocess
 import sys
 import types
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import aie.iron as iron
 from aie.iron import CompileTime, ExternalFunction, In, Kernel, Out
@@ -15,7 +18,7 @@ from aie.utils import NPUKernel
 from aie.utils.compile import build, compile_cxx_core_function, resolve_target_arch
 from aie.utils.compile.jit import CompilableDesign
 from tests.support.front import add, added_by, array, one_core
-from tilewright import InputError
+from tilewright import DesignError, InputError, collect_findings, configured
 
 KERNEL = """
 extern "C" void bump(const int *in, int *out, int n) {
@@ -81,7 +84,23 @@ def test_whatever_the_function_reads_can_change_between_calls(monkeypatch, tmp_p
     module.amount, file = 1, tmp_path / "amount"
     file.write_text("1")
     monkeypatch.setenv("AMOUNT", "1")
+
+    class Op(enum.Enum):
+        A = 1
+
+        def amount(self):
+            return box["for enum"]
+
+    op, box["for enum"], np_ = Op.A, 1, [np]
+    files = [tmp_path / name for name in "abc"]
+    for each in files:
+        each.write_text("1")
+    a, b, c = map(str, files)
     cases = [
+        (lambda: op.amount(), lambda: box.update({"for enum": 2})),
+        (lambda: int(np.fromregex(a, r"(.)", "i4,")[0][0]), lambda: files[0].write_text("2")),
+        (lambda: len(np_[0].fromregex(b, r"(.)", "i4,")), lambda: files[1].write_text("22")),
+        (lambda: os.path.getsize(c), lambda: files[2].write_text("22")),
         (lambda: GLOBAL_AMOUNT, lambda: monkeypatch.setitem(globals(), "GLOBAL_AMOUNT", 2)),
         (lambda: box["n"][-1], lambda: box["n"].append(2)),
         (lambda: int(settings.own[0]), lambda: settings.own.fill(2)),
@@ -190,3 +209,51 @@ def test_a_kernel_that_does_not_compile_names_both_lines():
 
     with pytest.raises(RuntimeError, match=r"(?s)bump.cc:3.*AMOUNT.*test_jit.py"):
         added_by(design)
+
+
+def converting(source, dtype, *scalars):
+    @iron.jit
+    def design(x: In, y: Out):
+        types = [array(16, dtype=dtype)] * 2 + [type(each) for each in scalars]
+        kernel = ExternalFunction("k", source_string=f'extern "C" {source}', arg_types=types)
+
+        def work(inbox, outbox, kernel):
+            kernel(inbox.acquire(1), outbox.acquire(1), *scalars)
+            inbox.release(1)
+            outbox.release(1)
+
+        return one_core(work, kernel, dtype=dtype).resolve_program()
+
+    return lambda given=dtype: design(*(iron.zeros(64, dtype=given) for _ in range(2)))
+
+
+@pytest.mark.parametrize(
+    ("source", "scalars", "words"),
+    [
+        ("void k(const float *a, float *b) { *b = *a; }", (), r"`const float \*`.* bfloat16"),
+        ("void k(short *a, short *b, int n) { *b = n; }", (), "parameter 3 .* not passed"),
+        ("void k(short *a, short *b, int n) { *b = n; }", (np.float32(1),), "an integer.*float32"),
+        ("void k(short *a, short *b, int idle) { *b = *a; }", (), None),
+        ("void k(bfloat16 *a, bfloat16 *b) { *b = *a; }", (np.int32(1),), None),
+    ],
+)
+def test_a_kernels_parameters_are_held_against_its_arg_types(source, scalars, words):
+    call = converting(source, bfloat16, *scalars)
+    with pytest.raises(DesignError, match=f"wrong-type.*{words}") if words else nullcontext():
+        call()
+
+
+def test_a_tensor_of_another_kind_of_number_is_refused():
+    call = converting("void k(short *a, short *b) { *b = *a; }", bfloat16)
+    with pytest.raises(DesignError, match=r"wrong-type.*float16.*bfloat16"):
+        call(np.float16)
+
+
+def test_every_block_gets_the_warnings_of_compiler_and_core():
+    call = converting("void k(int *a, int *b) { *a == 0; *b = a[16]; }", np.int32)
+    for _ in range(3):
+        with collect_findings() as found:
+            call()
+        assert {"compiler", "out-of-bounds"} <= {finding.kind for finding in found}
+    with configured(strict=True), pytest.raises(DesignError, match=r"error\[compiler\]"):
+        call()

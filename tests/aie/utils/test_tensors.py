@@ -67,3 +67,26 @@ def test_verdicts():
     assert count_mismatches([1, 2, np.inf, 9], [1, 3, 0, 0], rtol=0.1) == (1, 2)
     with pytest.raises(SystemExit, match="FAIL! off"):
         assert_pass([1], [2], fail_msg="off")
+
+
+@pytest.mark.parametrize("values", [[0.5, 1.5], [-1, 2], [1 << 32]])
+def test_a_list_that_uint32_cannot_hold_needs_a_dtype(values):
+    with pytest.raises(TypeError, match="cannot hold"):
+        iron.tensor(values)
+    assert iron.tensor(values, np.float64).numpy().tolist() == values
+
+
+def test_a_tensor_has_the_devices_order_of_bytes():
+    array = np.arange(4, dtype=">i4")
+    assert iron.tensor(array, array.dtype).numpy().tobytes() == array.astype("<i4").tobytes()
+    assert iron.zeros_like(array).numpy().dtype == np.int32
+
+
+def test_a_pytorch_tensor_keeps_its_type_and_values():
+    torch = pytest.importorskip("torch")
+    for dtype in (torch.float32, torch.bfloat16, torch.int8):
+        given = torch.tensor([[-1.5, 2.5], [3, 4]]).to(dtype).T
+        assert torch.equal(iron.tensor(given).to_torch(), given)
+        assert iron.zeros_like(given).to_torch().dtype == dtype
+        with pytest.raises(TypeError, match="does not match"):
+            iron.tensor(given, np.int16)

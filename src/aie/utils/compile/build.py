@@ -58,7 +58,15 @@ def build(
     key = cache.content_key(
         _compiler_identity(),
         module.digest(),
-        repr((settings.backend, sorted(wanted), list(flags), list(objects.contents))),
+        repr(
+            (
+                settings.backend,
+                settings.peano_dir,
+                sorted(wanted),
+                list(flags),
+                list(objects.contents),
+            )
+        ),
         repr([(making.warning_flags, making.files) for making in objects.makings()]),
         *objects.contents.values(),
         *map(files.read_bytes, files_named_by(flags)),

@@ -58,6 +58,7 @@ class ObjectSet:
     contents: dict[str, bytes] = field(default_factory=dict)
     inputs: set[str] = field(default_factory=set)
     compiled: list[tuple[ExternalFunction, KernelObject]] = field(default_factory=list)
+    has_strangers: bool = False  # objects of functions that the design did not make or call
 
     def collect(self, module: Module) -> None:
         for device in module.body.operations:
@@ -77,7 +78,7 @@ class ObjectSet:
         if not makers and self._add_file(name, user):
             return
         if not makers and name in ExternalFunction._instances:
-            makers = [ExternalFunction._instances[name]]
+            makers, self.has_strangers = [ExternalFunction._instances[name]], True
         if makers:
             self._add_made(name, makers, arch)
 
@@ -108,6 +109,9 @@ class ObjectSet:
         assert made.making is not None
         self.inputs.update(made.making.files, made.making.absent)
         self.compiled.append((first, made))
+
+    def knows_all_inputs(self) -> bool:
+        return not self.has_strangers and all(making.is_complete for making in self.makings())
 
     def makings(self) -> list[Making]:
         return [made.making for _, made in self.compiled if made.making]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from aie._errors import misuse, wrong_type
 from aie.utils.hostruntime.storage import COHERENCE_GRANULE, Storage
-from aie.utils.hostruntime.torch_interop import _array_to_torch, _torch_to_array
+from aie.utils.hostruntime.torch_interop import _array_to_torch, _torch_to_array, as_numpy
 
 __all__ = ["COHERENCE_GRANULE", "CPUOnlyTensor", "NpuTensor", "Tensor"]
 
@@ -29,6 +29,27 @@ def _as_shape(given: Any) -> tuple[int, ...]:
     if any(extent < 0 for extent in shape):
         raise misuse(f"the shape {shape} has a negative extent")
     return shape
+
+
+def _own_dtype(data: Any) -> Any:
+    """As in mlir-aie, data with no type of their own are uint32, which must then hold them."""
+    if isinstance(data, tuple):
+        return np.uint32
+    if isinstance(data, np.ndarray | np.generic | NpuTensor):
+        return np.dtype(data.dtype).type
+    values = np.asarray(data)
+    with np.errstate(invalid="ignore"):
+        if values.dtype.kind in "biuf" and (values.astype(np.uint32) == values).all():
+            return np.uint32
+    raise wrong_type(
+        "a tensor is uint32 unless it is given a dtype, and that cannot hold these values",
+        help="pass dtype=np.float32 or another, or give a NumPy array",
+    )
+
+
+def _native(dtype: Any) -> Any:
+    """The device knows one order of bytes."""
+    return dtype if np.dtype(dtype).isnative else np.dtype(dtype).newbyteorder("=")
 
 
 def _check_side(side: str, sides: list[str]) -> None:
@@ -47,9 +68,8 @@ class NpuTensor(ABC):
     FOLDS_DDR_ADDR_OFFSET = True
 
     def __init__(self, shape_or_data: Any, dtype: Any = None, device: str | None = None) -> None:
-        if dtype is None:
-            typed = isinstance(shape_or_data, np.ndarray | np.generic | NpuTensor)
-            dtype = np.dtype(shape_or_data.dtype).type if typed else np.uint32
+        shape_or_data = as_numpy(shape_or_data)
+        dtype = _native(_own_dtype(shape_or_data) if dtype is None else dtype)
         contents = None if isinstance(shape_or_data, tuple) else np.asarray(shape_or_data, dtype)
         _check_side(device or self.DEFAULT_DEVICE, self.DEVICES)
         self.dtype = dtype
@@ -134,7 +154,7 @@ class NpuTensor(ABC):
                 f"the offset of a subview is an integer count of bytes, not {offset!r}"
             )
         view = copy.copy(self)
-        view.dtype, view.shape = np.dtype(self.dtype if dtype is None else dtype), _as_shape(shape)
+        view.dtype, view.shape = np.dtype(_native(dtype or self.dtype)), _as_shape(shape)
         view.nbytes = view.numel() * view.element_size
         end = offset + view.nbytes
         if offset < 0 or end > self.nbytes:
@@ -161,7 +181,7 @@ class NpuTensor(ABC):
         return self.numpy()[index]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self.to("cpu").data[index] = value
+        self.to("cpu").data[index] = as_numpy(value)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.numpy())
@@ -218,6 +238,7 @@ class NpuTensor(ABC):
     def zeros_like(
         cls, other: Any, dtype: Any = None, device: str | None = None, **more: Any
     ) -> Self:
+        other = as_numpy(other)
         device = device or (other.device if isinstance(other, NpuTensor) else None)
         return cls.zeros(other.shape, dtype=dtype or other.dtype, device=device, **more)
 

@@ -20,6 +20,7 @@ from tilewright.backends.linking import (
     portable_kernels,
     undefined_kernel,
 )
+from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import linker
 from tilewright.hostcode.image import Image, Import, Program
@@ -49,7 +50,7 @@ class HostBackend:
 
     def _compile(self, core: aie.CoreOp) -> CoreProgram:
         machine = HostMachine(core)
-        module = mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.LOWERINGS, self._scopes)
+        module = mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.GUARDED_LOWERINGS, self._scopes)
         body = module.lower_core(core, "body")
         names = linked_names(core, list(machine.kernels))
         key = body, tuple(machine.kernels), tuple(names)
@@ -113,6 +114,7 @@ class HostBackend:
             first, second = (member.kernel.name for member, _ in found[:2])
             message = f"the kernel '{symbol}' is defined by both '{first}' and '{second}'"
             raise ir.error(call, message, help="rename one, or give it a symbol_prefix")
+        check_signature([found[0][0].kernel], callee, call)
         try:
             linker.reach(members, found)
         except DesignError as error:

@@ -71,7 +71,8 @@ class ServiceMachine(ABC):
         name = self._reasons.setdefault(reason, f"reason.{len(self._reasons)}")
         text = f'[{len(reason.encode()) + 1} x i8] c"{escape(reason)}\\00"'
         code.module.declare(name, f"@{name} = internal constant {text}")
-        code.call("void", "tw_abort", ("ptr", f"@{name}"))
+        code.module.declare("tw_abort", "declare void @tw_abort(ptr)")
+        code.do(f"call void @tw_abort(ptr @{name}) nomerge")  # Each keeps its own line.
 
     def kernel(self, code: Emitter, callee: func.FuncOp, returns: str, types: list[str]) -> str:
         self.kernels.setdefault(callee, (self._last_site, (returns, tuple(types))))

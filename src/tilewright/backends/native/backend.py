@@ -31,6 +31,7 @@ from tilewright.backends.native.link.executable import (
 )
 from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.backends.native.link.units import Unit, exports, kernel_unit
+from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError, Note
 from tilewright.formats import core_elf
 from tilewright.formats.archive import is_archive
@@ -53,7 +54,9 @@ class _Core:
         self._core, self._finder = core, finder
         self._machine = machine = NativeMachine(core)
         self._text = body_ir(
-            core, mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.LOWERINGS, scopes), machine
+            core,
+            mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.GUARDED_LOWERINGS, scopes),
+            machine,
         )
         target, device = aie.target_of(core), aie.device_of(core)
         assert device is not None
@@ -74,6 +77,9 @@ class _Core:
             data = self._finder.read(name, user)
             if data is None or is_portable(data):
                 kernels = portable_kernels(data, name, user, self._target.name)
+                for callee, (call, _) in self._machine.kernels.items():
+                    if declared_object(callee) in (None, name):
+                        check_signature(kernels, callee, call)
                 units[name] = [kernel_unit(kernel, compact) for kernel in kernels]
                 inputs.units += [unit for unit in units[name] if unit not in inputs.units]
             elif is_archive(data):

@@ -374,6 +374,24 @@ class OuterProductOp(PureOp):
         """The result's type follows from the operands'."""
 
 
+class RemFOp(PureOp):
+    """The remainder of a division toward zero, as C's `fmod`."""
+
+    name = "arith.remf"
+    lhs: SSAValue = operand()
+    rhs: SSAValue = operand()
+    result: OpResult = result()
+    syntax = " $lhs, $rhs$attrs : $alike()"
+
+    @classmethod
+    def parse_alike(cls, parser: Parser, parsed: Parsed) -> None:
+        type_ = parser.parse_type()
+        parsed.types.update({name: [type_] for name in ("lhs", "rhs", "result")})
+
+    def print_alike(self, printer: Printer) -> None:
+        printer.print_attribute(self.result.type)
+
+
 class IndexBinaryOp(PureOp):
     """An op of the `index` dialect. Each means what its namesake in `arith` does."""
 

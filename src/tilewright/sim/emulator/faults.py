@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Location, Note, Severity
+from tilewright.formats.debug_map import SiteInfo
 from tilewright.hostcode.faults import Kind
 from tilewright.isa.step_codes import Fault
 from tilewright.sim.engine.protocol import SITE_IS_ADDRESS
@@ -47,6 +48,7 @@ class Context(NamedTuple):
     own_line: Callable[[int], Location | None] = lambda _: None
     function: Callable[[int], str] = lambda _: ""
     buffer: Callable[[int], str | None] = lambda _: None
+    site: Callable[[int], SiteInfo] = lambda _: SiteInfo("")
 
 
 def _bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> str:
@@ -158,6 +160,11 @@ def explain(report: Report, machine: Machine, context: Context) -> Diagnostic:
         found = _about_a_buffer(report, context)
         return dataclasses.replace(found, notes=(*notes, *found.notes))
     kind, doing, advice = _wording(report, machine)
+    if (
+        report.kind == Fault.ERROR_EVENT
+        and (site := context.site(report.site)).kind == "not-python"
+    ):
+        kind, (doing, _, advice) = site.kind, site.name.partition("\n")
     if report.kind == Fault.STACK and (victim := context.buffer(machine.status.stack_limit)):
         notes.append(Note(f"on the device the stack grows into '{victim}'"))
     message, location = f"{context.core} {doing}", context.line(report.site)

@@ -92,6 +92,7 @@ def context_of(names: Names, tile: Tile) -> faults.Context:
         own_line,
         lambda address: code.function if (code := names.code_at(tile, address)) else "",
         buffer,
+        lambda site: names.site(tile, site),
     )
 
 

@@ -188,7 +188,7 @@ class CompilableDesign:
             f"{device.sym_name or 'main'}:{sequences[0].sym_name if sequences else 'sequence'}",
             types,
             next(places, None),
-            inputs if all(making.is_complete for making in objects.makings()) else None,
+            inputs if objects.knows_all_inputs() else None,
             build.warnings_in(self._folder),
         )
 

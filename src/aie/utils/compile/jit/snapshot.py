@@ -7,6 +7,7 @@ then the function simply runs on every call, which costs time but never gives a 
 from __future__ import annotations
 
 import argparse
+import builtins
 import dis
 import enum
 import functools
@@ -18,29 +19,16 @@ from typing import Any
 
 import numpy as np
 
-_PURE_PACKAGES = frozenset(
-    "aie tilewright numpy ml_dtypes math cmath operator itertools functools collections typing "  # noqa: SIM905
-    "enum dataclasses builtins sys os posixpath ntpath pathlib textwrap string re abc copy "
-    "contextlib logging warnings __future__".split()
-)
-# The ways in which those packages reach outside: files, the environment, chance, reflection.
-_IMPURE_NAMES = frozenset(
-    "open input eval exec globals vars __import__ environ getenv getcwd cwd argv stdin modules "  # noqa: SIM905
-    "random rand randn randint default_rng urandom load loadtxt genfromtxt fromfile memmap "
-    "read_text read_bytes exists is_file isfile is_dir isdir listdir scandir iterdir glob rglob "
-    "stat getsize getmtime popen system".split()
-)
+from aie.utils.compile.jit import purity
+
 _PLAIN = frozenset((int, bool, str, bytes, type(None), type(...), range))
-_ATOMS = (enum.Enum, PurePath, np.dtype, types.GenericAlias)
+_ATOMS = (PurePath, np.dtype, types.GenericAlias)
+_METHODS = (staticmethod, classmethod, property)
 _MOST_ITEMS = 20_000
 
 
 class _Opaque(Exception):
     pass
-
-
-def _is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _PURE_PACKAGES
 
 
 def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -51,24 +39,63 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _names_used(code: types.CodeType) -> tuple[str, ...] | None:
-    """Every global and attribute that the code names, or None if it can look outside."""
-    names = {name for inner in _codes(code) for name in inner.co_names}
-    steps = (step for inner in _codes(code) for step in dis.get_instructions(inner))
-    imports = (step.argval for step in steps if step.opname == "IMPORT_NAME")
-    return tuple(names) if all(map(_is_library, imports)) and not names & _IMPURE_NAMES else None
+def _references(code: types.CodeType) -> tuple[tuple[str, ...], ...] | None:
+    """What the code takes from outside: where from, a name, and the attributes read right after.
+
+    None if it may reach what cannot be followed.
+    """
+    found: list[list[str]] = []
+    for inner in _codes(code):
+        chain: list[str] = []
+        module = previous = ""
+        for step in dis.get_instructions(inner):
+            action, name = step.opname, step.argval
+            if action in ("EXTENDED_ARG", "PUSH_NULL"):
+                continue
+            if previous == "IMPORT_NAME" and action != "IMPORT_FROM":
+                return None
+            if action in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
+                if not purity.is_pure_attribute(name):
+                    return None
+                chain.append(name)
+            elif action in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
+                found.append(chain := ["global", name])
+            elif action.startswith("LOAD") and "DEREF" in action and name in code.co_freevars:
+                found.append(chain := ["cell", name])
+            elif action == "IMPORT_FROM":
+                found.append(["import", module, name])
+            else:
+                chain, module = [], name if action == "IMPORT_NAME" else module
+            previous = action
+    return tuple(dict.fromkeys(map(tuple, found)))
+
+
+def _reached(function: Any, references: tuple[tuple[str, ...], ...]) -> Iterator[Any]:
+    """A module is followed to the one attribute that the code names."""
+    scope, cells = function.__globals__, function.__code__.co_freevars
+    for reference in references:
+        place, name, step = reference[0], reference[1], 2
+        if place == "global":
+            value = scope[name] if name in scope else getattr(builtins, name)
+        elif place == "cell":
+            value = function.__closure__[cells.index(name)].cell_contents
+        else:
+            value = sys.modules[name]
+        while type(value) is types.ModuleType:
+            value, step = getattr(value, reference[step]), step + 1
+        yield value
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_fixed(definition: Any) -> bool:
     """Whether a function or class belongs to a library, so that it stands for itself."""
-    if not _is_library(getattr(definition, "__module__", "numpy")) or "<locals>" in repr(
-        definition
-    ):
-        return False
-    if definition.__name__ in _IMPURE_NAMES:
-        raise _Opaque
-    return True
+    if purity.is_pure(definition):
+        return True
+    is_python = isinstance(definition, types.FunctionType | type)
+    if purity.is_library(purity.module_of(definition)) or not is_python:
+        if "<locals>" not in getattr(definition, "__qualname__", ""):
+            raise _Opaque
+    return False
 
 
 class _Walk:
@@ -105,10 +132,9 @@ class _Walk:
             raise _Opaque
         self.items += value.shape, value.dtype, value.tobytes()
 
-    def module(self, value: Any) -> None:
-        if not _is_library(value.__name__):
-            raise _Opaque
-        self.items.append(value)
+    def member(self, value: enum.Enum) -> None:
+        own = [field for name, field in vars(value).items() if name[0] != "_"]
+        self.each([type(value), value.name, value.value, *own])
 
     def _is_new(self, definition: Any) -> bool:
         if _is_fixed(definition):
@@ -120,19 +146,24 @@ class _Walk:
 
     def class_(self, value: type) -> None:
         if self._is_new(value):
-            members = (v for name, v in vars(value).items() if name[:2] != "__" or callable(v))
-            self.each([value.__name__, *value.__bases__, *members])
+            # An enumeration keeps its books under names such as `_member_map_`.
+            listed = getattr(value, "__members__", None) if type(value) is not type else None
+            members = [
+                member
+                for name, member in vars(value).items()
+                if (name[:2] != "__" or callable(member) or isinstance(member, _METHODS))
+                and not (listed and (name in listed or name[0] == name[-1] == "_" != name[1]))
+                and not (listed and name == "__new__")
+            ]
+            self.each([value.__name__, type(value), *value.__bases__, *members, listed])
 
     def function(self, value: Any) -> None:
         if not self._is_new(value):
             return
-        names = _names_used(value.__code__) if isinstance(value, types.FunctionType) else None
-        if names is None:
+        if (references := _references(value.__code__)) is None:
             raise _Opaque
-        scope = value.__globals__
         self.items += value.__code__, value.__code__.co_filename
-        reached = [scope[name] for name in names if name in scope]
-        reached += [cell.cell_contents for cell in value.__closure__ or ()]
+        reached = _reached(value, references)
         self.each([*reached, value.__defaults__, value.__kwdefaults__, vars(value) or None])
 
     def instance(self, value: Any) -> None:
@@ -154,10 +185,10 @@ _EXACT: dict[type, _Visitor] = {
     **dict.fromkeys((argparse.Namespace, types.SimpleNamespace), _parts("__dict__")),
     **dict.fromkeys((staticmethod, classmethod), _parts("__func__")),
     np.ndarray: _Walk.array,
-    types.ModuleType: _Walk.module,
+    type(np.sum): _Walk.function,
     types.MethodType: _parts("__func__", "__self__"),
     functools.partial: _parts("func", "args", "keywords"),
-    property: _parts("fget"),
+    property: _parts("fget", "fset"),
 }
 
 
@@ -165,13 +196,16 @@ _EXACT: dict[type, _Visitor] = {
 def _visitor(kind: type) -> _Visitor:
     if kind in _EXACT:
         return _EXACT[kind]
-    if issubclass(kind, _ATOMS) or kind.__module__ == "typing":
+    is_library = purity.is_library(kind.__module__)
+    if issubclass(kind, enum.Enum):
+        return _Walk.atom if is_library else _Walk.member
+    if is_library and (issubclass(kind, _ATOMS) or kind.__module__ == "typing"):
         return _Walk.atom
-    if issubclass(kind, float | complex | np.generic):
+    if is_library and issubclass(kind, float | complex | np.generic):
         return _Walk.number
     if issubclass(kind, type):
         return _Walk.class_
-    if hasattr(kind, "_identity"):  # Ours, which know what of their state shapes a design.
+    if is_library and hasattr(kind, "_identity"):  # Ours know what of them shapes a design.
         return lambda walk, value: walk.each(value._identity())
     # Only a plain Python object shows all of its state in `vars`.
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__[:-1]}
@@ -183,6 +217,6 @@ def snapshot(*values: Any) -> Hashable | None:
     walk = _Walk()
     try:
         walk.each(values)
-    except (_Opaque, RecursionError, ValueError):  # The last is a closure not yet filled.
+    except (_Opaque, RecursionError, ValueError, LookupError, AttributeError):  # An unbound name.
         return None
     return tuple(walk.items)
