@@ -11,7 +11,8 @@ from tilewright.isa.model import Form, Instruction, Operand, Symbol, Value
 
 NAME = r"[A-Za-z_.$][\w.$]*"
 
-_TOKEN = re.compile(r"#[^,\]]*|[\w.$]+(?:\s*:\s*\w+)?|\S")
+_MNEMONIC = re.compile(r"[\w.$]+|\S")
+_TOKEN = re.compile(r"#[^,\]]*|[\w$]+(?:\s*:\s*\w+)?|\S")
 _TERM = re.compile(rf"\s*([-+]?)\s*(?:({NAME})|(\d\w*))\s*")
 _LONGEST_NUMBER = 80
 
@@ -59,7 +60,7 @@ def expression(text: str, constants: Mapping[str, int], offset: int = 0) -> int 
 @cache
 def _template(form: Form) -> tuple[str | Operand, ...]:
     operands = {operand.name: operand for operand in form.operands}
-    words = re.findall(r"#?\{(\w)\}|(\w+|\S)", form.syntax.removeprefix(form.mnemonic))
+    words = re.findall(r"#?\{(\w)\}|(#?\w+|\S)", form.syntax.removeprefix(form.mnemonic))
     return tuple(operands[letter] if letter else fixed.lower() for letter, fixed in words)
 
 
@@ -99,7 +100,7 @@ def _match(form: Form, values: list[Value]) -> Instruction | tuple[int, str]:
             return n, _wanted(part)
         value = values[n]
         if isinstance(part, str):
-            if not isinstance(value, str) or value.lower() != part:
+            if (value.lower() if isinstance(value, str) else f"#{value}") != part:
                 return n, _wanted(part)
         elif part.same_as is not None and value != operands[part.same_as]:
             return n, f"'{operands[part.same_as]}' again"
@@ -120,9 +121,9 @@ def parse(
     constants: Mapping[str, int],
 ) -> Instruction:
     """`registers` maps lower-case names to their proper spelling."""
-    if not (tokens := list(_TOKEN.finditer(text))):
+    if not (head := _MNEMONIC.search(text)):
         raise TextError("an instruction is missing")
-    head, *tokens = tokens
+    tokens = list(_TOKEN.finditer(text, head.end()))
     forms = mnemonics.get(head[0].lower())
     if forms is None:
         import difflib

@@ -10,7 +10,8 @@ A row of a `[slot]` is a family of instructions: name, operands, bits, timing an
   `{}` for its bits and `$` for its name.
 - `a:r` is an operand with the letter a and the register class r. The letters d and e are results,
   `p!` is read and then written, and `t:=d` repeats d. `#i` is a signed immediate, `#i:u` an
-  unsigned and `#i:n` a negative one. Anything else is fixed text.
+  unsigned and `#i:n` a negative one. A register stands for the class of just itself, which needs no
+  bits. Anything else is fixed text.
 - The bits are 0, 1, `-` for those that do not matter, and each operand's letter.
 - The timing is a list of names from `[timings]`, flags, and these, where a later one wins:
 
@@ -70,7 +71,7 @@ ROLES = frozenset(
 _RANGE = re.compile(r"(\D+)(\d+)\.\.(\d+)(?:/(\d+))?")
 _REFERENCE = re.compile(r"\{(\w+)(?:\.(\w+))?\}")
 _ON_THE_SPOT = re.compile(r"\{([^{}]*=[^{}]*)\}")
-_OPERAND = re.compile(r"#(\w)(?::([un]))?|\b(\w)(!?):(=?)(\w+)")
+_OPERAND = re.compile(r"#([a-z])(?::([un]))?|\b(\w)(!?):(=?)(\w+)")
 _STAGE = re.compile(r"(\w)=(\d+)(?:~(\w+)(?::(\w+))?)?")
 _HOLD = re.compile(r"(?:(\w):(\w+)\?)?(~?)(\w+)@(\w+)(?:-(\d+))?(\*?)")
 
@@ -184,6 +185,11 @@ class Table:
             codes.update({register: fixed | number.put(n) for register, n in places.items()})
         return RegisterClass(name, codes, also["<"], also[">"])
 
+    def _named(self, name: str) -> RegisterClass:
+        if name not in self.classes and name in self.widths:
+            self.classes[name] = RegisterClass(name, {name: 0}, {}, {})
+        return self.classes[name]
+
     def _read_choices(self) -> Iterator[tuple[str, list[dict[str | None, str]]]]:
         for title, rows in self._titled("choice"):
             name, columns = title.split(":")
@@ -271,7 +277,7 @@ class Table:
                 Operand(
                     letter,
                     Field(_mask(pattern, registers if repeats else letter)),
-                    self.classes[registers] if same_as is None else operands[same_as].registers,
+                    self._named(registers) if same_as is None else operands[same_as].registers,
                     read=None if letter in "de" else stage,
                     write=stage if letter in "de" or updated else None,
                     bypass=bypass,
