@@ -18,8 +18,7 @@ def backend_for(
         from tilewright.backends.peano.backend import PeanoBackend
 
         return PeanoBackend(device, finder, settings, jobs)
-    is_aie2 = device.target.arch.name == "AIE2"
-    if settings.backend == "native" or (is_aie2 and links_machine_code(device, finder)):
+    if settings.backend == "native" or links_machine_code(device, finder):
         from tilewright.backends.native.backend import NativeBackend
 
         return NativeBackend(device, finder)

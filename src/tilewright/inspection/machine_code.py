@@ -294,8 +294,8 @@ def _of_raw(data: bytes, arch: str | None, address: int) -> Program:
         arch = core.name
     if arch is None:
         raise InputError(
-            "this is no ELF, xclbin or other known format, and its bytes are not AIE2 code",
-            help="--arch aie2 reads them all the same; AIE2P code is not modelled",
+            "this is no ELF, xclbin or other known format, and its bytes are no core's code",
+            help="--arch aie2 or aie2p reads them all the same",
         )
     return Program(replace(_executable({address: data}, arch), entry=address))
 

@@ -15,6 +15,28 @@ GENERAL_BANK, POINTER_BANK, MODIFIER_BANK, INDEX_BANK = "general", "pointer", "m
 VECTOR_BANK, ACCUMULATOR_BANK = "vector", "accumulator"
 _WORD_BYTES = 4
 
+#: What both cores have alike.
+WORD_BANKS = {
+    GENERAL_BANK: tuple(f"r{n}" for n in range(32)),
+    POINTER_BANK: tuple(f"p{n}" for n in range(8)),
+    MODIFIER_BANK: tuple(f"m{n}" for n in range(8)),
+    INDEX_BANK: tuple(f"dj{n}" for n in range(8)),
+}
+WORD_ARGUMENTS = {
+    GENERAL_BANK: WORD_BANKS[GENERAL_BANK][:8],
+    POINTER_BANK: WORD_BANKS[POINTER_BANK][:6],
+}
+_EVEN_FIRST = (*range(0, 12, 2), *range(1, 12, 2))
+_HALVES = [(f"w{half}{n}",) for half in "lh" for n in _EVEN_FIRST]
+#: A vector goes in halves of 256 bits, by its size in words.
+VECTOR_ARGUMENTS: dict[int, Sequence[tuple[str, ...]]] = {
+    4: _HALVES,
+    8: _HALVES,
+    16: [(f"wl{n}", f"wh{n}") for n in _EVEN_FIRST],
+    32: [(f"wl{n}", f"wh{n}", f"wl{n + 1}", f"wh{n + 1}") for n in range(4, 12, 2)],
+}
+_WIDEST_ARGUMENT_ALIGNMENT = 32
+
 Places = tuple[str, ...] | tuple[int, ...]
 
 
@@ -25,7 +47,7 @@ class Convention(NamedTuple):
     arguments: Mapping[str, tuple[str, ...]]
     # By bank and size in words, the choices of registers, each of which holds `part_bytes`.
     wide_arguments: Mapping[str, Mapping[int, Sequence[tuple[str, ...]]]]
-    part_bytes: int
+    part_bytes: Mapping[str, int]
     largest_returned_structure: int
 
     @property
@@ -52,7 +74,8 @@ class Convention(NamedTuple):
         for bank, words in pieces:
             size = words * _WORD_BYTES
             if bank in self.wide_arguments:
-                choices, align = self.wide_arguments[bank][words], min(size, self.stack_align)
+                choices = self.wide_arguments[bank][words]
+                align = min(size, _WIDEST_ARGUMENT_ALIGNMENT)
             else:
                 row, align = self.arguments[bank], _WORD_BYTES
                 choices = [row[first : first + words] for first in range(len(row) - words + 1)]

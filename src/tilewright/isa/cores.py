@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from tilewright.diagnostics import DesignError
 from tilewright.isa.aie2 import AIE2
+from tilewright.isa.aie2p import AIE2P
 from tilewright.isa.target import CoreTarget
 
-ARCHITECTURES = ("aie2", "aie2p")
-CORES = {core.name: core for core in (AIE2,)}
+CORES = {core.name: core for core in (AIE2, AIE2P)}
+ARCHITECTURES = tuple(CORES)
 #: What a command takes text to be written for, without `--arch`.
 DEFAULT_ARCHITECTURE = AIE2.name
 
@@ -17,6 +18,6 @@ def core_target(architecture: str) -> CoreTarget:
         raise DesignError(
             f"{architecture.upper()} machine code is not modelled",
             kind="unmodelled",
-            help="only AIE2, the core of npu1, has an instruction table",
+            help="AIE2 and AIE2P, the cores of npu1 and npu2, are",
         )
     return CORES[architecture]

@@ -58,3 +58,34 @@ class Patterns(NamedTuple):
     put: str
     put_last: str
     cascade_vector: str  # The register through which the cascade's data goes.
+    events: tuple[str, ...] = ()  # By number, where that is no operand.
+
+
+_NAMESAKES = """
+    sub mul and or xor eq ne lt ge ltu geu eqz nez abs clz
+    extend.s8 extend.s16 extend.u8 extend.u16"""
+#: The operations whose forms have the same names in both tables.
+SHARED_OPERATIONS: Mapping[str, tuple[str, ...]] = {
+    **{name: (name,) for name in _NAMESAKES.split()},
+    "add": ("add/ri", "add/rr"),
+    "shift": ("lshl",),
+    "signed_shift": ("ashl",),
+    "padd": ("padda/post", "padda/postm"),
+    "acquire": ("acq/imm", "acq/reg"),
+    "release": ("rel/imm", "rel/reg"),
+    "set_control": ("movx/reg",),
+}
+
+
+def modes_of(stem: str, reaches_stack: bool = True) -> Modes:
+    stack = f"{stem}sp" if reaches_stack else None
+    return Modes(f"{stem}off", f"{stem}idx", f"{stem}post", f"{stem}postm", stack)
+
+
+def word_accesses() -> dict[tuple[str, str], Modes]:
+    return {
+        ("load", "word"): modes_of("lda/"),
+        ("store", "word"): modes_of("st/"),
+        **{("load", part): modes_of(f"lda.{part}/", False) for part in ("s8", "u8", "s16", "u16")},
+        **{("store", f"u{bits}"): modes_of(f"st.s{bits}/", False) for bits in (8, 16)},
+    }

@@ -19,6 +19,20 @@ class Term(enum.IntFlag):
 NEGATED = 3
 
 
+class Factors(enum.IntFlag):
+    """What the multiplier's operands are. Without a flag they are integers, in one vector each."""
+
+    FLOATS = 1 << 8
+    BLOCKS = 1 << 9
+    SPARSE = 1 << 10
+    LONG_X = 1 << 11
+    LONG_Y = 1 << 12
+
+
+#: A register's mask or exponents go by a bypass of their own, beside that of its vector.
+BYPASSES = ("mov", "vec", "mov narrow")
+
+
 class Fault(enum.IntEnum):
     """Beyond `hostcode.faults.Kind`. The low three bits tell a place's warnings apart."""
 
@@ -31,3 +45,4 @@ class Fault(enum.IntEnum):
     STACK = 70
     ERROR_EVENT = 71
     HOT = 72
+    FIFO = 74

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilewright.isa.model import Access, Form, Instruction
-from tilewright.isa.step_codes import IN_FRAME, IS_CONSTANT, Fault
+from tilewright.isa.step_codes import BYPASSES, IN_FRAME, IS_CONSTANT, Fault
 
 if TYPE_CHECKING:
     from tilewright.isa.target import CoreTarget
@@ -130,33 +130,40 @@ class Steps:
         register, time = target.register, 2 * target.stage - 1
         if self.isa.leaves(register)[0] not in self._model.offsets:
             return  # A status flag, which may be cleared but not read.
-        offset, size = self._offset(register), self.size(register)
         source = self._place(value, time)
         constant = value & 0xFFFFFFFF if isinstance(value, int) else 0
-        if target.bypass and isinstance(value, Latch) and value.stage < target.stage:
-            bypass = self._model.bypasses.index(target.bypass)
-            self.steps.append(Step("forward", time - 2, (offset, source), size, bypass))
-        if register == self.core.registers.stack:
-            self.steps.append(Step("set_stack", time, (source,), constant))
-        elif register in self._model.pointers and not stepped:
-            number = self._model.pointers.index(register)
-            self.steps.append(Step("set_pointer", time, (offset, source), constant, number))
-        else:
-            mask = (1 << self._kept_bits(register)) - 1 if size == 4 else 0
-            self.steps.append(Step(f"move_{size}", time, (offset, source), constant, mask))
+        for offset, size in self._stretches(register):
+            if target.bypass and isinstance(value, Latch) and value.stage < target.stage:
+                bypass = _bypass(target, size)
+                self.steps.append(Step("forward", time - 2, (offset, source), size, bypass))
+            if register == self.core.registers.stack:
+                self.steps.append(Step("set_stack", time, (source,), constant))
+            elif register in self._model.pointers and not stepped:
+                number = self._model.pointers.index(register)
+                self.steps.append(Step("set_pointer", time, (offset, source), constant, number))
+            else:
+                mask = (1 << self._kept_bits(register)) - 1 if size == 4 else 0
+                self.steps.append(Step(f"move_{size}", time, (offset, source), constant, mask))
+            source += size
 
     def _kept_bits(self, register: str) -> int:
         return self._model.kept_bits.get(register) or self.isa.bits(register)
 
-    def _offset(self, register: str) -> int:
-        offset = self._model.offsets.get(self.isa.leaves(register)[0])
-        if offset is None:
-            raise Unmodelled(register)
-        return offset
+    def _stretches(self, register: str) -> list[tuple[int, int]]:
+        """The offset and size of each run of the register's parts. In a latch they are joined."""
+        found: list[tuple[int, int]] = []
+        for leaf in self.isa.leaves(register):
+            if (offset := self._model.offsets.get(leaf)) is None:
+                raise Unmodelled(register)
+            size = max(4, self.isa.bits(leaf) // 8)
+            if found and sum(found[-1]) == offset:
+                offset, size = found[-1][0], found.pop()[1] + size
+            found.append((offset, size))
+        return found
 
     def _latch(self, size: int, stage: int) -> Latch:
         size = max(size, 8)
-        start = self._free + -self._free % min(size, 32)
+        start = self._free + -self._free % (32 if size >= 32 else 8)
         self._free = start + size
         assert self._free <= self._end, f"{self.form.name} needs more latches"
         return Latch(IN_FRAME + start, size, stage)
@@ -167,16 +174,21 @@ class Steps:
             return IS_CONSTANT
         if isinstance(value, Latch):
             return value.place
-        offset, read = self._offset(value.register), 2 * (value.stage - 1)
-        if read == time and not value.bypass:
-            return offset
-        size = self.size(value.register)
-        latch = self._latch(size, value.stage)
-        self.steps.append(Step(f"move_{size}", read, (latch.place, offset), 0, 0xFFFFFFFF))
-        if value.bypass:
-            bypass = self._model.bypasses.index(value.bypass)
-            self.steps.append(Step("overtake", read, (latch.place, offset), size, bypass))
-        return latch.place
+        stretches, read = self._stretches(value.register), 2 * (value.stage - 1)
+        if read == time and not value.bypass and len(stretches) == 1:
+            return stretches[0][0]
+        place = start = self._latch(sum(size for _, size in stretches), value.stage).place
+        for offset, size in stretches:
+            self.steps.append(Step(f"move_{size}", read, (place, offset), 0, 0xFFFFFFFF))
+            if value.bypass:
+                bypass = _bypass(value, size)
+                self.steps.append(Step("overtake", read, (place, offset), size, bypass))
+            place += size
+        return start
+
+
+def _bypass(access: Access, size: int) -> int:
+    return BYPASSES.index(access.bypass if size >= 32 else f"{access.bypass} narrow")
 
 
 @lru_cache(1 << 16)

@@ -6,7 +6,7 @@ three are loaded on first use, since a program that is in the cache runs without
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -32,6 +32,9 @@ class Registers(NamedTuple):
     rounding: str
     saturation: str
     core_id: str
+    stream_status: str
+    cascade_in: str  # The switches that enable the cascade.
+    cascade_out: str
 
     @property
     def loop_bounds(self) -> tuple[str, str]:
@@ -71,16 +74,16 @@ class Emulation(NamedTuple):
     """The register layout and the rest of what the emulator's runtime is built from."""
 
     offsets: Mapping[str, int]  # Of the smallest registers. One that is absent is not modelled.
-    register_bytes: int
     kept_bits: Mapping[str, int]  # Where a register keeps fewer than the table gives it.
     reset_values: Mapping[str, int]
     pointers: tuple[str, ...]
     latch_bytes: Mapping[str, int]  # What an instruction of each slot may use.
-    bypasses: tuple[str, ...]
-    inlined: Path  # C with the steps that stand in translated code,
-    sources: tuple[Path, ...]  # with those that it calls,
-    declarations: Callable[[], str]  # and generated C that they need.
-    realigning_step: str  # A program with this step may read whole vectors past a buffer's end.
+    sources: tuple[Path, ...] = ()  # C with the steps that only this core has.
+
+    @property
+    def register_bytes(self) -> int:
+        """With room for a step that reads 16 lanes of 64 bits, wherever it starts."""
+        return max(self.offsets.values()) + 128
 
     @property
     def stack_reach(self) -> int:
@@ -90,6 +93,18 @@ class Emulation(NamedTuple):
     @property
     def look_up_reach(self) -> int:
         return len(self.pointers) + 1
+
+
+def register_offsets(special: Iterable[str], sizes: Mapping[str, int]) -> dict[str, int]:
+    """Lays out the words that both cores have, their `special` ones, and then those of `sizes`."""
+    words = [f"r{n}" for n in range(32)]
+    words += [f"{part}{n}" for n in (0, 4, 1, 5, 2, 6, 3, 7) for part in ("m", "dn", "dj", "dc")]
+    words += [*(f"p{n}" for n in range(8)), *special]
+    offsets, end = {}, 0
+    for name, size in {**dict.fromkeys(words, 4), **sizes}.items():
+        offsets[name] = end + -end % size
+        end = offsets[name] + size
+    return offsets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +117,7 @@ class CoreTarget:
     errata: Errata
     emulation: Emulation
     error_event: int
+    short_bundle_bit: int  # The lowest bit of every bundle but the longest.
 
     def __repr__(self) -> str:
         return f"<core {self.name}>"

@@ -12,7 +12,6 @@ from tilewright.backends import mlir_to_llvm
 from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import (
     ObjectFinder,
-    architecture_of,
     declared_object,
     linked_names,
     memory_tables,
@@ -39,7 +38,6 @@ from tilewright.formats.debug_map import CodeInfo
 from tilewright.ir.builder import Symbols, children
 from tilewright.ir.dialects import aie
 from tilewright.isa import CoreTarget, StackDepth, core_target
-from tilewright.isa.cores import CORES
 from tilewright.kernels.objects import is_portable
 from tilewright.translate.linker import largest_gap
 
@@ -176,13 +174,6 @@ class NativeBackend:
         self._scopes = mlir_to_llvm.scopes_of(device)
 
     def _core(self, core: aie.CoreOp) -> _Core:
-        if (arch := architecture_of(self._device)) not in CORES:
-            raise DesignError(
-                f"the native back end makes code for AIE2, and this core is an {arch.upper()}",
-                ir.location_of(core),
-                kind="unmodelled",
-                help="use TILEWRIGHT_DEVICE=npu1, or TILEWRIGHT_BACKEND=host",
-            )
         return _Core(core, self._finder, self._scopes)
 
     def stack_size(self, core: aie.CoreOp) -> int | None:

@@ -1,4 +1,4 @@
-"""Compiles C or C++ to AIE2 machine code: an object, its assembly, or a core's executable."""
+"""Compiles C or C++ to machine code: an object, its assembly, or a core's executable."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ def _parser() -> argparse.ArgumentParser:
     stage.add_argument("-c", dest="stage", action="store_const", const=".o", help="make objects")
     stage.add_argument("-S", dest="stage", action="store_const", const=".s", help="make assembly")
     parser.add_argument("-o", dest="output", metavar="FILE", help="the output; - prints assembly")
-    parser.add_argument("--arch", "--target", default="aie2", help="aie2, or its target triple")
+    parser.add_argument(
+        "--arch", "--target", default="aie2", help="aie2, aie2p, or a target triple"
+    )
     return parser
 
 

@@ -1,4 +1,4 @@
-"""Tests an AIE2 compiler on random C kernels, against the host back end."""
+"""Tests a core's compiler on random C kernels, against the host back end."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("-n", "--count", type=int, default=100, metavar="N", help="how many kernels (100)")
     add("--seed", type=int, default=0, help="the first kernel's seed; the others follow it (0)")
     add("--backend", choices=("native", "peano"), default=chosen, help="the compiler to test")
-    add("--arch", choices=("aie2", "aie2p"), default="aie2", help="only aie2 is modelled")
+    add("--arch", choices=("aie2", "aie2p"), default="aie2", help="the core")
     add("-j", "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="processes")
     add("--shrink", type=float, default=60, metavar="SECONDS", help="for each reproducer (60)")
     add("-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="for reproducers")

@@ -1,4 +1,4 @@
-"""AIE2, the core of npu1. Its mnemonics and the names of its registers stand only here."""
+"""AIE2, the core of npu1."""
 
 from tilewright.isa.aie2.convention import CONVENTION
 from tilewright.isa.aie2.emulation import EMULATION
@@ -17,6 +17,9 @@ AIE2 = CoreTarget(
         rounding="crRnd",
         saturation="crSat",
         core_id="CORE_ID",
+        stream_status="srSS0",
+        cascade_in="crSCDEn",
+        cascade_out="crMCDEn",
     ),
     convention=CONVENTION,
     memory=MemoryLayout(
@@ -30,4 +33,5 @@ AIE2 = CoreTarget(
     errata=Errata(loses_loop_end_store=True, longest_losing_body=96, cycles_before_halt=6),
     emulation=EMULATION,
     error_event=3,
+    short_bundle_bit=1,
 )

@@ -3,41 +3,21 @@
 from __future__ import annotations
 
 from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
-from tilewright.isa.patterns import Fixed, Modes, Patterns
-
-# The operations whose form has the same name.
-_NAMESAKES = """
-    sub mul and or xor eq ne lt ge ltu geu eqz nez abs clz event
-    extend.s8 extend.s16 extend.u8 extend.u16"""
-
-
-def _modes(stem: str, reaches_stack: bool = True) -> Modes:
-    stack = f"{stem}sp" if reaches_stack else None
-    return Modes(f"{stem}off", f"{stem}idx", f"{stem}post", f"{stem}postm", stack)
-
+from tilewright.isa.patterns import SHARED_OPERATIONS, Fixed, Patterns, modes_of, word_accesses
 
 PATTERNS = Patterns(
     operations={
-        **{name: (name,) for name in _NAMESAKES.split()},
-        "add": ("add/ri", "add/rr"),
-        "shift": ("lshl",),
-        "signed_shift": ("ashl",),
-        "padd": ("padda/post", "padda/postm"),
-        "acquire": ("acq/imm", "acq/reg"),
-        "release": ("rel/imm", "rel/reg"),
-        "set_control": ("movx/reg",),
+        **SHARED_OPERATIONS,
+        "event": ("event",),
         "read_tile": ("lda.tm",),
         "write_tile": ("st.tm",),
     },
     accesses={
-        ("load", "word"): _modes("lda/"),
-        ("store", "word"): _modes("st/"),
-        **{("load", part): _modes(f"lda.{part}/", False) for part in ("s8", "u8", "s16", "u16")},
-        **{("store", f"u{bits}"): _modes(f"st.s{bits}/", False) for bits in (8, 16)},
-        ("load_vector", VECTOR_BANK): _modes("vlda/w."),
-        ("load_vector", ACCUMULATOR_BANK): _modes("vlda/am."),
-        ("store_vector", VECTOR_BANK): _modes("vst/w."),
-        ("store_vector", ACCUMULATOR_BANK): _modes("vst/am."),
+        **word_accesses(),
+        ("load_vector", VECTOR_BANK): modes_of("vlda/w."),
+        ("load_vector", ACCUMULATOR_BANK): modes_of("vlda/am."),
+        ("store_vector", VECTOR_BANK): modes_of("vst/w."),
+        ("store_vector", ACCUMULATOR_BANK): modes_of("vst/am."),
     },
     equivalents={
         "add/ri": ("add/ri", "add.nc"),

@@ -125,6 +125,13 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
             )
             advice = f"set the worker's stack_size to at least {max(used, _deepest(machine))}"
             return "stack-overflow", f"needs {used} bytes of stack, and has room for {room}", advice
+        case Fault.FIFO:
+            doing = (
+                "pops more bytes than its load FIFO holds"
+                if value < 0
+                else "overfills its store FIFO"
+            )
+            return "fifo", doing, "fill a load FIFO, or flush a store FIFO, after each eight blocks"
         case Fault.ERROR_EVENT:
             return "abort", "aborts: a failed assertion, a trap or a division by zero", None
         case Fault.INSTRUCTION:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tilewright.diagnostics import DesignError, Diagnostic, Location
-from tilewright.isa.cores import CORES
+from tilewright.isa.cores import core_target
 from tilewright.isa.step_codes import Fault
 from tilewright.settings import Settings
 from tilewright.sim.emulator import faults
 from tilewright.sim.emulator.state import Area, Machine, shared_program
 from tilewright.sim.findings.names import Names
 from tilewright.target import DEVICES, Device, Tile
+
+#: What a program may end with: the high bytes of a bundle, and delay slots of AIE2P's nops.
+_TRAILING_ZEROS = 32
 
 
 def _buffers(names: Names, tile: Tile) -> Iterator[Area]:
@@ -33,39 +36,32 @@ def _transferred(names: Names, tile: Tile) -> Iterator[Area]:
             yield Area(base + descriptor.address, 4)
 
 
-def _unmodelled(
-    device: Device, tile: Tile, memory: bytes, location: Location | None
-) -> DesignError:
+def _check_architecture(device: Device, tile: Tile, code: bytes, location: Location | None) -> None:
     from tilewright.isa.code import core_that_decodes
 
-    holds = f"the core on tile {tile} holds"
-    if (code := memory.rstrip(b"\0")) and (other := core_that_decodes({0: code + bytes(16)})):
-        family = next(d.family for d in DEVICES.values() if d.is_npu and d.arch == other.name)
-        return DesignError(
-            f"{holds} {other.name.upper()} machine code, which is for {family}, "
-            f"and the simulated device is {device.family}",
+    found = core_that_decodes({0: code})
+    if found is not None and found.name != device.arch:
+        family = next(d.family for d in DEVICES.values() if d.is_npu and d.arch == found.name)
+        raise DesignError(
+            f"the core on tile {tile} holds {found.name.upper()} machine code, which is for "
+            f"{family}, and the simulated device is {device.family}",
             location,
             help=f"set TILEWRIGHT_DEVICE to {family}",
         )
-    return DesignError(
-        f"{holds} {device.arch.name} machine code, which the emulator does not model",
-        location,
-        help="compile the design with Tilewright's host back end, or for npu1",
-        kind="unmodelled",
-    )
 
 
 def make_machine(names: Names, tile: Tile, memory: bytes, settings: Settings) -> Machine:
     """The core on `tile` as a reset leaves it, with `memory` as its program."""
     device, info = names.device, names.core_info(tile)
-    if (target := CORES.get(device.arch)) is None:
-        raise _unmodelled(device, tile, memory, info.location)
+    target, code = core_target(device.arch), memory.rstrip(b"\0") + bytes(_TRAILING_ZEROS)
+    if code[0] % 2 != target.short_bundle_bit:
+        _check_architecture(device, tile, code, info.location)
     owners = filter(None, device.windows(tile))
     windows = sorted(device.memory_base(tile, owner) or 0 for owner in owners)
     is_mapped = settings.checks and names.is_loaded(info)
     areas = _buffers(names, tile) if is_mapped else _transferred(names, tile)
     machine = Machine(
-        shared_program(target, memory.rstrip(b"\0")),
+        shared_program(target, code),
         windows,
         areas if settings.checks else (),
         info.pools if is_mapped else (),

@@ -7,7 +7,7 @@ import enum
 from ctypes import c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from tilewright.isa.step_codes import IN_FRAME, IS_CONSTANT, NEGATED, Fault, Term
+from tilewright.isa.step_codes import BYPASSES, IN_FRAME, IS_CONSTANT, NEGATED, Factors, Fault, Term
 from tilewright.isa.target import CoreTarget
 from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
@@ -121,22 +121,22 @@ def header(target: CoreTarget) -> str:
         "NO_MORE_STEPS": NO_MORE_STEPS,
         "FRAME_BYTES": sum(model.latch_bytes.values()),
         "STAGES": 16,
-        "BYPASSES": len(model.bypasses),
+        "BYPASSES": len(BYPASSES),
         "POINTERS": model.look_up_reach + 1,
         "LOOK_UP_POINTER": model.look_up_reach,
         "REGISTER_BYTES": model.register_bytes,
         "TILE_WINDOW": memory.tile_registers,
+        "WINDOW_COUNT": len(memory.windows),
         "SITE_IS_ADDRESS": SITE_IS_ADDRESS,
         "SERVICE_CYCLES": ESTIMATES["SERVICE_CYCLES"],
         "HEADER_COLUMN": STREAM_HEADER.pack(column=1).bit_length() - 1,
         "HEADER_ROW": STREAM_HEADER.pack(row=1).bit_length() - 1,
         "CONTROL_STREAM_ID": CONTROL_HEADER.pack(stream_id=1).bit_length() - 1,
-        "LOSES_LOOP_END_STORE": int(target.errata.loses_loop_end_store),
         "LONGEST_LOSING_BODY": target.errata.longest_losing_body,
         "TERM_NEGATED": NEGATED,
         **{f"OFFSET_{role}": model.offsets[name] for role, name in roles._asdict().items()},
     }
-    for group in (Term, Stop, Fault):
+    for group in (Term, Factors, Stop, Fault):
         numbers |= {f"{group.__name__.upper()}_{each.name}": each.value for each in group}
     lines = [f"typedef uint{bits}_t u{bits};" for bits in (8, 16, 32, 64)]
     lines += [f"enum {{ {name} = {value} }};" for name, value in numbers.items()]

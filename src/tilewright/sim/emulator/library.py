@@ -13,15 +13,13 @@ from tilewright.kernels import toolchain
 from tilewright.sim.emulator import layout
 
 _RUNTIME = Path(__file__).parent / "runtime"
-_FLAGS = ("-fno-strict-aliasing", "-ffp-contract=off")
-
-
-def _inlined(target: CoreTarget) -> tuple[Path, ...]:
-    return _RUNTIME / "machine.h", _RUNTIME / "moves.h", target.emulation.inlined
+_FLAGS = ("-fno-strict-aliasing", "-ffp-contract=off", "-Wno-psabi")
+_INLINED = tuple(_RUNTIME / name for name in ("machine.h", "moves.h", "scalar.h"))
+_CALLED = ("checks.c", "ports.c", "vector.c", "convert.c", "multiply.c")
 
 
 def _parts(target: CoreTarget) -> tuple[Path, ...]:
-    shared = (*_inlined(target), _RUNTIME / "checks.c", _RUNTIME / "ports.c")
+    shared = (*_INLINED, *(_RUNTIME / name for name in _CALLED))
     return (*shared, *target.emulation.sources, _RUNTIME / "run.c")
 
 
@@ -36,13 +34,20 @@ def step_kinds(target: CoreTarget) -> dict[str, bool]:
     return {name: macro == "QUICK" for macro, name in found}
 
 
-def _build(
-    target: CoreTarget, kind: str, key: str, parts: tuple[Path, ...], generated: str, tail: str
-) -> ctypes.CDLL:
+def _declarations(target: CoreTarget) -> str:
+    from tilewright.sim.emulator.vector_units import declarations
+
+    steps = " ".join(f"do({name})" for name in step_kinds(target))
+    return f"#define EACH_STEP(do) {steps}\n{declarations(target)}"
+
+
+def _build(target: CoreTarget, kind: str, key: str, tail: str) -> ctypes.CDLL:
+    """The runtime, or with a `tail` that translation."""
     host = toolchain.this_host()
     name = f"{kind}{host.library_suffix}"
 
     def build(folder: Path) -> None:
+        parts, generated = (_INLINED, "") if tail else (_parts(target), _declarations(target))
         (folder / "layout.h").write_text(layout.header(target) + generated, "utf-8")
         (folder / "code.c").write_text("".join(map(_source, parts)) + tail, "utf-8")
         flags = [*_FLAGS, "-O1"] if tail else _FLAGS
@@ -55,10 +60,8 @@ def _build(
 
 @remembered
 def runtime(target: CoreTarget) -> ctypes.CDLL:
-    steps = " ".join(f"do({name})" for name in step_kinds(target))
-    generated = f"#define EACH_STEP(do) {steps}\n{target.emulation.declarations()}"
     key = cache.content_key(toolchain.build_key("sim"), target.name)
-    loaded = _build(target, "emulator", key, _parts(target), generated, "")
+    loaded = _build(target, "emulator", key, "")
     loaded.tw_machine_size.restype = ctypes.c_uint64
     loaded.tw_registers.restype, loaded.tw_registers.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
     loaded.tw_attach.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
@@ -70,4 +73,4 @@ def translation(target: CoreTarget, key: str, source: str = "") -> ctypes.CDLL |
     """A program's native code. Without its source, only if that is in the cache."""
     if not source and not cache.find_entry("translation", key):
         return None
-    return _build(target, "translation", key, _inlined(target), "", source)
+    return _build(target, "translation", key, source)

@@ -14,6 +14,8 @@ _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
 _BUNDLE = struct.Struct("<IHBB")
 _UNUSED = (0,) * layout.OPERANDS
 _LONGEST_BUNDLE = 16
+#: A program with this step may read whole vectors past a buffer's end.
+_REALIGNING = "vshift"
 
 
 class Lowered(NamedTuple):
@@ -80,6 +82,5 @@ def tables(target: CoreTarget, code: bytes) -> bytes:
             places = (operands + _UNUSED)[: layout.OPERANDS]
             steps.append(_STEP.pack(numbers[kind], time, address, *places, constant, detail))
         steps.append(_STEP.pack(0, layout.NO_MORE_STEPS, address, *_UNUSED, 0, 0))
-    realigning = target.emulation.realigning_step
-    realigns = any(step.kind == realigning for each in lowered.values() for step in each.steps)
+    realigns = any(step.kind == _REALIGNING for each in lowered.values() for step in each.steps)
     return realigns.to_bytes(8, "little") + rows + b"".join(steps)

@@ -89,8 +89,12 @@ def _result_places(s: Lowering, type_: Type) -> list[Places]:
     return _places(s, [type_])
 
 
+def _part_bytes(s: Lowering, names: Places) -> int:
+    return s.convention.part_bytes[s.convention.bank_of(str(names[0]))]
+
+
 def _move_vector(s: Lowering, code: str, names: Places, place: Local) -> None:
-    part = s.convention.part_bytes
+    part = _part_bytes(s, names)
     for index, name in enumerate(names):
         address, memory = s.b.offset(place, index * part), Memory(part, True)
         s.b.emit(code, [str(name), address], memory=memory)
@@ -105,8 +109,8 @@ def _send(
     pieces = [(p, given) for datum, given in arguments for p, _ in pieces_of(datum)]
     for (piece, attributes), names in zip(pieces, places, strict=True):
         if _in_vector_registers(s, names):
-            room = s.scratch(len(names) * s.convention.part_bytes)
-            s.store(room, piece, s.convention.part_bytes)
+            room = s.scratch(len(names) * _part_bytes(s, names))
+            s.store(room, piece, _part_bytes(s, names))
             _move_vector(s, "load_vector", names, room)
             continue
         own = s.words_of(piece)
@@ -121,9 +125,9 @@ def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator
     lanes = []
     for (piece, _), names in zip(type_.pieces(), places, strict=False):
         if _in_vector_registers(s, names):
-            room = s.scratch(len(names) * s.convention.part_bytes)
+            room = s.scratch(len(names) * _part_bytes(s, names))
             _move_vector(s, "store_vector", names, room)
-            lanes += s.load(room, piece, s.convention.part_bytes).lanes
+            lanes += s.load(room, piece, _part_bytes(s, names)).lanes
         elif isinstance(names[0], int):
             room = s.function.reserve(len(names) * WORD_BYTES, kind="incoming")
             room.slot.offset = names[0]

@@ -17,6 +17,7 @@ from tilewright.isa import Symbol
 from tilewright.isa.convention import (
     GENERAL_BANK,
     POINTER_BANK,
+    VECTOR_BANK,
 )
 from tilewright.llvmir.types import (
     I32,
@@ -105,7 +106,7 @@ def _stream_put(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 def _cascade(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     room, pointer = s.scratch(_CASCADE.size), args[0].datum.word
     align, gets = args[0].align(WORD_BYTES), name == "tw_cascade_get"
-    vector, part = s.core.patterns.cascade_vector, s.convention.part_bytes
+    vector, part = s.core.patterns.cascade_vector, s.convention.part_bytes[VECTOR_BANK]
     if gets:
         s.b.emit("get_cascade", [vector], effect=True)
     else:

@@ -69,8 +69,8 @@ class Lowering(Data):
     def scratch(self, size: int) -> Local:
         """Room for the length of one instruction."""
         if size not in self._scratch:
-            part = self.convention.part_bytes
-            align = part if size % part == 0 else WORD_BYTES
+            parts = self.convention.part_bytes.values()
+            align = max((part for part in parts if size % part == 0), default=WORD_BYTES)
             self._scratch[size] = self.function.reserve(size, align)
         return self._scratch[size]
 

@@ -122,7 +122,7 @@ def _constants(function: Function) -> dict[Value, Op]:
     return {
         value: op
         for op in function.ops()
-        if op.code in ("copy", "address") and not flow.registers(op.args)
+        if op.code in ("copy", "address", "offset") and not flow.registers(op.args)
         if isinstance(value := op.results[0], Value) and written[value] == 1
     }
 

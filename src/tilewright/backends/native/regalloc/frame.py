@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Slot
-from tilewright.diagnostics import DesignError
 from tilewright.isa import CoreTarget
 
 
@@ -35,7 +34,7 @@ def _steps(distance: int, limit: int) -> Iterator[int]:
         distance -= step
 
 
-def _resolve(op: Op, core: CoreTarget, name: str) -> list[Op]:
+def _resolve(op: Op, core: CoreTarget) -> list[Op]:
     """Writes a place on the stack as an offset from the stack pointer."""
     if not op.args or not isinstance(place := op.args[-1], Local):
         return [op]
@@ -45,15 +44,16 @@ def _resolve(op: Op, core: CoreTarget, name: str) -> list[Op]:
         steps = _steps(offset, core.isa.forms[advance].operands[-1].high)
         moves = [Op(advance, op.results, [*op.results, n], op.location) for n in steps]
         return [Op("copy", op.results, [core.registers.stack], op.location), *moves]
-    if not core.isa.forms[op.code].operands[-1].fits(offset):
-        raise DesignError(
-            f"'{name}' keeps more values at once than its frame can address: one lies "
-            f"{-offset} bytes below the stack pointer",
-            op.location,
-            help="split the function, or use shorter vectors",
-        )
+    if op.code == "offset":
+        return [Op("copy", op.results, [offset], op.location)]
     op.args[-1] = offset
-    return [op]
+    if core.isa.forms[op.code].operands[-1].fits(offset):
+        return [op]
+    # No register is free to reach so far down. Nothing interrupts a core, so the stack pointer may.
+    align, grow = core.convention.stack_align, core.patterns.grow_stack
+    op.args[-1] = offset % align - align
+    distance = offset % align - align - offset
+    return [Op(grow, [], [-distance], op.location), op, Op(grow, [], [distance], op.location)]
 
 
 def build_frame(function: Function, core: CoreTarget) -> None:
@@ -72,7 +72,7 @@ def build_frame(function: Function, core: CoreTarget) -> None:
             block.ops.insert(-1, Op(forms.reload, [name], [home], block.ops[-1].location, memory))
     size = _place_slots(function, core.convention.stack_align)
     for block in function.blocks:
-        block.ops = [new for op in block.ops for new in _resolve(op, core, function.name)]
+        block.ops = [new for op in block.ops for new in _resolve(op, core)]
     for step in _steps(size, core.isa.forms[forms.grow_stack].operands[0].high):
         first = function.blocks[0].ops
         first.insert(0, Op(forms.grow_stack, [], [step], first[0].location))

@@ -9,9 +9,6 @@ from tilewright.isa import CoreTarget, Symbol
 from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
 from tilewright.isa.patterns import Modes
 
-# What lies between a variable and the stack pointer must fit the offset of an access.
-_NEAR_FRAME = 4096
-
 
 def _modes(core: CoreTarget, op: Op, sign: bool) -> Modes:
     assert op.memory is not None
@@ -74,7 +71,9 @@ def keep_whole_words(function: Function) -> None:
 
 def choose_addressing(function: Function, core: CoreTarget) -> None:
     signed_loads = _fold_sign_extensions(function)
-    is_near = sum(slot.size + slot.align for slot in function.slots) < _NEAR_FRAME
+    # What lies between a variable and the stack pointer, spills too, should fit an access's offset.
+    reach = -core.isa.forms[core.patterns.reload].operands[-1].low
+    is_near = sum(slot.size + slot.align for slot in function.slots) < reach // 2
 
     def fits(form: str, offset: int) -> bool:
         return core.isa.forms[form].operands[-1].fits(offset)

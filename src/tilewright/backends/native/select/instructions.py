@@ -1,8 +1,8 @@
 """Turns abstract operations into the machine's, and leaves SSA form.
 
 An op's code becomes the name of a form, whose operands are its results and then its arguments;
-further ones are registers that the form implies. `copy`, `address`, `call`, `barrier` and the ops
-that end a block stay as they are.
+further ones are registers that the form implies. `copy`, `call`, `barrier` and the ops that end a
+block stay as they are, and so do `address` and `offset`, of a place on the stack.
 """
 
 from __future__ import annotations
@@ -83,10 +83,13 @@ class _Selector:
             else target in self._banks[POINTER_BANK]
         )
         pointer, odd = target if is_pointer else Value(POINTER_BANK), word.offset % WORD_BYTES
-        self._emit("address", [pointer], [Local(word.slot, word.offset - odd)])
-        if odd:
-            self._emit("copy", [step := Value(MODIFIER_BANK)], [odd])
-            self._emit(self._patterns.operations["padd"][-1], [pointer], [pointer, step])
+        by_number, by_register = self._patterns.operations["padd"]
+        if odd or self._core.isa.forms[by_number].operands[-1].step > WORD_BYTES:
+            self._emit("address", [pointer], [Local(self._outgoing)])
+            self._emit("offset", [step := Value(MODIFIER_BANK)], [word])
+            self._emit(by_register, [pointer], [pointer, step])
+        else:
+            self._emit("address", [pointer], [word])
         if not is_pointer:
             self._emit("copy", [target], [pointer])
 
@@ -153,6 +156,21 @@ class _Selector:
         for _ in range(WORD_BITS):
             self._emit(form, [rest, dividend], [rest, divisor, dividend])
         self._move(quotient, dividend)
+
+    def _event(self, op: Op) -> None:
+        if not self._patterns.events:
+            return self._plain(op)
+        (number,) = op.args
+        assert isinstance(number, int)
+        return self._form(self._patterns.events[number], [], [])
+
+    def _read_tile(self, op: Op) -> None:
+        """The form may take an offset as well."""
+        (name,) = self._patterns.operations[op.code]
+        has_offset = self._core.isa.forms[name].operands[-1].registers is None
+        self._form(name, op.results, [*op.args, *[0] * has_offset])
+
+    _write_tile = _read_tile
 
     def _get(self, op: Op) -> None:
         form, status = self._patterns.get

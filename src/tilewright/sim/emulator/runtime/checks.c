@@ -146,7 +146,7 @@ static void note_lock(machine *m, const step *s, u32 lock, int32_t change, int a
 
 /* Silicon loses a part-word store in the last bundle of a short loop, whenever the loop goes on. */
 STEP(watch_loop_end) {
-  if (!LOSES_LOOP_END_STORE || s->address != REGISTER(loop_end) || !REGISTER(loop_count)) return;
+  if (s->address != REGISTER(loop_end) || !REGISTER(loop_count)) return;
   int64_t body = (int64_t)REGISTER(loop_end) - REGISTER(loop_start);
   int64_t is_lost = body <= LONGEST_LOSING_BODY;
   report(m, s->address,

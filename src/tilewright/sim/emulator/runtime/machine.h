@@ -57,7 +57,7 @@ struct machine {
   flight flight[STAGES];
   u8 warned[PROGRAM_BYTES / 2]; /* A bit for each kind of warning given at an address. */
   u32 warned_run;
-  _Alignas(64) u8 nowhere[32];
+  _Alignas(64) u8 nowhere[64];
   _Alignas(64) u8 frames[STAGES][FRAME_BYTES];
 };
 

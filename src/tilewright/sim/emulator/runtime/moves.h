@@ -8,6 +8,7 @@ QUICK(move_16) { copy(AT(0), AT(1), 16); }
 QUICK(move_32) { copy(AT(0), AT(1), 32); }
 QUICK(move_64) { copy(AT(0), AT(1), 64); }
 QUICK(move_128) { copy(AT(0), AT(1), 128); }
+QUICK(move_256) { copy(AT(0), AT(1), 256); }
 
 QUICK(pad_16) { copy(AT(0), AT(1), 16), fill(AT(0) + 16, 0, 16); }
 
@@ -53,11 +54,13 @@ QUICK(load_2) { WORD(0) = *(u16 *)HOST(1); }
 QUICK(load_4) { WORD(0) = *(u32 *)HOST(1); }
 QUICK(load_16) { copy(AT(0), HOST(1), 16), fill(AT(0) + 16, 0, 16); }
 QUICK(load_32) { copy(AT(0), HOST(1), 32); }
+QUICK(load_64) { copy(AT(0), HOST(1), 64); }
 QUICK(store_1) { *HOST(0) = (u8)WORD(1); }
 QUICK(store_2) { *(u16 *)HOST(0) = (u16)WORD(1); }
 QUICK(store_4) { *(u32 *)HOST(0) = WORD(1); }
 QUICK(store_16) { copy(HOST(0), AT(1), 16); }
 QUICK(store_32) { copy(HOST(0), AT(1), 32); }
+QUICK(store_64) { copy(HOST(0), AT(1), 64); }
 
 /* Jumps take effect after their delay slots. Calls are noted, to say later where a core is. */
 

@@ -39,10 +39,10 @@ STEP(control_header) {
   WORD(0) = with_parity(s->detail | (WORD(1) & 31) << CONTROL_STREAM_ID | WORD(2));
 }
 
-/* `detail` is where in the result the 64 bytes go, and `constant` its size. */
+/* Operands: `detail` bytes <- whether the cascade is enabled, and which 64 of them it gives. */
 STEP(cascade_get) {
-  fill(AT(0), 0, s->constant);
-  if (WORD(1)) EXCHANGE(core->services->cascade_get(core, AT(0) + s->detail));
+  fill(AT(0), 0, s->detail);
+  if (WORD(1)) EXCHANGE(core->services->cascade_get(core, AT(0) + 64 * WORD(2) % s->detail));
 }
 
 STEP(cascade_put) {

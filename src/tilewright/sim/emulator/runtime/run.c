@@ -49,6 +49,7 @@ EXPORT u8 *tw_registers(machine *m) { return m->registers; }
 /* Empties the pipeline, and leaves the registers as they are. */
 EXPORT void tw_attach(machine *m, tw_core *core) {
   m->core = core, m->origin = core->cycles - m->status.now;
+  if (!shuffled_from[0][1]) tabulate_shuffles();
   m->actions = ACTIONS, m->examine = examine;
   m->flights = m->status.stop = m->status.depth = 0;
   fill(m->reach, 0, sizeof m->reach), fill(m->forward, 0xFF, sizeof m->forward);

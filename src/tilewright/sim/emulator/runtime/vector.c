@@ -2,10 +2,6 @@
 
 INLINE int64_t lane(const u8 *bytes, u32 index, u32 bits, u32 is_signed) {
   switch (bits) {
-  case 4: {
-    int nibble = bytes[index / 2] >> 4 * (index % 2) & 15;
-    return is_signed ? (nibble ^ 8) - 8 : nibble;
-  }
   case 8: return is_signed ? ((const int8_t *)bytes)[index] : (int32_t)bytes[index];
   case 16:
     return is_signed ? ((const int16_t *)bytes)[index] : (int32_t)((const u16 *)bytes)[index];
@@ -15,10 +11,8 @@ INLINE int64_t lane(const u8 *bytes, u32 index, u32 bits, u32 is_signed) {
   }
 }
 
-/* Nibbles must be set in order. */
 INLINE void set_lane(u8 *bytes, u32 index, u32 bits, u64 value) {
   switch (bits) {
-  case 4: bytes[index / 2] = index % 2 ? bytes[index / 2] | value << 4 : value & 15; break;
   case 8: bytes[index] = value; break;
   case 16: ((u16 *)bytes)[index] = value; break;
   case 32: ((u32 *)bytes)[index] = value; break;
@@ -79,10 +73,15 @@ STEP(compare_bf16) {
 STEP(vbcst) {
   u64 pattern = lane(AT(1), 0, s->detail, 0);
   for (u32 bits = s->detail; bits < 64; bits *= 2) pattern |= pattern << bits;
-  for (u32 i = 0; i < 8; i++) ((u64 *)AT(0))[i] = pattern;
+  u64 odd = s->detail == 128 ? ((u64 *)AT(1))[1] : pattern, *out = (u64 *)AT(0);
+  for (u32 i = 0; i < 8; i += 2) out[i] = pattern, out[i + 1] = odd;
 }
 
-STEP(vextract) { *(u64 *)AT(0) = lane(AT(1), WORD(2) % (512 / s->detail), s->detail, WORD(3)); }
+STEP(vextract) {
+  u32 index = WORD(2) & (512 / s->detail - 1);
+  if (s->detail == 128) copy(AT(0), AT(1) + 16 * index, 16);
+  else *(u64 *)AT(0) = lane(AT(1), index, s->detail, WORD(3));
+}
 
 STEP(vinsert) {
   copy(AT(0), AT(1), 64);
@@ -99,46 +98,52 @@ STEP(vpush_hi) {
   copy(AT(0), AT(1) + size, 64 - size), copy(AT(0) + 64 - size, AT(2), size);
 }
 
-/* Shifts two vectors down by bytes. Steps 1 to 4 move the first by 4 to 32 bytes instead. */
+/* Shifts two vectors down by bytes. Each operand gives one run of them. */
 STEP(vshift) {
   u8 both[192] = {0};
   u32 amount = WORD(3) & 127, step = WORD(4);
   if (step > 4 || (step && amount > 64)) return refuse(m, s, FAULT_MODE, step);
   copy(both, AT(1), 64), copy(both + 64, AT(2), 64);
-  copy(AT(0), both + amount, 64);
-  if (step) copy(AT(0), both + (2 << step), 64 - amount);
+  copy(AT(0), both + lanes_shift_source(0, amount, 0), 64);
+  if (step) copy(AT(0), both + lanes_shift_source(step, amount, 0), 64 - amount);
+}
+
+/* The source of each byte by mode, worked out when a core first runs. */
+static u8 shuffled_from[SHUFFLE_MODES][64];
+
+static void tabulate_shuffles(void) {
+  for (u32 mode = 0; mode < SHUFFLE_MODES; mode++)
+    for (u32 i = 0; i < 64; i++) shuffled_from[mode][i] = lanes_shuffle_source(mode, i);
+}
+
+INLINE void shuffle(u8 *restrict out, const u8 *first, const u8 *second, u32 mode) {
+  u8 both[128];
+  copy(both, first, 64), copy(both + 64, second, 64);
+#define IN_RUNS_OF(size)                                                                           \
+  for (u32 i = 0; i < 64; i += size) copy(out + i, both + shuffled_from[mode][i], size);           \
+  return
+  switch (LANES_SHUFFLES[mode].bits) {
+  case 8: IN_RUNS_OF(1);
+  case 16: IN_RUNS_OF(2);
+  case 32: IN_RUNS_OF(4);
+  case 64: IN_RUNS_OF(8);
+  default: IN_RUNS_OF(16);
+  }
 }
 
 STEP(vshuffle) {
   u32 mode = WORD(3) & 63;
   if (mode >= SHUFFLE_MODES) return refuse(m, s, FAULT_MODE, mode);
-  u8 both[128], *restrict out = AT(0);
-  copy(both, AT(1), 64), copy(both + 64, AT(2), 64);
-  const u8 *from = SHUFFLES[mode].from;
-  switch (SHUFFLES[mode].bits) {
-  case 8:
-    for (u32 i = 0; i < 64; i++) out[i] = both[from[i]];
-    break;
-  case 16:
-    for (u32 i = 0; i < 32; i++) ((u16 *)out)[i] = ((u16 *)both)[from[i]];
-    break;
-  case 32:
-    for (u32 i = 0; i < 16; i++) ((u32 *)out)[i] = ((u32 *)both)[from[i]];
-    break;
-  default:
-    for (u32 i = 0; i < 8; i++) ((u64 *)out)[i] = ((u64 *)both)[from[i]];
-  }
+  shuffle(AT(0), AT(1), AT(2), mode);
 }
 
-/* Four look-ups in a table that repeats each 16 bytes of itself, so that each has a bank of its
- * own. An entry of `constant` bytes lands at the low end of 64 bits. `detail` is the first lane. */
+/* Four look-ups, of entries of `constant` bytes. `detail` is the lane of the first address. */
 STEP(look_up) {
   for (u32 i = 0; i < 4; i++) {
     u32 address = ((u32 *)AT(1))[s->detail + i] & ADDRESS_MASK;
-    u32 within = address % 32 / 2 / s->constant * s->constant;
+    address = lanes_table_address(address, i, s->constant, TABLE_RUN);
     step access = {.address = s->address, .detail = 8 | LOOK_UP_POINTER << 16};
     m->reach[LOOK_UP_POINTER][0].anchored = 0;
-    const u8 *word = located(m, &access, (address & ~31u) + 16 * (i % 2) + (within & 8));
-    ((u64 *)AT(0))[i] = *(const u64 *)word >> 8 * (within % 8);
+    ((u64 *)AT(0))[i] = *(const u64 *)located(m, &access, address & ~7u) >> 8 * (address % 8);
   }
 }

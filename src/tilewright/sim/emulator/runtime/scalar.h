@@ -19,6 +19,8 @@ QUICK(sbc) { add_with_carry(&WORD(0), &WORD(1), WORD(2), ~WORD(3), WORD(4)); }
 QUICK(abs) { WORD(0) = SIGNED(2) < 0 ? -WORD(2) : WORD(2), WORD(1) = WORD(2) >> 31; }
 QUICK(sum) { WORD(0) = WORD(1) + WORD(2); }
 QUICK(mul) { WORD(0) = WORD(1) * WORD(2); }
+QUICK(mac) { WORD(0) = WORD(1) + WORD(2) * WORD(3); }
+QUICK(msc) { WORD(0) = WORD(1) - WORD(2) * WORD(3); }
 QUICK(and) { WORD(0) = WORD(1) & WORD(2); }
 QUICK(or) { WORD(0) = WORD(1) | WORD(2); }
 QUICK(xor) { WORD(0) = WORD(1) ^ WORD(2); }
@@ -31,6 +33,7 @@ QUICK(geu) { WORD(0) = WORD(1) >= WORD(2); }
 QUICK(lshl) { WORD(0) = shifted(WORD(1), SIGNED(2)); }
 QUICK(ashl) { WORD(0) = shifted(SIGNED(1), SIGNED(2)); }
 QUICK(clz) { WORD(0) = leading_zeros(WORD(1)); }
+QUICK(popcount) { WORD(0) = __builtin_popcount(WORD(1)); }
 QUICK(clb) { WORD(0) = leading_zeros(SIGNED(1) < 0 ? ~WORD(1) : WORD(1)); }
 QUICK(extend) { WORD(0) = (int32_t)(WORD(1) << (32 - s->detail)) >> (32 - s->detail); }
 QUICK(select) { WORD(0) = WORD(3) ? WORD(1) : WORD(2); }
