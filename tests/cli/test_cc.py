@@ -40,7 +40,7 @@ def test_sources_and_objects_link_to_a_program_that_starts_main():
     [
         (["-c", "missing.c"], 2, "missing.c"),
         (["-c", "bad.c"], 1, "bad.c:1:"),
-        (["-c", "k.c", "--arch", "aie2p"], 1, "error[unmodelled]"),
+        (["-c", "k.c", "--arch", "aie2ps"], 1, "error[unmodelled]"),
         (["-c", "k.c", "-o", "k.c"], 2, "would replace"),
         (["k.c"], 1, "nothing defines 'main'"),
     ],

@@ -18,10 +18,11 @@ from tilewright.isa import Instruction
 from tilewright.kernels import toolchain
 
 
-def test_native_code_agrees_with_the_host():
-    found = dict(campaign.verdicts(range(48), "native", "aie2"))
+@pytest.mark.parametrize(("arch", "seeds"), [("aie2", range(28)), ("aie2p", range(28, 56))])
+def test_native_code_agrees_with_the_host(arch, seeds):
+    found = dict(campaign.verdicts(seeds, "native", arch))
     assert {seed: verdict for seed, verdict in found.items() if verdict.kind} == {}
-    assert sum(verdict.instructions for verdict in found.values()) > 5000
+    assert sum(verdict.instructions for verdict in found.values()) > 3000
 
 
 def test_a_seed_always_gives_the_same_case():
@@ -128,7 +129,6 @@ def test_an_installed_peano_is_tested_instead(shared_cache, tmp_path, monkeypatc
     [
         (["-n", "0"], 2, "--count is 0"),
         ([__file__], 2, "lacks the line"),
-        (["--arch", "aie2p"], 1, "error[unmodelled]"),
         (["--backend", "peano"], 2, "PEANO_INSTALL_DIR"),
     ],
 )

@@ -12,7 +12,7 @@ from tests.support.isa import (
     mutated,
     startup,
 )
-from tilewright import cli
+from tilewright import cli, isa
 from tilewright.formats import core_elf, pdi
 from tilewright.formats.binary import padded
 from tilewright.formats.debug_map import BufferInfo, DebugMap, DesignMap, digest
@@ -93,7 +93,7 @@ def test_raw_bytes_go_both_ways(run, tmp_path):
         ("as k.s --raw", "j #far", "k.s:1: error: 'far' is not defined"),
         ("as k.s --raw", SAMPLE, "needs one section"),
         ("objdump k.bin", b"", "holds no machine code"),
-        ("objdump k.bin", "Some prose, which is not code at all.\n" * 9, "not AIE2 code"),
+        ("objdump k.bin", "Some prose, which is not code at all.\n" * 9, "no core's code"),
         ("objdump k.bin", b"\x01\0" * (1 << 20), "beyond a core's addresses"),
         ("objdump k.bin --core 1,2", xclbin({(0, 2): program(0)}), "its cores are (0, 2)"),
         ("lint k.bin", xclbin({(0, 2): Image("00" * 16, "aie2").to_bytes()}), "host back end"),
@@ -116,15 +116,18 @@ def test_objdump_shows_the_cores_of_an_xclbin(run):
 
 
 @pytest.mark.parametrize("command", ["objdump", "lint"])
-def test_aie2p_code_is_refused_as_unmodelled(run, command):
-    foreign = core_elf.ObjectFile([core_elf.Section(".text", bytes(4))], arch="aie2p")
-    for line, data in [
-        ("k.bin", core_elf.write(foreign)),
-        ("k.bin", xclbin({(0, 2): bytes.fromhex("f4ffffff") * 40})),
-        ("k.bin --arch aie2p", program(0)),
-    ]:
-        status, _, errors = run(f"{command} {line}", k_bin=data)
-        assert (status, "error[unmodelled]: AIE2P" in errors) == (1, True)
+def test_code_of_another_core_is_refused_as_unmodelled(run, command):
+    foreign = core_elf.ObjectFile([core_elf.Section(".text", bytes(4))], arch="aie2ps")
+    status, _, errors = run(f"{command} k.bin", k_bin=core_elf.write(foreign))
+    assert (status, "error[unmodelled]: AIE2PS" in errors) == (1, True)
+
+
+def test_aie2p_code_is_told_from_aie2_code(run):
+    code = isa.assemble("paddxm [sp], #64\nret lr\n" + "nop\n" * 5, isa.core_target("aie2p"))
+    for data in (core_elf.write(code), xclbin({(0, 2): code.sections[0].data})):
+        status, text, _ = run("objdump k.bin", k_bin=data)
+        assert (status, "paddxm [sp], #0x40" in text) == (0, True)
+        assert run("lint k.bin", k_bin=data)[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -196,6 +196,6 @@ def test_a_slip_in_a_table_is_caught():
         Table(TABLE.replace("| carry", "| cary"))
 
 
-def test_aie2p_is_refused_by_name():
-    with pytest.raises(DesignError, match=r"error\[unmodelled\]: AIE2P"):
-        isa.core_target("aie2p")
+def test_another_core_is_refused_by_name():
+    with pytest.raises(DesignError, match=r"error\[unmodelled\]: AIE2PS"):
+        isa.core_target("aie2ps")

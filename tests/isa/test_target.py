@@ -11,6 +11,7 @@ import pytest
 
 import tilewright
 from tilewright.isa.cores import CORES
+from tilewright.isa.meanings import SHARED as SHARED_MEANINGS
 from tilewright.isa.steps import Steps
 from tilewright.target import DEVICES, TileKind
 
@@ -18,11 +19,11 @@ ROOT = Path(tilewright.__file__).parent
 SHARED = ("isa", "sim/emulator", "backends/native", "inspection", "fuzz", "formats")
 #: Words of English or of LLVM's IR that are mnemonics or register classes too.
 PLAIN_WORDS = """
-    add sub mul and or xor abs eq ne lt ge ltu geu eqz nez clz ret nop nops done event
-    extend.s8 extend.s16 extend.u8 extend.u16 address control source scalar status special"""
+    add sub mul and or xor abs eq ne lt ge ltu geu eqz nez clz ret nop nops done event mac msc sqrt popcount sf
+    extend.s8 extend.s16 extend.u8 extend.u16 address fifo control source scalar status special"""
 
 #: Register classes whose names are also words in a sentence.
-PROSE = {"pair", "plain", "stored", "counted", "stride", "shuffled"}
+PROSE = {"pair", "plain", "stored", "counted", "stride", "shuffled", "fifo", "offered", "movable"}
 
 each_core = pytest.mark.parametrize("core", CORES.values(), ids=CORES)
 
@@ -32,6 +33,10 @@ def names_of(core):
     isa = core.isa
     names = {*isa.forms, *(form.mnemonic for form in isa.forms.values()), *isa.registers}
     return {name for name in names | set(isa.classes) if len(name) > 1} - set(PLAIN_WORDS.split())
+
+
+#: What the cores share in `isa` and in the runtime may name what both tables have.
+COMMON = set.intersection(*map(names_of, CORES.values()))
 
 
 def shared_files(pattern):
@@ -66,23 +71,25 @@ def test_the_search_finds_a_name_alone_or_in_a_message():
 def test_no_shared_python_spells_a_name_of_the_table(core):
     names = names_of(core)
     found = {
-        path.relative_to(ROOT).as_posix(): names_in_python(path.read_text("utf-8"), names)
+        path.relative_to(ROOT).as_posix(): names_in_python(
+            path.read_text("utf-8"), names - COMMON if ROOT / "isa" in path.parents else names
+        )
         for path in shared_files("*.py")
     }
     assert {name: words for name, words in found.items() if words} == {}
 
 
 @each_core
-def test_the_shared_runtime_names_no_register_and_no_instruction(core):
+def test_the_shared_runtime_names_nothing_that_only_one_core_has(core):
     text = "".join(path.read_text("utf-8") for path in shared_files("*.[ch]"))
     used = set(re.findall(r"\b(?:REGISTER|QUICK|STEP)\((\w+)", text))
-    assert "stack" in used and not used & names_of(core)
+    assert "stack" in used and not used & names_of(core) - COMMON
 
 
 @each_core
 def test_each_meaning_is_used_and_takes_its_row_s_arguments(core):
     meanings = {form.meaning for form in core.isa.forms.values() if form.meaning}
-    assert {name for name, *_ in meanings} == set(core.meanings)
+    assert {name for name, *_ in meanings} | set(SHARED_MEANINGS) == set(core.meanings)
     for name, *arguments in meanings:
         inspect.signature(core.meanings[name]).bind(Steps, *arguments)
 

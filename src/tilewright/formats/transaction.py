@@ -9,6 +9,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import Any
 
+from tilewright.formats import older_streams
 from tilewright.formats.binary import WORD_MASK, Reader, pack_words
 from tilewright.target import BlockWrite, Device, MaskWrite, Write
 
@@ -198,11 +199,13 @@ class Transaction:
 
     @staticmethod
     def from_bytes(data: bytes) -> Transaction:
-        reader = Reader(data, "a transaction stream")
+        reader = Reader(
+            older_streams.upgraded(older_streams.from_text(data)), "a transaction stream"
+        )
         header = reader.unpack("6BxxII", 0, "the header")
         major, minor, generation, rows, columns, memory_rows, count, size = header
         if (major, minor) != (0, 1):
-            raise reader.error(f"its version is {major}.{minor}, and only 0.1 is known")
+            raise reader.error(f"its version is {major}.{minor}, and only 0.1 and 1.0 are known")
         words = array("I", reader.slice(0, size & ~3, "the stream that the header announces"))
         del words[:HEADER_WORDS]
         starts, at = array("I", [0]), 0
@@ -218,11 +221,15 @@ class Transaction:
 
 
 def is_transaction(data: bytes) -> bool:
-    return len(data) >= 4 * HEADER_WORDS and data[:2] == b"\x00\x01"
+    data = older_streams.from_text(data)
+    is_older = older_streams.is_unpadded(data) or older_streams.has_prologue(data)
+    return is_older or (len(data) >= 4 * HEADER_WORDS and data[:2] == b"\x00\x01")
 
 
 def stream_size(data: bytes | memoryview) -> int:
-    """How many bytes the header says that the stream has."""
+    """How many bytes the header says that the stream has. The oldest form does not say."""
+    if older_streams.has_prologue(data):
+        return len(data)
     return int.from_bytes(data[12:16], "little")
 
 

@@ -29,6 +29,8 @@ class Factors(enum.IntFlag):
     LONG_Y = 1 << 12
 
 
+#: A program with this step may read whole vectors past a buffer's end.
+REALIGNING_STEP = "vshift"
 #: A register's mask or exponents go by a bypass of their own, beside that of its vector.
 BYPASSES = ("mov", "vec", "mov narrow")
 

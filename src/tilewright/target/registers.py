@@ -95,6 +95,15 @@ def _parse_fields(layout: str) -> dict[str, Field]:
 _Row = tuple[str, int, str]
 
 _ISOLATION = "Isolate_From_South:0 Isolate_From_West:1 Isolate_From_North:2 Isolate_From_East:3"
+_FIRST_LEVEL = """mask_{0} enable_{0} disable_{0} status_{0} irq_no_{0} irq_event_{0}
+    block_north_in_{0}_set block_north_in_{0}_clear block_north_in_{0}_value"""
+
+
+def _run(pattern: str, first: int, names: str) -> list[_Row]:
+    """Neighbouring registers whose fields do not matter."""
+    return [(pattern.format(name), first + 4 * n, "") for n, name in enumerate(names.split())]
+
+
 _SINGLES: dict[str, list[_Row]] = {
     "core": [
         ("Core_Control", 0x32000, "Enable:0 Reset:1"),
@@ -136,6 +145,11 @@ _SINGLES: dict[str, list[_Row]] = {
     "shim": [
         ("Mux_Config", 0x1F000, "South2:8-9 South3:10-11 South6:12-13 South7:14-15"),
         ("Demux_Config", 0x1F004, "South2:4-5 South3:6-7 South4:8-9 South5:10-11"),
+        # Early PDIs route errors to the host's interrupt, which changes nothing in the array.
+        *_run("Interrupt_controller_2nd_level_{}", 0x15000, "mask enable disable status interrupt"),
+        *_run("PL_Interface_{}", 0x33000, "Upsizer_Config Downsizer_Config Downsizer_Enable"),
+        *_run("Interrupt_controller_1st_level_{}", 0x35000, _FIRST_LEVEL.format("A")),
+        *_run("Interrupt_controller_1st_level_{}", 0x35030, _FIRST_LEVEL.format("B")),
         ("Tile_Control", 0x36030, _ISOLATION),
         ("Module_Clock_Control_0", 0xFFF00, ""),
         ("Module_Clock_Control_1", 0xFFF04, ""),

@@ -16,6 +16,7 @@ from tilewright import files, limits
 from tilewright.diagnostics import InputError
 from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
 from tilewright.formats.debug_map import ArgumentInfo, digest
+from tilewright.formats.older_streams import from_text
 from tilewright.formats.transaction import Transaction
 from tilewright.formats.xclbin import Xclbin
 from tilewright.settings import current_settings
@@ -48,7 +49,7 @@ def read_design(path: Path, instructions: Path | None, kernel: str | None) -> De
     xclbin = Xclbin.from_bytes(data)
     if instructions is None:
         raise InputError("an xclbin needs its instructions", help="add --insts FILE")
-    code = files.read_bytes(instructions)
+    code = from_text(files.read_bytes(instructions))
     return Design(
         xclbin,
         ControlElf.from_bytes(code) if is_control_elf(code) else code,

@@ -22,11 +22,12 @@ extern "C" void k(int *in, int *out) {
 }"""
 
 
-@pytest.fixture(autouse=True)
-def native(monkeypatch):
+@pytest.fixture(autouse=True, params=["npu1", "npu2"])
+def native(monkeypatch, request):
     monkeypatch.setenv("TILEWRIGHT_BACKEND", "native")
-    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", request.param)
     monkeypatch.setenv("TILEWRIGHT_SILICON_ERRATA", "1")
+    return request.param
 
 
 def run(kernel, rounds=1, stack_size=None):
@@ -116,13 +117,14 @@ def test_statics_start_zeroed_or_constructed_and_last_between_calls():
     assert run(source, rounds=3)[::16] == [101, 102, 103]
 
 
-def test_an_object_from_cc_links_whichever_back_end_is_set(tmp_path, monkeypatch):
+def test_an_object_from_cc_links_whichever_back_end_is_set(tmp_path, monkeypatch, native):
     monkeypatch.delenv("TILEWRIGHT_BACKEND")
     source, made = tmp_path / "k.c", tmp_path / "k.o"
     source.write_text(
         "void k(int *a, int *b) { for (int i = 0; i < 16; i++) b[i] = 99 / (a[i] + D); }"
     )
-    assert cli.main(["cc", "-c", "-DD=1", str(source), "-o", str(made)]) == 0
+    arch = {"npu1": "aie2", "npu2": "aie2p"}[native]
+    assert cli.main(["cc", "-c", "-DD=1", "--arch", arch, str(source), "-o", str(made)]) == 0
     assert run(Kernel("k", str(made), [ROW, ROW])) == [99 // n for n in range(1, 17)]
 
 
@@ -140,9 +142,3 @@ def test_an_overrun_names_the_kernels_line():
     with pytest.raises(DesignError, match=r"error\[out-of-bounds\]") as caught:
         run(source)
     assert caught.value.diagnostic.location.line == 3
-
-
-def test_an_aie2p_core_is_refused(monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu2")
-    with pytest.raises(DesignError, match=r"unmodelled.*AIE2P"):
-        run(LARGE_FRAME)

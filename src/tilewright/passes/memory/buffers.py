@@ -42,7 +42,9 @@ def assign_buffer_addresses(device: aie.DeviceOp, *, alloc_scheme: str = "") -> 
 def _request(target: Device, memory: Memory, buffer: aie.BufferOp) -> Request:
     """Vector accesses ignore the low bits of an address, so a core's buffers suit the widest."""
     alignment, size = 4, byte_size(buffer.result.type)
-    if buffer.aligned and target.kind(buffer.position) is TileKind.CORE:
+    # Earlier releases of AMD's allocator gave an address and a bank, and packed small buffers.
+    is_packed = None not in (buffer.address, buffer.mem_bank) and 8 * size < target.load_store_bits
+    if buffer.aligned and not is_packed and target.kind(buffer.position) is TileKind.CORE:
         widest = target.arch is Arch.AIE2P and buffer.address is None and size >= 64
         alignment = 64 if widest else target.load_store_bits // 8
     if buffer.mem_bank is not None and not 0 <= buffer.mem_bank < memory.banks:

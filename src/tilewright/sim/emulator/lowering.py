@@ -6,6 +6,7 @@ import struct
 from typing import NamedTuple
 
 from tilewright.isa import Bundle, DecodeError
+from tilewright.isa.step_codes import REALIGNING_STEP
 from tilewright.isa.steps import Step, steps_of
 from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import layout, library
@@ -14,8 +15,6 @@ _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
 _BUNDLE = struct.Struct("<IHBB")
 _UNUSED = (0,) * layout.OPERANDS
 _LONGEST_BUNDLE = 16
-#: A program with this step may read whole vectors past a buffer's end.
-_REALIGNING = "vshift"
 
 
 class Lowered(NamedTuple):
@@ -82,5 +81,5 @@ def tables(target: CoreTarget, code: bytes) -> bytes:
             places = (operands + _UNUSED)[: layout.OPERANDS]
             steps.append(_STEP.pack(numbers[kind], time, address, *places, constant, detail))
         steps.append(_STEP.pack(0, layout.NO_MORE_STEPS, address, *_UNUSED, 0, 0))
-    realigns = any(step.kind == _REALIGNING for each in lowered.values() for step in each.steps)
+    realigns = any(step.kind == REALIGNING_STEP for each in lowered.values() for step in each.steps)
     return realigns.to_bytes(8, "little") + rows + b"".join(steps)
