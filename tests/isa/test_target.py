@@ -19,7 +19,8 @@ ROOT = Path(tilewright.__file__).parent
 SHARED = ("isa", "sim/emulator", "backends/native", "inspection", "fuzz", "formats")
 #: Words of English or of LLVM's IR that are mnemonics or register classes too.
 PLAIN_WORDS = """
-    add sub mul and or xor abs eq ne lt ge ltu geu eqz nez clz ret nop nops done event mac msc sqrt popcount sf
+    add sub mul and or xor abs eq ne lt ge ltu geu eqz nez clz ret nop nops done event
+    mac msc sqrt popcount sf
     extend.s8 extend.s16 extend.u8 extend.u16 address fifo control source scalar status special"""
 
 #: Register classes whose names are also words in a sentence.
