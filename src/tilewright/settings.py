@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     details: bool = False  # the journal gets the array's layout and where the time went
     checksums: bool = False  # the journal gets those of each run's buffers
     journal: str = ""  # a folder that receives each run's findings and summary
-    silicon_errata: bool = False  # machine code loses the stores that a chip loses
+    silicon_errata: bool = True  # machine code loses the stores that a chip loses
     diagnostics: str = ""  # "lines" makes --verify-diagnostics ignore the wording
     peano_dir: str = ""
     aie_api_dir: str = ""  # AMD's headers, for Peano

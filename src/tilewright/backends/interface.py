@@ -21,6 +21,14 @@ class Site(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """The least bytes of each function and each variable, with the user's names for them."""
+
+    code: tuple[tuple[str, int], ...] = ()
+    data: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True)
 class CoreProgram:
     """`image` goes to program memory, and `blobs` is the code that it names by hash."""
 
@@ -34,6 +42,8 @@ class CoreProgram:
     statics: tuple[tuple[int, int], ...] = ()
     ranges: tuple[Range, ...] = ()
     pools: tuple[Pool, ...] = ()
+    # Host code is never linked for a core, so it says what it would take there.
+    footprint: Footprint = field(default_factory=Footprint)
 
 
 class Backend(Protocol):

@@ -97,8 +97,13 @@ class Build:
         streams = [self.stream(op, fold) for op in ops if sequences.has_fixed_instructions(op)]
         return containers.xclbin(self.placed, image, streams, extend)
 
-    def instruction_elf(self, device: str | None = None, sequence: str | None = None) -> bytes:
+    def instruction_elf(
+        self, device: str | None = None, sequence: str | None = None, *, for_xrt: bool = True
+    ) -> bytes:
+        """Unless it is `for_xrt`, it only carries instructions and their lines to a run here."""
         stream = self.stream(self.sequence(device, sequence), False)
+        if for_xrt:
+            containers.refuse_lost_patches(stream)
         carried = [self.image(self.device(device))] if stream.packets else []
         return containers.instruction_elf(self.placed, stream, carried)
 
@@ -106,4 +111,6 @@ class Build:
         devices = children(self.lowered.module, aie.DeviceOp) or [self.device()]
         ops = (op for device in devices for op in children(device, aie.RuntimeSequenceOp))
         streams = [self.stream(op, False) for op in ops]
+        for stream in streams:
+            containers.refuse_lost_patches(stream)
         return containers.full_elf(self.placed, list(map(self.image, devices)), streams)

@@ -9,8 +9,9 @@ from tilewright.compiler import debug
 from tilewright.compiler.images import DeviceImage
 from tilewright.compiler.layout import Placed
 from tilewright.compiler.sequences import Stream
+from tilewright.diagnostics import DesignError
 from tilewright.formats import control_elf
-from tilewright.formats.debug_map import DebugMap
+from tilewright.formats.debug_map import DebugMap, digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.xclbin import FEWEST_BUFFERS, Kernel, Xclbin
 from tilewright.ir.builder import body_of, children
@@ -39,6 +40,22 @@ def xclbin(
     return Xclbin.for_device(image.device.target, kernel, extras).to_bytes()
 
 
+def _relocatable(stream: Stream) -> Stream:
+    code = control_elf.relocatable(stream.instructions)
+    return replace(stream, instructions=code, lines=replace(stream.lines, digest=digest(code)))
+
+
+def refuse_lost_patches(stream: Stream) -> None:
+    """In an ELF, XRT patches descriptors before the run, where they stand in the instructions."""
+    if (number := control_elf.unrelocatable_patch(stream.instructions)) is not None:
+        raise DesignError(
+            "an ELF cannot hold this address patch: no block write before it has its descriptor",
+            stream.lines.location_of(number),
+            help="write the descriptor with aiex.npu.writebd, or use an instruction buffer",
+            kind="not-portable",
+        )
+
+
 def _elf_sequence(stream: Stream) -> control_elf.Sequence:
     count = len(body_of(stream.sequence).args)
     return control_elf.Sequence(
@@ -51,12 +68,14 @@ def _elf_sequence(stream: Stream) -> control_elf.Sequence:
 
 def instruction_elf(placed: Placed, stream: Stream, carried: Sequence[DeviceImage]) -> bytes:
     """`carried` are the images that the stream sends as control packets."""
+    stream = _relocatable(stream)
     extras = _extras(placed, carried, [stream])
     return control_elf.ControlElf((_elf_sequence(stream),), extras=extras).to_bytes()
 
 
 def full_elf(placed: Placed, images: Sequence[DeviceImage], streams: Sequence[Stream]) -> bytes:
     """A host names a sequence as `device:sequence`."""
+    streams = list(map(_relocatable, streams))
     sequences = (
         replace(_elf_sequence(each), kernel=image.device.sym_name, name=each.sequence.sym_name)
         for image in images

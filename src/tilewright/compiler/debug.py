@@ -71,6 +71,7 @@ def design_map(
         tuple(_channels(device, fifos)),
         tuple(_core(core, programs.get(core.position)) for core in children(device, aie.CoreOp)),
         tuple(_rules(device)),
+        tuple(_chains(device)),
     )
 
 
@@ -84,6 +85,14 @@ def _channels(device: aie.DeviceOp, fifos: Lowered) -> Iterator[debug_map.Channe
             place := (aie.position_of(op.tile), int(op.channel_dir), op.channel_index)
         ) not in named:
             yield debug_map.ChannelInfo(op.sym_name, *place, location_of(op))
+
+
+def _chains(device: aie.DeviceOp) -> Iterator[debug_map.ChannelInfo]:
+    for program in children(device, aie.TileDMA):
+        for op in (op for block in program.body.blocks for op in block.ops):
+            if isinstance(op, aie.DMAStartOp | aie.DMAOp):
+                place = program.position, int(op.channel_dir), op.channel_index
+                yield debug_map.ChannelInfo("", *place, location_of(op))
 
 
 def _core(core: aie.CoreOp, program: CoreProgram | None) -> debug_map.CoreInfo:

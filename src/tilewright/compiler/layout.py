@@ -15,6 +15,7 @@ from tilewright.compiler.options import Options
 from tilewright.compiler.steps import Steps
 from tilewright.ir.builder import children, contains
 from tilewright.ir.dialects import aie
+from tilewright.passes.objectfifo import usage
 from tilewright.passes.objectfifo.emit import Lowered, lower_objectfifos
 
 _TRACE_PASSES = (
@@ -49,6 +50,8 @@ def backend_of(device: aie.DeviceOp, options: Options, allow_missing: bool = Fal
 def place(module: ModuleOp, options: Options, steps: Steps) -> Placed:
     steps.run(module, "aie-canonicalize-device")
     steps.run(module, "aie-place-tiles", cores_per_col=options.cores_per_col)
+    for device in children(module, aie.DeviceOp):
+        steps.warnings.extend(usage.likely_deadlocks(device))
     if contains(module, aie.TraceOp, aie.TraceConfigOp):
         steps.run(module, *_TRACE_PASSES)
     steps.run(module, "aie-lower-scratchpad-parameters")
@@ -65,6 +68,7 @@ def place(module: ModuleOp, options: Options, steps: Steps) -> Placed:
             device: lower_objectfifos(device, packet_sw_objFifos=options.packet_sw_objfifos)
             for device in children(module, aie.DeviceOp)
         }
+    steps.warnings.extend(each for made in fifos.values() for each in usage.cut_depths(made.plan))
     # Our own back ends do without: their optimiser is quicker, and the code shorter.
     if options.settings.backend == "peano":
         steps.run(module, "aie-objectFifo-unroll", default_dynamic=options.dynamic_objfifos)

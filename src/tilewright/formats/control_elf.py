@@ -29,6 +29,7 @@ from tilewright.target.registers import DESCRIPTOR_STRIDE
 _OS_ABI = 0x45
 _INSTRUCTION_VERSION, _FULL_VERSION = 0x02, 0x10
 _SHIM_ADDRESS, _ADDRESS_64 = 5, 8
+_ADDRESS_BYTES = range(4, 10)  # of a shim's descriptor
 _GLOBAL_OBJECT, _WEAK_OBJECT, _WEAK_FUNCTION = 0x11, 0x21, 0x22
 _PACKETS_SYMBOL, _SCRATCHPAD_SYMBOL = "control-packet", "scratch-pad-ctrl"
 _CONFIGURATION, _UID = ".note.xrt.configuration", ".note.xrt.UID"
@@ -92,10 +93,26 @@ def _patches(stream: Transaction) -> Iterator[tuple[AddressPatch, int, int]]:
     written: dict[int, tuple[int, int]] = {}
     for op, at in zip(stream.ops, stream.byte_offsets(), strict=True):
         if isinstance(op, BlockWrite):
-            for word in range(0, len(op.words), DESCRIPTOR_STRIDE // 4):
+            for word in range(0, len(op.words) - 2, DESCRIPTOR_STRIDE // 4):
                 written[op.address + 4 * word] = (at + 16 + 4 * word, 4 * op.words[word])
         elif isinstance(op, AddressPatch) and (found := written.get(op.address & ~0xF)):
             yield op, *found
+
+
+def relocatable(instructions: bytes) -> bytes:
+    """XRT adds a buffer's address and the addend to what a descriptor holds, so that must be 0."""
+    cleared = bytearray(instructions)
+    for _, at, _ in _patches(Transaction.from_bytes(instructions)):
+        cleared[at + _ADDRESS_BYTES.start : at + _ADDRESS_BYTES.stop] = bytes(len(_ADDRESS_BYTES))
+    return bytes(cleared)
+
+
+def unrelocatable_patch(instructions: bytes) -> int | None:
+    """The first patch whose descriptor no block write holds, so that XRT could not apply it."""
+    stream = Transaction.from_bytes(instructions)
+    placed = (patch for patch, _, _ in _patches(stream))
+    patches = ((n, op) for n, op in enumerate(stream.ops) if isinstance(op, AddressPatch))
+    return next((number for number, op in patches if op != next(placed, None)), None)
 
 
 class _Writer:

@@ -131,6 +131,7 @@ class DesignMap:
     channels: tuple[ChannelInfo, ...] = ()
     cores: tuple[CoreInfo, ...] = ()
     rules: tuple[RuleInfo, ...] = ()
+    chains: tuple[ChannelInfo, ...] = ()  # where each tile's channels start; they have no names
 
 
 @dataclass(frozen=True)

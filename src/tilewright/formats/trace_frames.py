@@ -7,9 +7,9 @@ the top byte, and none is split between two words.
 from __future__ import annotations
 
 PACKET_WORDS = 8  # a header, then frames
+WRAP_CYCLES = 1 << 18  # the quiet cycles after which their count runs over
 
 _FILLER, _COUNTER_WRAPPED, _START = 0xFE, 0xFF, 0xF0
-_LONGEST_GAP = (1 << 18) - 1
 _MOST_REPEATS = (1 << 10) - 1
 
 # From the shortest form up: bits of the gap, bytes, and the leading bits that mark the form.
@@ -30,7 +30,7 @@ class FrameWriter:
 
     def events(self, slots: int, gap: int, cycles: int) -> None:
         """After `gap` quiet cycles, the slots in a bit mask fire for `cycles` cycles on end."""
-        wraps, gap = divmod(gap, _LONGEST_GAP + 1)
+        wraps, gap = divmod(gap, WRAP_CYCLES)
         for _ in range(wraps):
             self._put(_COUNTER_WRAPPED, 1)
         self._frame(slots, gap)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tilewright import llvmir
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import cycles
-from tilewright.hostcode.checks import FunctionChecker
+from tilewright.hostcode.checks import WIDEST_ALIGNMENT, FunctionChecker
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, bounds_symbol
 from tilewright.hostcode.sizes import least_bytes
@@ -22,6 +22,7 @@ from tilewright.llvmir import (
     Builder,
     Expression,
     Function,
+    Global,
     Int,
     Module,
     Type,
@@ -102,7 +103,7 @@ def _add_variable(module: Module, variable: Variable, places: Places, setup: Bui
         return module.add(_external(name, type_))
     if variable.kind == "alias":
         return module.add(_like(variable, Variable(name, "alias", type_, value)))
-    address, bounds, label = symbol(name), bounds_symbol(name), places.string(_source_name(name))
+    address, bounds, label = symbol(name), bounds_symbol(name), places.string(source_name(name))
     described = Aggregate(BOUNDS_TYPE, (address, _end_of(type_, address), NULL, NULL, label))
     setup.call("tw.chain", bounds)
     if variable.kind == "global":
@@ -110,12 +111,25 @@ def _add_variable(module: Module, variable: Variable, places: Places, setup: Bui
         setup.call("llvm.memcpy.p0.p0.i64", address, places.constant(value), size, Int(I1, 0))
     # Even constants are writable, as all of a tile's memory is.
     return module.add(
-        _like(variable, Variable(name, "global", type_, value, align=64)),
+        _like(variable, Variable(name, "global", type_, value, align=WIDEST_ALIGNMENT)),
         Variable(bounds.name, "global", BOUNDS_TYPE, described, linkage="internal"),
     )
 
 
-def _source_name(mangled: str) -> str:
+def _add_callees(module: Module, source: Module, wanted: set[str], setup: Builder) -> None:
+    """Lists the functions that a pointer can lead to, for `tw_check_callee`."""
+    taken = {name for v in source.variables.values() if v.name in wanted for name in v.symbols()}
+    for function in (f for f in source.functions.values() if f.name in wanted):
+        operands = (operand for each in function.instructions() for operand in each.operands)
+        taken.update(n.name for value in operands for n in value.names() if isinstance(n, Global))
+    for name in sorted(taken & source.functions.keys()):
+        bounds = bounds_symbol(name)
+        described = Aggregate(BOUNDS_TYPE, (symbol(name), symbol(name), NULL, NULL, NULL))
+        module.add(Variable(bounds.name, "global", BOUNDS_TYPE, described, linkage="internal"))
+        setup.call("tw.chain", bounds)
+
+
+def source_name(mangled: str) -> str:
     """The last identifier in a mangled name, which for a variable is its own."""
     if not mangled.startswith("_Z"):
         return mangled.rpartition(".")[2]
@@ -132,8 +146,9 @@ def _check_sizes(module: Module, wanted: set[str]) -> None:
         size = least_bytes(variable.type) if name in wanted and variable.value else 0
         if size > _TILE_BYTES:
             raise DesignError(
-                f"the kernel's variable '{_source_name(name)}' takes {size} bytes, "
-                f"and a whole tile has {_TILE_BYTES}"
+                f"the kernel's variable '{source_name(name)}' takes {size} bytes, "
+                f"and a whole tile has {_TILE_BYTES}",
+                kind="does-not-fit",
             )
     for name, function in module.functions.items():
         code = function.instructions() if name in wanted else ()
@@ -142,7 +157,7 @@ def _check_sizes(module: Module, wanted: set[str]) -> None:
         )
         if size > _LARGEST_FRAME:
             raise DesignError(
-                f"the locals of '{_source_name(name)}' take {size} bytes, "
+                f"the locals of '{source_name(name)}' take {size} bytes, "
                 f"and a whole tile has {_TILE_BYTES}",
                 kind="stack-overflow",
             )
@@ -161,6 +176,7 @@ def assemble(
     for variable in variables:
         if not variable.name.startswith("llvm."):
             _add_variable(module, variable, places, setup)
+    _add_callees(module, source, wanted, setup)
     for constructor in (
         name for v in variables if v.name.startswith("llvm.") for name in v.symbols()
     ):

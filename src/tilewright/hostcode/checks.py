@@ -38,6 +38,8 @@ _COPIES = ("llvm.memcpy", "llvm.memmove", "llvm.memset", "llvm.experimental.mems
 _QUIET = ("llvm.", "tw.", "tw_pointer", "tw_address", "tw_constant")
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _SMALLEST_VECTOR_ALIGNMENT = 16
+#: No access of a core needs more, so locals and statics start at a multiple of it.
+WIDEST_ALIGNMENT = 64
 _ACCESS_TYPE = structure(POINTER, I64, I32, I32, I32)
 # The cycles that are left, and the newest object with bounds: the runtime's, then this function's.
 _BUDGET, _OBJECTS = symbol("tw_budget"), symbol("tw_objects")
@@ -239,6 +241,7 @@ class FunctionChecker:
         size = b.cast("ptrtoint", extent, I64)
         if alloca.operands or not is_made_once:
             b.call("tw.room", size)
+        alloca.align = max(alloca.align or 1, WIDEST_ALIGNMENT)
         b.into.append(alloca)
         b.call("tw.describe", bounds, pointer, b.element_address(I8, pointer, size), name)
         if is_made_once:
@@ -317,7 +320,7 @@ def _accesses(instruction: Instruction) -> list[tuple[Value, int | Value, int, b
     if opcode in ("load", "store", "atomicrmw", "cmpxchg"):
         pointer = operands[opcode == "store"]
         moved = instruction.type if opcode == "load" else operands[opcode != "store"].type
-        alignment = instruction.align or 1
+        alignment = min(instruction.align or 1, WIDEST_ALIGNMENT)
         if alignment < _SMALLEST_VECTOR_ALIGNMENT:
             alignment = 1
         return [(pointer, ((host_bits(moved) or 8) + 7) // 8, alignment, opcode != "load")]

@@ -20,7 +20,7 @@ _CONVERSION = re.compile(r"%([-+ #0-9.*]*)([hlzjtL]*)(.)", re.S)
 
 
 class Kind(enum.IntEnum):
-    """`enum tw_fault_kind`."""
+    """`enum tw_fault_kind`, and the one that runtime/runtime.h adds."""
 
     WRITE_OUT_OF_BOUNDS = 1
     READ_OUT_OF_BOUNDS = 2
@@ -35,6 +35,7 @@ class Kind(enum.IntEnum):
     STACK_OVERFLOW = 11
     UNMODELLED = 12
     PRINT = 13
+    STALE_PARAMETER = 64
 
 
 def _string(address: int) -> str:
@@ -123,11 +124,13 @@ def _memory_wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wo
         help_ = "pass the kernel every buffer that it takes, and check how the pointer is made"
         return _Wording("out-of-bounds", f"{verb} {amount} through {pointer}", help_)
     if fault.kind == Kind.MISALIGNED:
+        floor = offset - (address + offset) % alignment
         return _Wording(
             "misaligned",
             f"{access}, and this vector access needs an address that is a multiple of {alignment}",
-            "the device would ignore the low address bits; move by whole vectors, or use "
-            f"aie::{'store' if writes else 'load'}_unaligned_v",
+            "move by whole vectors, or use "
+            f"aie::{'store' if writes else 'load'}_unaligned_v with no false promise of alignment",
+            (Note(f"the device ignores the low address bits, and {verb} at offset {floor}"),),
         )
     if fault.kind == Kind.NOT_HELD:
         if fault.other_site == _NO_SITE:
@@ -145,6 +148,18 @@ def _memory_wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wo
             notes = (Note(f"on the device this {'overwrites' if writes else 'reads'} '{victim}'"),)
     help_ = "make the sizes and element types of the code and of its buffers agree"
     return _Wording("out-of-bounds", f"{access}, which has {extent} bytes", help_, notes)
+
+
+def _parameter_wording(fault: Fault, buffer: BufferNamer, writer: SiteLocator) -> _Wording:
+    address, word, old, new = fault.values
+    subject = f"'{name}'" if (name := buffer(address)) else f"the buffer at {address:#x}"
+    return _Wording(
+        "race",
+        f"reads {old} from word {word} of {subject} before the sequence changes it, and goes on "
+        "with the old value",
+        "make the worker wait at a barrier before it reads, and close that barrier in every round",
+        (Note(f"the sequence writes {new}", writer(address - address % 4 + 4 * word)),),
+    )
 
 
 def _wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wording:
@@ -189,14 +204,19 @@ def explain(
     core: str = "the core",
     site: SiteLocator = lambda _: None,
     buffer: BufferNamer = lambda _: None,
+    writer: SiteLocator = lambda _: None,
 ) -> Diagnostic | str:
     """The finding, or the text that a kernel printed.
 
-    `site` gives the line of a site of the core's body, and `buffer` names what lies at an address.
+    `site` gives the line of a site of the core's body. For an address, `buffer` names what lies
+    there, and `writer` gives the line of the sequence that wrote it.
     """
     if fault.kind == Kind.PRINT:
         return fault.text
-    wording = _wording(fault, site, buffer)
+    if fault.kind == Kind.STALE_PARAMETER:
+        wording = _parameter_wording(fault, buffer, writer)
+    else:
+        wording = _wording(fault, site, buffer)
     location = site(fault.site) if fault.site != _NO_SITE else None
     subject, notes = core, wording.notes
     if fault.place:

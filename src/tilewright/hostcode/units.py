@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic
-from tilewright.hostcode import adapters, promises
+from tilewright.hostcode import adapters, footprint, promises
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
@@ -35,6 +35,9 @@ class Unit:
     statics: list[str]
     # Each parameter's type and whether it is read; None if the result comes by way of a pointer.
     parameters: dict[str, list[tuple[str, bool]] | None]
+    # The least that each function and each variable takes on a core.
+    code_bytes: dict[str, int]
+    data_bytes: dict[str, int]
 
 
 def _target_flags() -> list[str]:
@@ -78,6 +81,8 @@ def _interface(module: llvmir.Module) -> dict[str, object]:
         "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
         "references": module.references(),
         "statics": [v.name for v in variables if v.kind == "global"],
+        "code_bytes": footprint.code_bytes(module),
+        "data_bytes": footprint.data_bytes(module),
     }
 
 

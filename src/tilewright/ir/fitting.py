@@ -37,7 +37,13 @@ def length_of(bd: aie.DMABDOp) -> int:
     length = element_count(bd.buffer.type) if bd.len is None else known(bd, "the length", bd.len)
     if length is None:
         raise error(bd, "this descriptor needs a length, since its buffer has no fixed size")
-    return length
+    return unsigned_length(bd, length)
+
+
+def unsigned_length(bd: aie.DMABDOp, length: int) -> int:
+    """The IR keeps a length in 32 bits with no sign, so one of 2^31 or more reads as negative."""
+    is_huge = length < 0 and length + (1 << 32) <= (element_count(bd.buffer.type) or 0)
+    return length + (is_huge << 32)
 
 
 def is_contiguous(dims: Sequence[Dim]) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import struct
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from tilewright import hostcode
@@ -39,6 +41,9 @@ _LINGER = 1_000_000
 _SLOW_RUN = notices.DRIVER_TIMEOUT * CYCLES_PER_SECOND
 _MOST_WORDINGS = 64
 _NOTHING = b""
+_DISPLACED = Note(
+    "another context has run since this one last did, so the tiles have lost their state"
+)
 
 
 class Job(NamedTuple):
@@ -84,6 +89,7 @@ class Array:
         self._losses: list[Note] = []
         self._traces: TraceUnits | None = None
         self._runs = 0
+        self._was_displaced = False
         self._wordings: dict[Hashable, Diagnostic | None] = {}
         self.started = 0  # the cycle at which the last run began
 
@@ -112,6 +118,12 @@ class Array:
             self.engine.begin(self._program.ops, 0)
             self._drive()
 
+    def displace(self) -> None:
+        """Another context has had the tiles, so nothing is left of their state."""
+        self.engine.reset()
+        self.engine.lose_memory()
+        self._pdi, self._names, self._traces, self._was_displaced = _NOTHING, None, None, True
+
     def run(self, job: Job) -> Outcome:
         """Runs a stream to its end. After a `DesignError` the array is of no further use."""
         self._job, self._names, self._losses = job, None, []
@@ -126,14 +138,26 @@ class Array:
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         if cycles > _SLOW_RUN:
             self.report(notices.slow_run(self.names, cycles))
+        self._check_drains()
         if self.settings.checks and (agent := self.engine.leftover()) is not None:
             from tilewright.sim.findings.leftover import explain_leftover
 
             if finding := self._worded(agent, lambda: explain_leftover(self.names, agent)):
                 self.report(finding)
+        self._was_displaced = False
         return Outcome(cycles, self.engine.region_uses(len(job.arguments)))
 
+    def _check_drains(self) -> None:
+        for channel in self.engine.unawaited():
+            from tilewright.sim.findings.ordering import unawaited
+
+            cause = "unawaited", channel, self.engine.state(channel).awaited
+            if finding := self._worded(cause, partial(unawaited, self.names, channel)):
+                self.report(finding)
+
     def report(self, finding: Diagnostic) -> None:
+        if self._was_displaced and finding.kind in ("uninitialized", "deadlock"):
+            finding = dataclasses.replace(finding, notes=(*finding.notes, _DISPLACED))
         if finding.severity == "error":
             raise DesignError(finding)
         self._warn(finding)
@@ -192,7 +216,7 @@ class Array:
             else:
                 from tilewright.sim.findings.deadlock import explain_deadlock
 
-                raise DesignError(explain_deadlock(self.names, self._losses))
+                self.report(explain_deadlock(self.names, self._losses))
 
     def _flush_traces(self) -> bool:
         """Lets the trace units send what they have seen. False if that is nothing."""
@@ -213,12 +237,22 @@ class Array:
             self._find_buffer(notice.first)
         elif notice.kind == NoticeKind.CORE_FAULT:
             self._attend_core(notice)
+        elif notice.kind == NoticeKind.HEADER_FROM_DATA:
+            self._attend_header(notice)
         elif finding := self._worded(
             notice, lambda: notices.word_notice(self.names, notice, self._ranges)
         ):
             if notice.kind in (NoticeKind.PUSH_DROPPED, NoticeKind.NO_RULE):
                 self._losses.append(Note(f"earlier, {finding.message}", finding.location))
             self.report(finding)
+
+    def _attend_header(self, notice: Notice) -> None:
+        """A word that could be a header is worth telling of only if the run then hangs."""
+        if finding := self._worded(notice, lambda: notices.header_from_data(self.names, notice)):
+            text = f"earlier, {finding.message}; if that is no header, {finding.help}"
+            self._losses.append(Note(text, finding.location))
+            if finding.severity != "remark":
+                self.report(finding)
 
     def _attend_core(self, notice: Notice) -> None:
         tile, _ = self.engine.place_of(notice.agent)
@@ -277,11 +311,11 @@ class Array:
                     raise RefusedOp("the sequence has a scratchpad, which only an ELF can supply")
                 self._state_table = bytes(self._job.scratchpad[: op.size])
             elif isinstance(op, transaction.UpdateRegister):
-                self._update_register(op)
+                self._update_register(op, number)
         except RefusedOp as refusal:
             self._refuse(refusal, self.names.op_location(number))
 
-    def _update_register(self, op: transaction.UpdateRegister) -> None:
+    def _update_register(self, op: transaction.UpdateRegister, number: int) -> None:
         if 4 * op.index + 4 > len(self._state_table):
             raise RefusedOp(
                 f"word {op.index} is outside the {len(self._state_table)}-byte scratchpad"
@@ -293,5 +327,7 @@ class Array:
         tile, offset = self.device.split_address(update.checked(op.address, 2))
         low, high = struct.unpack("<II", self.engine.read(tile, offset, 8))
         total = ((high & 0xFFFF) << 32 | low & ~3) + change
+        if total % 4 and not tile.row:
+            self.report(notices.odd_address(self.names, number, "its buffer", total % 4))
         words = (total & 0xFFFFFFFC, high & ~0xFFFF | total >> 32 & 0xFFFF)
         self.engine.configure(update.extend([BlockWrite(op.address, words)]).ops)

@@ -11,7 +11,7 @@ import numpy as np
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.formats.trace_frames import PACKET_WORDS, FrameWriter
 from tilewright.sim.engine.binding import Engine
-from tilewright.sim.engine.protocol import RECORD_FIELDS, Counter, Wait
+from tilewright.sim.engine.protocol import MAX_RECORDS, RECORD_FIELDS, Counter, Wait
 from tilewright.sim.signals import Module, Signal, Signals, levels, modules
 from tilewright.target.packets import STREAM_HEADER, with_parity
 
@@ -35,6 +35,9 @@ class TraceUnits:
         records = np.frombuffer(engine.records(), np.int64).reshape(-1, len(RECORD_FIELDS))
         if not len(records):
             return False
+        if len(records) == MAX_RECORDS:
+            message = f"the trace ends early: the simulator keeps {MAX_RECORDS} records of a run"
+            self._report(Diagnostic(message, kind="unmodelled", severity="warning"))
         now = engine.counter(Counter.CONTROLLER_TIME)
         start, end = (
             max(self._covered, int(records[:, 2].min())),

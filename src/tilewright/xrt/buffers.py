@@ -1,12 +1,12 @@
 """Host buffers. The host and the device each have a view, and only a sync carries data across.
 
-Beyond a budget, the two views of a large buffer are one, and checksums tell of a missing sync.
+Beyond a budget, the two views of a large buffer whose syncs we manage ourselves are one. It cannot
+give stale data, so there a missing sync, which checksums tell of, is an error.
 """
 
 from __future__ import annotations
 
 import weakref
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -37,17 +37,24 @@ class Fate:
 class _Views:
     host: Pages
     device: Allocation
-    unread: set[tuple[int, int]] = field(default_factory=set)  # written by runs since a sync
+    # What runs have written since a sync, with the checksum that the host's view then had.
+    unread: dict[tuple[int, int], int] = field(default_factory=dict)
     fate: Fate = field(default_factory=Fate)
-    synced: dict[int, int] = field(default_factory=dict)  # for one view: each chunk's checksum
+    synced: dict[int, int] = field(default_factory=dict)  # for one view: each chunk's, 0 of zeros
 
-    def checksum(self, start: int) -> int:
-        return zlib.crc32(self.host.view[start : start + _CHUNK])
+    def checksum(self, start: int, end: int) -> int:
+        size = min(end, self.device.size) - start
+        return int(binding.library().tw_checksum(self.host.pointer + start, size))
 
-    def has_changed(self, start: int) -> bool:
-        if start not in self.synced:
-            self.synced[start] = zlib.crc32(bytes(min(_CHUNK, self.device.size - start)))
-        return self.checksum(start) != self.synced[start]
+    def differ(self, start: int, end: int) -> bool:
+        """Whether the host has written to a stretch that no run has."""
+        if self.host is not self.device:
+            host, device = self.host.pointer + start, self.device.pointer + start
+            return bool(binding.library().tw_differ(host, device, end - start))
+        # A chunk that is shared with another part says nothing about this one.
+        end -= end % _CHUNK if end < self.device.size else 0
+        chunks = range(start + -start % _CHUNK, end, _CHUNK)
+        return any(self.checksum(at, at + _CHUNK) != self.synced.get(at, 0) for at in chunks)
 
 
 class Buffer:
@@ -60,10 +67,12 @@ class Buffer:
         self.range = HostRange(views.device, offset, size)
 
     @staticmethod
-    def allocate(space: AddressSpace, size: int, host: Pages | None = None) -> Buffer:
+    def allocate(
+        space: AddressSpace, size: int, host: Pages | None = None, is_managed: bool = False
+    ) -> Buffer:
         if size <= 0:
             raise DriverError(f"a buffer cannot have {size} bytes")
-        is_single = size >= _LARGE and space.taken() + size > _DOUBLED_BYTES
+        is_single = is_managed and size >= _LARGE and space.taken() + size > _DOUBLED_BYTES
         try:
             device = space.allocate(size)
             return Buffer(_Views(host or (device if is_single else Pages(size)), device), 0, size)
@@ -84,23 +93,28 @@ class Buffer:
     def address(self) -> int:
         return self._views.device.address + self._offset - HOST_WINDOW
 
+    @property
+    def has_one_view(self) -> bool:
+        return self._views.host is self._views.device
+
     def sync(self, to_device: bool, size: int, offset: int) -> None:
         self.check(size, offset)
         views, start = self._views, self._offset + offset
         end = start + size
         views.fate.collected |= views.fate.written and not to_device
-        is_single = views.host is views.device
+        is_single = self.has_one_view
         if is_single and (to_device or self._unread(start, end)):
             chunks = range(start - start % _CHUNK, end, _CHUNK)
-            views.synced.update((chunk, views.checksum(chunk)) for chunk in chunks)
+            views.synced.update((at, views.checksum(at, at + _CHUNK)) for at in chunks)
         elif to_device:
             views.device.view[start:end] = views.host.view[start:end]
         for first, last in self._unread(start, end):
             low, high = max(first, start), min(last, end)
             if not (to_device or is_single):
                 views.host.view[low:high] = views.device.view[low:high]
-            views.unread.remove((first, last))
-            views.unread.update(s for s in ((first, low), (high, last)) if s[0] < s[1])
+            del views.unread[first, last]
+            rest = (span for span in ((first, low), (high, last)) if span[0] < span[1])
+            views.unread.update((span, views.checksum(*span)) for span in rest)
 
     def _unread(self, start: int, end: int) -> list[tuple[int, int]]:
         return [span for span in self._views.unread if span[0] < end and start < span[1]]
@@ -111,7 +125,9 @@ class Buffer:
         fate.collected |= fate.written and bool(use & USE_READ)
         if use & USE_WRITTEN:
             fate.written = True
-            self._views.unread.add((self._offset, self._offset + self.size))
+            views, own = self._views, (self._offset, self._offset + self.size)
+            changed = {own, *self._unread(*own)} if self.has_one_view else {own} - set(views.unread)
+            views.unread.update((span, views.checksum(*span)) for span in changed)
 
     def when_freed(self, judge: Callable[[Fate], None]) -> None:
         """Calls the first such `judge` when the whole allocation goes, or the process ends."""
@@ -125,14 +141,13 @@ class Buffer:
 
     def has_unsent(self) -> bool:
         """Whether the host has written here since the last sync."""
-        if self.has_unread(self.size, 0):
-            return False
-        if self._views.host is self._views.device:
-            # A chunk that is shared with another part says nothing about this one.
-            start, end = self._offset + -self._offset % _CHUNK, self._offset + self.size
-            end -= end % _CHUNK if end < self._views.device.size else 0
-            return any(map(self._views.has_changed, range(start, end, _CHUNK)))
-        host, device = self._views.host.pointer, self._views.device.pointer
-        return bool(
-            binding.library().tw_differ(host + self._offset, device + self._offset, self.size)
-        )
+        views, start, end = self._views, self._offset, self._offset + self.size
+        at = start
+        for first, last in sorted(self._unread(start, end)):
+            is_own = start <= first and last <= end
+            if is_own and views.checksum(first, last) != views.unread[first, last]:
+                return True
+            if at < first and views.differ(at, first):
+                return True
+            at = max(at, last)
+        return at < end and views.differ(at, end)

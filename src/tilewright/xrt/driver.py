@@ -6,7 +6,7 @@ import sys
 import threading
 import weakref
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
-from tilewright.sim.engine.protocol import USE_READ
+from tilewright.sim.engine.protocol import CYCLES_PER_SECOND
 from tilewright.sim.memory import AddressSpace
 from tilewright.target import device_named, npu_with
 from tilewright.xrt import misuse
@@ -50,6 +50,7 @@ class Npu:
         self.space = AddressSpace()
         self.contexts: weakref.WeakSet[Context] = weakref.WeakSet()
         self.lock = threading.RLock()
+        self._residents: list[weakref.ref[Context]] = []  # the one that ran last comes last
         self._registered: dict[bytes, Xclbin] = {}
 
     def register(self, xclbin: Xclbin) -> None:
@@ -64,8 +65,25 @@ class Npu:
             raise DriverError("no xclbin with this UUID is registered; call register_xclbin first")
         return self._registered[uuid]
 
-    def allocate(self, size: int) -> Buffer:
-        return Buffer.allocate(self.space, size)
+    def allocate(self, size: int, is_managed: bool = False) -> Buffer:
+        """The syncs of a buffer that `is_managed` are made by our own code."""
+        return Buffer.allocate(self.space, size, is_managed=is_managed)
+
+    def occupy(self, context: Context) -> bool:
+        """Gives a context the array. Returns whether its tiles are as its last run left them.
+
+        Contexts take turns on all of npu2. On npu1 they lie side by side while columns last.
+        """
+        with self.lock:
+            living = [each for resident in self._residents if (each := resident())]
+            others = [each for each in living if each is not context]
+            room = device_named(self.family).columns - context.device.columns
+            while others and (
+                self.family != "npu1" or sum(c.device.columns for c in others) > room
+            ):
+                others.pop(0)
+            self._residents = [*map(weakref.ref, (*others, context))]
+            return context in living
 
 
 @cache
@@ -131,8 +149,10 @@ class Context:
         return [zlib.crc32(buffer.device) if buffer else 0 for buffer in wanted]
 
     def run(self, pdi: bytes | None, job: Job, buffers: list[Buffer | None]) -> Outcome:
-        unsent = [n for n, buffer in enumerate(buffers) if buffer and buffer.has_unsent()]
+        unsent = {n: buffer for n, buffer in enumerate(buffers) if buffer and buffer.has_unsent()}
         with self._lock:
+            if not self.npu.occupy(self) and self._array:
+                self._array.displace()
             array = self._array = self._array or Array(
                 self.device, self.npu.space, self.image.extras, self.settings, self.reporter.warn
             )
@@ -152,9 +172,10 @@ class Context:
             for buffer, use in zip(buffers, outcome.uses, strict=True):
                 if buffer and use:
                     buffer.mark_used(use)
-            for number in unsent:
-                if outcome.uses[number] & USE_READ:
-                    self.reporter.warn(misuse.unsent(array.names.argument(number), self.locate()))
+            for number, changed in unsent.items():
+                if use := outcome.uses[number]:
+                    what = array.names.argument(number)
+                    self.reporter.warn(misuse.unsent(changed, what, self.locate(), use))
             return outcome
 
 
@@ -202,6 +223,7 @@ class Run:
         self.kernel = kernel
         self.arguments: dict[int, Buffer | int] = {}
         self.scratchpad: Buffer | None = None
+        self._cycles_to_wait = 0
 
     def set_argument(self, index: int, value: Buffer | int) -> None:
         if not 0 <= index < MOST_ARGUMENTS:
@@ -222,13 +244,25 @@ class Run:
 
     def execute(self) -> Outcome:
         """Runs to the end, or raises what the simulator found."""
-        context = self.kernel.context
+        context, self._cycles_to_wait = self.kernel.context, 0
         try:
             buffers = self._buffers()
-            return context.run(self.kernel.pdi, self._job(buffers), buffers)
+            outcome = context.run(self.kernel.pdi, self._job(buffers), buffers)
         except TilewrightError as error:
             context.reporter.failed(error)
             raise
+        self._cycles_to_wait = outcome.cycles
+        return outcome
+
+    def wait(self, cycles: int | None) -> int | None:
+        """Lets so much of the device's time pass, or all. Returns what is left of `cycles`."""
+        passed = self._cycles_to_wait if cycles is None else min(cycles, self._cycles_to_wait)
+        self._cycles_to_wait -= passed
+        return None if cycles is None else cycles - passed
+
+    @property
+    def is_running(self) -> bool:
+        return self._cycles_to_wait > 0
 
     def _buffers(self) -> list[Buffer | None]:
         kernel, first = self.kernel, self.kernel.first_buffer
@@ -250,10 +284,20 @@ class Run:
         kernel.context.uses_instructions(buffer)
         if buffer.has_unsent():
             kernel.context.reporter.warn(
-                misuse.unsent("the instruction buffer", kernel.context.locate())
+                misuse.unsent(buffer, "the instruction buffer", kernel.context.locate())
             )
         # Hosts pass the length in words or in bytes; the firmware goes by the stream's header.
         return Job(bytes(buffer.device[: max(stream_size(buffer.device), 16)]), ranges)
+
+
+def wait_for(runs: Iterable[Run], milliseconds: float) -> bool:
+    """Whether runs that follow each other end within a timeout, in device time. 0 means none."""
+    cycles = int(milliseconds * CYCLES_PER_SECOND / 1000) or None
+    for run in runs:
+        cycles = run.wait(cycles)
+        if run.is_running:
+            return False
+    return True
 
 
 @lru_cache(maxsize=64)

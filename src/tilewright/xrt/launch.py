@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright import files, limits
+from tilewright import delivery, files, limits
 from tilewright.diagnostics import InputError
 from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
 from tilewright.formats.debug_map import ArgumentInfo, digest
@@ -69,14 +69,18 @@ def _compile(path: Path, kernel: str | None) -> Design:
 
     module = ir.read_design(path)
     loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
-    built = compile_module(module, Options(current_settings(), (Path(), path.parent)))
+    settings = current_settings()
+    built = compile_module(module, Options(settings, (Path(), path.parent)))
     if loads:
         elf = ControlElf.from_bytes(built.full_elf())
-        return Design(elf, None, kernel or _main_sequence(elf))
-    device, _, sequence = (kernel or "").partition(":")
-    xclbin = Xclbin.from_bytes(built.xclbin(device or None))
-    code = ControlElf.from_bytes(built.instruction_elf(device or None, sequence or None))
-    return Design(xclbin, code, xclbin.kernels[0].name)
+        design = Design(elf, None, kernel or _main_sequence(elf))
+    else:
+        device, _, sequence = (kernel or "").partition(":")
+        xclbin = Xclbin.from_bytes(built.xclbin(device or None))
+        code = built.instruction_elf(device or None, sequence or None, for_xrt=False)
+        design = Design(xclbin, ControlElf.from_bytes(code), xclbin.kernels[0].name)
+    delivery.report(built.warnings, settings)
+    return design
 
 
 def _sequence(design: Design) -> Sequence:
@@ -124,7 +128,7 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
 def filled_buffer(npu: driver.Npu, content: bytes | NDArray[np.generic]) -> Buffer:
     octets = np.frombuffer(content, np.uint8) if isinstance(content, bytes) else content
     octets = octets.reshape(-1).view(np.uint8)
-    buffer = npu.allocate(max(octets.size, 1))
+    buffer = npu.allocate(max(octets.size, 1), is_managed=True)
     if octets.any():  # Pages of zeros take no memory until they are written.
         buffer.host[: octets.size] = octets.data
         buffer.sync(True, octets.size, 0)

@@ -1,13 +1,14 @@
 """XRT's Python module, on the simulated NPU. The lower-case class names are XRT's.
 
 A run is simulated when it is started. If it fails, `wait` raises the finding as a `DesignError`,
-where a real device would give a timeout.
+where a real device would give a timeout. The timeout of a wait counts the device's time.
 """
 
 from __future__ import annotations
 
 import os
 import sys
+from datetime import timedelta
 from enum import IntEnum, IntFlag
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,11 @@ class ert_cmd_state(IntEnum):
     ERT_CMD_STATE_NORESPONSE = 9
 
 
+class cv_status(IntEnum):
+    no_timeout = 0
+    timeout = 1
+
+
 class xrt_info_device(IntEnum):
     bdf = 0
     name = 5  # type: ignore[assignment]
@@ -57,6 +63,17 @@ def _parsed(parse: Callable[[bytes], Any], source: str | os.PathLike[str] | byte
         return parse(data)
     except InputError as error:
         raise InputError(f"{source}: {error.diagnostic.message}") from None
+
+
+def _is_called_by_user() -> bool:
+    """Whether the caller's caller is the user's code, and not a tensor of `aie`, say."""
+    module = sys._getframe(2).f_globals.get("__name__") or ""
+    return not module.startswith(("aie.", "tilewright."))
+
+
+def _milliseconds(timeout: timedelta | float) -> float:
+    """As a C++ duration is read: a plain number counts seconds."""
+    return 1000 * (timeout.total_seconds() if isinstance(timeout, timedelta) else timeout)
 
 
 class uuid:
@@ -165,7 +182,7 @@ class bo:
         if isinstance(owner, bo):
             self._buffer: Buffer = owner._buffer.part(int(size), int(flags))
         else:
-            self._buffer = owner._npu.allocate(int(size))
+            self._buffer = owner._npu.allocate(int(size), is_managed=not _is_called_by_user())
 
     def size(self) -> int:
         return self._buffer.size
@@ -174,10 +191,9 @@ class bo:
         return self._buffer.address
 
     def map(self) -> memoryview:
-        location = caller_location()
         # A tensor of `aie` maps its buffer too, and syncs it by itself when it is read.
-        if location and location.file == sys._getframe(1).f_code.co_filename:
-            misuse.watch_mapping(self._buffer, location)
+        if _is_called_by_user():
+            misuse.watch_mapping(self._buffer, caller_location())
         return self._buffer.host[:]
 
     def sync(self, direction: xclBOSyncDirection, size: int | None = None, offset: int = 0) -> None:
@@ -248,20 +264,29 @@ class run:
     def state(self) -> ert_cmd_state:
         return self._state
 
-    def wait(self, timeout_ms: object = 0) -> ert_cmd_state:
+    def wait(self, timeout_ms: int = 0) -> ert_cmd_state:
         if self._failure:
             self._unseen = False
             first, *further = self._failure.diagnostics
             raise type(self._failure)(first, further=tuple(further))
-        return self._state
+        has_ended = driver.wait_for([self._run], timeout_ms)
+        return self._state if has_ended else ert_cmd_state.ERT_CMD_STATE_TIMEOUT
 
-    def wait2(self, timeout: object = 0) -> None:
-        self.wait()
+    def wait2(self, timeout: timedelta | float | None = None) -> cv_status | None:
+        return _wait_for_all([self], timeout)
 
     def get_ctrl_scratchpad_bo(self) -> bo:
         scratchpad = bo.__new__(bo)
         scratchpad._buffer = self._run.get_scratchpad()
         return scratchpad
+
+
+def _wait_for_all(runs: list[run], timeout: timedelta | float | None) -> cv_status | None:
+    if timeout and not driver.wait_for((each._run for each in runs), _milliseconds(timeout)):
+        return cv_status.timeout
+    for each in runs:
+        each.wait()
+    return None if timeout is None else cv_status.no_timeout
 
 
 class runlist:
@@ -281,9 +306,8 @@ class runlist:
             if item._failure:
                 return
 
-    def wait(self, timeout: object = 0) -> None:
-        for item in self._runs:
-            item.wait()
+    def wait(self, timeout: timedelta | float | None = None) -> cv_status | None:
+        return _wait_for_all(self._runs, timeout)
 
     def reset(self) -> None:
         self._runs.clear()

@@ -161,6 +161,11 @@ class Session:
     def do_runlist_check(self, context: int, run: int) -> None:
         self._objects[run].check_context(self._objects[context])
 
+    def do_wait(self, milliseconds: int) -> int:
+        """The data are the numbers of the runs."""
+        runs = [self._objects[int(number)] for number in self._data.split()]
+        return int(driver.wait_for(runs, milliseconds))
+
     def do_start(self, run: int) -> Reply:
         try:
             self._objects[run].execute()

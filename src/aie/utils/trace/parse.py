@@ -17,6 +17,7 @@ from aie.utils.trace.events import MODULES, PacketType
 from aie.utils.trace.words import read_trace_words
 from tilewright import files
 from tilewright.entry import run_command
+from tilewright.formats.trace_frames import WRAP_CYCLES
 from tilewright.target import TileKind, register_at
 from tilewright.target.events import events
 
@@ -24,6 +25,7 @@ Event = dict[str, Any]
 _Key = tuple[int, int, int]  # The unit's packet type, row and column.
 _LABELS = ("core", "mem", "shim", "memtile")
 _EVENT_PC_MODE = 1
+_WRAP = "Event_Sync"  # The count of quiet cycles has run over.
 
 
 @dataclass
@@ -75,7 +77,7 @@ def _captured_streams(words: Iterable[int]) -> dict[_Key, list[int]]:
 def _with_repeats(decoded: Iterable[frames.Frame]) -> Iterator[tuple[frames.Frame, int]]:
     last = None
     for frame in decoded:
-        if "cycles" in frame or "pc" in frame:
+        if "cycles" in frame or "pc" in frame or frame["type"] == _WRAP:
             last = frame
         if last is not None and (last is frame or "repeats" in frame):
             yield last, frame.get("repeats", 1)
@@ -89,6 +91,10 @@ def _edges(stream: list[int]) -> Iterator[tuple[int, int, Event]]:
     """A frame says which events held in one cycle, after `cycles` in which none did."""
     time, high = 0, set[int]()
     for frame, count in _with_repeats(frames.convert_to_commands([{"": stream}])[0][""]):
+        if frame["type"] == _WRAP:
+            yield from ((slot, time + 1, {"ph": "E"}) for slot in sorted(high))
+            time, high = time + count * WRAP_CYCLES, set()
+            continue
         gap, slots = frame["cycles"], _slots(frame)
         for _ in range(count if gap else min(count, 1)):
             ended = high if gap else high.difference(slots)
@@ -101,7 +107,7 @@ def _edges(stream: list[int]) -> Iterator[tuple[int, int, Event]]:
 
 def _samples(stream: list[int]) -> Iterator[tuple[int, int, Event]]:
     """This mode records no times, so the samples are numbered instead."""
-    repeated = _with_repeats(frames.decode_event_pc_stream(stream))
+    repeated = _with_repeats(f for f in frames.decode_event_pc_stream(stream) if f["type"] != _WRAP)
     for index, frame in enumerate(frame for frame, count in repeated for _ in range(count)):
         for slot in _slots(frame):
             yield slot, index, {"ph": "i", "s": "t", "args": {"pc": frame["pc"]}}

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from xdsl.dialects import func
 from xdsl.ir import Operation
 
-from tilewright import ir
+from tilewright import ir, llvmir
 from tilewright.backends import mlir_to_llvm
 from tilewright.backends.host.body import HostMachine
-from tilewright.backends.interface import CoreProgram
+from tilewright.backends.interface import CoreProgram, Footprint
 from tilewright.backends.linking import (
     ObjectFinder,
     architecture_of,
@@ -22,10 +22,30 @@ from tilewright.backends.linking import (
 )
 from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import linker
+from tilewright.hostcode import footprint, linker
+from tilewright.hostcode.assembly import source_name
 from tilewright.hostcode.image import Image, Import, Program
 from tilewright.hostcode.loader import store_blob
 from tilewright.ir.dialects import aie
+
+# A shorter body cannot fill much of program memory, and is not worth parsing.
+_LONG_BODY_LINES = 1000
+
+
+def _footprint(body: str, members: Sequence[linker.Member]) -> Footprint:
+    """The linker keeps one copy of what several objects export, such as an inline function."""
+    code: dict[object, tuple[str, int]] = {}
+    data: dict[object, tuple[str, int]] = {}
+    for number, member in enumerate(members):
+        for symbol in sorted(member.reached):
+            is_shared = symbol in member.unit.exports
+            key = member.kernel.outer_name(symbol) if is_shared else (number, symbol)
+            for found, sizes in ((code, member.unit.code_bytes), (data, member.unit.data_bytes)):
+                if symbol in sizes:
+                    found[key] = f"'{source_name(symbol)}'", sizes[symbol]
+    if body.count("\n") > _LONG_BODY_LINES:
+        code[None] = "the worker's own code", sum(footprint.code_bytes(llvmir.parse(body)).values())
+    return Footprint(tuple(code.values()), tuple(data.values()))
 
 
 class HostBackend:
@@ -36,7 +56,7 @@ class HostBackend:
         self._finder = finder
         self._scopes = mlir_to_llvm.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
-        self._linked: dict[object, tuple[str, dict[str, bytes]]] = {}
+        self._linked: dict[object, tuple[str, dict[str, bytes], Footprint]] = {}
 
     @property
     def _arch(self) -> str:
@@ -56,10 +76,10 @@ class HostBackend:
         key = body, tuple(machine.kernels), tuple(names)
         if key not in self._linked:
             self._linked[key] = self._link(body, machine, names)
-        digest, blobs = self._linked[key]
+        digest, blobs, needs = self._linked[key]
         ranges, pools = memory_tables(core, machine.buffers, machine.locks)
         image = Image(digest, self._arch, core.stack_bytes, tuple(machine.constants), ranges, pools)
-        return CoreProgram(image.to_bytes(), blobs, tuple(machine.sites))
+        return CoreProgram(image.to_bytes(), blobs, tuple(machine.sites), footprint=needs)
 
     def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
         if name not in self._objects:
@@ -70,7 +90,7 @@ class HostBackend:
 
     def _link(
         self, body: str, machine: HostMachine, names: dict[str, Operation]
-    ) -> tuple[str, dict[str, bytes]]:
+    ) -> tuple[str, dict[str, bytes], Footprint]:
         by_name = {name: self._members(name, user) or [] for name, user in names.items()}
         unique = {
             m.kernel.digest: linker.Member(m.kernel, m.unit) for ms in by_name.values() for m in ms
@@ -91,7 +111,7 @@ class HostBackend:
         blobs = {
             store_blob(data): data for data in (program.to_bytes(), *(k.to_bytes() for k in used))
         }
-        return next(iter(blobs)), blobs
+        return next(iter(blobs)), blobs, _footprint(body, members)
 
     def _provider(
         self,

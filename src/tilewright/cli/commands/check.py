@@ -26,7 +26,8 @@ def main(argv: list[str]) -> int:
     findings = _check(options.design)
     for finding in findings:
         print(finding, file=sys.stderr)
-    failed = any(finding.severity == "error" or options.strict for finding in findings)
+    failing = ("error", "warning") if options.strict else ("error",)
+    failed = any(finding.severity in failing for finding in findings)
     if not findings:
         print(f"{options.design}: nothing found")
     return int(failed)
@@ -44,7 +45,7 @@ def _check(path: Path) -> list[Diagnostic]:
     build = compile_module(module, settings)
     rows = {device: budget(device) for device in build.devices()}
     lowered = build.lowered.module
-    findings = list(build.warnings)
+    findings: list[Diagnostic] = []
     for device in filter(rows.__contains__, children(lowered, aie.DeviceOp)):
         for tile, row in budget(device).items():  # Only now are the sequences' descriptors known.
             rows[device].setdefault(tile, row)["descriptors"] = row["descriptors"]
@@ -53,7 +54,7 @@ def _check(path: Path) -> list[Diagnostic]:
             findings += _dry_run(build, device, sequence)
         if contains(device, aiex.cert.JobOp, aiex.cert.GroupOp):
             findings += _run_jobs(build, device)
-    return findings
+    return [*build.warnings, *findings]
 
 
 def _run_jobs(build: Build, device: aie.DeviceOp) -> list[Diagnostic]:
@@ -62,13 +63,12 @@ def _run_jobs(build: Build, device: aie.DeviceOp) -> list[Diagnostic]:
     from tilewright.sim.control_code.buses import IdealBus
     from tilewright.sim.control_code.jobs import run_control_code
 
-    known = len(build.warnings)
     try:
         code = control_code(build, device.sym_name, with_sequence=False)
         run_control_code(code, device.target, IdealBus())
     except DesignError as failure:
         return list(failure.diagnostics)
-    return build.warnings[known:]
+    return []
 
 
 def _dry_run(
@@ -90,7 +90,8 @@ def _dry_run(
         name = f"{device.sym_name}:{sequence.sym_name}"
         design = Design(ControlElf.from_bytes(build.full_elf()), None, name)
     else:
-        code = ControlElf.from_bytes(build.instruction_elf(device.sym_name, sequence.sym_name))
+        data = build.instruction_elf(device.sym_name, sequence.sym_name, for_xrt=False)
+        code = ControlElf.from_bytes(data)
         design = Design(
             Xclbin.from_bytes(build.xclbin(device.sym_name)), code, build.options.kernel_name
         )

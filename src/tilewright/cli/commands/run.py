@@ -45,8 +45,9 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
     add("--no-checks", action="store_true", help="leave the checks out of core code")
     add(
         "--silicon-errata",
-        action="store_true",
-        help="let machine code lose the stores that a chip is known to lose",
+        action=argparse.BooleanOptionalAction,
+        default=current_settings().silicon_errata,
+        help="whether machine code loses the stores that a chip is known to lose",
     )
     add("--watchdog", type=float, metavar="SECONDS", help="how long a core may compute alone")
     add("--schedules", type=_count, metavar="N", help="run again under N other timings and compare")
@@ -174,7 +175,7 @@ def _settings(options: argparse.Namespace, folder: str) -> Settings:
         details=bool(options.report or options.perfetto or options.profile or options.json),
         checksums=bool(options.schedules) or given.checksums,
         journal=folder,
-        silicon_errata=options.silicon_errata or given.silicon_errata,
+        silicon_errata=options.silicon_errata,
     )
 
 

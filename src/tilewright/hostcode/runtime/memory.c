@@ -4,22 +4,36 @@
 /* A read this close to a local or static array is let through with a warning. */
 #define NEAR_BYTES 256
 #define PATIENCE 100000u
+/* Larger buffers and wider reads are taken for tables, which must not be slowed down. */
+#define PARAMETER_BUFFER_BYTES 256
+#define PARAMETER_BYTES 8
+#define PARAMETER_READ_COST 20u
 
 static bounds nowhere;
 
 static uint32_t words_of(const buffer *b) { return (b->address % 4 + b->size + 3) / 4; }
 
-/* Lets accesses take the quick way once the buffer is held and all of it has been written. */
+static int is_parameter(const buffer *b, uint32_t word) {
+  return b->written[word] == WRITTEN_AS_REGISTER && !b->pool && b->size <= PARAMETER_BUFFER_BYTES;
+}
+
+static uint32_t word_of(const buffer *b, uint32_t word) {
+  return ((const uint32_t *)(b->bounds.low - b->address % 4))[word];
+}
+
+/* Lets accesses take the quick way once the buffer is held, all of it has been written, and it
+ * holds no run-time parameter. */
 static void refresh(buffer *b) {
   uint32_t words = words_of(b);
-  while (b->known_words < words && b->written[b->known_words])
+  while (b->known_words < words && b->written[b->known_words] &&
+         !is_parameter(b, b->known_words))
     b->known_words++;
   b->bounds.high = b->held && b->known_words == words ? b->bounds.low + b->size : NULL;
 }
 
 static void stop_watching(buffer *b) {
   for (uint32_t word = b->known_words; word < words_of(b); word++)
-    b->written[word] = 1;
+    b->written[word] = WRITTEN;
 }
 
 static void add_buffer(state *own, uint32_t address, uint32_t size, pool *objects,
@@ -161,12 +175,45 @@ static void overrun(const bounds *within, const uint8_t *pointer, const access *
   report(kind, a->writes || far, within, pointer, a, size);
 }
 
+static void note_parameter(const buffer *b, uint32_t word, const access *a) {
+  state *own = tw_state;
+  parameter *p = own->parameters, *end = p + own->parameter_count;
+  while (p < end && (p->buffer != b || p->word != word))
+    p++;
+  if (p == own->parameters + MOST_PARAMETERS)
+    return;
+  own->parameter_count += p == end;
+  *p = (parameter){b, a->place, word, word_of(b, word), tw_site};
+}
+
+/* The core hands something on. If the sequence has changed a parameter since the core last read
+ * it, nothing made the core wait for the new value. */
+void tw_note_result(void) {
+  state *own = tw_state;
+  uint32_t site = tw_site;
+  for (const parameter *p = own->parameters; p < own->parameters + own->parameter_count; p++) {
+    uint32_t value = word_of(p->buffer, p->word);
+    if (value == p->value || !is_parameter(p->buffer, p->word))
+      continue;
+    tw_site = p->site;
+    tw_report((tw_fault){.kind = FAULT_STALE_PARAMETER,
+                         .place = p->place,
+                         .values = {p->buffer->address, p->word, p->value, value}});
+  }
+  tw_site = site, own->parameter_count = 0;
+}
+
 static void watch_written(buffer *b, const uint8_t *pointer, const access *a, uint64_t size) {
   uint32_t start = b->address % 4 + (uint32_t)(pointer - b->bounds.low);
   int unwritten = 0;
   for (uint32_t word = start / 4; word <= (start + size - 1) / 4; word++) {
     unwritten |= !b->written[word];
-    b->written[word] = 1;
+    if (is_parameter(b, word) && !a->writes && size <= PARAMETER_BYTES) {
+      note_parameter(b, word, a);
+      b->patience -= b->patience < PARAMETER_READ_COST ? b->patience : PARAMETER_READ_COST;
+    } else {
+      b->written[word] = WRITTEN;
+    }
   }
   if (unwritten && !a->writes)
     report(TW_FAULT_UNINITIALIZED, 0, &b->bounds, pointer, a, size);
@@ -180,8 +227,8 @@ static void examine(bounds *within, const uint8_t *pointer, const access *a, uin
   uint64_t extent = b ? b->size : (uint64_t)(within->high - within->low);
   if (within == &nowhere)
     report(TW_FAULT_WILD_ACCESS, 1, within, pointer, a, size);
-  /* A kernel's own arrays may happen to be aligned on the device, so they get the benefit. */
-  if (b && (uintptr_t)pointer % a->alignment)
+  /* A kernel's own arrays start where any vector could, as they may happen to on the device. */
+  if ((uintptr_t)pointer % a->alignment)
     report(TW_FAULT_MISALIGNED, 1, within, pointer, a, size);
   if (size > extent || (uintptr_t)pointer - (uintptr_t)within->low > extent - size) {
     overrun(within, pointer, a, size);

@@ -13,6 +13,12 @@
 #define NO_POOL 0xFFFFFFFFu
 #define LOOKUP_SLOTS 16
 #define MOST_WARNINGS 64
+#define MOST_PARAMETERS 16
+
+/* Beyond `enum tw_fault_kind`: only host code can find it. */
+enum { FAULT_STALE_PARAMETER = 64 };
+/* The engine's marks. The sequence's writes, and a configuration's, come as those of registers. */
+enum { UNWRITTEN, WRITTEN, WRITTEN_AS_REGISTER };
 
 struct image {
   uint8_t magic[24];
@@ -58,6 +64,13 @@ typedef struct access {
   uint32_t size, alignment, writes;
 } access;
 
+/* A word that the sequence wrote, as the core read it. */
+typedef struct parameter {
+  const buffer *buffer;
+  const tw_place *place;
+  uint32_t word, value, site;
+} parameter;
+
 typedef struct state {
   tw_core *core;
   const struct image *image;
@@ -74,6 +87,8 @@ typedef struct state {
   } warned[MOST_WARNINGS];
   uint32_t warnings, warned_run;
   int64_t stack_used;
+  parameter parameters[MOST_PARAMETERS]; /* Read since the last result or barrier. */
+  uint32_t parameter_count;
 } state;
 
 /* Cores may share a library, so all of this is put aside while the engine runs another. */
@@ -88,6 +103,7 @@ void tw_report(tw_fault fault);
 void tw_open_buffers(state *, pool *pools);
 void tw_note_acquire(pool *, uint32_t lock, int32_t count);
 void tw_note_release(pool *, uint32_t lock, int32_t count);
+void tw_note_result(void);
 bounds *tw_bounds(const uint8_t *pointer);
 void tw_check(bounds *, const uint8_t *pointer, uint64_t size, uint32_t writes);
 uint8_t *tw_address(uint32_t address);

@@ -11,7 +11,6 @@
 
 /* Below the limit there is room for one more frame, and for the engine to report the fault. */
 #define STACK_RESERVE (384u << 10)
-#define CODE_REACH (4u << 20)
 #define MOST_PRINT_ARGUMENTS 64
 
 state *tw_state;
@@ -106,10 +105,12 @@ void tw_unmodelled(const char *what) { stop(TW_FAULT_UNMODELLED, what, 0); }
 void tw_division_by_zero(void) { stop(TW_FAULT_DIVISION_BY_ZERO, NULL, 0); }
 void tw_runaway_stack(void) { stop(TW_FAULT_RUNAWAY_STACK, NULL, tw_state->image->stack_size); }
 
-/* All of a program's functions lie close to this one. */
+/* Each function whose address is taken is on the chain, as an object with no size and no name. */
 void tw_check_callee(const void *function) {
-  if ((uintptr_t)function - (uintptr_t)tw_check_callee + CODE_REACH > 2 * CODE_REACH)
-    tw_abort("calls through a pointer that is no function's");
+  for (const bounds *object = tw_objects; function && object; object = object->next)
+    if (object->low == function && !object->name)
+      return;
+  tw_abort("calls through a pointer that is no function's");
 }
 
 void tw_broken_promise(int32_t count, int32_t least, int32_t most) {
@@ -138,6 +139,8 @@ static pool *pool_of(uint32_t lock) {
 void tw_acquire_equal(uint32_t lock, int32_t value) {
   pool *objects = pool_of(lock);
   IN_ENGINE(core->services->acquire(core, lock, value));
+  if (value >= 0) /* A barrier: what the core read before it belongs to the last round. */
+    tw_state->parameter_count = 0;
   if (objects)
     tw_note_acquire(objects, lock, -value);
 }
@@ -149,6 +152,8 @@ void tw_acquire(uint32_t lock, int32_t count) {
 
 void tw_release(uint32_t lock, int32_t value) {
   pool *objects = pool_of(lock);
+  if (tw_state->parameter_count)
+    tw_note_result();
   if (objects)
     tw_note_release(objects, lock, value);
   IN_ENGINE(core->services->release(core, lock, value));
@@ -161,11 +166,19 @@ uint64_t tw_stream_get(void) {
 }
 
 void tw_stream_put(uint32_t word, uint32_t last) {
+  if (tw_state->parameter_count)
+    tw_note_result();
   IN_ENGINE(core->services->stream_put(core, word, last));
 }
 
 void tw_cascade_get(void *bytes) { IN_ENGINE(core->services->cascade_get(core, bytes)); }
-void tw_cascade_put(const void *bytes) { IN_ENGINE(core->services->cascade_put(core, bytes)); }
+
+void tw_cascade_put(const void *bytes) {
+  if (tw_state->parameter_count)
+    tw_note_result();
+  IN_ENGINE(core->services->cascade_put(core, bytes));
+}
+
 void tw_event(uint32_t number) { IN_ENGINE(core->services->event(core, number)); }
 
 uint32_t tw_read_register(uint32_t offset) {

@@ -11,6 +11,7 @@ from tilewright.ir.builder import body_of, children, descendants
 from tilewright.ir.chains import channels_of
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import Dim, LockAction, Packet
+from tilewright.ir.fitting import unsigned_length
 from tilewright.ir.locations import error, note
 from tilewright.ir.types import element_bits, element_count
 from tilewright.ir.verifiers.array import KIND_WORDS, SHIMS
@@ -158,6 +159,7 @@ def _check_length(bd: aie.DMABDOp, limits: TileLimits) -> int | None:
         raise error(bd, "this descriptor needs a length, since its buffer has no fixed size")
     if not isinstance(length, int):
         return None
+    length = unsigned_length(bd, length)
     words, rest = divmod(length * element_bits(bd.buffer.type), 32)
     if rest:
         raise error(

@@ -23,7 +23,7 @@ _PROGRAM_OF = {
     TileKind.MEMORY: aie.MemTileDMAOp,
     TileKind.SHIM: aie.ShimDMAOp,
 }
-_FIFO_NAME_FIELDS = {
+FIFO_NAME_FIELDS: dict[type[Operation], str] = {
     aiex.NpuDmaMemcpyNdOp: "metadata",
     aiex.NpuDmaWaitOp: "symbol",
     aiex.DMAConfigureTaskForOp: "alloc",
@@ -215,7 +215,7 @@ class _Emitter:
         """Sequences name FIFOs; from now on they name what those have become."""
         bindings: dict[str, str] = {}
         for op in walk(self.device):
-            key = _FIFO_NAME_FIELDS.get(type(op))  # type: ignore[arg-type]
+            key = FIFO_NAME_FIELDS.get(type(op))
             if key and (name := getattr(op, key)) in plan.fifos:
                 if name not in self.shim_names:
                     raise error(op, f"'{name}' has no end on a shim, so the host cannot reach it")

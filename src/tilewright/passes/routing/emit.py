@@ -52,6 +52,11 @@ def switch_port(target: Device, tile: Tile, port: Port, direction: Direction) ->
     return Port(Bundle.SOUTH, south[port.channel])
 
 
+def _overfull(op: Operation, tile: Tile, failure: packets.Overfull) -> Exception:
+    hint = "give flows that go the same way ids that differ only in their low bits"
+    return error(op, f"the switch of tile {tile} is overfull: {failure.reason}", help=hint)
+
+
 class _DeviceRouter:
     def __init__(self, device: aie.DeviceOp) -> None:
         self.device, self.target, self.tiles = device, device.target, Tiles(device)
@@ -60,6 +65,7 @@ class _DeviceRouter:
         self.keep_header: dict[Pin, bool] = {}
         self.muxed: dict[Tile, dict[tuple[Port, Port], Operation]] = defaultdict(dict)
         self.reserved = Reserved()
+        self.overfull: tuple[Tile, packets.Overfull] | None = None  # In the latest round.
         self.taken_arbiters: dict[Tile, frozenset[int]] = defaultdict(frozenset)
         for tile, switch in self.switches.items():
             for connect in children(switch, aie.ConnectOp):
@@ -143,10 +149,12 @@ class _DeviceRouter:
                     raise error(op, message, note(self.nets[other], "this is its other use"))
 
     def _overloaded(self, routes: Routes) -> Iterator[Pin]:
+        self.overfull = None
         for tile, traffic in packets.traffic_of(routes).items():
             try:
                 packets.set_switch(traffic, self.taken_arbiters[tile])
             except packets.Overfull as failure:
+                self.overfull = self.overfull or (tile, failure)
                 feeding = [across(self.target, Pin(tile, port)) for port in failure.inputs]
                 leaving = {
                     Pin(tile, port)
@@ -162,6 +170,8 @@ class _DeviceRouter:
         try:
             return route(self.target, list(self.nets), self.reserved, self._overloaded)
         except Unroutable as failure:
+            if self.overfull:
+                raise _overfull(self.nets[failure.net], *self.overfull) from None
             raise error(
                 self.device,
                 f"the streams cannot all be routed: {failure.reason}",
@@ -186,9 +196,7 @@ class _DeviceRouter:
             try:
                 settings = packets.set_switch(traffic, self.taken_arbiters[tile])
             except packets.Overfull as failure:
-                message = f"the switch of tile {tile} is overfull: {failure.reason}"
-                hint = "give flows that go the same way ids that differ only in their low bits"
-                raise error(self.tiles.op(tile, origins[tile]), message, help=hint) from None
+                raise _overfull(self.tiles.op(tile, origins[tile]), tile, failure) from None
             self._emit_settings(tile, settings, self._inside_switch(tile, origins[tile]))
 
     def _emit_settings(self, tile: Tile, settings: packets.Settings, at: Builder) -> None:

@@ -54,6 +54,7 @@ class ControlledArray(Array):
         self.engine.begin(self._program.ops, len(arguments))
         run_control_code(code, self.device, self)
         self._flush()
+        self._check_drains()
 
     def write(self, op: transaction.Op, location: Location | None) -> None:
         if isinstance(op, transaction.AddressPatch) and op.argument >= len(self._ranges):

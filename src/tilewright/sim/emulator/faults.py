@@ -99,7 +99,7 @@ def _loop_end(body: int, is_lost: int, errata: int) -> tuple[str, str, str | Non
     )
     advice = "move the store out of the loop's last bundle, for example by not unrolling the loop"
     if is_lost:
-        advice += "; it is lost here too" if errata else "; --silicon-errata shows the effect"
+        advice += "; it is lost here too" if errata else "; with the errata off it is kept here"
     return (
         "loop-end-store",
         f"stores part of a word in the last bundle of a loop of {body} bytes, {fate}",

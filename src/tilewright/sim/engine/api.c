@@ -1,8 +1,6 @@
 /* What Python calls: making an engine, running it, and looking inside. */
 
 enum { SLICE_NANOSECONDS = 20000000, STEPS_BETWEEN_CLOCKS = 256 };
-/* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
-enum { TILE_BYTES = TILE_SPACE + TW_WINDOW_BYTES / 4 + 0x1440 };
 
 static size_t engine_size(int tiles) { return sizeof(engine) + tiles * sizeof(tile); }
 
@@ -17,7 +15,7 @@ static void tile_init(engine *e, int index) {
   t->index = index, t->column = index / e->rows, t->row = index % e->rows;
   t->kind = ROW_KINDS[t->row], t->facts = &KINDS[t->kind];
   t->space = (u32 *)(e->arena + TW_WINDOW_SLACK + (size_t)index * TILE_BYTES);
-  if (t->kind == KIND_CORE) t->written = (uint8_t *)t->space + TILE_SPACE;
+  if (t->kind != KIND_SHIM) t->written = (uint8_t *)t->space + TILE_SPACE;
   for (u32 n = 0; n < t->facts->locks; n++) t->lock[n].number = MAX_LOCKS * index + n;
   for (int slot = 0; slot < SLOT_COUNT; slot++) {
     agent *a = agent_in(t, slot);
@@ -78,6 +76,13 @@ EXPORT void tw_reset(engine *e) {
   e->generation++;
 }
 
+/* Forgets what the tiles' memories hold, as when another design has had them. */
+EXPORT void tw_lose_memory(engine *e) {
+  for (tile *t = e->tile; t < e->tile + e->columns * e->rows; t++)
+    if (t->has_memory && t->written)
+      t->has_memory = 0, memset(t->written, UNWRITTEN, t->facts->memory_size / 4);
+}
+
 /* Makes all the writes of a configuration at one moment. */
 EXPORT void tw_configure(engine *e, const u32 *ops, u64 words) {
   e->configuring = 1;
@@ -105,7 +110,7 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
     if (!e->listed[n]->queued) e->listed[n]->time = start;
   e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
   host->next = ops, host->end = ops + words, host->awaited = NULL;
-  host->run++, host->epoch++, host->agent.wait = WAIT_NOTHING;
+  host->run++, host->epoch++, host->agent.wait = WAIT_NOTHING, host->agent.noticed = 0;
   schedule(&host->agent, 0);
   return start;
 }
@@ -214,6 +219,28 @@ EXPORT int tw_leftover(engine *e) {
   return -1;
 }
 
+/* Nobody waits for a trace, whose length is not known. */
+static int how_awaited(channel *c) {
+  agent *a = &c->agent, *feeder = a->in ? a->in->feeder : NULL;
+  controller *host = &a->engine->controller;
+  if (c->awaited_until && c->landed <= c->awaited_until) return AWAITED_ITSELF;
+  if (a->tile->kind != KIND_SHIM || !feeder || feeder->slot >= SLOT_TRACE ||
+      c->task.run != host->run || c->landed <= host->polled_until)
+    return AWAITED_NO_NEED;
+  return c->landed <= host->awaited_until ? AWAITED_BY_ANOTHER : AWAITED_NEVER;
+}
+
+/* After a run: the channels that wrote to the host after the last wait for their own token. */
+EXPORT u32 tw_unawaited(engine *e, int32_t *ids) {
+  u32 count = 0;
+  for (int column = 0; column < e->columns; column++)
+    for (u32 n = 0; n < KINDS[KIND_SHIM].channels; n++) {
+      channel *c = &tile_at(e, column, 0)->channel[SLOT_S2MM + n];
+      if (how_awaited(c) > AWAITED_ITSELF) ids[count++] = c->agent.id;
+    }
+  return count;
+}
+
 static int64_t id_of(agent *a) { return a ? a->id : -1; }
 static int64_t number_of(lock *l) { return l ? l->number : -1; }
 
@@ -223,6 +250,7 @@ static void describe_channel(channel *c, int64_t *out) {
   out[STATE_REMAINING] = c->remaining, out[STATE_TASKS] = c->queued + (c->state != IDLE);
   out[STATE_OP] = c->transfer ? (int32_t)c->task.op : -1, out[STATE_ISSUES_TOKEN] = c->task.token;
   out[STATE_RELEASES] = number_of(c->releases), out[STATE_REPEATS] = c->task.repeats;
+  out[STATE_AWAITED] = how_awaited(c);
 }
 
 EXPORT void tw_describe(engine *e, int id, int64_t *out) {
@@ -270,4 +298,17 @@ EXPORT void tw_describe_route(engine *e, int id, int packet, int32_t *out) {
 
 EXPORT int tw_differ(const void *first, const void *second, u64 size) {
   return memcmp(first, second, size) != 0;
+}
+
+/* Tells whether memory has changed, at the speed of reading it. */
+EXPORT u64 tw_checksum(const uint8_t *bytes, u64 size) {
+  const u64 odd = 0x9E3779B97F4A7C15ull;
+  u64 lanes[4] = {0}, words[4], sum = 0;
+  for (; size >= sizeof words; bytes += sizeof words, size -= sizeof words) {
+    memcpy(words, bytes, sizeof words);
+    for (int n = 0; n < 4; n++) lanes[n] = __builtin_rotateleft64((lanes[n] + words[n]) * odd, 29);
+  }
+  for (int n = 0; n < 4; n++) sum = __builtin_rotateleft64((sum + lanes[n]) * odd, 29);
+  while (size--) sum = (sum + *bytes++) * odd;
+  return sum;
 }

@@ -16,6 +16,7 @@ from tilewright.kernels import toolchain
 from tilewright.settings import Settings
 from tilewright.sim.engine.protocol import (
     CIRCUIT,
+    MAX_CHANNELS,
     MAX_LOCKS,
     MAX_REGIONS,
     PACKET_IDS,
@@ -37,6 +38,9 @@ _PARTS = "platform schedule stream transfer compression dma core registers contr
 _SIGNATURES = {
     "create": (c_void_p, c_int, c_int, c_void_p, c_uint64, c_int, c_int),
     "leftover": (c_int, c_void_p),
+    "unawaited": (c_uint32, c_void_p, c_void_p),
+    "lose_memory": (None, c_void_p),
+    "checksum": (c_uint64, c_void_p, c_uint64),
     "destroy": (None, c_void_p),
     "reset": (None, c_void_p),
     "configure": (None, c_void_p, c_void_p, c_uint64),
@@ -148,6 +152,9 @@ class Engine:
     def reset(self) -> None:
         self._c.tw_reset(self._handle)
 
+    def lose_memory(self) -> None:
+        self._c.tw_lose_memory(self._handle)
+
     def configure(self, ops: array[int]) -> None:
         self._c.tw_configure(self._handle, *ops.buffer_info())
 
@@ -226,6 +233,11 @@ class Engine:
         """An agent with data that the last run left half-way."""
         agent: int = self._c.tw_leftover(self._handle)
         return agent if agent >= 0 else None
+
+    def unawaited(self) -> list[int]:
+        """The shims' channels that received data after the last wait for their own token."""
+        ids = (c_int32 * (MAX_CHANNELS * self.device.columns))()
+        return ids[: self._c.tw_unawaited(self._handle, ids)]
 
     def state(self, agent: int) -> State:
         values = (c_int64 * len(State._fields))()

@@ -72,12 +72,17 @@ static int take_token(controller *host, u32 id) {
   if (!c->tokens) return a->wait = WAIT_TOKEN, 0;
   spend_until(a, SPAN_STREAM, c->token_time[c->first_token % 16], id);
   if (must_let_others_run(a)) return 0;
+  c->awaited_until = c->token_time[c->first_token % 16] - TOKEN_CYCLES;
+  host->awaited_until = MAX(host->awaited_until, c->awaited_until);
   c->tokens--, c->first_token++, host->epoch++;
   return 1;
 }
 
 static int poll(controller *host, u32 address, u32 value, u32 mask) {
-  if ((read_word(host, address) & mask) == (value & mask)) return host->epoch++, 1;
+  if ((read_word(host, address) & mask) == (value & mask)) {
+    host->polled_until = MAX(host->agent.time, host->agent.engine->now), host->epoch++;
+    return 1;
+  }
   host->agent.wait = WAIT_POLL;
   look_again(host);
   return 0;
@@ -99,6 +104,8 @@ static u32 execute(controller *host, const u32 *op) {
   case OP_PATCH: {
     if (must_wait_before(host, target, 1)) return 0;
     u64 address = host->agent.engine->region[op[3]].address + (op[4] | (u64)op[5] << 32);
+    if (RARELY(address % 4))
+      notice_once(&host->agent, NOTICE_ODD_ADDRESS, op[3], op[4] | (u64)op[5] << 32, address % 4);
     words[0] = (u32)address & ~3u;
     words[1] = (read_word(host, target + 4) & 0xFFFF0000) | (u32)(address >> 32 & 0xFFFF);
     write_words(host, target, words, 2);

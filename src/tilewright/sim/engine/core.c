@@ -40,6 +40,7 @@ static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   mark(a, SPAN_ACQUIRE_REQUEST, 0);
   if (value >= 0) catch_up(c);
   while (!lock_acquire(a, l, value)) suspend(c);
+  if (RARELY(value < -1) && a->engine->checks) check_givers(a, l, -value);
   if (l->releaser && l->releaser->slot < SLOT_MM2S) c->taken = l;
   leave(abi);
 }
@@ -234,6 +235,7 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
   for (int n = 0; n < TW_WINDOWS; n++) {
     tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);
     if (!owner || owner->kind != KIND_CORE) continue;
+    open_memory(owner);
     c->abi.window[n] = (uint8_t *)owner->space, c->abi.written[n] = owner->written;
     c->locks[n] = owner->lock;
   }

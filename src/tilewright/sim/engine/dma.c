@@ -104,15 +104,40 @@ static inline void finish_descriptor(channel *c) {
   else finish_task(c);
 }
 
-/* Marks the words that a core tile receives, and looks for gaps in those that it sends. */
+/* Marks the words that a tile receives, and looks for gaps in those that it sends. */
 static void track_written(channel *c) {
   transfer *x = (transfer *)c->transfer;
-  uint8_t *marks = c->agent.tile->written + c->address / 4;
-  if (!c->outward) memset(marks, 1, x->extent);
+  uint8_t *marks = mark_of(c->agent.engine, c->at);
+  if (!c->outward) memset(marks, WRITTEN, x->extent);
   int is_dense = x->extent == (u64)x->field[FIELD_LENGTH];
-  const uint8_t *gap = c->agent.engine->checks && is_dense ? memchr(marks, 0, x->extent) : NULL;
+  const uint8_t *gap =
+      c->agent.engine->checks && is_dense ? memchr(marks, UNWRITTEN, x->extent) : NULL;
   if (gap) notice_once(&c->agent, NOTICE_SENDS_UNWRITTEN, c->address, gap - marks, x->extent);
   x->all_written = gap || x->field[FIELD_ITERATION_WRAP] == 1;
+}
+
+/* Whether `part` moves only a part of the memory that `whole` moves. */
+static int moves_part_of(const channel *part, const channel *whole) {
+  u64 size = 4 * part->transfer->extent, whole_size = 4 * whole->transfer->extent;
+  return part->outward != whole->outward && size < whole_size &&
+         part->address - whole->address < whole_size;
+}
+
+/* A lock counts releases, and does not know whose they were. An agent has just taken `units` of
+ * one that several channels release: each of those that share its object must have given one. */
+static void check_givers(agent *a, lock *l, int32_t units) {
+  tile *t = &a->engine->tile[l->number / MAX_LOCKS];
+  channel *missing = NULL;
+  int32_t from_channels = 0;
+  for (channel *c = t->channel; c < t->channel + 2 * MAX_CHANNELS; c++) {
+    int32_t given = 0;
+    for (int32_t n = 1; n <= units; n++) given += l->giver[(l->head - n) % LOCK_RING] == c->agent.id;
+    from_channels += given;
+    if (given || c->state == IDLE || c->state == HALTED || c->releases != l) continue;
+    if (a->slot == SLOT_CORE || (a->tile == t && moves_part_of(c, (channel *)a))) missing = c;
+  }
+  if (missing && from_channels == units)
+    notice_once(a, NOTICE_UNEVEN_LOCK, l->number, missing->agent.id, missing->address);
 }
 
 /* False if the address is in no buffer known so far: Python then looks for one. */
@@ -142,6 +167,7 @@ static inline int send_words(channel *c) {
   agent *a = &c->agent;
   if (stream_wants_header(a)) { /* The data itself starts with one. */
     c->header = *gather(c, 1), c->state = HEADING;
+    notice_once(a, NOTICE_HEADER_FROM_DATA, c->header, c->task.op, 0);
     return 1;
   }
   u32 most = c->at && !c->transfer->levels ? LONGEST_COPY : STAGING_WORDS;
@@ -164,7 +190,7 @@ static inline void take_words(channel *c, const u32 *words, u32 count, int last,
   scatter(c, words, count);
   spend_until(a, SPAN_STREAM, arrival - count, 0);
   spend_until(a, SPAN_BUSY, a->time + paced(a, count), 0);
-  a->words += count;
+  a->words += count, c->landed = a->time;
   a->engine->progress += a->tile->kind == KIND_SHIM;
   if (last && c->ends_on_last) c->remaining = 0;
 }
@@ -200,6 +226,8 @@ static void channel_step(agent *a) {
       if (c->acquires &&
           !lock_acquire(a, c->acquires, (int32_t)c->transfer->field[FIELD_ACQUIRE_VALUE]))
         return;
+      if (RARELY(c->transfer->field[FIELD_ACQUIRE_VALUE] < -1) && c->acquires && a->engine->checks)
+        check_givers(a, c->acquires, (int32_t)-c->transfer->field[FIELD_ACQUIRE_VALUE]);
       c->state = LOCATING;
       /* fall through */
     case LOCATING:
@@ -283,6 +311,7 @@ static void forget_run(channel *c) {
   drop_claims(c, &c->task);
   for (u32 n = 0; n < c->queued; n++) drop_claims(c, &c->queue[n]);
   if (c->agent.tile->kind == KIND_SHIM) c->at = NULL;
+  c->landed = c->awaited_until = 0;
 }
 
 static u32 channel_status(channel *c) {

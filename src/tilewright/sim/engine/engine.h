@@ -46,7 +46,13 @@ enum {
   LOCK_RING = MAX_LOCK_VALUE + 1,
   CIRCUIT = PACKET_IDS, /* The route of a source before any packet header is looked at. */
   NORMAL_PACE = 16,
+  NO_GIVER = 0xFFFF,
+  /* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
+  TILE_BYTES = TILE_SPACE + LARGEST_MEMORY / 4 + 0x1440,
 };
+
+/* The mark of a word of memory. Core code watches those from registers, as run-time parameters. */
+enum { UNWRITTEN, WRITTEN, WRITTEN_AS_REGISTER };
 
 typedef struct lock {
   int32_t value;
@@ -57,6 +63,7 @@ typedef struct lock {
   int shared;     /* Several agents acquire it, so the order in which they come matters. */
   int32_t number; /* LOCK_RING * tile + id */
   cycles available[LOCK_RING];
+  uint16_t giver[LOCK_RING]; /* The agent that released each unit. */
 } lock;
 
 typedef struct arbiter {
@@ -137,6 +144,7 @@ struct channel {
   u32 queued, tokens, first_token, overflowed;
   cycles token_time[16];
   u32 unconfirmed, confirmed_epoch;
+  cycles landed, awaited_until; /* When its last word came, and its last awaited task ended. */
   u32 packed[18], packed_at, packed_count; /* One compressed block. */
   transfer latched;
 };
@@ -169,7 +177,7 @@ typedef struct feeder {
 } feeder;
 
 struct tile {
-  int index, column, row, kind, touched;
+  int index, column, row, kind, touched, has_memory;
   const struct kind_facts *facts;
   u32 *space; /* Memory and registers at their real offsets. */
   uint8_t *written;
@@ -195,6 +203,7 @@ typedef struct controller {
   const u32 *next, *end;
   u32 op, epoch, run;
   cycles patient_until;
+  cycles awaited_until, polled_until; /* The latest moments that its waits have vouched for. */
   agent *awaited;
 } controller;
 
@@ -244,6 +253,18 @@ static inline u32 *register_at(tile *t, u32 offset) { return t->space + offset /
 static inline tile *tile_at(engine *e, int column, int row) {
   int inside = column >= 0 && column < e->columns && row >= 0 && row < e->rows;
   return inside ? &e->tile[column * e->rows + row] : NULL;
+}
+
+/* A tile's memory is filled when it is first needed, since most designs leave most tiles alone. */
+static inline void open_memory(tile *t) {
+  if (!RARELY(!t->has_memory)) return;
+  t->has_memory = 1;
+  memset(t->space, UNWRITTEN_BYTE, t->facts->memory_size);
+}
+
+static inline uint8_t *mark_of(engine *e, const u32 *word) {
+  tile *t = &e->tile[((const uint8_t *)word - (const uint8_t *)e->tile->space) / TILE_BYTES];
+  return t->written + (word - t->space);
 }
 
 static inline agent *agent_in(tile *t, int slot) {

@@ -63,7 +63,7 @@ def _c(value: object) -> str:
 
 def _constants() -> Iterator[tuple[str, int]]:
     enums = {"NOTICE": protocol.NoticeKind, "SLOT": Slot, "CONTROL": Operation}
-    for name in ("Op", "Status", "Wait", "Span", "Counter"):
+    for name in ("Op", "Status", "Wait", "Span", "Counter", "Awaited"):
         enums[name.upper()] = getattr(protocol, name)
     for prefix, enum in enums.items():
         yield from ((f"{prefix}_{name}", value) for name, value in enum.__members__.items())
@@ -71,7 +71,8 @@ def _constants() -> Iterator[tuple[str, int]]:
         yield from ((f"{prefix}_{name.upper()}", n) for n, name in enumerate([*names, "count"]))
     yield from ((f"KIND_{kind.name}", n) for n, kind in enumerate(_SAMPLES))
     shared = "MAX_CHANNELS MAX_LOCKS PACKET_IDS NO_OP USE_READ USE_WRITTEN RECORDING_TIMELINE"
-    yield from ((name, getattr(protocol, name)) for name in f"{shared} RECORDING_TRACE".split())
+    shared += " RECORDING_TRACE MAX_RECORDS UNWRITTEN_BYTE"
+    yield from ((name, getattr(protocol, name)) for name in shared.split())
     tables = (
         "PROGRAM_MEMORY DESCRIPTOR_STRIDE LOCK_STRIDE SWITCH_MASTERS SWITCH_SLAVES SWITCH_SLOTS"
     )
@@ -89,6 +90,7 @@ def _constants() -> Iterator[tuple[str, int]]:
         "SWITCH_BYTES": registers.SWITCH_SLOTS + 4 * ports.PACKET_SLOTS * 32,
         "MUX_DMA": 1,
         "PROGRAM_BYTES": _DEVICE.limits(TileKind.CORE).program_size,
+        "LARGEST_MEMORY": limits.memory_size,
         "COLUMN_SHIFT": _DEVICE.column_shift,
         "ROW_SHIFT": _DEVICE.row_shift,
         "TILE_SPACE": 1 << _DEVICE.row_shift,

@@ -16,6 +16,9 @@ NO_OP = 0xFFFFFFFF
 SITE_IS_ADDRESS = 1 << 30
 USE_READ, USE_WRITTEN = 1, 2
 RECORDING_TIMELINE, RECORDING_TRACE = 1, 2
+MAX_RECORDS = 1 << 22
+#: What each byte of a tile's memory holds until it is written. On a chip it is anybody's guess.
+UNWRITTEN_BYTE = 0x5A
 
 CYCLES_PER_SECOND = 1_000_000_000
 
@@ -100,6 +103,9 @@ class NoticeKind(IntEnum):
     CONTROL_OPERATION = 13  # operation
     INTO_SLACK = 14  # as OUT_OF_BOUNDS
     SENDS_UNWRITTEN = 15  # address, the first such word, words
+    UNEVEN_LOCK = 16  # the lock, the channel that gave none of the units taken, its address
+    HEADER_FROM_DATA = 17  # the word, the op that pushed the task
+    ODD_ADDRESS = 18  # argument, byte offset, the bytes dropped
 
 
 class Notice(NamedTuple):
@@ -144,6 +150,15 @@ class Counter(IntEnum):
     CONTROLLER_TIME = 3
 
 
+class Awaited(IntEnum):
+    """How the waits of a run stand to what a channel has moved."""
+
+    NO_NEED = 0
+    ITSELF = 1  # a wait for its token covers all of it
+    BY_ANOTHER = 2  # only a wait for another channel ended later
+    NEVER = 3
+
+
 class State(NamedTuple):
     """An agent as it stands. Agents, locks and ops are numbers, or -1; counts are of this run."""
 
@@ -170,6 +185,7 @@ class State(NamedTuple):
     repeats: int
     issues_token: int
     releases: int
+    awaited: int
     unanswered: int  # the lock of an input that a core has taken since its last result
     site: int
     place: int

@@ -36,6 +36,7 @@ static u32 read_register(tile *t, u32 offset, cycles time) {
   if (t->kind == KIND_CORE && offset == CORE_STATUS) return core_status(&t->core);
   for (int module = 0; module < 2; module++)
     if ((n = entry_in(offset, facts->timer[module], 4, 2)) >= 0) return (u32)(time >> 32 * n);
+  if (offset < facts->memory_size) open_memory(t);
   return *register_at(t, offset);
 }
 
@@ -52,11 +53,12 @@ static void write_register(tile *t, u32 offset, u32 value, agent *writer) {
   int n = descriptor_at(t, offset);
   channel *c;
   if (n >= 0) descriptor_will_change(t, n);
+  if (offset < facts->memory_size) open_memory(t);
   *register_at(t, offset) = value;
   t->touched = 1;
   if (n >= 0) return;
   if (offset < facts->memory_size) {
-    if (t->written) t->written[offset / 4] = 1;
+    t->written[offset / 4] = WRITTEN_AS_REGISTER;
   } else if ((c = channel_at(t, offset))) {
     write_channel(c, offset, value, time);
   } else if ((n = lock_at(t, offset)) >= 0) {

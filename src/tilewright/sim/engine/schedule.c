@@ -1,7 +1,5 @@
 /* Time: the queue of agents that can run, locks, and what is noted down for Python. */
 
-enum { MAX_RECORDS = 1 << 22 };
-
 static void notice(agent *a, int kind, int64_t first, int64_t second, int64_t third) {
   engine *e = a->engine;
   e->stop = 1;
@@ -131,7 +129,10 @@ static inline void lock_release(agent *a, lock *l, int32_t value) {
     notice_once(a, NOTICE_LOCK_OVERFLOW, l->number, l->value + value, a->tile->core.abi.site);
     value = value > 0 ? MAX_LOCK_VALUE - l->value : -l->value;
   }
-  for (int32_t n = 0; n < value; n++) l->available[(l->head + l->value + n) % LOCK_RING] = a->time;
+  for (int32_t n = 0; n < value; n++) {
+    u32 unit = (l->head + l->value + n) % LOCK_RING;
+    l->available[unit] = a->time, l->giver[unit] = (uint16_t)a->id;
+  }
   l->value += value, l->given += value;
   l->changed = a->time, l->releaser = a;
   mark(a, SPAN_RELEASED, l->number);
@@ -139,7 +140,7 @@ static inline void lock_release(agent *a, lock *l, int32_t value) {
 }
 
 static void lock_set(lock *l, int32_t value, cycles time) {
-  for (int32_t n = 0; n < value; n++) l->available[n] = time;
+  for (int32_t n = 0; n < value; n++) l->available[n] = time, l->giver[n] = NO_GIVER;
   l->head = 0, l->value = value, l->changed = time, l->taken = l->given = 0;
   wake_list(&l->waiters, time);
 }

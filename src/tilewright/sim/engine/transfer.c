@@ -91,7 +91,7 @@ static u32 *locate(channel *c, u64 address, u64 words) {
     address &= size - 1;
   }
   if (!t || address + 4 * words > size) return NULL;
-
+  open_memory(t);
   return register_at(t, (u32)address);
 }
 
@@ -208,7 +208,6 @@ static u32 *stray(channel *c, u64 address) {
 
 /* The slow way, for descriptors that pad or that leave their memory. */
 static void walk_words(channel *c, u32 *stream, u32 count) {
-  uint8_t *marks = c->agent.tile->written;
   u64 first = c->transfer->field[FIELD_LENGTH] - c->remaining;
   for (u32 n = 0; n < count; n++) {
     int64_t offset = offset_of_word(c->transfer, first + n, c->outward);
@@ -216,7 +215,7 @@ static void walk_words(channel *c, u32 *stream, u32 count) {
     if (!word && offset >= 0) word = stray(c, c->address + 4 * offset);
     if (c->outward) stream[n] = word ? *word : offset < 0 ? pad_value(c) : 0;
     else if (word) *word = stream[n];
-    if (word && marks && !c->outward) marks[c->address / 4 + offset] = 1;
+    if (word && !c->outward && c->agent.tile->written) *mark_of(c->agent.engine, word) = WRITTEN;
   }
 }
 

@@ -47,7 +47,7 @@ class Names:
     ) -> None:
         self.engine, self.device = engine, engine.device
         self.machines = {} if machines is None else machines
-        self._map, self._pdi, self._instructions = debug_map, pdi, instructions
+        self._map, self._pdi, self.instructions = debug_map, pdi, instructions
 
     @cached_property
     def design(self) -> DesignMap:
@@ -72,7 +72,7 @@ class Names:
 
     @cached_property
     def sequence(self) -> SequenceMap:
-        running = digest(self._instructions)
+        running = digest(self.instructions)
         return next((s for s in self._map.sequences if s.digest == running), SequenceMap("", ""))
 
     def op_location(self, op: int) -> Location | None:
@@ -154,6 +154,15 @@ class Names:
             return "the runtime sequence"
         return f"the {'control port' if slot == Slot.CONTROL else 'trace unit'} of tile {tile}"
 
+    def agent_location(self, agent: int) -> Location | None:
+        """Where a core waits, or else where a channel's FIFO or chain is written."""
+        tile, slot = self.engine.place_of(agent)
+        if slot == Slot.CORE:
+            return self.site(tile, self.engine.state(agent).site).location
+        wanted = (tile, *divmod(slot, MAX_CHANNELS))
+        known = (*self.design.channels, *self.design.chains)
+        return next((c.location for c in known if (c.tile, c.direction, c.channel) == wanted), None)
+
     # Locks and memory
 
     def lock_info(self, lock: int) -> LockInfo | None:
@@ -167,6 +176,11 @@ class Names:
 
     def buffers_in(self, tile: Tile) -> Iterable[BufferInfo]:
         return (buffer for buffer in self.design.buffers if buffer.tile == tile)
+
+    def dma_buffer(self, tile: Tile, address: int) -> BufferInfo | None:
+        """The buffer at the address in one of a tile's descriptors."""
+        is_core = self.device.kind(tile) is TileKind.CORE
+        return self.buffer_at(tile, address + is_core * (self.device.memory_base(tile, tile) or 0))
 
     def buffer_at(self, user: Tile, address: int) -> BufferInfo | None:
         """The buffer at an address as a core, or a memory tile's DMA, sees it."""

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tilewright import hostcode
-from tilewright.diagnostics import Diagnostic, Note
+from tilewright.diagnostics import Diagnostic, Location, Note
 from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
 from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.target import TileKind, register_at
+from tilewright.target.packets import STREAM_HEADER
 from tilewright.target.registers import BLOCKS, SLAVE_SLOT, SWITCH_SLOTS
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ def word_notice(names: Names, notice: Notice, ranges: Sequence[HostRange | None]
             return _descriptor_in_use(names, notice)
         case NoticeKind.SHADOWED_RULE | NoticeKind.NO_RULE:
             return _packet_rule(names, notice)
+        case NoticeKind.UNEVEN_LOCK:
+            from tilewright.sim.findings.ordering import uneven_lock
+
+            return uneven_lock(names, notice)
+        case NoticeKind.ODD_ADDRESS:
+            return odd_address(names, notice.op, names.argument(notice.first), notice.third)
     register = register_at(names.device.kind(names.engine.place_of(notice.agent)[0]), notice.first)
     feature = {
         NoticeKind.UNKNOWN_REGISTER: register.name if register else f"offset {notice.first:#x}",
@@ -53,11 +60,45 @@ def word_fault(names: Names, notice: Notice) -> Diagnostic | str:
         buffer = names.buffer_at(tile, address)
         return buffer.name if buffer else None
 
+    def writer(address: int) -> Location | None:
+        from tilewright.sim.findings.ordering import parameter_write
+
+        return parameter_write(names, tile, address)
+
     return hostcode.explain(
         hostcode.Fault.read(notice.first),
         core=names.core(tile),
         site=lambda number: names.site(tile, number).location,
         buffer=buffer_name,
+        writer=writer,
+    )
+
+
+def odd_address(names: Names, op: int, what: str, dropped: int) -> Diagnostic:
+    message = (
+        f"a transfer's offset into {what} is not a whole number of 4-byte words; the firmware "
+        f"rounds it down, so the transfer starts {count_of(dropped, 'byte')} early"
+    )
+    advice = "use offsets that are multiples of 4 bytes"
+    return Diagnostic(message, names.op_location(op), (), advice, "misaligned", "warning")
+
+
+def header_from_data(names: Names, notice: Notice) -> Diagnostic | None:
+    """A remark if the word is a well-formed header, since data may bring their own."""
+    word, packet = notice.first, STREAM_HEADER.unpack(notice.first)["id"]
+    sinks = names.engine.route(notice.agent, packet).sinks
+    if any(names.engine.place_of(sink)[1] == Slot.CONTROL for sink in sinks):
+        return None
+    message = (
+        f"{names.agent(notice.agent)} feeds a packet route with a descriptor that has no packet "
+        f"header, so its first word of data, {word:#x}, is taken for the header of packet {packet}"
+    )
+    return Diagnostic(
+        message,
+        names.op_location(notice.second) or names.agent_location(notice.agent),
+        help="give the descriptor a packet with the id of its flow",
+        kind="missing-header",
+        severity="remark" if word.bit_count() % 2 else "warning",
     )
 
 
@@ -106,7 +147,7 @@ def _host_bytes(names: Names, address: int, size: int, ranges: Sequence[HostRang
 
 def _sends_unwritten(names: Names, notice: Notice) -> Diagnostic:
     tile, _ = names.engine.place_of(notice.agent)
-    buffer = names.buffer_at(tile, (names.device.memory_base(tile, tile) or 0) + notice.first)
+    buffer = names.dma_buffer(tile, notice.first)
     what = f"'{buffer.name}'" if buffer else f"address {notice.first:#x}"
     message = (
         f"{names.agent(notice.agent)} sends {notice.third} words from {what}, and nothing has "

@@ -80,6 +80,7 @@ class Context:
     def __init__(self, driver: Driver, path: str, is_full_elf: bool) -> None:
         self._programs: OrderedDict[tuple[str | None, FileVersion | None], Program] = OrderedDict()
         self._pyxrt, self._device = pyxrt, device = driver
+        self.has_traced = False
         self.xclbin = None if is_full_elf else pyxrt.xclbin(path)
         if self.xclbin is None:
             self.hw_context = pyxrt.hw_context(device, pyxrt.elf(path))

@@ -130,10 +130,15 @@ class XRTHostRuntime(HostRuntime):
             raise runtime_error("run() takes the handle that load() returned")
         tensors = _device_tensors(args)
         with self._lock:
+            if kernel_handle._is_valid and kernel_handle.owner.has_traced:
+                # A trace seldom fills its buffer, so its transfer is still writing to the old one.
+                self._discard(kernel_handle.owner)
+                kernel_handle = self.load(kernel_handle.source)
             if not kernel_handle._is_valid:
                 if only_if_loaded:
                     raise runtime_error("Kernel not loaded: its context was evicted")
                 kernel_handle = self.load(kernel_handle.source)
+            kernel_handle.owner.has_traced = trace_config is not None
             buffers = [t.to("npu").storage.window(t.storage_offset, t.nbytes) for t in tensors]
             start = time.perf_counter_ns()
             try:

@@ -12,6 +12,13 @@ namespace xrt {
 
 class kernel;
 
+namespace detail {
+// Whether the runs with these ids end within a timeout, in the device's time. 0 means none.
+inline bool end_within(const std::string &runs, const std::chrono::milliseconds &timeout) {
+  return call("wait", {static_cast<uint64_t>(timeout.count())}, runs).value != 0;
+}
+} // namespace detail
+
 // A run is simulated when it is started. What went wrong is printed then, and `wait` gives the
 // state that a real device would give.
 class run : public detail::handle {
@@ -53,15 +60,18 @@ public:
   }
 
   ert_cmd_state state() const { return m_shared->state; }
-  ert_cmd_state wait(unsigned int /* milliseconds */ = 0) const { return state(); }
-  ert_cmd_state wait(const std::chrono::milliseconds &) const { return state(); }
+  ert_cmd_state wait(unsigned int milliseconds = 0) const {
+    return wait(std::chrono::milliseconds(milliseconds));
+  }
+  ert_cmd_state wait(const std::chrono::milliseconds &timeout) const {
+    return detail::end_within(std::to_string(id()), timeout) ? state() : ERT_CMD_STATE_TIMEOUT;
+  }
   ert_cmd_state abort() { return state(); }
 
-  void wait2() const {
+  void wait2() const { wait2(std::chrono::milliseconds(0)); }
+  std::cv_status wait2(const std::chrono::milliseconds &timeout) const {
+    if (!detail::end_within(std::to_string(id()), timeout)) return std::cv_status::timeout;
     if (!m_shared->failure.empty()) throw command_error(state(), m_shared->failure);
-  }
-  std::cv_status wait2(const std::chrono::milliseconds &) const {
-    wait2();
     return std::cv_status::no_timeout;
   }
 

@@ -39,7 +39,10 @@ public:
         throw command_error(item, error);
       }
   }
-  std::cv_status wait(const std::chrono::milliseconds &) const {
+  std::cv_status wait(const std::chrono::milliseconds &timeout) const {
+    std::string runs;
+    for (const run &item : *m_runs) runs += std::to_string(item.id()) + ' ';
+    if (!detail::end_within(runs, timeout)) return std::cv_status::timeout;
     wait();
     return std::cv_status::no_timeout;
   }
