@@ -40,6 +40,18 @@ KERNEL spin(int n) { while (n) {} } // spin
 KERNEL at_address(int *out, int address) { *out = *(int *)address; } // at_address
 KERNEL step_back(int *data, unsigned a, unsigned b) { (data + 8)[a - b] = 1; (data + 8)[-2u] = 2; }
 KERNEL call_back(void (*function)()) { function(); } // call_back
+static int twice(int n) { return 2 * n; }
+static int square(int n) { return n * n; }
+static int (*const steps[])(int) = {twice, square};
+KERNEL dispatch(int *out, int i) { *out = steps[i](5); }
+KERNEL call_data(int *out, int i) { ((void (*)())(table + i))(); }
+alignas(64) static int ramp[32] = {1, 2, 3};
+KERNEL from_static(int *out, int i) { ramp[*out]++; aie::store_v(out, aie::load_v<16>(ramp + i)); }
+KERNEL from_local(int *out, int i) {
+  int scratch[32] = {};
+  poke(scratch, 0);
+  aie::store_v(out, aie::load_v<16>(scratch + i));
+}
 struct Huge { char bytes[1 << 24]; };
 KERNEL huge_frame(int *out) { volatile Huge huge; huge.bytes[*out] = 1; }
 KERNEL huge_static(int *out) { static Huge huge; *out = huge.bytes[*out]++; }
@@ -214,3 +226,16 @@ def test_a_call_through_a_bad_pointer_stops_only_the_core(kernel):
 def test_what_no_tile_could_hold_is_refused(kernel, symbol):
     with pytest.raises(DesignError, match="16777216 bytes"):
         run_kernel(kernel, symbol, words(1))
+
+
+@pytest.mark.parametrize(("symbol", "name"), [("from_static", "ramp"), ("from_local", "scratch")])
+def test_a_kernels_own_arrays_need_alignment_too(kernel, symbol, name):
+    run_clean(kernel, symbol, words(16), 16)
+    phrases = f"at offset 12 of '{name}'", "reads at offset 0"
+    assert_finding(run_kernel(kernel, symbol, words(16), 3), "error[misaligned]", None, *phrases)
+
+
+def test_a_call_through_a_pointer_must_reach_a_function(kernel):
+    run_clean(kernel, "dispatch", out := words(1), 1)
+    assert out[0] == 25
+    assert_finding(run_kernel(kernel, "call_data", words(1), 0), "error[abort]", None, "function's")

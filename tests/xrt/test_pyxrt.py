@@ -1,6 +1,7 @@
 """The simulated driver behaves as the real one does."""
 
 import threading
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -81,18 +82,53 @@ def test_the_device_sees_an_input_only_after_a_sync():
     assert host.run(a, b) == [] and set(contents(b, np.int32)) == {9}
 
 
-def test_a_buffer_too_large_to_keep_twice_still_tells_of_a_missing_sync():
+def test_a_large_buffer_gives_stale_data_too():
     host = Host(copier())
     a, b = (pyxrt.bo(host.device, 170 << 20, pyxrt.bo.host_only, 0) for _ in range(2))
-    words = np.frombuffer(a.map(), np.int32)
-    assert host.run(a, b) == []
-    words[:16] = 9
+    np.frombuffer(a.map(), np.int32)[:16] = 9
     assert [finding.kind for finding in host.run(a, b)] == ["stale-host-buffer"]
+    b.sync(FROM_DEVICE, 64, 0)
+    assert not b.read(64, 0).any()
+
+
+def test_a_tensor_too_large_to_keep_twice_makes_a_missing_sync_an_error():
+    import aie.iron as iron
+
+    host = Host(copier())
+    tensor = iron.zeros(170 << 18, dtype=np.int32)
+    a, b = tensor.buffer_object(), buffer_of(host.device, zeros(16))
+    tensor.numpy()[:16] = 9
+    with pytest.raises(DesignError, match="stale-host-buffer"):
+        host.run(a, b)
     a.sync(TO_DEVICE, 64, 0)
-    assert host.run(a, b) == []
+    assert host.run(a, b) == [] and set(contents(b, np.int32)) == {9}
+
+
+@pytest.mark.parametrize("is_result", [False, True])
+@pytest.mark.parametrize("syncs", [False, True])
+def test_writes_through_a_mapping_count_only_once_flushed(syncs, is_result):
+    """The buffer is either about to be written by a run, or an earlier run's result."""
+    host = Host(copier())
+    a, b, c = (buffer_of(host.device, array) for array in (ramp(16), zeros(16), zeros(16)))
+    if is_result:
+        host.run(a, b)
+    np.frombuffer(b.map(), np.int32)[:] = 50
+    if syncs:
+        b.sync(TO_DEVICE)
+    found = host.run(b, c) if is_result else host.run(a, b)
+    assert [finding.kind for finding in found] == ([] if syncs else ["stale-host-buffer"])
     b.sync(FROM_DEVICE)
-    assert set(b.read(64, 0).view(np.int32)) == {9}
-    assert host.run(b, a) == []
+
+
+def test_a_wait_times_out_in_the_devices_time():
+    words = 2_500_000  # 2.5 ms, at a word a cycle
+    host = Host(copier(words))
+    buffers = [buffer_of(host.device, zeros(words)) for _ in range(2)]
+    run = host.kernel(3, host.code, 0, *buffers)
+    assert [run.wait(1).name[14:] for _ in range(3)] == ["TIMEOUT", "TIMEOUT", "COMPLETED"]
+    run.start()
+    assert run.wait2(timedelta(milliseconds=2)) == pyxrt.cv_status.timeout
+    assert run.wait() == pyxrt.ert_cmd_state.ERT_CMD_STATE_COMPLETED
 
 
 def test_the_host_sees_an_output_only_after_a_sync():
@@ -233,3 +269,11 @@ def test_threads_may_share_a_context():
     for thread in threads:
         thread.join()
     assert right == [True] * 4
+
+
+def test_what_a_failed_run_wrote_is_not_taken_for_the_hosts_writing():
+    broken, host = Host(copier().wait()), Host(copier())
+    a, b = (buffer_of(host.device, array) for array in (ramp(16), zeros(16)))
+    with pytest.raises(DesignError, match="deadlock"):
+        broken.run(a, b)
+    assert host.run(a, b) == []

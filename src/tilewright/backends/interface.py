@@ -26,6 +26,7 @@ class Footprint:
 
     code: tuple[tuple[str, int], ...] = ()
     data: tuple[tuple[str, int], ...] = ()
+    carried: tuple[str, ...] = ()  # the variables that keep a value from call to call
 
 
 @dataclass(frozen=True)

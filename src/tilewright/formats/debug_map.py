@@ -90,9 +90,9 @@ class CodeInfo:
 class CoreInfo:
     """`program` is the `digest` of what is loaded into program memory.
 
-    The fields after `location` are for machine code. Of two rows of `code` for one address, the
-    later counts. `statics` has addresses and sizes as the core sees them, and `ranges` and `pools`
-    are the tables of `hostcode.image`, which a host program carries itself.
+    The fields from `program_size` to `pools` are for machine code. Of two rows of `code` for one
+    address, the later counts. `statics` has addresses and sizes as the core sees them, and `ranges`
+    and `pools` are the tables of `hostcode.image`, which a host program carries itself.
     """
 
     tile: Coordinates
@@ -106,6 +106,7 @@ class CoreInfo:
     statics: tuple[tuple[int, int], ...] = ()
     ranges: tuple[tuple[int, int, int, int], ...] = ()
     pools: tuple[tuple[int, int, int], ...] = ()
+    carried: tuple[str, ...] = ()  # host code's variables that keep a value from call to call
 
 
 @dataclass(frozen=True)

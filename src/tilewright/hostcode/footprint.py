@@ -1,4 +1,4 @@
-"""The least that code and its variables take on a core, told from IR that no core will run.
+"""The least that code and its variables take on a core, and the state that it keeps there.
 
 The size of code is a lower bound, so that it never refuses what a core's compiler could fit. It
 counts only operations that no optimiser can remove or merge, each at the narrowest slot's width.
@@ -10,7 +10,7 @@ import re
 from collections.abc import Hashable
 
 from tilewright.hostcode.provenance import Provenance
-from tilewright.llvmir import Call, Function, Instruction, Local, Module, Value
+from tilewright.llvmir import Call, Function, Global, Instruction, Local, Module, Value
 from tilewright.llvmir.values import Int
 
 _SLOT_BYTES = 2
@@ -38,6 +38,25 @@ def code_bytes(module: Module) -> dict[str, int]:
     """For each function of the user's, the fewest bytes that its machine code can have."""
     functions = (f for f in module.functions.values() if f.is_defined and not _OURS.match(f.name))
     return {function.name: int(_Tally(function).total()) for function in functions}
+
+
+def carried_statics(module: Module) -> list[str]:
+    """The variables that keep a value from call to call: all that write one read it first."""
+    read_first: set[str] = set()
+    written_first: set[str] = set()
+    for function in (f for f in module.functions.values() if f.is_defined):
+        origin, read = Provenance(function, set()).origin, set()
+        for each in function.instructions():
+            if each.opcode not in ("load", "store", "call"):
+                continue
+            origins = (origin(value) for value in each.operands if value.type.kind == "ptr")
+            names = {pointer.name for pointer in origins if isinstance(pointer, Global)}
+            if each.opcode == "load":
+                read |= names
+            else:
+                read_first |= names & read if each.opcode == "store" else set()
+                written_first |= names - read
+    return sorted((read_first - written_first) & data_bytes(module).keys())
 
 
 class _Tally:

@@ -38,6 +38,7 @@ class Unit:
     # The least that each function and each variable takes on a core.
     code_bytes: dict[str, int]
     data_bytes: dict[str, int]
+    carried: list[str]
 
 
 def _target_flags() -> list[str]:
@@ -83,6 +84,7 @@ def _interface(module: llvmir.Module) -> dict[str, object]:
         "statics": [v.name for v in variables if v.kind == "global"],
         "code_bytes": footprint.code_bytes(module),
         "data_bytes": footprint.data_bytes(module),
+        "carried": footprint.carried_statics(module),
     }
 
 

@@ -110,6 +110,11 @@ class Array:
             )
         return self._names
 
+    @property
+    def uses(self) -> list[int]:
+        """What the last run has done with each of its arguments."""
+        return self.engine.region_uses(min(len(self._job.arguments), len(self._ranges)))
+
     def load(self, pdi: bytes) -> None:
         """Configures the array, unless `pdi` is the last that was loaded, and lets it settle."""
         if pdi is not self._pdi and pdi != self._pdi:
@@ -126,7 +131,7 @@ class Array:
 
     def run(self, job: Job) -> Outcome:
         """Runs a stream to its end. After a `DesignError` the array is of no further use."""
-        self._job, self._names, self._losses = job, None, []
+        self._job, self._names, self._losses, self._ranges = job, None, [], []
         try:
             self._program = lower_instructions(self.device, job.instructions, job.folded)
         except RefusedOp as refusal:
@@ -144,8 +149,11 @@ class Array:
 
             if finding := self._worded(agent, lambda: explain_leftover(self.names, agent)):
                 self.report(finding)
+        if self._was_displaced and self.settings.checks:
+            if finding := self._worded(_DISPLACED, lambda: notices.lost_statics(self.names)):
+                self.report(finding)
         self._was_displaced = False
-        return Outcome(cycles, self.engine.region_uses(len(job.arguments)))
+        return Outcome(cycles, self.uses)
 
     def _check_drains(self) -> None:
         for channel in self.engine.unawaited():

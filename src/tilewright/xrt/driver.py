@@ -167,11 +167,12 @@ class Context:
 
                     result = describe_run(array, outcome, before, self._checksums(buffers))
                     journal.append(self.settings.journal, result)
+                # A run that fails may have written too, and that is no change of the host's.
+                for buffer, use in zip(buffers, array.uses, strict=False):
+                    if buffer and use:
+                        buffer.mark_used(use)
                 if outcome is None:  # As the driver does after a timeout, start afresh.
                     self._discard_array()
-            for buffer, use in zip(buffers, outcome.uses, strict=True):
-                if buffer and use:
-                    buffer.mark_used(use)
             for number, changed in unsent.items():
                 if use := outcome.uses[number]:
                     what = array.names.argument(number)

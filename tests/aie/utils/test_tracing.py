@@ -9,7 +9,9 @@ from aie.iron.device import NPU1Col1
 from aie.iron.placers import SequentialPlacer
 from aie.utils.trace import TraceConfig, frames, get_cycles_summary
 from aie.utils.trace.events import CoreEvent, PortEvent, WireBundle
+from aie.utils.trace.parse import parse_trace
 from tests.support.front import added_by, array, one_core
+from tilewright.formats.trace_frames import FrameWriter
 from tilewright.testing.pytest_plugin import npu  # noqa: F401
 
 MARKED = """
@@ -85,3 +87,25 @@ def test_a_trace_file_reads_however_it_was_saved(tmp_path):
     (tmp_path / "t.txt").write_text("0a\nxyz")
     with pytest.raises(ValueError, match=r"t\.txt:2"):
         config.read_trace()
+
+
+def test_every_call_gets_the_same_trace(tmp_path):
+    config, traces = TraceConfig(8192, str(tmp_path / "trace.txt")), []
+    for _ in range(3):
+        assert added_by(traced, trace_config=config) == 1
+        config.trace_to_json(config.physical_mlir_path, str(tmp_path / "trace.json"))
+        traces.append(get_cycles_summary(str(tmp_path / "trace.json")))
+    assert traces[0] == traces[1] == traces[2] and len(traces[0][0]) == 5
+
+
+@pytest.mark.parametrize("gap", [(1 << 18) - 1, 1 << 18, 5 * (1 << 18) + 77])
+def test_a_gap_longer_than_a_frame_can_count_is_decoded_whole(gap):
+    writer = FrameWriter()
+    writer.start(0)
+    writer.events(0b01, 3, 1)
+    writer.events(0b10, gap, 1)
+    design = """aie.device(npu2) { aie.runtime_sequence() { aiex.npu.write32
+      {address = 0x340e0 : ui32, column = 0 : i32, row = 2 : i32, value = 0x2221 : ui32} } }"""
+    events = parse_trace(writer.packets(0x80020001), design)
+    first, second = (event["ts"] for event in events if event["ph"] == "B")
+    assert second - first == gap + 1

@@ -179,12 +179,12 @@ def test_code_for_npu1_is_recognised_on_npu2(monkeypatch):
         Design("", before=f"j #.Lnext\n{nops(5)}").run(ramp(32), zeros(32))
 
 
-@pytest.mark.parametrize(("flags", "kept"), [([], 64), (["--silicon-errata"], 1)])
-def test_the_command_loses_loop_end_stores_on_request(flags, kept, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(("flags", "kept"), [([], 1), (["--no-silicon-errata"], 64)])
+def test_the_command_loses_loop_end_stores_by_default(flags, kept, tmp_path, monkeypatch, capsys):
     design = Design("movx r0, #64\n" + loop(nops(8), "st.s8 r9, [p1], #1"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.xclbin").write_bytes(design.xclbin())
     (tmp_path / "insts.bin").write_bytes(design.instructions())
     assert run.main(["a.xclbin", "--insts", "insts.bin", "--out", "1=y.npy", *flags]) == 0
-    assert np.load("y.npy").view(np.uint8).sum() == 2 * kept
+    assert (np.load("y.npy").view(np.uint8) == 1).sum() == 2 * kept
     assert "warning[loop-end-store]" in capsys.readouterr().err

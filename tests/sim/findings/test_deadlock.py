@@ -49,7 +49,7 @@ def test_a_missing_release_is_blamed_rather_than_the_input_that_ran_out():
 
 
 def test_a_worker_that_spins_for_want_of_any_release_is_blamed_long_before_the_watchdog():
-    finding = only_finding(release_in=False, release_out=False)
+    _, (_, finding) = run_pipeline(release_in=False, release_out=False)
     assert finding.kind == "deadlock" and "'out' but never releases it" in finding.notes[0].message
 
 
@@ -59,7 +59,8 @@ def test_a_worker_that_ends_too_soon_is_named():
 
 
 def test_an_input_that_is_never_released_is_a_leftover():
-    finding = only_finding(release_in=False, stages=3, at=1)
+    _, (compiling, finding) = run_pipeline(release_in=False, stages=3, at=1)
+    assert "acquires from 'link1' and never releases it" in compiling.message
     assert (finding.kind, finding.severity) == ("leftover", "warning")
     assert finding.notes[0].message.endswith("acquires from 'link1' but never releases it")
 

@@ -53,7 +53,7 @@ def test_a_drain_that_starts_outside_every_buffer_is_an_error():
 
 def test_a_descriptor_longer_than_its_buffer_is_harmless_until_data_gets_there():
     bench = Bench().loop_back().transfer(S2MM, 1, 1000).transfer(MM2S, 0, 8, token=True).wait(MM2S)
-    assert findings_of(bench, ramp(8), zeros(8)) == []
+    assert summary(findings_of(bench, ramp(8), zeros(8))) == [("unawaited", "warning")]
 
 
 @pytest.mark.parametrize(("family", "kinds"), [("npu1", []), ("npu2", ["out-of-bounds"])])
@@ -140,7 +140,7 @@ def two_rules(first, second, packet):
         bench.config.append(bench.shim.packet_master(south(2 + slot), slot, [0]))
     bench.transfer(S2MM, 1, 8).transfer(S2MM, 2, 8, channel=1)
     bench.transfer(MM2S, 0, 8, token=True, packet_enable=1, packet_id=packet).wait(MM2S)
-    return findings_of(bench, ramp(8), zeros(8), zeros(8))
+    return [f for f in findings_of(bench, ramp(8), zeros(8), zeros(8)) if f.kind != "unawaited"]
 
 
 def test_a_rule_that_an_earlier_one_shadows_is_named():

@@ -45,7 +45,8 @@ def _footprint(body: str, members: Sequence[linker.Member]) -> Footprint:
                     found[key] = f"'{source_name(symbol)}'", sizes[symbol]
     if body.count("\n") > _LONG_BODY_LINES:
         code[None] = "the worker's own code", sum(footprint.code_bytes(llvmir.parse(body)).values())
-    return Footprint(tuple(code.values()), tuple(data.values()))
+    carried = (source_name(name) for m in members for name in m.unit.carried if name in m.reached)
+    return Footprint(tuple(code.values()), tuple(data.values()), tuple(carried))
 
 
 class HostBackend:

@@ -11,7 +11,7 @@ from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Notice, NoticeKind
 from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
-from tilewright.target import TileKind, register_at
+from tilewright.target import Tile, TileKind, register_at
 from tilewright.target.packets import STREAM_HEADER
 from tilewright.target.registers import BLOCKS, SLAVE_SLOT, SWITCH_SLOTS
 
@@ -72,6 +72,20 @@ def word_fault(names: Names, notice: Notice) -> Diagnostic | str:
         buffer=buffer_name,
         writer=writer,
     )
+
+
+def lost_statics(names: Names) -> Diagnostic | None:
+    """For the first run after another context's."""
+    core = next((core for core in names.design.cores if core.carried), None)
+    if core is None:
+        return None
+    variables = ", ".join(f"'{name}'" for name in core.carried)
+    message = (
+        f"{names.core(Tile(*core.tile))} keeps {variables} from call to call, and now starts again "
+        "from the initial value"
+    )
+    advice = "keep what must outlast a run in a host buffer"
+    return Diagnostic(message, core.location, (), advice, "uninitialized", "warning")
 
 
 def odd_address(names: Names, op: int, what: str, dropped: int) -> Diagnostic:
