@@ -120,7 +120,7 @@ def cut_depths(plan: Plan) -> Iterator[Diagnostic]:
                 f"'{name}' has a depth of {cut[0].depth} on tile {cut[0].tile}, not {asked}: a "
                 "core gets one object more than it acquires at once",
                 location_of(fifo.op),
-                help="to keep it, list a depth for each end; in Python, give the ends unequal depths",
+                help="to keep it, list a depth for each end; in Python, make them unequal",
                 kind="fifo-depth",
                 severity="remark",
             )
