@@ -6,6 +6,7 @@ import pytest
 from tilewright import InputError, cache
 from tilewright.cli import main
 from tilewright.files import read_text, write_whole
+from tilewright.kernels import toolchain
 
 
 @pytest.fixture(autouse=True)
@@ -96,3 +97,12 @@ def test_a_full_disk_gets_a_message():
 
     with pytest.raises(InputError, match=r"cannot write to the cache .*No space"):
         cache.ensure_entry("kind", "key", fill)
+
+
+def test_libraries_build_in_a_cache_whose_path_has_a_percent_sign(tmp_path, monkeypatch):
+    def write(folder):
+        (folder / "f.c").write_text("int f(void) { return 1; }")
+        return folder / "f.c"
+
+    monkeypatch.setenv("NPU_CACHE_HOME", str(tmp_path / "my%20cache"))
+    assert toolchain.shared_library("key", write).is_file()

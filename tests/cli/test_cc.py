@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tilewright import cli
+from tilewright import DesignError, cli
+from tilewright.cli.commands import cc
 from tilewright.formats import core_elf
 from tilewright.sim.emulator import Core
 
@@ -51,3 +52,12 @@ def test_a_failure_names_its_cause_and_writes_nothing(arguments, status, message
     assert message in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["bad.c", "k.c"]
     assert Path("k.c").read_text() == SQUARES
+
+
+def test_flags_are_read_as_for_any_kernel(capsys):
+    Path("w.c").write_text("_Static_assert((char)200 > 0);\nvoid f() { int idle; }\n")
+    assert cli.main(["cc", "-c", "-funsigned-char", "-Wunused", "w.c"]) == 0
+    assert "warning[compiler]: unused variable 'idle'" in capsys.readouterr().err
+    for flags in (["-Wunused"], ["-funsigned-char", "-Wunused", "-Werror"]):
+        with pytest.raises(DesignError):
+            cc.main(["-c", *flags, "w.c"])

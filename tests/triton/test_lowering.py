@@ -5,6 +5,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tilewright.triton as npu
+from tilewright import collect_findings, configured
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.target.device import device_named
 from tilewright.target.kinds import TileKind
@@ -64,6 +65,11 @@ def test_a_load_past_a_tensor_warns_and_reads_zero(capsys):
     launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
     np.testing.assert_array_equal(out, [*(x * x), *[0] * 7, *[1] * 5])
     assert "café.py:7:3: warning: this loads element 20 of 'x'" in capsys.readouterr().err
+    with collect_findings() as found:
+        launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
+    assert "this loads element 20" in found[0].message
+    with configured(strict=True), pytest.raises(DesignError, match="this loads element 20"):
+        launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
 
 
 def test_emulation_rounds_the_factors_to_bf16(monkeypatch):

@@ -28,7 +28,7 @@ from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.npukernel import NPUKernel
 from aie.utils.trace.config import TraceConfig
 from tilewright.delivery import Printer
-from tilewright.settings import cache_settings, current_settings
+from tilewright.settings import cache_settings, configured, current_settings
 
 _MOST_REMEMBERED = 64
 _CLOCK_TICK_NS = 20_000_000
@@ -168,6 +168,10 @@ class CallableDesign:
         return compiled
 
     def __call__(self, *args: Any, **named: Any) -> tuple[KernelHandle, KernelResult]:
+        with configured():  # The environment is read once for the whole call.
+            return self._run(args, named)
+
+    def _run(self, args: Any, named: dict[str, Any]) -> tuple[KernelHandle, KernelResult]:
         design, call = self.compilable, self._direct_call(args, named)
         if call is None:
             tensors, values = self._split(args, named)

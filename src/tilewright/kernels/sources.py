@@ -67,7 +67,7 @@ class _Tree:
             ours = our_name(path)
             name = ours or posixpath.normpath(path.partition(MARK)[2] or os.path.basename(path))
             while any(name == label for label, _, _ in self._files.values()):
-                name = f"./{name}"
+                name = f"{len(self._files)}/{name}"
             if is_data:
                 self._files[identity] = (
                     name,

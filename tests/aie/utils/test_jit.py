@@ -6,6 +6,7 @@ import types
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -247,6 +248,8 @@ def test_a_tensor_of_another_kind_of_number_is_refused():
     call = converting("void k(short *a, short *b) { *b = *a; }", bfloat16)
     with pytest.raises(DesignError, match=r"wrong-type.*float16.*bfloat16"):
         call(np.float16)
+    with pytest.raises(DesignError, match=r"wrong-type.*np.uint64"):
+        converting("void k() {}", np.uint64)()
 
 
 def test_every_block_gets_the_warnings_of_compiler_and_core():
@@ -257,3 +260,20 @@ def test_every_block_gets_the_warnings_of_compiler_and_core():
         assert {"compiler", "out-of-bounds"} <= {finding.kind for finding in found}
     with configured(strict=True), pytest.raises(DesignError, match=r"error\[compiler\]"):
         call()
+
+
+def test_enumerations_and_named_tuples_do_not_make_a_warm_call_run_the_function(monkeypatch):
+    class Op(enum.Enum):
+        A = 3
+
+    class Pair(NamedTuple):
+        op: Op
+        more: int = 4
+
+    pair = Pair(Op.A)
+    design = adding(lambda: pair.op.value + pair.more + int(np.prod([1, 1])))
+    assert added_by(design) == 8
+    builds = counted(monkeypatch, CompilableDesign, "build")
+    assert (added_by(design), builds) == (8, [])
+    pair = Pair(Op.A, 5)
+    assert added_by(design) == 9

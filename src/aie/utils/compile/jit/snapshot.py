@@ -24,6 +24,15 @@ from aie.utils.compile.jit import purity
 _PLAIN = frozenset((int, bool, str, bytes, type(None), type(...), range))
 _ATOMS = (PurePath, np.dtype, types.GenericAlias)
 _METHODS = (staticmethod, classmethod, property)
+_TUPLE_METHODS = (
+    "__new__",
+    "_make",
+    "_replace",
+    "_asdict",
+    "__repr__",
+    "__getnewargs__",
+    "__replace__",
+)
 _MOST_ITEMS = 20_000
 
 
@@ -98,6 +107,22 @@ def _is_fixed(definition: Any) -> bool:
     return False
 
 
+def _members(kind: type) -> Iterator[Any]:
+    """What a class's author gave it, without the machinery of enumerations and named tuples."""
+    own = dict(vars(kind))
+    if issubclass(kind, enum.Enum):
+        yield kind.__members__
+        books = [name for name in own if name[0] == name[-1] == "_" != name[1:2]]
+        own = {
+            name: own[name] for name in own if name not in (*kind.__members__, *books, "__new__")
+        }
+    elif issubclass(kind, tuple) and "_fields" in own:
+        own = {name: own[name] for name in own if name not in (*own["_fields"], *_TUPLE_METHODS)}
+    for name, member in own.items():
+        if name[:2] != "__" or callable(member) or isinstance(member, _METHODS):
+            yield member
+
+
 class _Walk:
     """Lists each value's type and then its parts, so that unequal values give unequal lists."""
 
@@ -146,16 +171,7 @@ class _Walk:
 
     def class_(self, value: type) -> None:
         if self._is_new(value):
-            # An enumeration keeps its books under names such as `_member_map_`.
-            listed = getattr(value, "__members__", None) if type(value) is not type else None
-            members = [
-                member
-                for name, member in vars(value).items()
-                if (name[:2] != "__" or callable(member) or isinstance(member, _METHODS))
-                and not (listed and (name in listed or name[0] == name[-1] == "_" != name[1]))
-                and not (listed and name == "__new__")
-            ]
-            self.each([value.__name__, type(value), *value.__bases__, *members, listed])
+            self.each([value.__name__, type(value), *value.__bases__, *_members(value)])
 
     def function(self, value: Any) -> None:
         if not self._is_new(value):
@@ -205,6 +221,8 @@ def _visitor(kind: type) -> _Visitor:
         return _Walk.number
     if issubclass(kind, type):
         return _Walk.class_
+    if issubclass(kind, tuple) and not kind.__dictoffset__ and hasattr(kind, "_fields"):
+        return lambda walk, value: walk.each([type(value), *value])
     if is_library and hasattr(kind, "_identity"):  # Ours know what of them shapes a design.
         return lambda walk, value: walk.each(value._identity())
     # Only a plain Python object shows all of its state in `vars`.
