@@ -32,7 +32,7 @@ int main(int, char **argv) try {
   code.sync(XCL_BO_SYNC_BO_TO_DEVICE);
 
   xrt::bo result = xrt::ext::bo(device, 64);
-  show("call", kernel(3, code, words.size(), filled(device, 100), result).wait(), result);
+  show("call", kernel(3, code, words.size(), filled(device, 100), result).wait(1), result);
   if (std::getenv("DIE")) std::_Exit(7);
 
   xrt::ext::kernel from_elf(context, xrt::module(xrt::elf("design.elf")), name);

@@ -24,6 +24,9 @@ def host(tmp_path_factory):
     (folder / "design.xclbin").write_bytes(bench.xclbin())
     (folder / "design.elf").write_bytes(ControlElf((Sequence(bench.instructions()),)).to_bytes())
     (folder / "good.bin").write_bytes(bench.instructions())
+    slow = Bench()  # 1.5 ms, at 50 cycles an op
+    slow.ops = [bench.shim.set_lock(0, 0)] * 30_000 + bench.ops
+    (folder / "slow.bin").write_bytes(slow.instructions())
     (folder / "hangs.bin").write_bytes(bench.wait().instructions())
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", *installation.compile_flags()]
     source, program = Path(__file__).with_name("host.cpp"), folder / "host.exe"
@@ -56,6 +59,11 @@ def test_a_deadlock_is_printed_and_is_a_timeout_to_the_host(host):
     ended = host("hangs.bin", sys.executable, "-m", "tilewright", "run")
     assert ended.stdout.startswith("call 8 ") and ended.stderr.startswith("error[deadlock]")
     assert ended.returncode == 1  # The host itself ignores the state.
+
+
+def test_a_wait_of_a_millisecond_times_out_on_a_longer_run(host):
+    ended = host("slow.bin")
+    assert ended.stdout.startswith("call 8 ") and ended.stderr == ""
 
 
 def test_a_host_that_dies_leaves_no_simulator_behind(host):
