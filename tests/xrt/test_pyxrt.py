@@ -9,6 +9,7 @@ import pytest
 from tests.support.arrays import (
     FROM_DEVICE,
     MM2S,
+    OWN_MEMORY,
     S2MM,
     TO_DEVICE,
     Bench,
@@ -27,7 +28,7 @@ from tilewright.formats.transaction import (
     UpdateFunction,
     UpdateRegister,
 )
-from tilewright.target import BufferDescriptor
+from tilewright.target import BufferDescriptor, Write
 from tilewright.xrt import pyxrt
 
 
@@ -252,6 +253,21 @@ def test_the_scratchpad_moves_a_transfer_without_new_instructions():
         runs.execute()
         runs.wait()
         assert list(contents(result, np.int32)) == [offset + 1, offset + 2]
+
+
+@pytest.mark.parametrize(("before", "kinds"), [([0], []), ([], ["uninitialized"])])
+def test_an_update_of_memory_that_nothing_wrote_starts_from_zero_with_a_warning(before, kinds):
+    bench = Bench().through_memory(1)
+    del bench.config[-4:]
+    word, send = bench.device.address((0, 1), 0), BufferDescriptor(address=OWN_MEMORY, length=1)
+    bench.ops += [LoadPdi(1), CreateScratchpad(4), *(Write(word, value) for value in before)]
+    bench.ops.append(UpdateRegister(word, 0, UpdateFunction.INCR, 8))
+    bench.ops += [bench.memory.descriptor(0, send), bench.memory.push_task(MM2S, 0, 0)]
+    context, run = full_elf(bench.transfer(S2MM, 0, 1).wait(), bench.config)
+    run.set_arg(0, result := buffer_of(context, zeros(1)))
+    with collect_findings() as found:
+        run.start()
+    assert [finding.kind for finding in found] == kinds and contents(result, np.int32) == [8]
 
 
 def test_threads_may_share_a_context():

@@ -333,7 +333,13 @@ class Array:
         change = value * step if op.function == UpdateFunction.MUL else value + step
         update = Program(self.device)
         tile, offset = self.device.split_address(update.checked(op.address, 2))
-        low, high = struct.unpack("<II", self.engine.read(tile, offset, 8))
+        # Designs that pass on chips add to words that nothing has written, and find zeros.
+        low, high = (
+            0 if self.engine.is_unwritten(tile, at) else self.engine.read_word(tile, at)
+            for at in (offset, offset + 4)
+        )
+        if self.engine.is_unwritten(tile, offset):
+            self.report(notices.update_of_unwritten(self.names, number, tile, offset))
         total = ((high & 0xFFFF) << 32 | low & ~3) + change
         if total % 4 and not tile.row:
             self.report(notices.odd_address(self.names, number, "its buffer", total % 4))

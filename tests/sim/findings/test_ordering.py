@@ -170,7 +170,7 @@ def test_a_memory_tile_sends_only_what_was_written_and_the_rest_is_not_zero(fill
     bench.transfer(MM2S, 0, filled).transfer(S2MM, 1, 8).wait()
     (_, result), found = outcome(bench, ramp(8), zeros(8))
     assert kinds(found) == expected
-    assert list(result) == [*ramp(filled), *[0x5A5A5A5A] * (8 - filled)]
+    assert list(result) == [*ramp(filled), *[0xCDCDCDCD - (1 << 32)] * (8 - filled)]
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,11 @@ EXPORT u32 tw_take_notices(engine *e, void **rows) {
 EXPORT u64 tw_records(engine *e, void **rows) { return *rows = e->records, e->record_count; }
 EXPORT void *tw_space(engine *e, int index) { return e->tile[index].space; }
 
+EXPORT int tw_is_unwritten(engine *e, int index, u32 offset) {
+  tile *t = &e->tile[index];
+  return offset < t->facts->memory_size && t->written[offset / 4] == UNWRITTEN;
+}
+
 EXPORT int64_t tw_counter(engine *e, int which) {
   int64_t values[] = {[COUNTER_NOW] = e->now,
                       [COUNTER_PROGRESS] = e->progress,

@@ -53,6 +53,7 @@ _SIGNATURES = {
     "take_notices": (c_uint32, c_void_p, c_void_p),
     "records": (c_uint64, c_void_p, c_void_p),
     "space": (c_void_p, c_void_p, c_int),
+    "is_unwritten": (c_int, c_void_p, c_int, c_uint32),
     "counter": (c_int64, c_void_p, c_int),
     "feed": (None, c_void_p, c_int, c_void_p, c_uint32, c_uint32, c_int64),
     "agents": (c_uint32, c_void_p, c_void_p),
@@ -211,6 +212,10 @@ class Engine:
 
     def read_word(self, tile: tuple[int, int], offset: int) -> int:
         return int.from_bytes(self.read(tile, offset, 4), "little")
+
+    def is_unwritten(self, tile: Tile, offset: int) -> bool:
+        """Whether this is a word of data memory that nothing has written."""
+        return bool(self._c.tw_is_unwritten(self._handle, self.tile_index(tile), offset))
 
     def descriptor(self, tile: Tile, number: int) -> BufferDescriptor:
         kind = self.device.kind(tile)

@@ -18,7 +18,7 @@ USE_READ, USE_WRITTEN = 1, 2
 RECORDING_TIMELINE, RECORDING_TRACE = 1, 2
 MAX_RECORDS = 1 << 22
 #: What each byte of a tile's memory holds until it is written. On a chip it is anybody's guess.
-UNWRITTEN_BYTE = 0x5A
+UNWRITTEN_BYTE = 0xCD
 
 CYCLES_PER_SECOND = 1_000_000_000
 

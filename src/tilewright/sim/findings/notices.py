@@ -88,6 +88,14 @@ def lost_statics(names: Names) -> Diagnostic | None:
     return Diagnostic(message, core.location, (), advice, "uninitialized", "warning")
 
 
+def update_of_unwritten(names: Names, op: int, tile: Tile, offset: int) -> Diagnostic:
+    buffer = names.buffer_at(tile, (names.device.memory_base(tile, tile) or 0) + offset)
+    what = f"'{buffer.name}'" if buffer else f"address {offset:#x} of tile {tile}"
+    message = f"the sequence adds a scratchpad's word to {what}, which nothing has written"
+    advice = "it is taken for 0 here; write a 0 first, or give the buffer an initial value"
+    return Diagnostic(message, names.op_location(op), (), advice, "uninitialized", "warning")
+
+
 def odd_address(names: Names, op: int, what: str, dropped: int) -> Diagnostic:
     message = (
         f"a transfer's offset into {what} is not a whole number of 4-byte words; the firmware "
