@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tilewright.diagnostics import InputError, Location
-from tilewright.formats import archive, elf32
+from tilewright.formats import archive, elf32, line_table
 from tilewright.formats.binary import Reader
 
 ABSOLUTE = "*ABS*"
@@ -54,7 +54,7 @@ class Section:
     align: int = 1
     kind: SectionKind = "code"
     relocations: list[Relocation] = field(default_factory=list)
-    # Where each bundle was written, if it has just been assembled.
+    # Where each bundle was written, if it has just been assembled or its file has DWARF.
     lines: dict[int, Location] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -112,7 +112,7 @@ class _Reading:
             raise reader.error("it is neither an object nor an executable")
         if flags & 7 not in _ARCHITECTURES:
             raise reader.error(f"its flags {flags:#x} name no known architecture")
-        self._rows = reader.sections
+        self._data, self._rows = data, reader.sections
         self._sections: dict[int, Section] = {}
         self._section_names = {ABSOLUTE}
         self._symbol_names: list[str | None] = []
@@ -188,11 +188,15 @@ class _Reading:
         for target, index in relocated.items():
             if target in self._sections:
                 self._read_relocations(index, self._sections[target])
+        if ".debug_line" in self._reader.section_names():
+            for index, lines in line_table.lines_by_section(self._data, self._reader).items():
+                if index in self._sections:
+                    self._sections[index].lines = lines
         return self._file
 
 
 def read(data: bytes, name: str = "an object") -> ObjectFile:
-    """Sections that are not loaded, such as debug information, are left out."""
+    """Sections that are not loaded are left out, but for the lines in debug information."""
     return _Reading(data, name).read()
 
 

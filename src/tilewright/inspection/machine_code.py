@@ -110,7 +110,7 @@ class Program:
         return patched
 
     def diagnostics(self, path: str, stack_size: int | None = None) -> list[Diagnostic]:
-        """The findings, as errors, and then remarks on what could not be checked."""
+        """The findings, and then remarks on what could not be checked."""
         code, flow = self.code, hazards.explored(self.code)
         findings, remarks = isa.lint(code, flow), []
         room = self.room() if stack_size is None else (stack_size, "")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from tilewright.diagnostics import Diagnostic, Location, Note
+from tilewright.diagnostics import Diagnostic, Location, Note, Severity
 from tilewright.formats.core_elf import ABSOLUTE, ObjectFile, Section
 from tilewright.isa.codec import DecodeError, InstructionSet
 from tilewright.isa.cores import CORES, core_target
@@ -34,6 +34,7 @@ class Finding(NamedTuple):
     message: str
     notes: tuple[tuple[str, int | None], ...] = ()
     help: str | None = None
+    severity: Severity = "error"
 
 
 @dataclass(eq=False)
@@ -213,7 +214,9 @@ class Code:
                 notes.append(Note(f"{text} at {self._quoted(address)}", self.lines.get(address)))
         where = self.lines.get(finding.address, file)
         message = f"{who}: {finding.message}" if who else finding.message
-        return Diagnostic(message, where, tuple(notes), finding.help, finding.kind)
+        return Diagnostic(
+            message, where, tuple(notes), finding.help, finding.kind, finding.severity
+        )
 
 
 def core_that_decodes(segments: Mapping[int, bytes]) -> CoreTarget | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -73,6 +73,25 @@ class Flow:
                 self.explore([address])
                 reached = {node.address for node in self.successors}
         self.undecodable, self._settled = certain, set()
+
+    def work(self, node: Node) -> tuple[Instruction, ...]:
+        return self.code.bundle(node.address).work if node in self.successors else ()
+
+    def later(self, start: Node, most: int) -> Iterator[tuple[int, Node, str]]:
+        """What can issue up to `most` cycles after `start`, with the way that it is reached."""
+        reached = {start: ""}
+        for distance in range(1, most + 1):
+            reached, previous = {}, reached
+            for node, way in previous.items():
+                for following in sorted(self.successors.get(node, ())):
+                    how = way
+                    if self.loops.get(node) == following.address:
+                        how = ", across the loop's back edge"
+                    elif node.slots == 1 and not way:
+                        how = ", across a branch"
+                    reached.setdefault(following, how)
+            for node, way in reached.items():
+                yield distance, node, way
 
     def _function(self, start: int) -> Function:
         if start not in self.functions:

@@ -8,34 +8,18 @@ from collections.abc import Iterator
 
 from tilewright.isa.code import Code, Finding
 from tilewright.isa.flow import Flow, Node, branch_of
+from tilewright.isa.known_faults import calls_in_loop, late_results, locks_near_memory
 from tilewright.isa.model import Instruction
 
 _PART_WORD = "partword"
-
-
-def _work(flow: Flow, node: Node) -> tuple[Instruction, ...]:
-    return flow.code.bundle(node.address).work if node in flow.successors else ()
+#: The unit that merges part of a word into the rest.
+_MERGING = "merging"
+#: The core fetches this many bytes at a time.
+_FETCH_BYTES = 16
 
 
 def _cycles(count: int) -> str:
     return "1 cycle" if count == 1 else f"{count} cycles"
-
-
-def _later(flow: Flow, start: Node, most: int) -> Iterator[tuple[int, Node, str]]:
-    """What can issue up to `most` cycles after `start`, with the way that it is reached."""
-    reached = {start: ""}
-    for distance in range(1, most + 1):
-        reached, previous = {}, reached
-        for node, way in previous.items():
-            for following in sorted(flow.successors.get(node, ())):
-                how = way
-                if flow.loops.get(node) == following.address:
-                    how = ", across the loop's back edge"
-                elif node.slots == 1 and not way:
-                    how = ", across a branch"
-                reached.setdefault(following, how)
-        for node, way in reached.items():
-            yield distance, node, way
 
 
 def _clash(
@@ -50,30 +34,27 @@ def _clash(
     if unit is None:
         return None
     earlier = (("the earlier one is", start.address),) if gap else ()
-    if unit == _PART_WORD and _PART_WORD in one.form.flags & other.form.flags:
-        needed = sum(resource.unit == _PART_WORD for resource in one.form.resources)
+    if unit == _MERGING:
+        needed = sum(resource.unit == _MERGING for resource in one.form.resources)
         message = f"two part-word stores are {_cycles(gap)} apart{way}, and must be {needed}"
         return Finding(
             "store-spacing", end.address, message, earlier, "put more bundles between them"
         )
     when = f"issues {_cycles(gap)} after" if gap else "shares its bundle with"
-    what = (
-        "data memory during a part-word store" if unit == _PART_WORD else f"the unit {unit} at once"
-    )
-    message = f"'{other}' {when} '{one}'{way}, and both need {what}"
+    message = f"'{other}' {when} '{one}'{way}, and both need the unit {unit} at once"
     return Finding("resource-conflict", end.address, message, earlier, "move one of them")
 
 
 def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
-    work = _work(flow, node)
+    work = flow.work(node)
     for one, other in itertools.combinations(work, 2):
         yield _clash(flow, (one, node), (other, node), 0, "")
     for one in work:
         last = max((resource.stage for resource in one.resources()), default=1)
         # A short loop brings one pair together again and again; the nearest meeting says it all.
         nearest: dict[tuple[int, Instruction], Finding] = {}
-        for gap, later, way in _later(flow, node, last - 1):
-            for other in _work(flow, later):
+        for gap, later, way in flow.later(node, last - 1):
+            for other in flow.work(later):
                 if finding := _clash(flow, (one, node), (other, later), gap, way):
                     nearest.setdefault((later.address, other), finding)
         yield from nearest.values()
@@ -82,7 +63,7 @@ def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
 def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
     if not flow.code.core.errata.loses_loop_end_store:
         return
-    if node in flow.loops and any(_PART_WORD in each.form.flags for each in _work(flow, node)):
+    if node in flow.loops and any(_PART_WORD in each.form.flags for each in flow.work(node)):
         yield Finding(
             "loop-end-store",
             node.address,
@@ -94,25 +75,26 @@ def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
 
 
 def _loop_setup(flow: Flow, setup: Node) -> Iterator[Finding]:
-    """Measures in bytes from the start of one bundle to the start of the other."""
-    written = {access.register for each in _work(flow, setup) for access in each.writes()}
+    """Measures in bytes, from the start of the fetch that has one bundle to that of the other."""
+    written = {access.register for each in flow.work(setup) for access in each.writes()}
     if not (
         registers := [register for register in flow.code.core.registers.loop if register in written]
     ):
         return
     needed = flow.code.isa.loop_setup
+    slack = setup.address % _FETCH_BYTES
     waiting, done = [(0, setup)], set()
     while waiting:
         distance, node = heapq.heappop(waiting)
-        if distance >= needed or node in done or node not in flow.successors:
+        if distance + slack >= needed or node in done or node not in flow.successors:
             continue
         done.add(node)
-        if node in flow.loops and node.address - setup.address < needed:
+        if node in flow.loops and node.address - setup.address + slack < needed:
             yield Finding(
                 "loop-setup",
                 setup.address,
                 f"{registers[0]} is set {distance} bytes before the loop's last bundle, "
-                f"and must be {needed}",
+                f"and must be {needed - slack}",
                 (("the loop ends", node.address),),
                 "set the loop up earlier, or lengthen the bundles between with nops",
             )
@@ -146,7 +128,14 @@ def lint(code: Code, flow: Flow | None = None) -> list[Finding]:
         for address in flow.undecodable
     ]
     for node in sorted(flow.successors):
-        if _work(flow, node):
-            for check in (_loop_end_store, _conflicts, _loop_setup, _branch_in_delay_slot):
+        found += [*_loop_end_store(flow, node), *calls_in_loop(flow, node)]
+        if flow.work(node):
+            for check in (
+                _conflicts,
+                _loop_setup,
+                _branch_in_delay_slot,
+                late_results,
+                locks_near_memory,
+            ):
                 found += filter(None, check(flow, node))
     return sorted(dict.fromkeys(found), key=lambda finding: (finding.address, finding.kind))

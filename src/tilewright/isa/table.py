@@ -63,6 +63,7 @@ ROLES = frozenset(
         "spills",  # a word to an offset from the stack pointer
         "reloads",  # and from there
         "halts",
+        "acquires",  # a lock
         "receives",  # an access may come before it, but may not be hoisted above it
         "sends",  # and the reverse
     }

@@ -78,7 +78,7 @@ def _check_code(path: Path, options: argparse.Namespace) -> int:
         found += bounded.diagnostics(str(path), options.stack_size)
     for diagnostic in found:
         print(diagnostic, file=sys.stderr)
-    return sum(diagnostic.severity == "error" for diagnostic in found)
+    return sum(diagnostic.severity != "remark" for diagnostic in found)
 
 
 def _size(text: str) -> int:
