@@ -17,6 +17,8 @@ class Term(enum.IntFlag):
 
 
 NEGATED = 3
+#: Beside the terms: the accumulators are read on the multiplier's bypass.
+BYPASSED = 1 << 6
 
 
 class Factors(enum.IntFlag):

@@ -76,14 +76,14 @@ class Steps:
         value = self.instruction[letter]
         return value if isinstance(value, int) else int("".join(filter(str.isdigit, str(value))))
 
-    def read(self, name: str) -> Value:
+    def read(self, name: str, bypassed: bool = True) -> Value:
         """An operand by its letter, or else an implicit one by the name of its register."""
         if name not in self._operands:
             return next((a for a in self.form.reads if a.register == name), Access(name, 1))
         operand, value = self._operands[name], self.instruction[name]
         if isinstance(value, int):
             return value
-        return Access(str(value), operand.read or 1, operand.bypass_for(str(value)))
+        return Access(str(value), operand.read or 1, operand.bypass_for(str(value)) * bypassed)
 
     def latched(self, value: Value) -> Value:
         """A register's value as it is read, kept for later."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from tilewright.isa.meanings.memory import load, store
-from tilewright.isa.step_codes import NEGATED, Factors, Term
+from tilewright.isa.step_codes import BYPASSED, NEGATED, Factors, Term
 from tilewright.isa.steps import Latch, Meaning, Steps, Value
 
 #: The lane library works on 16 lanes at a time, which may be more than a result has.
@@ -152,7 +152,9 @@ def accumulate(i: Steps, name: str, are_floats: bool = False, second: Value | No
     signs = dict(zip(Term, _SUMS[name[1:]], strict=True))
     terms = sum(term.value for term, sign in signs.items() if sign != ".")
     terms += sum(term.value << NEGATED for term, sign in signs.items() if sign == "-")
-    sums = [i.read(operand.name) for operand in i.form.operands if operand.name in "ct"]
+    held = [operand for operand in i.form.operands if operand.name in "ct"]
+    sums = [i.read(operand.name, bypassed=False) for operand in held]
+    terms |= BYPASSED * any(operand.bypass for operand in held)
     sums += [] if second is None else [second]
     factors = [i.read(letter) for letter in "ab" if i.has(letter)]
     inputs = i.read("k"), *[*sums, 0, 0][:2], *factors

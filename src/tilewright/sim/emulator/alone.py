@@ -164,7 +164,7 @@ class Core:
                 raise self._failure(f"has not finished after {limit} cycles", status.pc, "watchdog")
             machine.runtime.tw_emulate(machine.address, min(_SLICE, limit + 1))
             if record.heat > record.hot and not status.stop:
-                self.program.translate()
+                self.program.translate(whole=False)
         if self._error:
             raise self._error
         return int(status.now - began)

@@ -96,6 +96,6 @@ def attend(names: Names, tile: Tile, fault_address: int) -> Diagnostic | None:
     """The finding that a core reports, unless it only asks for its program to be translated."""
     machine, report = names.machines[tile], faults.Report.read(fault_address)
     if report.kind == Fault.HOT:
-        machine.program.translate()
+        machine.program.translate(whole=False)
         return None
     return faults.explain(report, machine, context_of(names, tile))

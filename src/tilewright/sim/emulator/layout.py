@@ -7,7 +7,16 @@ import enum
 from ctypes import c_int32, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from tilewright.isa.step_codes import BYPASSES, IN_FRAME, IS_CONSTANT, NEGATED, Factors, Fault, Term
+from tilewright.isa.step_codes import (
+    BYPASSED,
+    BYPASSES,
+    IN_FRAME,
+    IS_CONSTANT,
+    NEGATED,
+    Factors,
+    Fault,
+    Term,
+)
 from tilewright.isa.target import CoreTarget
 from tilewright.sim.engine.protocol import ESTIMATES, SITE_IS_ADDRESS
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
@@ -41,9 +50,16 @@ class Step(ctypes.Structure):
 
 
 class Bundle(ctypes.Structure):
-    """One for each even address. `size` is 0 where no bundle starts."""
+    """One for each even address. `size` is 0 where no bundle starts.
 
-    _fields_ = (("first", c_uint32), ("steps", c_uint16), *_fields(c_uint8, "size is_entry"))
+    `issues` counts how often it has been interpreted.
+    """
+
+    _fields_ = (
+        *_fields(c_uint32, "first issues"),
+        ("steps", c_uint16),
+        *_fields(c_uint8, "size is_entry"),
+    )
 
 
 class Program(ctypes.Structure):
@@ -134,6 +150,8 @@ def header(target: CoreTarget) -> str:
         "CONTROL_STREAM_ID": CONTROL_HEADER.pack(stream_id=1).bit_length() - 1,
         "LONGEST_LOSING_BODY": target.errata.longest_losing_body,
         "TERM_NEGATED": NEGATED,
+        "TERM_BYPASSED": BYPASSED,
+        "SUMS_BYPASS": BYPASSES.index("vec"),
         **{f"OFFSET_{role}": model.offsets[name] for role, name in roles._asdict().items()},
     }
     for group in (Term, Factors, Stop, Fault):

@@ -14,7 +14,7 @@ from tilewright.sim.emulator import layout
 
 _RUNTIME = Path(__file__).parent / "runtime"
 _FLAGS = ("-fno-strict-aliasing", "-ffp-contract=off", "-Wno-psabi")
-_INLINED = tuple(_RUNTIME / name for name in ("machine.h", "moves.h", "scalar.h"))
+_INLINED = tuple(_RUNTIME / name for name in ("machine.h", "moves.h", "scalar.h", "vector.h"))
 _CALLED = ("checks.c", "ports.c", "vector.c", "convert.c", "multiply.c")
 
 

@@ -12,7 +12,7 @@ from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import layout, library
 
 _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
-_BUNDLE = struct.Struct("<IHBB")
+_BUNDLE = struct.Struct("<I4xHBB")
 _UNUSED = (0,) * layout.OPERANDS
 _LONGEST_BUNDLE = 16
 

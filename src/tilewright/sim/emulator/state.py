@@ -14,7 +14,9 @@ from tilewright.sim.emulator import layout, library
 
 #: A program is translated once interpreting it has taken about half of what compiling will. That is
 #: so many steps, and so many more for each step that it has.
-_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 50_000
+_LEAST_HEAT, _HEAT_FOR_A_STEP = 5_000_000, 10_000
+#: At first only the bundles are translated that have run at least this share as often as any.
+_HOTTEST_TO_COLDEST = 1000
 _NEVER = (1 << 64) - 1
 
 
@@ -40,8 +42,10 @@ class Program:
             size=len(code),
             realigns=tables[0],
         )
-        if kept:
-            self._install(library.translation(self.target, self._key))
+        self._heat_for_whole, self._is_whole = 4 * self.record.hot, False
+        self._keys = {False: cache.content_key(self._key, "hot"), True: self._key}
+        for whole, key in self._keys.items() if kept else ():
+            self._install(library.translation(self.target, key), whole)
 
     def _lower(self) -> bytes:
         from tilewright.sim.emulator.lowering import tables
@@ -52,21 +56,30 @@ class Program:
     def is_translated(self) -> bool:
         return bool(self.record.translation)
 
-    def translate(self) -> None:
+    def _hot_addresses(self) -> set[int]:
+        bundles = self.record.bundles[: (len(self.code) + 1) // 2]
+        least = max(each.issues for each in bundles) // _HOTTEST_TO_COLDEST
+        return {2 * number for number, each in enumerate(bundles) if each.issues > least}
+
+    def translate(self, whole: bool = True) -> None:
+        """Unless `whole`, only what has run often, and the whole when it is next asked."""
         from tilewright.sim.emulator.translation import translate
 
-        if not self.is_translated:
-            cached = library.translation(self.target, self._key)
-            self._install(
-                cached
-                or library.translation(self.target, self._key, translate(self.target, self.code))
-            )
+        whole = whole or self.is_translated
+        if self._is_whole:
+            return
+        key, wanted = self._keys[whole], None if whole else self._hot_addresses()
+        native = library.translation(self.target, key) or library.translation(
+            self.target, key, translate(self.target, self.code, wanted)
+        )
+        self._install(native, whole)
 
-    def _install(self, native: ctypes.CDLL | None) -> None:
+    def _install(self, native: ctypes.CDLL | None, whole: bool) -> None:
         if native is None:
             return
+        self._is_whole = whole
         self.record.translation = ctypes.cast(native.tw_translated, ctypes.c_void_p).value
-        self.record.hot = _NEVER
+        self.record.heat, self.record.hot = 0, _NEVER if whole else self._heat_for_whole
         entries = ctypes.pointer(ctypes.c_uint32.in_dll(native, "tw_entries"))
         for address in entries[1 : 1 + entries[0]]:
             self.record.bundles[address // 2].is_entry = True

@@ -12,11 +12,12 @@ functions. Each returns the number of the state to go on with, or `LEFT`.
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from tilewright.isa import Instruction
+from tilewright.isa.step_codes import IN_FRAME
 from tilewright.isa.steps import Step
 from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import library
@@ -98,12 +99,17 @@ class _Guesses:
 
 
 class _Translator:
-    def __init__(self, target: CoreTarget, code: bytes) -> None:
+    def __init__(self, target: CoreTarget, code: bytes, wanted: Container[int] | None) -> None:
         self._program, self._kinds = lower(target, code), library.step_kinds(target)
         self._guesses = _Guesses(target, self._program)
         self._next: dict[State, list[State]] = {}
         self._lists: dict[Flights, int] = {}
         self._explore()
+        if wanted is not None:
+            self._next = {
+                state: ways for state, ways in self._next.items() if state.address in wanted
+            }
+        self._used: dict[int, tuple[int, Step]] = {}
         self._numbers = {state: number for number, state in enumerate(sorted(self._next))}
         self._entries = self._find_entries()
 
@@ -165,6 +171,27 @@ class _Translator:
         jumps = any(step.kind == "jump" for step, _, _ in self._due(state))
         return jumps or state.address in self._guesses.loop_ends
 
+    def _overtaking(self, state: State, reading: Step, age: int) -> Iterator[str]:
+        """The bundles in flight say what is on a bypass, so most reads need not look."""
+        forwarded = [
+            (step, since)
+            for address, since in state.flights
+            for step in self._program[address].steps
+            if (step.kind, step.time, step.detail) == ("forward", 2 * since - 1, reading.detail)
+        ]
+        for step, since in forwarded[-1:]:
+            (offset, source), (latch, wanted) = step.operands, reading.operands
+            low = max(offset, wanted)
+            size = min(offset + step.constant, wanted + reading.constant) - low
+            to, held = latch - IN_FRAME + low - wanted, source - IN_FRAME + low - offset
+            if size > 0:
+                frames = f"frame_of(m, now - {age}) + {to}, frame_of(m, now - {since}) + {held}"
+                yield f"copy({frames}, {size});"
+
+    @staticmethod
+    def _address_of(state: State, age: int) -> int:
+        return next((address for address, since in state.flights if since == age), state.address)
+
     def _cycle(self, state: State) -> Iterator[str]:
         kinds, address = self._kinds, state.address
         following, is_steered = (
@@ -176,7 +203,10 @@ class _Translator:
         if address in self._guesses.loop_ends:
             yield f"close_loop(m, {address});"
         for step, index, age in self._due(state):
-            if kinds[step.kind]:
+            self._used[index] = (self._address_of(state, age), step)
+            if step.kind == "overtake":
+                yield from self._overtaking(state, step, age)
+            elif kinds[step.kind]:
                 yield f"step_{step.kind}(m, &S{index}, frame_of(m, now - {age}));"
             else:
                 number = list(kinds).index(step.kind)
@@ -203,11 +233,10 @@ class _Translator:
         return entries | {b for a, b in ways if self._function_of(a) != self._function_of(b)}
 
     def _declarations(self) -> Iterator[str]:
-        for address, (_, steps, first) in self._program.items():
-            for index, (_, time, operands, constant, detail) in enumerate(steps, first):
-                places = ", ".join(map(str, operands)) or "0"
-                fields = f"0, {time}, {address}, {{{places}}}, {constant}u, {detail:d}u"
-                yield f"static const step S{index} = {{{fields}}};"
+        for index, (address, (_, time, operands, constant, detail)) in self._used.items():
+            places = ", ".join(map(str, operands)) or "0"
+            fields = f"0, {time}, {address}, {{{places}}}, {constant}u, {detail:d}u"
+            yield f"static const step S{index} = {{{fields}}};"
         for flights, number in self._lists.items():
             words = [len(flights)]
             for address, age in flights:
@@ -254,6 +283,9 @@ class _Translator:
         return "\n".join([_PRELUDE, *self._declarations(), *code])
 
 
-def translate(target: CoreTarget, code: bytes) -> str:
-    """C for `tw_translated`, and for `tw_entries`: a count, and the addresses of its ways in."""
-    return _Translator(target, code).source()
+def translate(target: CoreTarget, code: bytes, wanted: Container[int] | None = None) -> str:
+    """C for `tw_translated`, and for `tw_entries`: a count, and the addresses of its ways in.
+
+    With `wanted`, the bundles at other addresses are left to the interpreter.
+    """
+    return _Translator(target, code, wanted).source()

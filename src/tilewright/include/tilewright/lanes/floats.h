@@ -26,18 +26,25 @@ LANES_GENERIC VECTOR(double) lanes_factor(VECTOR(uint16_t) x) {
   return CONVERT(lanes_flush(lanes_from_bf16(x)), double);
 }
 
-/* The sum of those `terms` that the operation has, rounded once, to nearest. There is one NaN. */
+/* A result, of which there is only one NaN. */
+LANES_GENERIC VECTOR(float) lanes_settle(VECTOR(float) x) {
+  return x != x ? (VECTOR(float))__builtin_nanf("") : lanes_flush(x);
+}
+
+/* The sum of those `terms` that the operation has, rounded once, to nearest. */
 LANES_GENERIC VECTOR(float)
     lanes_accumulate_floats(VECTOR(double) product, VECTOR(float) first, VECTOR(float) second,
                             uint32_t terms, uint32_t config) {
+  if (terms == (LANES_FIRST | LANES_SECOND) && !(config & LANES_ZERO_FIRST))
+    return lanes_settle(lanes_flush(config & LANES_NEGATE_FIRST ? -first : first) +
+                        lanes_flush(config & LANES_NEGATE_SECOND ? -second : second));
   VECTOR(double) sum = -0.0, a = CONVERT(lanes_flush(first), double);
   VECTOR(double) b = CONVERT(lanes_flush(second), double);
   if (terms & LANES_PRODUCT) sum = config & LANES_NEGATE_PRODUCT ? -product : product;
   if (terms & LANES_FIRST && !(config & LANES_ZERO_FIRST))
     sum += config & LANES_NEGATE_FIRST ? -a : a;
   if (terms & LANES_SECOND) sum += config & LANES_NEGATE_SECOND ? -b : b;
-  VECTOR(float) rounded = CONVERT(sum, float);
-  return rounded != rounded ? (VECTOR(float))__builtin_nanf("") : lanes_flush(rounded);
+  return lanes_settle(CONVERT(sum, float));
 }
 
 LANES_INLINE double lanes_power_of_two(int exponent) {

@@ -20,26 +20,40 @@ enum { LANES_MOST_SUMS = 64, LANES_MOST_FACTORS = 512 };
 #define LANES_Y_COUNT(s)                                                                           \
   (((s).columns - 1u) * (s).y_column + ((s).terms - 1u) * (s).y_term + (s).channels)
 
-/* The terms of each lane are added in order. */
-#define LANES_SUM_PRODUCTS(s, Sum, sums, zero, x, y)                                               \
-  for (uint32_t i = 0; i < LANES_SUMS(s); i++) sums[i] = zero;                                     \
-  for (uint32_t row = 0; row < s.rows; row++)                                                      \
-    for (uint32_t term = 0; term < s.terms; term++)                                                \
-      for (uint32_t i = 0; i < (uint32_t)s.columns * s.channels; i++)                              \
-  sums[row * s.columns * s.channels + i] +=                                                        \
-      (Sum)x[row * s.x_row + term * s.x_term + i % s.channels] *                                   \
-      (Sum)y[i / s.channels * s.y_column + term * s.y_term + i % s.channels]
+/* The terms of each lane are added in order, `width` lanes at a time. */
+#define LANES_SUM_PRODUCTS(s, Sum, width, sums, zero, x, y)                                        \
+  for (uint32_t first_lane = 0; first_lane < LANES_SUMS(s); first_lane += width) {                 \
+    typedef Sum Group __attribute__((ext_vector_type(width)));                                     \
+    uint32_t across = (uint32_t)s.columns * s.channels;                                            \
+    uint32_t row = first_lane / across, at = first_lane % across;                                  \
+    Group total = (Sum)(zero), from_x = 0, from_y = 0;                                             \
+    _Pragma("clang loop unroll(full)") for (uint32_t term = 0; term < s.terms; term++) {           \
+      _Pragma("clang loop unroll(full)") for (uint32_t i = 0; i < width; i++) {                    \
+        uint32_t down = across < width ? i / across : 0, column = i % across / s.channels;         \
+        uint32_t channel = at % s.channels + i % s.channels;                                       \
+        from_x[i] = (x)[(row + down) * s.x_row + term * s.x_term + channel];                       \
+        from_y[i] = (y)[(at / s.channels + column) * s.y_column + term * s.y_term + channel];      \
+      }                                                                                            \
+      total += from_x * from_y;                                                                    \
+    }                                                                                              \
+    __builtin_memcpy(sums + first_lane, &total, sizeof total);                                     \
+  }
 
 /* Sixteen lanes in memory, at any address. */
 #define LANES_SIXTEEN(type) type __attribute__((ext_vector_type(16)))
 #define LANES_UNALIGNED(type)                                                                      \
   typedef LANES_SIXTEEN(type) lanes_unaligned_##type __attribute__((aligned(1), may_alias))
+LANES_UNALIGNED(int8_t);
+LANES_UNALIGNED(int16_t);
 LANES_UNALIGNED(uint16_t);
 LANES_UNALIGNED(int32_t);
 LANES_UNALIGNED(int64_t);
 LANES_UNALIGNED(float);
 LANES_UNALIGNED(double);
 #define LANES_AT(type, lanes, i) (*(lanes_unaligned_##type *)((type *)(lanes) + (i)))
+#define LANES_CONVERT(vector, type) __builtin_convertvector(vector, LANES_SIXTEEN(type))
+#define LANES_INTERLEAVE(a, b)                                                                     \
+  __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15)
 
 /* An absent accumulator is a null pointer. */
 #define LANES_FINISH(function, Product, Sum, out, sums, count, first, second, config)              \
@@ -63,26 +77,88 @@ LANES_INLINE int32_t lanes_integer(const void *lanes, uint32_t index, uint32_t b
   return value & (is_signed ? -1 : (1 << bits) - 1);
 }
 
+/* Sixteen of them, from `first` on. */
+LANES_INLINE LANES_SIXTEEN(int32_t)
+    lanes_integers(const void *lanes, uint32_t first, uint32_t bits, int is_signed) {
+  if (bits == 32) return LANES_AT(int32_t, lanes, first);
+  LANES_SIXTEEN(int32_t) found = 0;
+  if (bits == 16) found = LANES_CONVERT(LANES_AT(int16_t, lanes, first), int32_t);
+  if (bits == 8) found = LANES_CONVERT(LANES_AT(int8_t, lanes, first), int32_t);
+  if (bits == 4) {
+    int8_t __attribute__((ext_vector_type(8))) pairs;
+    __builtin_memcpy(&pairs, (const int8_t *)lanes + first / 2, 8);
+    found = LANES_CONVERT(LANES_INTERLEAVE((pairs << 4) >> 4, pairs >> 4), int32_t);
+  }
+  return found & (is_signed ? -1 : (1 << bits) - 1);
+}
+
+/* Processors multiply neighbouring 16-bit integers and add them in one step, which suits a matrix
+ * of bytes or less with rows of eight sums. */
+LANES_CONSTANT int lanes_adds_in_pairs(lanes_shape s) {
+  return s.x_bits <= 8 && s.y_bits <= 8 && s.channels == 1 && s.columns % 8 == 0;
+}
+
+LANES_INLINE void lanes_sum_pairs(int32_t *sums, const void *x, const void *y, lanes_shape s,
+                                  uint32_t config) {
+  typedef int16_t eight_halves __attribute__((ext_vector_type(8), aligned(2), may_alias));
+  typedef int32_t eight_words __attribute__((ext_vector_type(8)));
+  typedef int32_t pair __attribute__((aligned(2), may_alias));
+  int16_t left[LANES_MOST_FACTORS / 4], right[LANES_MOST_FACTORS];
+  for (uint32_t i = 0; i < LANES_X_COUNT(s); i += 16)
+    LANES_AT(int16_t, left, i) =
+        LANES_CONVERT(lanes_integers(x, i, s.x_bits, config & LANES_X_SIGNED), int16_t);
+  for (uint32_t i = 0; i < LANES_Y_COUNT(s); i += 16)
+    LANES_AT(int16_t, right, i) =
+        LANES_CONVERT(lanes_integers(y, i, s.y_bits, config & LANES_Y_SIGNED), int16_t);
+  for (uint32_t column = 0; column < s.columns; column += 8) {
+    LANES_SIXTEEN(int16_t) paired[16];
+#pragma clang loop unroll(full)
+    for (uint32_t term = 0; term < s.terms; term += 2) {
+      const int16_t *at = right + column * s.y_column + term * s.y_term;
+      eight_words across = 0;
+#pragma clang loop unroll(full)
+      for (uint32_t i = 0; i < 8; i++) across[i] = *(const pair *)(at + i * s.y_column);
+      paired[term / 2] = s.y_term == 1 ? (LANES_SIXTEEN(int16_t))across
+                                       : LANES_INTERLEAVE(*(const eight_halves *)at,
+                                                          *(const eight_halves *)(at + s.y_term));
+    }
+    for (uint32_t row = 0; row < s.rows; row++) {
+      eight_words total = 0;
+#pragma clang loop unroll(full)
+      for (uint32_t term = 0; term < s.terms; term += 2) {
+        eight_words repeated = *(const pair *)(left + row * s.x_row + term);
+        LANES_SIXTEEN(int32_t) products = LANES_CONVERT(paired[term / 2], int32_t) *
+                                          LANES_CONVERT((LANES_SIXTEEN(int16_t))repeated, int32_t);
+        total += products.even + products.odd;
+      }
+      __builtin_memcpy(sums + row * s.columns + column, &total, sizeof total);
+    }
+  }
+}
+
 LANES_INLINE void lanes_multiply_integers(void *out, const void *x, const void *y,
                                           const void *first, const void *second, lanes_shape s,
                                           uint32_t config) {
-  int32_t left[LANES_MOST_FACTORS / 4], right[LANES_MOST_FACTORS];
-  for (uint32_t i = 0; i < LANES_X_COUNT(s); i++)
-    left[i] = lanes_integer(x, i, s.x_bits, config & LANES_X_SIGNED);
-  for (uint32_t i = 0; i < LANES_Y_COUNT(s); i++)
-    right[i] = lanes_integer(y, i, s.y_bits, config & LANES_Y_SIGNED);
+  int32_t left[LANES_MOST_FACTORS / 4], right[LANES_MOST_FACTORS], words[LANES_MOST_SUMS];
+  if (s.sum_bits == 32 && lanes_adds_in_pairs(s)) {
+    lanes_sum_pairs(words, x, y, s, config);
+  } else {
+    for (uint32_t i = 0; i < LANES_X_COUNT(s); i += 16)
+      LANES_AT(int32_t, left, i) = lanes_integers(x, i, s.x_bits, config & LANES_X_SIGNED);
+    for (uint32_t i = 0; i < LANES_Y_COUNT(s); i += 16)
+      LANES_AT(int32_t, right, i) = lanes_integers(y, i, s.y_bits, config & LANES_Y_SIGNED);
+    if (s.sum_bits == 32) LANES_SUM_PRODUCTS(s, uint32_t, 8, words, 0, left, right)
+  }
   if (s.sum_bits == 32) {
-    uint32_t sums[LANES_MOST_SUMS];
-    LANES_SUM_PRODUCTS(s, uint32_t, sums, 0, left, right);
-    LANES_FINISH(lanes_accumulate_32, int32_t, int32_t, out, sums, LANES_SUMS(s), first, second,
+    LANES_FINISH(lanes_accumulate_32, int32_t, int32_t, out, words, LANES_SUMS(s), first, second,
                  config)
     return;
   }
   int64_t sums[LANES_MOST_SUMS];
   if (s.x_bits == 32 && !(config & LANES_X_SIGNED)) {
-    LANES_SUM_PRODUCTS(s, int64_t, sums, 0, ((const uint32_t *)x), right);
+    LANES_SUM_PRODUCTS(s, int64_t, 4, sums, 0, (const uint32_t *)x, right)
   } else {
-    LANES_SUM_PRODUCTS(s, int64_t, sums, 0, left, right);
+    LANES_SUM_PRODUCTS(s, int64_t, 4, sums, 0, left, right)
   }
   LANES_FINISH(lanes_accumulate_64, int64_t, int64_t, out, sums, LANES_SUMS(s), first, second,
                config)
@@ -92,13 +168,30 @@ LANES_INLINE void lanes_multiply_doubles(void *out, const double *x, const doubl
                                          const void *first, const void *second, lanes_shape s,
                                          uint32_t config) {
   double sums[LANES_MOST_SUMS];
-  LANES_SUM_PRODUCTS(s, double, sums, -0.0, x, y);
+  LANES_SUM_PRODUCTS(s, double, 4, sums, -0.0, x, y)
   LANES_FINISH(lanes_accumulate_floats, double, float, out, sums, LANES_SUMS(s), first, second,
                config)
 }
 
 LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, const void *first,
                                       const void *second, lanes_shape s, uint32_t config) {
+#if defined(__FMA__) || defined(__aarch64__)
+  /* One product and one accumulator are rounded once by the processor too. */
+  if (s.terms == 1 && s.rows == 1 && !second) {
+    for (uint32_t i = 0; i < LANES_SUMS(s); i += 16) {
+      LANES_SIXTEEN(uint16_t) left = LANES_AT(uint16_t, x, i), right = LANES_AT(uint16_t, y, i);
+      LANES_SIXTEEN(float) a = lanes_flush(lanes_from_bf16(left)), sum = -0.f;
+      if (first && !(config & LANES_ZERO_FIRST)) {
+        sum = LANES_AT(float, first, i);
+        sum = lanes_flush(config & LANES_NEGATE_FIRST ? -sum : sum);
+      }
+      a = config & LANES_NEGATE_PRODUCT ? -a : a;
+      sum = __builtin_elementwise_fma(a, lanes_flush(lanes_from_bf16(right)), sum);
+      LANES_AT(float, out, i) = lanes_settle(sum);
+    }
+    return;
+  }
+#endif
   double left[LANES_MOST_FACTORS / 4], right[LANES_MOST_FACTORS / 4];
   for (uint32_t i = 0; i < LANES_X_COUNT(s); i += 16) {
     LANES_SIXTEEN(uint16_t) bits = LANES_AT(uint16_t, x, i);
@@ -115,15 +208,19 @@ LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, c
  * A block of sixteen has its exponent twice. */
 LANES_INLINE void lanes_multiply_blocks(void *out, const void *x, const void *y, const void *first,
                                         const void *second, lanes_shape s, uint32_t config) {
-  double factors[2][LANES_MOST_FACTORS / 4];
-  for (int side = 0; side < 2; side++) {
-    const uint8_t *bytes = (const uint8_t *)(side ? y : x);
-    uint32_t count = side ? LANES_Y_COUNT(s) : LANES_X_COUNT(s);
-    for (uint32_t block = 0; block < count / 8; block++) {
-      double scale = lanes_power_of_two(bytes[(count + 63) / 64 * 64 + block] - LANES_BLOCK_BIAS);
-      for (uint32_t i = 8 * block; i < 8 * block + 8; i++)
-        factors[side][i] = (int8_t)bytes[i] * scale;
-    }
+  int32_t words[LANES_MOST_SUMS];
+  double sums[LANES_MOST_SUMS], scales[LANES_MOST_SUMS];
+  const uint8_t *of_x = (const uint8_t *)x + (LANES_X_COUNT(s) + 63) / 64 * 64;
+  const uint8_t *of_y = (const uint8_t *)y + (LANES_Y_COUNT(s) + 63) / 64 * 64;
+  /* A lane's eight terms are one block of each factor, so they are summed as integers. */
+  lanes_sum_pairs(words, x, y, s, LANES_X_SIGNED | LANES_Y_SIGNED);
+  for (uint32_t column = 0; column < s.columns; column++)
+    scales[column] = lanes_power_of_two(of_y[column] - LANES_BLOCK_BIAS);
+  for (uint32_t row = 0; row < s.rows; row++) {
+    double scale = lanes_power_of_two(of_x[row] - LANES_BLOCK_BIAS);
+    for (uint32_t column = 0; column < s.columns; column++)
+      sums[row * s.columns + column] = words[row * s.columns + column] * (scale * scales[column]);
   }
-  lanes_multiply_doubles(out, factors[0], factors[1], first, second, s, config);
+  LANES_FINISH(lanes_accumulate_floats, double, float, out, sums, LANES_SUMS(s), first, second,
+               config)
 }

@@ -11,24 +11,13 @@
   default: return function(m, s, frame, 32, 64);                                                   \
   }
 
-LANES_UNALIGNED(int8_t);
-LANES_UNALIGNED(int16_t);
 typedef LANES_SIXTEEN(int32_t) words;
 typedef LANES_SIXTEEN(int64_t) double_words;
-#define CONVERTED(vector, type) __builtin_convertvector(vector, LANES_SIXTEEN(type))
-
-INLINE words words_at(const u8 *bytes, u32 first, u32 bits, u32 is_signed) {
-  if (bits == 32) return LANES_AT(int32_t, bytes, first);
-  words found = bits == 16 ? CONVERTED(LANES_AT(int16_t, bytes, first), int32_t)
-                           : CONVERTED(LANES_AT(int8_t, bytes, first), int32_t);
-  for (u32 i = 0; bits == 4 && i < 16; i++) found[i] = lanes_integer(bytes, first + i, 4, 1);
-  return found & (is_signed ? -1 : (1 << bits) - 1);
-}
 
 INLINE void put_words(u8 *bytes, u32 first, u32 bits, words lanes) {
   if (bits == 32) LANES_AT(int32_t, bytes, first) = lanes;
-  if (bits == 16) LANES_AT(int16_t, bytes, first) = CONVERTED(lanes, int16_t);
-  if (bits == 8) LANES_AT(int8_t, bytes, first) = CONVERTED(lanes, int8_t);
+  if (bits == 16) LANES_AT(int16_t, bytes, first) = LANES_CONVERT(lanes, int16_t);
+  if (bits == 8) LANES_AT(int8_t, bytes, first) = LANES_CONVERT(lanes, int8_t);
   for (u32 i = 0; bits == 4 && i < 16; i += 2)
     bytes[(first + i) / 2] = (lanes[i] & 15) | lanes[i + 1] << 4;
 }
@@ -39,8 +28,8 @@ INLINE void widen(machine *m, const step *s, u8 *frame, u32 narrow, u32 wide) {
   const u8 *in = AT(1);
   u32 is_signed = WORD(2), shift = WORD(4), saturation = WORD(5);
   for (u32 i = 0, count = (s->detail >> 16) * 8 / wide; i < count; i += 16) {
-    words lanes = words_at(in, i, narrow, is_signed);
-    double_words longer = CONVERTED(lanes, int64_t) & (is_signed ? -1ll : UINT32_MAX);
+    words lanes = lanes_integers(in, i, narrow, is_signed);
+    double_words longer = LANES_CONVERT(lanes, int64_t) & (is_signed ? -1ll : UINT32_MAX);
     if (wide == 64) LANES_AT(int64_t, out, i) = lanes_upshift_64(longer, shift, saturation);
     else put_words(out, i, wide, wide == 32 ? lanes_upshift_32(lanes, shift, saturation) : lanes);
   }
@@ -58,12 +47,12 @@ INLINE void narrow(machine *m, const step *s, u8 *frame, u32 narrow, u32 wide) {
   for (u32 i = 0, count = (s->detail >> 16) * 8 / wide; i < count; i += 16) {
     words lanes;
     if (wide == 64)
-      lanes = CONVERTED(lanes_srs_64(LANES_AT(int64_t, in, i), shift, narrow, is_signed, modes),
+      lanes = LANES_CONVERT(lanes_srs_64(LANES_AT(int64_t, in, i), shift, narrow, is_signed, modes),
                         int32_t);
     else if (wide == 32)
       lanes = lanes_srs_32(LANES_AT(int32_t, in, i), shift, narrow, is_signed, modes);
     else
-      lanes = lanes_saturate_32(words_at(in, i, wide, is_signed), narrow, is_signed,
+      lanes = lanes_saturate_32(lanes_integers(in, i, wide, is_signed), narrow, is_signed,
                                 modes.saturation);
     put_words(out, i, narrow, lanes);
   }

@@ -36,6 +36,13 @@ typedef struct flight {
   u64 issued;
 } flight;
 
+/* What the multiplier is to do. An accumulator that it lacks is null. */
+typedef struct operation {
+  u8 *out;
+  const u8 *first, *second, *x, *y;
+  u32 config, detail;
+} operation;
+
 typedef struct machine machine;
 typedef void action(machine *m, const step *s, u8 *frame);
 
@@ -48,6 +55,7 @@ struct machine {
   int64_t origin; /* The core's clock, less the bundles issued. */
   action *const *actions;
   u8 *(*examine)(machine *, const step *, u32 address);
+  void (*multiply)(machine *, const step *, const operation *);
   struct forward {
     u64 cycle;
     u32 offset, size;

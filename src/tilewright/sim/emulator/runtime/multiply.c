@@ -1,20 +1,9 @@
-/* The multiplier and the accumulators' adder. EACH_PRODUCT lists the builtin table's shapes.
- *
- * Operands: result <- configuration, first accumulator, second accumulator, x, y. `detail` says
- * which of the three terms the instruction has, which it negates and what its factors are, and then
- * has the bytes of the result.
- */
+/* The multiplier and the accumulators' adder. EACH_PRODUCT lists the builtin table's shapes. */
 
 enum { KIND_OF_FACTORS = FACTORS_FLOATS | FACTORS_BLOCKS | FACTORS_SPARSE };
 enum { LONG_FACTORS = FACTORS_LONG_X | FACTORS_LONG_Y };
 /* Bits 1 and 2 of the configuration. */
 enum { SUMS_OF_32_BITS, SUMS_OF_64_BITS };
-
-typedef struct operation {
-  u8 *out;
-  const u8 *first, *second, *x, *y;
-  u32 config, detail;
-} operation;
 
 /* The lanes from byte `start` on, to which no product is added. */
 static void add_sums(const operation *o, u32 start) {
@@ -38,7 +27,11 @@ static const u8 *expanded(u8 *room, const u8 *held, u32 bytes, u32 sparse_elemen
   return room;
 }
 
-/* `x_bytes` and `y_bytes` are those of the vectors that the shape reads. */
+enum { BOTH_SIGNED = LANES_X_SIGNED | LANES_Y_SIGNED };
+enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | LANES_NEGATE_FIRST };
+
+/* `x_bytes` and `y_bytes` are those of the vectors that the shape reads. The commonest
+ * configuration gets code of its own. */
 #define DEFINE_PRODUCT(name, function, x_bytes, y_bytes, sparse_element, ...)                      \
   static __attribute__((noinline)) void name(const operation *o) {                                 \
     const lanes_shape shape = __VA_ARGS__;                                                         \
@@ -47,30 +40,25 @@ static const u8 *expanded(u8 *room, const u8 *held, u32 bytes, u32 sparse_elemen
     if (x_bytes > 64 && !(o->detail & FACTORS_LONG_X)) x = expanded(room[0], x, 64, 0);            \
     if (sparse_element || (y_bytes > 64 && !(o->detail & FACTORS_LONG_Y)))                         \
       y = expanded(room[1], y, o->detail & FACTORS_LONG_Y ? 128 : 64, sparse_element);             \
-    function(o->out, x, y, o->first, o->second, shape, o->config);                                 \
+    if (!sparse_element && o->first && !o->second && !(o->config & UNUSUAL) &&                     \
+        (o->config & BOTH_SIGNED) == BOTH_SIGNED)                                                  \
+      function(o->out, x, y, o->first, NULL, shape, BOTH_SIGNED);                                  \
+    else function(o->out, x, y, o->first, o->second, shape, o->config);                            \
     u32 done = LANES_SUMS(shape) * shape.sum_bits / 8;                                             \
     if (done < o->detail >> 16) add_sums(o, done);                                                 \
   }
 EACH_PRODUCT(DEFINE_PRODUCT)
 
-/* The instruction's negations reverse the configuration's. */
-STEP(accumulate) {
-  u32 detail = s->detail, setting = WORD(1);
-  u32 negations = (detail >> TERM_NEGATED & 7) * LANES_NEGATE_PRODUCT;
-  operation o = {.out = AT(0), .config = setting ^ negations, .detail = detail};
-  if (detail & TERM_FIRST) o.first = AT(2);
-  if (detail & TERM_SECOND) o.second = AT(3);
-  if (!(detail & TERM_PRODUCT)) {
-    if (detail & FACTORS_FLOATS || (setting >> 1 & 3) <= SUMS_OF_64_BITS) return add_sums(&o, 0);
+static void multiply(machine *m, const step *s, const operation *o) {
+  u32 setting = o->config ^ negations_of(s);
+  if (!(o->detail & TERM_PRODUCT)) {
+    if (o->detail & FACTORS_FLOATS || (setting >> 1 & 3) <= SUMS_OF_64_BITS) return add_sums(o, 0);
     return refuse(m, s, FAULT_MODE, setting);
   }
-  o.x = AT(4), o.y = AT(5);
 #define CHOOSE(key, for_short, for_long)                                                           \
-  case key: return detail & LONG_FACTORS ? for_long(&o) : for_short(&o);
-  switch ((detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F)) {
+  case key: return o->detail & LONG_FACTORS ? for_long(o) : for_short(o);
+  switch ((o->detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F)) {
     EACH_MODE(CHOOSE)
   default: refuse(m, s, FAULT_MODE, setting);
   }
 }
-
-STEP(clear) { fill(AT(0), 0, s->detail); }

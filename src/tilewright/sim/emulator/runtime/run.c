@@ -24,14 +24,14 @@ EXPORT void tw_emulate(machine *m, u64 cycles) {
   m->until = own->now + cycles;
   while (own->now < m->until && !own->stop) {
     u32 address = own->pc;
-    const bundle *b = &code->bundles[address / 2];
+    bundle *b = &code->bundles[address / 2];
     if (RARELY(address % 2 || address >= code->size || !b->size)) {
       if (address == RETURN_ADDRESS && own->is_alone) halt(m, STOP_DONE);
       else report(m, own->last, (tw_fault){.kind = FAULT_JUMP, .fatal = 1, .values = {address}});
       break;
     }
     if (b->is_entry && ((translation *)code->translation)(m)) continue;
-    m->next = address + b->size, code->heat += b->steps;
+    m->next = address + b->size, code->heat += b->steps, b->issues++;
     close_loop(m, address);
     m->flight[m->flights++] = (flight){code->steps + b->first, frame_of(m, own->now), own->now};
     run_half(m, 0), run_half(m, 1);
@@ -50,7 +50,7 @@ EXPORT u8 *tw_registers(machine *m) { return m->registers; }
 EXPORT void tw_attach(machine *m, tw_core *core) {
   m->core = core, m->origin = core->cycles - m->status.now;
   if (!shuffled_from[0][1]) tabulate_shuffles();
-  m->actions = ACTIONS, m->examine = examine;
+  m->actions = ACTIONS, m->examine = examine, m->multiply = multiply;
   m->flights = m->status.stop = m->status.depth = 0;
   fill(m->reach, 0, sizeof m->reach), fill(m->forward, 0xFF, sizeof m->forward);
   if (REGISTER(stack)) open_stack(m, REGISTER(stack));

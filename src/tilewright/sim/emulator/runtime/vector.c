@@ -1,16 +1,5 @@
 /* The vector unit's adder, comparator and permuter. `detail` is the width of a lane in bits. */
 
-INLINE int64_t lane(const u8 *bytes, u32 index, u32 bits, u32 is_signed) {
-  switch (bits) {
-  case 8: return is_signed ? ((const int8_t *)bytes)[index] : (int32_t)bytes[index];
-  case 16:
-    return is_signed ? ((const int16_t *)bytes)[index] : (int32_t)((const u16 *)bytes)[index];
-  case 32:
-    return is_signed ? ((const int32_t *)bytes)[index] : (int64_t)((const u32 *)bytes)[index];
-  default: return ((const int64_t *)bytes)[index];
-  }
-}
-
 INLINE void set_lane(u8 *bytes, u32 index, u32 bits, u64 value) {
   switch (bits) {
   case 8: bytes[index] = value; break;
@@ -69,19 +58,6 @@ STEP(compare_bf16) {
 }
 
 /* Single lanes */
-
-STEP(vbcst) {
-  u64 pattern = lane(AT(1), 0, s->detail, 0);
-  for (u32 bits = s->detail; bits < 64; bits *= 2) pattern |= pattern << bits;
-  u64 odd = s->detail == 128 ? ((u64 *)AT(1))[1] : pattern, *out = (u64 *)AT(0);
-  for (u32 i = 0; i < 8; i += 2) out[i] = pattern, out[i + 1] = odd;
-}
-
-STEP(vextract) {
-  u32 index = WORD(2) & (512 / s->detail - 1);
-  if (s->detail == 128) copy(AT(0), AT(1) + 16 * index, 16);
-  else *(u64 *)AT(0) = lane(AT(1), index, s->detail, WORD(3));
-}
 
 STEP(vinsert) {
   copy(AT(0), AT(1), 64);
