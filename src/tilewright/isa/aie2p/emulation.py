@@ -32,6 +32,6 @@ EMULATION = Emulation(
     # Peano sets no sign register for an operation whose sign it knows, but chooses among them.
     reset_values={"le": 0xFFFFF, "crmcden": 1, "crscden": 1, **{f"{name}1": 1 for name in _SIGNS}},
     pointers=tuple(f"p{n}" for n in range(8)),
-    latch_bytes={"lda": 448, "ldb": 384, "st": 768, "alu": 64, "lng": 64, "mv": 384, "vec": 1216},
+    latch_bytes={"lda": 448, "ldb": 384, "st": 768, "alu": 64, "lng": 64, "mv": 448, "vec": 1216},
     sources=(_RUNTIME / "functions.c", _RUNTIME / "blocks.c", _RUNTIME / "fifo.c"),
 )

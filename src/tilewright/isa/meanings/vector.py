@@ -108,7 +108,10 @@ def _extract(i: Steps, sign: str, bits: str) -> None:
 def _broadcast(i: Steps, bits: str, extracts: bool = False, shuffles: bool = False) -> None:
     value = _extracted(i, bits, 0) if extracts else i.read("v")
     vector = i.run("vbcst", [64], value, detail=int(bits))[0]
-    i.write("d", i.run("vshuffle", [64], vector, vector, i.read("r29"))[0] if shuffles else vector)
+    if shuffles:
+        zeros = i.run("clear", [64], detail=64)[0]
+        vector = i.run("vshuffle", [64], vector, zeros, i.read("r29"))[0]
+    i.write("d", vector)
 
 
 def _insert(i: Steps, bits: str, first: str = "") -> None:

@@ -39,7 +39,7 @@ LANES_CONSTANT uint32_t lanes_shuffle_source(uint32_t mode, uint32_t byte) {
 /* Both operands move down by `amount` bytes, and from 128 on there are zeros. With a `step` from 1
  * to 4, the bytes that come from the first operand start at 4, 8, 16 or 32 instead. */
 LANES_CONSTANT uint32_t lanes_shift_source(uint32_t step, uint32_t amount, uint32_t byte) {
-  amount &= 127;
+  amount = amount < 128 ? amount : 128;
   return step && byte + amount < 64 ? (2u << step) + byte : amount + byte;
 }
 

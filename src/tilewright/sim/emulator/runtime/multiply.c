@@ -2,6 +2,8 @@
 
 enum { KIND_OF_FACTORS = FACTORS_FLOATS | FACTORS_BLOCKS | FACTORS_SPARSE };
 enum { LONG_FACTORS = FACTORS_LONG_X | FACTORS_LONG_Y };
+/* The configuration's bits that negate single terms of a product, as complex ones need. */
+enum { NEGATED_TERMS = 0xFF0000 };
 /* Bits 1 and 2 of the configuration. */
 enum { SUMS_OF_32_BITS, SUMS_OF_64_BITS };
 
@@ -55,6 +57,7 @@ static void multiply(machine *m, const step *s, const operation *o) {
     if (o->detail & FACTORS_FLOATS || (setting >> 1 & 3) <= SUMS_OF_64_BITS) return add_sums(o, 0);
     return refuse(m, s, FAULT_MODE, setting);
   }
+  if (RARELY(setting & NEGATED_TERMS)) return refuse(m, s, FAULT_MODE, setting);
 #define CHOOSE(key, for_short, for_long)                                                           \
   case key: return o->detail & LONG_FACTORS ? for_long(o) : for_short(o);
   switch ((o->detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F)) {

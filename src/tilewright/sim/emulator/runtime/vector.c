@@ -77,7 +77,7 @@ STEP(vpush_hi) {
 /* Shifts two vectors down by bytes. Each operand gives one run of them. */
 STEP(vshift) {
   u8 both[192] = {0};
-  u32 amount = WORD(3) & 127, step = WORD(4);
+  u32 amount = WORD(3), step = WORD(4);
   if (step > 4 || (step && amount > 64)) return refuse(m, s, FAULT_MODE, step);
   copy(both, AT(1), 64), copy(both + 64, AT(2), 64);
   copy(AT(0), both + lanes_shift_source(0, amount, 0), 64);
