@@ -23,7 +23,7 @@ def test_the_encodings_are_those_that_were_checked():
     formats = [(*each[:3], list(each.shifts.items())) for each in AIE2P.formats]
     assert (len(forms), len(formats)) == (804, 77)
     text = repr((sorted(forms), sorted(formats)))
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "DIGEST"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "62f4aae0f0a2d98c"
 
 
 def test_every_form_survives_bytes_and_text():

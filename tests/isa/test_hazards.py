@@ -54,10 +54,8 @@ def test_part_word_stores_must_be_seven_cycles_apart(gap):
     assert kinds(STORE + nops(gap - 1) + STORE + RETURN) == ["store-spacing"] * (gap < 7)
 
 
-def test_a_load_must_also_wait_for_a_part_word_store():
-    (finding,) = lint(code_of(f"{STORE}nop\nlda r1, [p1, #0]\n{RETURN}"))
-    assert finding.kind == "resource-conflict"
-    assert "2 cycles after" in finding.message and "part-word store" in finding.message
+def test_a_load_may_follow_a_part_word_store_as_chess_has_it():
+    assert kinds(f"{STORE}nop\nlda r1, [p1, #0]\n{RETURN}") == []
 
 
 @pytest.mark.parametrize(
@@ -96,10 +94,10 @@ def test_a_jump_table_leads_to_each_of_its_labels():
 
 
 def test_a_loop_is_set_up_112_bytes_before_its_last_bundle():
-    # The count is written by a bundle of 4 bytes, and six long ones follow.
-    assert kinds(loop(nops(6), "nop", padding=6)) == []
-    (finding,) = lint(code_of(loop(nops(5), "nop", padding=6)))
-    assert (finding.kind, finding.message[:20]) == ("loop-setup", "lc is set 110 bytes ")
+    # The count is written by the last 4 bytes of the first fetch, and six long bundles follow.
+    assert kinds(loop("", "nop", padding=6)) == []
+    (*_, finding) = lint(code_of(loop(nops(7), "nop", padding=5)))
+    assert (finding.kind, finding.message[:19]) == ("loop-setup", "lc is set 98 bytes ")
 
 
 def test_loops_in_a_row_and_inside_a_branch_keep_their_own_bounds():
@@ -152,6 +150,7 @@ def test_straight_code_has_exactly_the_conflicts_of_a_reservation_table():
                     expected.add(sum(map(len, encoded[:cycle])))
             for unit, stage, exclusive, _ in holds:
                 held.setdefault((unit, cycle + stage), []).append(exclusive)
-        assert {each.address for each in lint(Code(TARGET, {0: b"".join(encoded)}))} == expected
+        found = lint(Code(TARGET, {0: b"".join(encoded)}))
+        assert {each.address for each in found if each.kind != "lock-distance"} == expected
         clashes += bool(expected)
     assert 20 < clashes < 140

@@ -213,7 +213,7 @@ def test_translating_only_the_hot_bundles_changes_nothing():
     body += "vadd.16 x2, x1, x2\n.Llast:\npadda [p0], #-64\n"
     setup = "movxm ls, #.Lfirst\nmovxm le, #.Llast\nmovxm lc, #3000\n"
     text = f"{setup}{WAIT * 6}.Lfirst:\n{body}{WAIT}ret lr\n{WAIT}"
-    core = Core((TARGET, isa.assemble(text, TARGET).sections[0].data))
+    core = Core((TARGET, isa.Code.from_elf(isa.assemble(text, TARGET)).segments[0]))
     core.write(IN, rng.bytes(64))
     results = []
     for whole in (None, False, True):
@@ -221,4 +221,4 @@ def test_translating_only_the_hot_bundles_changes_nothing():
             core.program.translate(whole)
         cycles = core.call(p0=IN, r0=SIGNED | 8, r2=20, dm0=0, y0=0, x2=0)
         results.append((cycles, core.register("dm0"), core.register("x2")))
-    assert results[0] == results[1] == results[2] and core.program.is_translated
+    assert results[0] == results[1] == results[2] and cycles > 12000 and core.program.is_translated

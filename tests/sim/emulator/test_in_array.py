@@ -156,7 +156,7 @@ def test_the_watchdog_ends_a_core_that_spins(monkeypatch):
 
 def test_time_spent_translating_is_not_the_cores(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_WATCHDOG", "2")
-    monkeypatch.setattr(Program, "translate", lambda self: time.sleep(2.1))
+    monkeypatch.setattr(Program, "translate", lambda self, whole: time.sleep(2.1))
     assert (
         Design(
             "movxm r0, #4000001\n" + loop("nop", "nop") + add_one().replace(".L", ".LL")
