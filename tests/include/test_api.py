@@ -10,11 +10,11 @@ from tests.support.core import Case, assert_cases, evaluate, kernel_of, random_a
 from tilewright.diagnostics import DesignError
 
 NEAREST = "(aie::set_rounding(aie::rounding_mode::conv_even), {})"
+SATURATING = "(aie::scoped_mode(aie::saturation_mode::saturate), {})"
 RUNTIME_LIBRARY = """
 #include <lut_based_ops.h>
 #include <lut_based_ops.cpp>
 #include <vec_math.h>
-using Table = aie::lut<4, bfloat16>;
 """
 
 
@@ -51,22 +51,25 @@ def test_integer_arithmetic_wraps_and_compares_by_sign():
         limits = np.iinfo(dtype)
         cases += cases_on((a, b), {
             "aie::add(a, b)": a + b,
-            "aie::sub(7, a)": 7 - a,
-            "aie::neg(a)": -a,
+            f"aie::sub({dtype}(7), a)": 7 - a,
+            f"aie::neg(a.cast_to<{dtype.lstrip('u')}>())": -a,
             "aie::abs(a)": abs(a),
-            "aie::saturating_add(a, b)": (wide(a) + b).clip(limits.min, limits.max).astype(dtype),
+            "aie::saturating_add(a, b)": a + b,
+            SATURATING.format("aie::saturating_add(a, b)"): (
+                (wide(a) + b).clip(limits.min, limits.max).astype(dtype)
+            ),
             "aie::maxdiff(a, b)": np.where(a > b, a - b, 0),
-            "aie::clamp(a, 3, 90)": a.clip(3, 90),
+            f"aie::clamp(a, {dtype}(3), {dtype}(90))": a.clip(3, 90),
             "aie::bit_xor(aie::bit_and(a, b), aie::bit_not(aie::bit_or(a, b)))": a & b ^ ~(a | b),
             "aie::lt(a, b)": bits(a < b),
-            "~aie::ge(a, 5) | aie::eq(a, b)": bits((a < 5) | (a == b)),
-            "aie::select(a, 9, aie::gt(a, b))": np.where(a > b, 9, a),
+            f"~aie::ge(a, {dtype}(5)) | aie::eq(a, b)": bits((a < 5) | (a == b)),
+            f"aie::select(a, {dtype}(9), aie::gt(a, b))": np.where(a > b, 9, a),
             "aie::le(a, b).count()": np.uint32((a <= b).sum()),
             "aie::reduce_add(a)": a.sum(dtype=dtype),
             "aie::reduce_min(aie::max(a, b))": np.maximum(a, b).min(),
             "aie::downshift(a, 3)": a >> 3,
             "aie::upshift(a, 2)": a << 2,
-            "[&] { using namespace aie::operators; return (a += b) - 1; }()": a + b - 1,
+            "[&] { using namespace aie::operators; return (a += b) - b[0]; }()": a + b - b[0],
         })  # fmt: skip
     assert_cases(cases, "aie2")
 
@@ -81,13 +84,15 @@ def test_products_fill_an_accumulator_of_the_right_width():
     ):
         a, b = vectors(1, (left, 32), (right, 32))
         product = wide(a) * b
-        chain = product + wide(a) * b[3] - wide(b) ** 2
+        chain = product + wide(a) * b[3] - wide(a[::-1]) * b
         cases += cases_on((a, b), {
             "aie::mul(a, b)": product.astype(total),
-            "aie::negmul<acc64>(a, b)": -product,
-            "aie::msc(aie::mac(aie::mul(a, b), a, b[3]), b, b)": chain.astype(total),
+            "aie::negmul(a, b)": (-product).astype(total),
+            "aie::msc(aie::mac(aie::mul(a, b), a, b[3]), aie::reverse(a), b)": chain.astype(total),
             "aie::accumulate<32>(b, 2, a, a)": (wide(a) * (int(b[2]) + int(b[3]))).astype(total),
         })  # fmt: skip
+    a, b = vectors(1, ("int16", 32), ("uint16", 32))
+    cases += cases_on((a, b), {"aie::negmul<acc64>(a, b)": -wide(a) * b})
     a, b = vectors(2, ("uint8", 32), ("int8", 32))
     cases += cases_on((a, b), {"aie::mul(aie::op_sign(a, true), b)": a.view("i1").astype("i4") * b})
     assert_cases(cases, "aie2p")
@@ -103,47 +108,82 @@ def test_floating_point_computes_in_float_and_rounds_once():
         "aie::max(aie::neg(a), aie::abs(b))": np.maximum(-a, abs(b)),
         "aie::reduce_max(a)": a.max(),
         "aie::lt(c, 0.5f)": bits(c < 0.5),
-        "aie::to_fixed<int32>(a, 4)": np.floor(x * 16).astype("i4"),
+        "aie::to_fixed<int32>(a, 4)": np.rint(x * 16).astype("i4"),
+        "aie::to_fixed_floor<int32>(a, 4)": np.floor(x * 16).astype("i4"),
         "aie::to_fixed<int8>(c, 5)": np.rint(c * 32).clip(-128, 127).astype("i1"),
         "aie::to_float(aie::to_fixed<int32>(c, 6), 6)": np.rint(c * 64) / 64,
     })  # fmt: skip
     close = cases_on((a, b, c), {
-        "aie::exp2<float>(c)": np.exp2(c),
-        "aie::tanh<float>(c)": np.tanh(c),
         "aie::inv(c)": 1 / c,
         "aie::invsqrt(aie::abs(c))": abs(c) ** np.float32(-0.5),
-        "aie::sin(c)": np.sin(c),
         "aie::reduce_add(aie::abs(c))": abs(c).sum(),
     }, 1e-5)  # fmt: skip
-    half = a[:16]
-    library = cases_on((half,), {
-        "getExpBf16(a)": np.exp(wide(half)),
-        "aie::parallel_lookup<int32, Table>(Table(256, exp_flut_ab)).fetch(aie::to_fixed(a, 8))": (
-            np.exp(np.floor(wide(half) * 256).clip(0, 255) / 256).astype(bfloat16)
-        ),
-        "getTanhBf16(a)": np.tanh(half),
-        "getSqrtBf16(getAbs(a))": np.sqrt(abs(half)),
-        "getErfBf16(a)": np.array([math.erf(v) for v in half], bfloat16),
-    }, 2**-7)  # fmt: skip
-    assert_cases(exact + close + library, "aie2p", RUNTIME_LIBRARY)
+    assert_cases(exact + close, "aie2p")
 
 
-def test_the_library_tables_give_tanh_and_reciprocals():
+def over(expression, x, arch, result=bfloat16):
+    """`expression` is of `v`, which is each 16 elements of `x` in turn."""
+    name = "bfloat16" if result is bfloat16 else "float"
+    text = f"""[&] {{ aie::vector<{name}, {x.size}> all;
+      for (int i = 0; i < {x.size // 16}; i++) {{
+        auto v = a.extract<16>(i);
+        all.insert<16>(i, aie::vector<{name}, 16>({expression}));
+      }}
+      return all; }}()"""
+    return wide(evaluate([Case(text, (x,), np.zeros(x.size, result))], arch, RUNTIME_LIBRARY)[0])
+
+
+def test_the_non_linear_units_have_the_errors_measured_on_chips():
+    x = np.linspace(-1, 0, 256, dtype="f4")
+    assert 0.055 < abs(over("aie::exp2(v)", x, "aie2p") / np.exp2(x) - 1).max() < 0.065
+    x = np.arange(-128, 128, dtype="f4") / 32
+    errors = abs(over("aie::tanh(v)", x, "aie2p") - np.tanh(x))
+    assert abs(x[errors.argmax()]) == 0.5
+    assert errors.max() == pytest.approx(0.0379, abs=1e-4)
+
+
+def test_npu1_refines_estimates_of_reciprocals():
+    x = np.geomspace(1e-6, 1e6, 256).astype("f4")
+    assert 0 < abs(x * over("aie::inv(v)", x, "aie2", "f4") - 1).max() < 3e-7
+    assert 1e-4 < abs(over("aie::invsqrt(v)", x, "aie2", "f4") * np.sqrt(x) - 1).max() < 7e-4
+
+
+@pytest.mark.parametrize("arch", ["aie2", "aie2p"])
+def test_the_runtime_library_looks_up_tables_in_the_cores_layout(arch):
     x = np.linspace(-6, 6, 256).astype(bfloat16)
+    exponentials = over("aie::accum<accfloat, 16>(getExpBf16(v))", x, arch, "f4")
+    assert np.allclose(exponentials, np.exp(wide(x)), 2**-6, 0)
+    assert abs(over("getTanhBf16(v)", x, arch) - np.tanh(wide(x))).max() < 0.012
     lines = "aie::lut<4, float, bfloat16>"
-    look_up = f"aie::linear_approx<bfloat16, {lines}>({{32, tanh_lut_ab, tanh_lut_cd}}, -2, 16)"
-    nearest = (1 / (1 + np.arange(128) / 128)).astype(bfloat16).view("u2") & 127
-    cases = cases_on((x,), {
-        f"{look_up}.compute(a)": np.tanh(wide(x)),
-        "aie::load_v<128>(m_inv_lut)": nearest.astype("u1"),
+    own = f"aie::linear_approx<bfloat16, {lines}>({{32, tanh_lut_ab, tanh_lut_cd}}, -2, 16)"
+    assert np.array_equal(over(f"{own}.compute(v)", x, arch), over("getTanhBf16(v)", x, arch))
+
+
+def test_the_exponentials_table_wraps():
+    x = np.full(16, -200, bfloat16)
+    found = over("aie::accum<accfloat, 16>(getExpBf16(v))", x, "aie2", "f4")
+    assert np.allclose(found, np.exp(56.0), 2**-7)
+
+
+def test_the_runtime_librarys_other_functions_are_near_their_true_values():
+    (a,) = vectors(3, (bfloat16, 16))
+    small = (a / abs(a).max() / 2).astype(bfloat16)
+    cases = cases_on((a,), {
+        "getFloorBf16(a)": np.floor(a),
+        "getCeilBf16(a)": np.ceil(a),
+        "getInvBf16(3)": np.array([1 / 3], bfloat16),
     })  # fmt: skip
-    tanh, reciprocals = evaluate(cases, "aie2", RUNTIME_LIBRARY)
-    assert abs(tanh - cases[0].expected).max() < 0.004
-    assert np.array_equal(reciprocals, cases[1].expected)
+    cases += cases_on((small,), {
+        "getSqrtBf16(getAbs(a))": np.sqrt(abs(small)),
+        "getErfBf16(a)": np.array([math.erf(v) for v in small], bfloat16),
+        "getSigmoidBf16(a)": (1 / (1 + np.exp(-wide(small)))).astype(bfloat16),
+    }, 2**-5)  # fmt: skip
+    assert_cases(cases, "aie2", RUNTIME_LIBRARY)
 
 
 def test_a_tensor_of_many_dimensions_gives_streams_of_its_inner_ones():
-    source = """extern "C" void f(int *in, int *out) {
+    source = """#include <aie_api/aie.hpp>
+    extern "C" void f(int *in, int *out) {
       using dim = aie::tensor_dim;
       auto shape = aie::make_tensor_descriptor<int, 16>(
           dim(2, 1), dim(2, 2), dim(2, 4), dim(3, 8), dim(2, 24));
@@ -209,7 +249,7 @@ def test_elements_move_as_the_api_describes():
                 (8, 8, 8, "int8", "int8", "i4"),
                 (4, 4, 8, "int16", "int16", "i8"),
                 (4, 4, 8, "uint16", "int16", "i8"),
-                (4, 16, 8, "int8", "uint8", "i4"),
+                (4, 8, 8, "int8", "uint8", "i4"),
                 (4, 8, 8, bfloat16, bfloat16, "f4"),
             ],
         ),
@@ -264,7 +304,7 @@ def test_sliding_products_and_tables():
     table = np.repeat(entries.reshape(-1, 8), 2, axis=0).ravel()
     lut = "aie::lut<4, int16, int16>"
     looked_up = entries[((keys >> 10) + 16).clip(0, 31)]
-    index = ((keys >> 11) + 8).clip(0, 15)
+    index = ((keys >> 11) + 8).astype("u2").clip(0, 15)
     line = wide(entries[2 * index]) * (keys & 2047) + (wide(entries[2 * index + 1]) << 3)
     cases += cases_on((table, keys), {
         f"aie::parallel_lookup<int16, {lut}>({lut}(32, a_in, a_in), 10, 16).fetch(b)": looked_up,
@@ -289,13 +329,14 @@ def test_intrinsics_take_native_types_and_the_apis_classes():
         "insert(upd_elem(a, 0, ext_elem(b, 9)), 1, extract_v16int16(b, 0))": both[mixed],
         "mac_elem_32(a, b, sups(a, 2))": (wide(a) * b + wide(a) * 4).astype("i4"),
         "lsrs(mul_elem_16_2(a, b), 4)": ((wide(a) * b).reshape(2, 16).sum(0) >> 4).astype("i4"),
-        "msc_elem_32_conf(a, 0, b, 1, sups(b), 0, 1, 0, 1)": configured.astype("i4"),
+        "msc_elem_32_conf(a, 0, b, 1, sups(b, 0), 0, 1, 0, 1)": configured.astype("i4"),
         "mul_4x4_4x4(a, b)": wide(a[:16]).reshape(4, 4) @ wide(b[:16]).reshape(4, 4),
     })  # fmt: skip
     assert_cases(cases, "aie2")
 
 
 STREAMS = """
+#include <aie_api/aie.hpp>
 inline auto visit(int32 *data) {
   using aie::tensor_dim;
   auto shape = aie::make_tensor_descriptor<int32, 4>(
@@ -319,6 +360,56 @@ def test_streams_walk_over_memory():
     assert_cases(cases_on((a,), models), "aie2", STREAMS)
 
 
-def test_what_is_not_modelled_fails_to_compile_by_name():
-    with pytest.raises(DesignError, match=r"kernel.cc:2:\d+: error: .*'sparse_pop'(.|\n)*lacks"):
-        kernel_of("void f() {\n  sparse_pop(0); }")
+def test_iterators_spans_and_peeled_loops_visit_what_they_name():
+    (a,) = vectors(11, ("int32", 64))
+    peeled = """[&] { aie::vector<int32, 8> seen; aie::peeled_loop<4, aie::loop_options{2, 1}>(8,
+      [&](auto i) { seen[i] = 8 * i + 4 * i.in_front() + 2 * i.in_loop() + i.last_iter(); });
+      return seen; }()"""
+    windows = """[&] { auto shape = aie::make_tensor_descriptor_from_native_bytes<int32, 16>(
+      aie::sliding_window_dim_2d(1, 8, 4)); auto s = aie::make_tensor_buffer_stream(a_in, shape);
+      s.pop(), s.pop(); return s.pop(); }()"""
+    tiles = "aie::tiled_span_2d<int32, aie::extents<2, 4>>(a_in, 4, 16)"
+    models = {
+        "*(aie::begin_pattern<2>(a_in, 5, -1) + 3)": a[9],
+        "*(aie::begin_random_circular<6>(a_in) - 2)": a[4],
+        "aie::vector<int32, 8>(*++aie::begin_unaligned_vector<8>(a_in + 1))": a[9:17],
+        "aie::mdspan<int32, 4, aie::dynamic_extent>(a_in, 16)(2, 3)": a[35],
+        f"{tiles}.tiles(1, 2)": a[48],
+        f"{tiles}.cbegin_vector_dim<0>(0, 1)[1]": a[40:48],
+        peeled: np.int32([4, 12, 18, 26, 34, 42, 50, 57]),
+        windows: a[5:21],
+    }
+    assert_cases(cases_on((a,), models), "aie2", "#include <aie_api/utils.hpp>")
+
+
+V = "aie::load_v<32>(p)"
+
+
+@pytest.mark.parametrize(
+    ("arch", "element", "statement", "complaint"),
+    [
+        ("aie2", "int16", f"aie::add({V}, 1)", "cast it"),
+        ("aie2p", "bfloat16", f"aie::mul({V}, 2.f)", "both bfloat16"),
+        ("aie2", "uint16", f"aie::neg({V})", "cannot be negated"),
+        ("aie2p", "int16", "aie::mmul<4, 4, 4, int16>()", "no mmul of 4x4x4(.|\n)*has 4x4x8 2x4x8"),
+        ("aie2", "float", f"aie::tanh({V})", "npu1's core has no tanh(.|\n)*getTanhBf16"),
+        ("aie2p", "float", f"aie::exp2<float>({V})", "bfloat16 from one of floats"),
+        ("aie2p", "float", f"aie::sin({V})", "npu2's core has no sin"),
+        ("aie2", "int16", f"aie::sliding_mul<16, 4, 2>({V}, 0, {V}, 0)", "steps of 1"),
+        ("aie2", "int8", "aie::load_v<8>(p)", "128 bits"),
+        ("aie2", "int8", f"aie::mul<acc64>({V}, {V})", "acc32"),
+        ("aie2", "int32", "aie::unroll_times<2>([] {})", "aie_api/utils.hpp"),
+    ],
+)
+def test_what_a_core_lacks_is_refused_at_the_users_line(arch, element, statement, complaint):
+    source = f"#include <aie_api/aie.hpp>\nvoid f({element} *p) {{\n  {statement}; }}"
+    with pytest.raises(
+        DesignError, match=rf"^kernel.cc:3:\d+: error.not-portable(.|\n)*{complaint}"
+    ):
+        kernel_of(source, arch)
+
+
+def test_the_api_is_unknown_until_it_is_included():
+    with pytest.raises(DesignError, match=r"include <aie_api/aie\.hpp>"):
+        kernel_of("void f(int *p) { aie::load_v<16>(p); }")
+    kernel_of("namespace aie { int vector; }\nv16int32 f(v16int32 a) { return add(a, a); }")

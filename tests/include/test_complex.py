@@ -7,6 +7,7 @@ from ml_dtypes import bfloat16
 from tests.support.core import Bench, Case, assert_cases, kernel_of, random_array, run_clean
 from tilewright.diagnostics import DesignError
 
+API = "#include <aie_api/aie.hpp>\n"
 NAMES = {"int16": "cint16", "int32": "cint32", "float32": "cfloat"}
 
 
@@ -45,7 +46,8 @@ def test_complex_integers_multiply_exactly_in_64_bits(arch):
         x, y, name = numbers(a), numbers(b), NAMES[left]
         product, limits = times(x, y), np.iinfo(left)
         taps = x[(np.arange(8)[:, None] + np.arange(4) + 7) % 16]
-        matrix = times(x.reshape(4, 4, 1, 2), y[:8].reshape(1, 4, 2, 2)).sum(1)
+        k = 4 if left == "int16" else 2
+        matrix = times(x[:k].reshape(k, 1, 2), np.resize(y, (k, 8, 2))).sum(0)
         wide = {
             "aie::mul(x, y)": product,
             "aie::mul(x, aie::op_conj(y))": times(x, y * [1, -1]),
@@ -53,9 +55,12 @@ def test_complex_integers_multiply_exactly_in_64_bits(arch):
             "aie::msc(aie::mul(x, y), x, aie::real(y))": product - x * y[:, :1],
             "aie::mac(aie::accum<cacc48, 16>(y, 3), x, int16(-5))": 8 * y - 5 * x,
             "aie::add(aie::mul(x, y), y).extract<4>(1)": (product + y)[4:8],
-            "aie::sliding_mul<8, 4>(y, 2, x, 7)": times(taps, y[2:6]).sum(1),
-            "aie::sliding_mul<8, 4>(b, 2, x, 7)": (taps * b[2:6, None].astype(object)).sum(1),
-            f"[&] {{ aie::mmul<4, 4, 2, {name}, {NAMES[right]}> m; m.mul(x, y.extract<8>(0));"
+            "aie::sliding_mul<8, 4>(y.extract<8>(0), 2, x, 7)": times(taps, y[2:6]).sum(1),
+            "aie::sliding_mul<8, 4>(b.extract<16>(0), 2, x, 7)": (
+                taps * b[2:6, None].astype(object)
+            ).sum(1),
+            f"[&] {{ aie::mmul<1, {k}, 8, {name}, {NAMES[right]}> m;"
+            f" m.mul(x.extract<{k}>(0), y.grow_replicate<{8 * k}>());"
             " return m.to_accum(); }()": matrix,
         }
         shifted = wrapped(product, "i8") >> 9
@@ -96,7 +101,7 @@ def test_complex_floats_follow_numpy():
 
 def test_complex_numbers_are_not_put_in_order():
     with pytest.raises(DesignError, match="complex numbers have no order"):
-        kernel_of("void f(aie::vector<cint16, 8> *v) { v[0] = aie::max(v[0], v[1]); }")
+        kernel_of(API + "void f(aie::vector<cint16, 8> *v) { v[0] = aie::max(v[0], v[1]); }")
 
 
 def fft_kernel(radices, data, twiddle, shifts):
@@ -114,7 +119,9 @@ def fft_kernel(radices, data, twiddle, shifts):
         )
     nearest = "aie::set_rounding(aie::rounding_mode::conv_even);"
     head = f'extern "C" void f({data} *x, {twiddle} *tw, int *inverse)'
-    return kernel_of(f"{head} {{ {nearest} {''.join(calls)} }}"), np.concatenate(tables)
+    return kernel_of(f"{API}{head} {{ {nearest} {''.join(calls)} }}", "aie2"), np.concatenate(
+        tables
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,7 +151,7 @@ def test_a_radix_2_stage_rounds_once():
     )
     source = """extern "C" void f(cint16 *x, cint16 *tw, cint32 *out) {
       aie::fft_dit_r2_stage<4>(x, tw, 32, 15, 11, false, out); }"""
-    run_clean(kernel_of(source), "f", x, table, out)
+    run_clean(kernel_of(API + source), "f", x, table, out)
     first, second = numbers(x).reshape(4, 2, 4, 2).swapaxes(0, 1)
     turned = times(second, numbers(table)[:, None])
     assert out.tolist() == list(np.ravel([(first << 15) + turned, (first << 15) - turned]) >> 11)
@@ -158,7 +165,9 @@ def compressed(dense):
     return np.frombuffer(stream, "u1").copy()
 
 
-SPARSE = """extern "C" void f({0} *a, {0} *b, {1} *c) {{
+SPARSE = """
+#include <aie_api/aie.hpp>
+extern "C" void f({0} *a, {0} *b, {1} *c) {{
   aie::sparse_vector_input_buffer_stream<{0}, K * N> stream(b);
   aie::sparse_vector<{0}, K * N> first, second;
   stream >> first >> second;
@@ -179,7 +188,7 @@ def test_a_sparse_factor_is_read_column_by_column_without_its_zeros(dtype, k, n)
     source = f"enum {{ K = {k}, N = {n} }};" + SPARSE.format(
         name, "float" if dtype is bfloat16 else "int"
     )
-    run_clean(kernel_of(source), "f", a.astype(dtype), compressed(b.astype(dtype)), c)
+    run_clean(kernel_of(source, "aie2"), "f", a.astype(dtype), compressed(b.astype(dtype)), c)
     assert np.array_equal(c, (a @ b.swapaxes(1, 2)).sum(0))
 
 

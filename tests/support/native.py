@@ -13,6 +13,8 @@ ARRAYS = 0x40000
 
 
 def kernel(text, name="kernel.cc"):
+    headers = ["math.h", "string.h", *["aie_api/utils.hpp"] * ("aie::" in text)]
+    text = "".join(f"#include <{header}>\n" for header in headers) + "#line 1\n" + text
     return gather(text=text, name=name, arch="aie2")
 
 

@@ -1,6 +1,7 @@
 // C += A * B on one tile of each. The DMAs have cut the tiles into the blocks that `mmul` takes:
 // each block is contiguous, and the blocks of a tile lie row after row.
 #include <aie_api/aie.hpp>
+#include <aie_api/utils.hpp>
 
 using Multiplier = aie::mmul<BLOCK_M, BLOCK_K, BLOCK_N, INPUT, INPUT>;
 
@@ -9,8 +10,7 @@ constexpr int kSteps = TILE / BLOCK_K;
 constexpr int kColumns = TILE / BLOCK_N;
 
 extern "C" void clear(OUTPUT *__restrict c) {
-  for (int i = 0; i < TILE * TILE; i += 16)
-    aie::store_v(c + i, aie::zeros<OUTPUT, 16>());
+  for (int i = 0; i < TILE * TILE; i += 16) aie::store_v(c + i, aie::zeros<OUTPUT, 16>());
 }
 
 // So many blocks of C are summed together, and share the blocks of A and B that are loaded.

@@ -26,7 +26,7 @@ from tilewright.llvmir import (
 )
 from tilewright.llvmir.values import natural
 
-# The units, as `aie::detail::unit` numbers them, and the cycles until each one's result is ready.
+# The units, as `tilewright::unit` numbers them, and the cycles until each one's result is ready.
 _ANNOTATED_UNITS = {1: "multiplier", 2: "vector alu", 3: "converter"}
 _VECTOR_LATENCY = {"vector load": 7, "multiplier": 5, "vector alu": 2, "converter": 4}
 _PORT_BYTES = {"aie2": 32, "aie2p": 64}

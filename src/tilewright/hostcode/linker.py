@@ -20,7 +20,9 @@ from tilewright.hostcode.assembly import (
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
 from tilewright.hostcode.units import Unit, compile_unit
+from tilewright.isa.builtins import Product, builtins_of
 from tilewright.kernels import toolchain
+from tilewright.kernels.headers.builtins import product_function
 from tilewright.kernels.objects import KernelObject
 
 _MATH = """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fdim
@@ -128,6 +130,28 @@ def _runtime_objects(version: str) -> list[Path]:
     return [folder / f"{name}.o" for name in names]
 
 
+def _product_object(product: Product, version: str) -> Path:
+    """One shape of the multiplier. Unlike kernels, it is compiled with its loops vectorised."""
+
+    def build(folder: Path) -> None:
+        source = folder / "product.c"
+        source.write_text(
+            f"#include <tilewright/lanes/lanes.h>\n{product_function(product)}\n", "utf-8"
+        )
+        flags = [
+            "-O3",
+            "-fvisibility=hidden",
+            "-ffp-contract=fast",
+            "-fno-asynchronous-unwind-tables",
+        ]
+        toolchain.compile_c(source, folder / "product.o", toolchain.this_host(), flags)
+
+    return (
+        cache.ensure_entry("runtime", cache.content_key(version, product.symbol), build)
+        / "product.o"
+    )
+
+
 def _member_text(member: Member, assembly: Assembly) -> str:
     module = llvmir.parse(member.unit.ir_file.read_text("utf-8"))
     places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
@@ -180,7 +204,8 @@ def build_library(
     starts = [f"k{member.number}.tw.start" for member in members]
     with ThreadPoolExecutor() as pool:
         runtime = pool.submit(_runtime_objects, version)
-        jobs = []
+        products = [each for each in builtins_of(arch).products if each.symbol in used]
+        jobs = [pool.submit(_product_object, each, version) for each in products]
         for member in members:
             parts = [
                 member.kernel.digest,

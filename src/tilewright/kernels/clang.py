@@ -13,6 +13,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.kernels import toolchain
 from tilewright.kernels.layout import write_sources
 from tilewright.kernels.objects import KernelObject
+from tilewright.kernels.prelude import Prelude, include_flags, prelude_of, search_flags
 from tilewright.kernels.toolchain import INCLUDE_DIR
 
 _LIBCXX_SETTINGS = (
@@ -34,7 +35,7 @@ _LANGUAGE_FLAGS = (
 )  # fmt: skip
 _CXX_FLAGS = (
     "-std=gnu++20", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
-    "-fno-strict-return", "-fno-c++-static-destructors", "-Wno-register",
+    "-fno-strict-return", "-fno-c++-static-destructors", "-Wno-register", "-Wno-c++26-extensions",
     "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
 )  # fmt: skip
 # mlir-aie's own builds silence the first. The second arise only from the machine that stands in.
@@ -45,10 +46,13 @@ _ALWAYS_QUIET = (
 )  # fmt: skip
 
 EMIT = ("-S", "-emit-llvm", "-o", "kernel.ll")
-_BARE_PRELUDE = ("-include", str(INCLUDE_DIR / "tilewright/machine.h"))
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)$", re.M)
 _UNKNOWN_NAME = re.compile(r"undeclared identifier|no (member|template) named|unknown type name")
+_REFUSAL = re.compile(r"not-portable: (.*)")
+_IN_UTILS = re.compile(
+    r"'(unroll_\w+|\w+_loops?|print(_\w+)?|circular_index|utils)' in namespace 'aie'"
+)
 _MOST_NOTES = 3
 
 
@@ -70,33 +74,21 @@ def _source_flags(
 def preprocessor_flags(arch: str, language: str, dialect: Sequence[str]) -> list[str]:
     """For finding includes. The machine is a fixed one, so that every computer finds the same."""
     flags = _source_flags(("-target", "x86_64-windows-gnu"), arch, language, dialect)
-    return [*flags, *_BARE_PRELUDE, "-w"]
+    return [*flags, *include_flags(Prelude.TYPES, arch), "-w"]
 
 
-def _prelude_flags(
-    target: Sequence[str], arch: str, language: str, dialect: Sequence[str]
-) -> list[str | Path]:
-    if language == "c" or any(re.fullmatch(r"-std=\w+\+\+[019]\w", flag) for flag in dialect):
-        return list(_BARE_PRELUDE)
-
-    def build(folder: Path) -> None:
-        toolchain.check_zig(
-            "clang", *_source_flags(target, arch, language, dialect),
-            "-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates", "-x", "c++-header",
-            INCLUDE_DIR / "tilewright/prelude.hpp", "-w", "-o", "prelude.pch", cwd=folder,
-        )  # fmt: skip
-
-    # A precompiled header records where its sources lie.
-    key = cache.content_key(
-        toolchain.build_key("kernels"),
-        arch,
-        str(INCLUDE_DIR),
-        str(toolchain.zig_home()),
-        *target,
-        *dialect,
-    )
-    folder = cache.ensure_entry("prelude", key, build, set_up=f"the AIE API for {arch}")
-    return ["-include-pch", folder / "prelude.pch"]
+def _explained(finding: Diagnostic, kernel: KernelObject) -> Diagnostic:
+    """Says what an error means for someone who knows the AIE API, and not our headers."""
+    if refusal := _REFUSAL.search(finding.message):
+        message, _, advice = refusal[1].partition("; ")
+        return replace(finding, kind="not-portable", message=message, help=advice or None, notes=())
+    if not _UNKNOWN_NAME.search(finding.message):
+        return finding
+    if "identifier 'aie'" in finding.message:
+        return replace(finding, kind="not-portable", help="include <aie_api/aie.hpp>")
+    if _IN_UTILS.search(finding.message):
+        return replace(finding, kind="not-portable", help="include <aie_api/utils.hpp>")
+    return replace(finding, help=f"check that the AIE API or Peano has this name for {kernel.arch}")
 
 
 def _diagnostics(output: str, kernel: KernelObject, wanted: str) -> list[Diagnostic]:
@@ -117,9 +109,8 @@ def _diagnostics(output: str, kernel: KernelObject, wanted: str) -> list[Diagnos
         finding = Diagnostic(first.message, location, tuple(located[:_MOST_NOTES]))
         if wanted == "warning":
             finding = replace(finding, kind="compiler", severity="warning")
-        elif _UNKNOWN_NAME.search(first.message):
-            advice = f"if this is part of the AIE API, Tilewright lacks it for {kernel.arch}"
-            finding = replace(finding, help=advice)
+        else:
+            finding = _explained(finding, kernel)
         found.append(finding)
     return found
 
@@ -141,18 +132,24 @@ def _compile(
     kernel: KernelObject, folder: Path, target: Sequence[str], further: Sequence[str]
 ) -> str:
     """Returns what the compiler printed."""
-    how = target, kernel.arch, kernel.language, kernel.dialect
-    flags = [*write_sources(kernel, folder), *_source_flags(*how), *_warning_flags(kernel)]
+    prelude = prelude_of(kernel)
+    meaning = search_flags(prelude, kernel.arch)
+    meaning += _source_flags(target, kernel.arch, kernel.language, kernel.dialect)
+    flags = [*write_sources(kernel, folder), *meaning, *_warning_flags(kernel)]
     run = functools.partial(
         toolchain.run_zig, "clang", *flags, "-x", kernel.language, "unit", *further, cwd=folder
     )
-    result = run(*_prelude_flags(*how))
-    # A kernel that includes none of the prelude's headers may define their names in its own way.
-    if result.returncode and not (bare := run(*_BARE_PRELUDE)).returncode:
-        result = bare
+    result = run(*include_flags(prelude, kernel.arch, meaning))
+    if result.returncode and prelude is Prelude.FORMAT_1:
+        # That format does not say whether its source includes the API, or has the names to itself.
+        bare = run(*include_flags(Prelude.TYPES, kernel.arch))
+        result = result if bare.returncode else bare
     if result.returncode:
         failure = Diagnostic(f"the compiler failed on '{kernel.name}':\n{result.stderr.strip()}")
-        first, *others = _diagnostics(result.stderr, kernel, "error") or [failure]
+        errors = _diagnostics(result.stderr, kernel, "error") or [failure]
+        # What follows a refusal is mostly its echo within our headers.
+        refusals = [each for each in errors if each.kind == "not-portable"]
+        first, *others = dict.fromkeys(refusals if errors[0] in refusals else errors)
         raise DesignError(first, further=tuple(others))
     cache.remember("warnings", _warnings_key(kernel), result.stderr)
     return result.stderr

@@ -7,6 +7,12 @@
 template <> inline constexpr bool aie::detail::multiplies_as_bfp16<bfloat16> = true;
 #endif
 
+#if defined(AIE2_FP32_EMULATION_ACCURACY_LOW)
+template <> inline constexpr auto aie::detail::float_accuracy<float> = tilewright::accuracy::low;
+#elif defined(AIE2_FP32_EMULATION_ACCURACY_FAST)
+template <> inline constexpr auto aie::detail::float_accuracy<float> = tilewright::accuracy::fast;
+#endif
+
 #ifndef __aie_inline
 #define __aie_inline __attribute__((always_inline))
 #define __aie_noinline __attribute__((noinline))

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <aie_api/aie.hpp>
+#include <aie_api/utils.hpp>
+#include <string.h>
 
 namespace library {
 

@@ -15,10 +15,12 @@
 #if __AIEARCH__ == 20
 #define __AIE2__ 1
 #define __AIE_ARCH__ 20
+#define __AIE_MODEL_VERSION__ 10200
 #define AIE_VECTOR_LDST_ALIGN 32
 #else
 #define __AIE2P__ 1
 #define __AIE_ARCH__ 21
+#define __AIE_MODEL_VERSION__ 11500
 #define AIE_VECTOR_LDST_ALIGN 64
 #endif
 
@@ -111,19 +113,12 @@ TW_VECTOR(v256uint4, v2uint4, 128)
  * Machine code passes them in registers of their own, and knows them by elements of 64 bits. */
 #ifdef TW_NATIVE
 typedef unsigned long long tw_acc32;
-#define TW_ACCFLOAT(lanes) double __attribute__((ext_vector_type(lanes / 2)))
 #else
 typedef long tw_acc32;
-#define TW_ACCFLOAT(lanes) float __attribute__((ext_vector_type(lanes)))
 #endif
 TW_VECTORS_OF(acc32, tw_acc32, 4)
 TW_VECTORS_OF(acc64, long long, 8)
-#define TW_FLOAT_ACCUMULATOR(lanes)                                                                \
-  typedef TW_ACCFLOAT(lanes) v##lanes##accfloat __attribute__((aligned(TW_ALIGNMENT(4 * lanes))));
-TW_FLOAT_ACCUMULATOR(8)
-TW_FLOAT_ACCUMULATOR(16)
-TW_FLOAT_ACCUMULATOR(32)
-TW_FLOAT_ACCUMULATOR(64)
+TW_VECTORS_OF(accfloat, double, 4)
 
 enum {
   rnd_floor = 0,

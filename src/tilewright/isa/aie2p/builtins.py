@@ -53,7 +53,7 @@ BUILTINS = BuiltinTable(
         Product(elementwise(64), I8 * 64, I8 * 64, I32, mode(0, 1, 1)),
         Product(elementwise(64, 2), I8 * 128, I8 * 128, I32, mode(0, 1, 1)),
         Product(convolution(8, 8, 8), I8 * 128, I8 * 64, I32),
-        Product(convolution(64, 8), I8 * 128, I8 * 64, I32),
+        Product(convolution(64, 8), I8 * 128, I8 * 64, I32, mode(0, 1, 4)),
         Product(matrix(8, 4, 8), I16 * 32, I8 * 64, I32),
         Product(matrix(8, 2, 8), I16 * 32, I16 * 32, I32, mode(0, 3, 0)),
         Product(elementwise(64), I16 * 64, I16 * 64, I32),

@@ -75,9 +75,10 @@ def test_a_long_integer_can_be_seen_as_lanes(compact):
 
 def test_a_function_too_long_to_split_becomes_loops_by_itself():
     source = """extern "C" void k(float *p) {
-      auto x = aie::load_v<32>(p), y = x;
-      aie::unroll_times<12>([&](int) { y = aie::add(aie::mul(y, x).to_vector<float>(), 1.0f); });
-      aie::store_v(p, y);
+      v32float x = *(v32float *)p, y = x;
+    #pragma unroll
+      for (int i = 0; i < 12; i++) y = y * x + 1.0f;
+      *(v32float *)p = y;
     }"""
     data = np.linspace(-1, 1, 32, dtype=np.float32)
     want = data

@@ -1,32 +1,42 @@
-// Activation functions compute in float, and round once, to nearest.
+// What the activation functions share. Each has the error of mlir-aie's kernel of its name, since
+// that is the one that runs on a chip: every step is rounded to bfloat16 in the core's own mode,
+// and tanh and the exponential come from tables on npu1, and from the core's units on npu2.
 #pragma once
 #include "../transform.h"
+
+#if __AIE_ARCH__ == 20
+#include "../../aie_runtime_lib/AIE2/lut_based_ops.h"
+#endif
 
 namespace library {
 
 constexpr unsigned activation_lanes = 16;
-using floats = aie::vector<float, activation_lanes>;
+using halves = aie::vector<bfloat16, activation_lanes>;
+using exact = aie::accum<accfloat, activation_lanes>;
 
-inline __aie_inline floats widen(aie::vector<bfloat16, activation_lanes> v) {
-  return aie::accum<accfloat, activation_lanes>(v).to_vector<float>();
+inline __aie_inline halves times(halves a, auto b) { return aie::mul(a, b); }
+
+#if __AIE_ARCH__ == 20
+inline __aie_inline halves tanh(exact x) { return getTanhBf16(x.to_vector<bfloat16>()); }
+inline __aie_inline halves exponential(halves x) { return exact(getExpBf16(x)); }
+#else
+inline __aie_inline halves tanh(exact x) { return aie::tanh<bfloat16>(x.to_vector<float>()); }
+inline __aie_inline exact in_octaves(halves x) { return aie::mul(x, bfloat16(M_LOG2E)); }
+inline __aie_inline halves power_of_two(exact x) {
+  return aie::exp2<bfloat16>(x.to_vector<float>());
 }
-inline __aie_inline floats times(floats a, auto b) {
-  return aie::mul(a, b).template to_vector<float>();
+inline __aie_inline halves exponential(halves x) { return power_of_two(in_octaves(x)); }
+#endif
+
+// x * (1 + tanh(u)) / 2
+inline __aie_inline halves gated(halves x, exact u) {
+  return times(x, times(aie::add(library::tanh(u), bfloat16(1)), bfloat16(.5f)));
 }
-inline __aie_inline floats exponential(floats x) {
-  return aie::exp2<float>(times(x, float(M_LOG2E)));
-}
-inline __aie_inline floats sigmoid(floats x) {
-  return aie::inv(aie::add(exponential(aie::neg(x)), 1.f));
-}
+inline __aie_inline halves silu(halves x) { return gated(x, aie::mul(x, bfloat16(.5f))); }
 
 template <class Function, class... In>
-void activate(int count, bfloat16 *out, Function function, const In *...in) {
-  rounding nearest(aie::rounding_mode::conv_even);
-  auto apply = [=](auto... v) {
-    return aie::accum<accfloat, activation_lanes>(function(widen(v)...));
-  };
-  transform<activation_lanes>(count, out, apply, in...);
+void activate(bfloat16 *out, Function function, const In *...in) {
+  transform<activation_lanes>(1024, out, function, in...);
 }
 
 } // namespace library

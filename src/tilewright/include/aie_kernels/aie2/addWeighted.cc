@@ -9,11 +9,14 @@ extern "C" {
 
 void addWeightedLine(sized *a, sized *b, sized *out, int32 width, int16 alpha, int16 beta,
                      sized gamma) {
+  constexpr unsigned lanes = BIT_WIDTH == 8 ? 32 : 16;
   library::saturating mode;
   auto blend = [=](auto x, auto y) {
-    return aie::add(aie::mac(aie::mul(x, alpha), y, beta), gamma).template to_vector<sized>(14);
+    aie::vector<int16, 16> weights(alpha, beta);
+    aie::accum<acc32, lanes> start(aie::broadcast<sized, lanes>(gamma));
+    return aie::accumulate<lanes>(start, weights, 0, x, y).template to_vector<sized>(14);
   };
-  library::transform<16>(width, out, blend, a, b);
+  library::transform<lanes>(width, out, blend, a, b);
 }
 
 void addWeightedTile(sized *a, sized *b, sized *out, int32 height, int32 width, int16 alpha,

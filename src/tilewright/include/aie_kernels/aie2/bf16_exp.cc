@@ -2,5 +2,5 @@
 #include "activation.h"
 
 extern "C" void exp_bf16_1024(bfloat16 *in, bfloat16 *out) {
-  library::activate(1024, out, [](auto x) { return library::exponential(x); }, in);
+  library::activate(out, [](auto x) { return library::exponential(x); }, in);
 }

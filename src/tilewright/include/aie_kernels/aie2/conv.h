@@ -46,12 +46,10 @@ template <class T> struct line {
 
   // Pixels outside the line are zero.
   __aie_inline patch<T> load(int group, int x, int stride = 1) const {
-    if (is_whole(x, stride))
-      return load_whole(group, x);
-    patch<T> result;
+    if (is_whole(x, stride)) return load_whole(group, x);
+    patch<T> result = aie::zeros<T, patch<T>::size()>();
     for (int i = 0; i < patch_pixels; i++, x += stride)
-      if (x >= 0 && x < width)
-        memcpy((T *)&result + 8 * i, at(group, x), 8 * sizeof(T));
+      if (x >= 0 && x < width) memcpy((T *)&result + 8 * i, at(group, x), 8 * sizeof(T));
     return result;
   }
 
@@ -65,16 +63,27 @@ template <class T> struct line {
   // Stores `make(group, x)` at each patch of the first `channels` channels.
   template <class Make> __aie_inline void fill(int channels, Make make) const {
     for (int group = 0; group < channels / 8; group++)
-      for (int x = 0; x < width; x += patch_pixels)
-        store(group, x, make(group, x));
+      for (int x = 0; x < width; x += patch_pixels) store(group, x, make(group, x));
   }
 };
 template <class T> line(T *, int) -> line<T>;
 
-// Adds the products of `channels` channels at x. Each group's weights are `step` blocks further.
+// With 16-bit pixels, only four terms at a time sum in 32 bits.
 template <class T>
-__aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights,
-                               sums start = aie::zeros<acc32, 32>(), int step = 1, int stride = 1) {
+__aie_inline sums dot_wide_channels(line<T> in, int x, int channels, const int8 *weights,
+                                    sums start) {
+  aie::mmul<patch_pixels, 4, 8, T, int8> product(start);
+  for (int group = 0; group < channels / 8; group++) {
+    patch<T> pixels = in.load(group, x);
+    product.mac(aie::filter_even(pixels, 4), aie::load_unaligned_v<32>(weights + group * 64));
+    product.mac(aie::filter_odd(pixels, 4), aie::load_unaligned_v<32>(weights + group * 64 + 32));
+  }
+  return product.to_accum();
+}
+
+template <class T>
+__aie_inline sums dot_byte_channels(line<T> in, int x, int channels, const int8 *weights,
+                                    sums start, int step, int stride) {
   aie::mmul<patch_pixels, 8, 8, T, int8> product(start);
   auto block = [=](int group) { return aie::load_unaligned_v<64>(weights + group * step * 64); };
   if (in.is_whole(x, stride) && channels >= 16) {
@@ -86,6 +95,16 @@ __aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weig
       product.mac(in.load(group, x, stride), block(group));
   }
   return product.to_accum();
+}
+
+// Adds the products of `channels` channels at x. Each group's weights are `step` blocks further.
+template <class T>
+__aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weights,
+                               sums start = aie::zeros<acc32, 32>(), int step = 1, int stride = 1) {
+  if constexpr (sizeof(T) == 2)
+    return dot_wide_channels(in, x, channels, weights, start);
+  else
+    return dot_byte_channels(in, x, channels, weights, start, step, stride);
 }
 
 template <class In, class Out>

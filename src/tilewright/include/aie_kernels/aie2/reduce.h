@@ -4,11 +4,13 @@
 
 namespace library {
 
+template <class T> T add(T a, T b) { return uint32(a) + b; }
+using std::max, std::min;
+
 template <class T, class Combine>
 void reduce_scalar(const T *in, T *out, int count, T start, Combine combine) {
   traced timer;
-  for (int i = 0; i < count; i++)
-    start = combine(start, in[i]);
+  for (int i = 0; i < count; i++) start = combine(start, in[i]);
   *out = start;
 }
 
@@ -18,15 +20,12 @@ void reduce_vector(const T *in, T *out, int count, T start, Combine combine) {
   traced timer;
   auto partial = aie::broadcast<T>(start);
   int i = 0;
-  for (; i + lanes <= count; i += lanes)
-    partial = combine(partial, aie::load_v<lanes>(in + i));
+  for (; i + lanes <= count; i += lanes) partial = combine(partial, aie::load_v<lanes>(in + i));
 #pragma clang loop unroll(full)
   for (int distance = lanes / 2; distance; distance /= 2)
     partial = combine(partial, aie::shuffle_down_rotate(partial, distance));
-  T result = partial[0];
-  for (; i < count; i++)
-    result = combine(result, in[i]);
-  *out = result;
+  for (; i < count; i++) partial = combine(partial, in[i]);
+  *out = partial[0];
 }
 
 } // namespace library
@@ -38,5 +37,5 @@ void reduce_vector(const T *in, T *out, int count, T start, Combine combine) {
   }                                                                                                \
   extern "C" void reduce_##operation##_scalar##suffix(T *in, T *out, int32 count) {                \
     library::reduce_scalar<T>(in, out, count, start,                                               \
-                              [](T a, T b) { return aie::operation(a, b); });                      \
+                              [](T a, T b) { return library::operation(a, b); });                  \
   }

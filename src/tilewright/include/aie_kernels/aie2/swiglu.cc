@@ -3,9 +3,8 @@
 
 extern "C" void swiglu_bf16(bfloat16 *in, bfloat16 *weights_1, bfloat16 *weights_2, bfloat16 *out) {
   using namespace library;
-  auto swiglu = [](floats x, floats w1, floats w2) {
-    floats gate = times(x, w2);
-    return times(times(x, w1), times(gate, sigmoid(gate)));
+  auto swiglu = [](halves x, halves w1, halves w2) {
+    return times(times(x, w1), silu(times(x, w2)));
   };
-  activate(1024, out, swiglu, in, weights_1, weights_2);
+  activate(out, swiglu, in, weights_1, weights_2);
 }

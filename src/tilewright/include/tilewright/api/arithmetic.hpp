@@ -1,187 +1,100 @@
-// The AIE API's element-wise operations, comparisons and reductions, and the core's modes.
+// The AIE API's element-wise operations and comparisons.
 #pragma once
 
 TW_BEGIN_INLINE
 
 namespace aie {
-
-enum class saturation_mode : unsigned { none = 0, truncate = 1, saturate = 1, symmetric = 3 };
-
-enum class rounding_mode : unsigned {
-  floor = rnd_floor,
-  ceil = rnd_ceil,
-  symmetric_floor = rnd_sym_floor,
-  symmetric_ceil = rnd_sym_ceil,
-  negative_inf = rnd_neg_inf,
-  positive_inf = rnd_pos_inf,
-  symmetric_zero = rnd_sym_zero,
-  symmetric_inf = rnd_sym_inf,
-  conv_even = rnd_conv_even,
-  conv_odd = rnd_conv_odd
-};
-
-inline void set_saturation(saturation_mode mode) { tw_set_saturation(unsigned(mode)); }
-inline void set_rounding(rounding_mode mode) { tw_set_rounding(unsigned(mode)); }
-inline saturation_mode get_saturation() { return saturation_mode(tw_saturation); }
-inline rounding_mode get_rounding() { return rounding_mode(tw_rounding); }
-
-inline saturation_mode swap_saturation(saturation_mode mode) {
-  saturation_mode old = get_saturation();
-  set_saturation(mode);
-  return old;
-}
-
-inline rounding_mode swap_rounding(rounding_mode mode) {
-  rounding_mode old = get_rounding();
-  set_rounding(mode);
-  return old;
-}
-
-struct tile_id {
-  uint16_t row, col;
-};
-
-struct tile {
-  static tile current() { return {}; }
-  tile_id global_id() const { return {uint16_t(tw_core_id()), uint16_t(tw_core_id() >> 16)}; }
-  // Rows count from the first row of cores.
-  tile_id id() const { return {uint16_t(global_id().row - 2), global_id().col}; }
-  uint64_t cycles() const { return tw_cycles(); }
-  void set_saturation(saturation_mode mode) { aie::set_saturation(mode); }
-  void set_rounding(rounding_mode mode) { aie::set_rounding(mode); }
-  saturation_mode get_saturation() const { return aie::get_saturation(); }
-  rounding_mode get_rounding() const { return aie::get_rounding(); }
-};
-
-template <class T, unsigned N = native_vector_length_v<T>> auto zeros() {
-  if constexpr (requires { typename T::lane; })
-    return accum<T, N>();
-  else
-    return vector<T, N>();
-}
-
-template <class T, unsigned N = native_vector_length_v<T>> vector<T, N> broadcast(T value) {
-  if constexpr (detail::is_nibble<T>)
-    return vector<T, N>::from_values(detail::splat<N>(int8(value)));
-  else
-    return detail::splat<N>(__builtin_bit_cast(detail::stored_t<T>, value));
-}
-
 namespace detail {
 
-// Two vectors of one type, or a vector and a scalar that stands for a vector of it.
+// Two vectors, or a vector and a scalar that stands for a vector of it.
 template <class A, class B>
-concept Operands = (Vector<A> && (std::is_same_v<A, B> || Elem<B>)) || (Elem<A> && Vector<B>);
+concept Operands = (Vector<A> && (Vector<B> || Number<B>)) || (Number<A> && Vector<B>);
 template <class A, class B> using vector_among = std::conditional_t<Vector<A>, A, B>;
 
-template <class V, class T> V as(const T &operand) {
-  if constexpr (Vector<T>)
-    return operand;
-  else
-    return broadcast<typename V::value_type, V::size()>(typename V::value_type(operand));
+template <class V, class T> constexpr V spread(const T &given) {
+  if constexpr (Vector<T>) {
+    TW_REQUIRE((std::is_same_v<V, T>), "the two vectors must have one type and one length");
+    return given;
+  } else {
+    TW_REQUIRE((std::is_same_v<typename V::value_type, bare_t<T>>),
+               "a scalar beside a vector must have the type of its elements; a plain number is an "
+               "int or a double, so cast it, as in int16(1) or bfloat16(0.5f)");
+    return broadcast<typename V::value_type, V::size()>(given);
+  }
 }
 
-template <class V> void occupy_alu() { occupy<unit::alu, V::bits() / register_bits>(); }
+template <class V> auto in_order(const V &v) {
+  TW_REQUIRE(V::is_real(), "complex numbers have no order");
+  return v.elements();
+}
+template <class V> auto integer_lanes(const V &v) {
+  TW_REQUIRE(is_integral_v<typename V::value_type>,
+             "this takes vectors of integers; cast_to() one, to work on the bits of others");
+  return v.lanes();
+}
 
 // The core adds floating-point vectors in its accumulators.
-template <class V> void occupy_adder() {
-  if constexpr (V::is_floating_point())
-    occupy<unit::multiplier, V::size() * 64 / accumulator_bits>();
-  else
-    occupy_alu<V>();
-}
-
-template <class L, class Combine> lane_of<L> fold(L x, Combine combine) {
-  constexpr unsigned half = lane_count<L> / 2;
-  if constexpr (half == 0)
-    return x[0];
-  else
-    return fold(combine(slice<0, half>(x), slice<half, half>(x)), combine);
-}
-
-template <class V> auto equal_elements(const V &x, const V &y) {
-  auto same = x.values() == y.values();
-  if constexpr (V::is_complex())
-    return mask<V::size()>::from_lanes(TW_SHUFFLE(V::size(), same, same, 2 * I) &
-                                       TW_SHUFFLE(V::size(), same, same, 2 * I + 1));
-  else
-    return mask<V::size()>::from_lanes(same);
-}
-
-template <class V, class Combine> auto reduce(const V &v, Combine combine) {
+template <bool Subtracts, class V> constexpr V sum_of(const V &x, const V &y) {
   using T = typename V::value_type;
-  static_assert(V::is_real(), "of the reductions, complex vectors have only reduce_add");
-  occupy<unit::alu, 2 * __builtin_ctz(V::size())>();
-  return T(fold(v.values(), combine));
+  if constexpr (V::is_floating_point()) {
+    using Sum = accum<accum_tag_for_type<T>, V::size()>;
+    auto sum = add_sums(Sum(x).lanes(), Sum(y).lanes(), Subtracts * LANES_NEGATE_SECOND);
+    return Sum(sum).template to_vector<T>();
+  } else if constexpr (is_nibble<T>) {
+    return sum_of<Subtracts>(x.unpack(), y.unpack()).pack();
+  } else {
+    return from_alu(Subtracts ? minus(x.lanes(), y.lanes()) : plus(x.lanes(), y.lanes()));
+  }
+}
+
+// Despite its name, this saturates only if the core's mode says so.
+template <bool Subtracts, class V> constexpr V saturating_sum_of(const V &x, const V &y) {
+  using T = typename V::value_type;
+  TW_REQUIRE(!is_nibble<T>, "unpack() elements of 4 bits, to add them with saturation");
+  using Sum = accum<accum_tag_for_type<T>, V::size()>;
+  return Sum(add_sums(Sum(x).lanes(), Sum(y).lanes(), Subtracts * LANES_NEGATE_SECOND))
+      .template to_vector<T>();
+}
+
+template <class V> mask<V::size()> flags_for(auto bits) { return mask<V::size()>::from_bits(bits); }
+
+template <class V> V chosen(const V &unset, const V &set, const mask<V::size()> &which) {
+  return V::from_elements(choose(unset.elements(), set.elements(), which.bits));
 }
 
 } // namespace detail
 
 // Defines `name` for every pair of operands. In `result`, x and y are both vectors of type V.
-#define TW_BINARY(name, cost, result)                                                              \
+#define TW_BINARY(name, ...)                                                                       \
   template <class A, class B>                                                                      \
     requires detail::Operands<A, B>                                                                \
   auto name(const A &a, const B &b) {                                                              \
-    using V = detail::vector_among<A, B>;                                                          \
-    const V x = detail::as<V>(a), y = detail::as<V>(b);                                            \
-    detail::cost<V>();                                                                             \
-    return result;                                                                                 \
+    using namespace detail;                                                                        \
+    using V = vector_among<A, B>;                                                                  \
+    const V x = spread<V>(a), y = spread<V>(b);                                                    \
+    return __VA_ARGS__;                                                                            \
   }
-#define TW_COMPARISON(name, relation)                                                              \
-  TW_BINARY(name, occupy_alu, mask<V::size()>::from_lanes(x.values() relation y.values()))         \
-  template <Elem T> bool name(T a, T b) { return a relation b; }
-
-TW_BINARY(add, occupy_adder, V::from_values(detail::plus(x.values(), y.values())))
-TW_BINARY(sub, occupy_adder, V::from_values(detail::minus(x.values(), y.values())))
-TW_BINARY(saturating_add, occupy_alu,
-          V::from_values(__builtin_elementwise_add_sat(x.values(), y.values())))
-TW_BINARY(saturating_sub, occupy_alu,
-          V::from_values(__builtin_elementwise_sub_sat(x.values(), y.values())))
-TW_BINARY(bit_and, occupy_alu,
-          V(detail::reinterpret<uint8>(x.data) & detail::reinterpret<uint8>(y.data)))
-TW_BINARY(bit_or, occupy_alu,
-          V(detail::reinterpret<uint8>(x.data) | detail::reinterpret<uint8>(y.data)))
-TW_BINARY(bit_xor, occupy_alu,
-          V(detail::reinterpret<uint8>(x.data) ^ detail::reinterpret<uint8>(y.data)))
-TW_COMPARISON(lt, <)
-TW_COMPARISON(le, <=)
-TW_COMPARISON(gt, >)
-TW_COMPARISON(ge, >=)
-TW_BINARY(eq, occupy_alu, detail::equal_elements(x, y))
-TW_BINARY(neq, occupy_alu, ~detail::equal_elements(x, y))
-TW_BINARY(equal, occupy_alu, detail::equal_elements(x, y).full())
-TW_BINARY(not_equal, occupy_alu, !detail::equal_elements(x, y).full())
-TW_BINARY(contains, occupy_alu, !detail::equal_elements(x, y).empty())
-template <Elem T> bool eq(T a, T b) { return a == b; }
-template <Elem T> bool neq(T a, T b) { return a != b; }
-
-namespace detail {
-
-template <class V> V choose(const V &unset, const V &set, const mask<V::size()> &which) {
-  if constexpr (is_nibble<typename V::value_type>)
-    return V::from_values(which.choose(unset.values(), set.values()));
-  else
-    return which.template choose<typename V::stored_type>(unset.data, set.data);
-}
-
-template <class V> V lesser_or_greater(const V &x, const V &y, bool greater) {
-  static_assert(V::is_real(), "complex numbers have no order");
-  auto a = x.values(), b = y.values();
-  if constexpr (V::is_floating_point())
-    return choose(x, y, mask<V::size()>::from_lanes(greater ? a < b : b < a));
-  else
-    return V::from_values(greater ? __builtin_elementwise_max(a, b)
-                                  : __builtin_elementwise_min(a, b));
-}
-
-} // namespace detail
-
-TW_BINARY(min, occupy_alu, detail::lesser_or_greater(x, y, false))
-TW_BINARY(max, occupy_alu, detail::lesser_or_greater(x, y, true))
-TW_BINARY(maxdiff, occupy_alu,
-          V::from_values(detail::minus(detail::lesser_or_greater(x, y, true).values(), y.values())))
-TW_BINARY(min_cmp, occupy_alu, std::make_tuple(min(x, y), ge(x, y)))
-TW_BINARY(max_cmp, occupy_alu, std::make_tuple(max(x, y), lt(x, y)))
+TW_BINARY(add, sum_of<false>(x, y))
+TW_BINARY(sub, sum_of<true>(x, y))
+TW_BINARY(saturating_add, saturating_sum_of<false>(x, y))
+TW_BINARY(saturating_sub, saturating_sum_of<true>(x, y))
+TW_BINARY(bit_and, V(from_alu(integer_lanes(x) & y.lanes())))
+TW_BINARY(bit_or, V(from_alu(integer_lanes(x) | y.lanes())))
+TW_BINARY(bit_xor, V(from_alu(integer_lanes(x) ^ y.lanes())))
+TW_BINARY(lt, flags_for<V>(less(in_order(x), in_order(y))))
+TW_BINARY(gt, flags_for<V>(less(in_order(y), in_order(x))))
+TW_BINARY(ge, flags_for<V>(at_least(in_order(x), in_order(y))))
+TW_BINARY(le, flags_for<V>(at_least(in_order(y), in_order(x))))
+TW_BINARY(eq, flags_for<V>(same(x.elements(), y.elements())))
+TW_BINARY(neq, ~aie::eq(x, y))
+TW_BINARY(equal, aie::eq(x, y).full())
+TW_BINARY(not_equal, !aie::eq(x, y).full())
+TW_BINARY(contains, !aie::eq(x, y).empty())
+TW_BINARY(min, V::from_elements(extreme<false>(in_order(x), in_order(y))))
+TW_BINARY(max, V::from_elements(extreme<true>(in_order(x), in_order(y))))
+TW_BINARY(maxdiff, aie::sub(aie::max(x, y), y))
+TW_BINARY(min_cmp, std::make_tuple(aie::min(x, y), aie::ge(x, y)))
+TW_BINARY(max_cmp, std::make_tuple(aie::max(x, y), aie::lt(x, y)))
 
 #define TW_WITH_SIGN(name)                                                                         \
   template <class A, class B>                                                                      \
@@ -190,136 +103,151 @@ TW_BINARY(max_cmp, occupy_alu, std::make_tuple(max(x, y), lt(x, y)))
     using V = detail::vector_among<A, B>;                                                          \
     using T = typename V::value_type;                                                              \
     auto in = [&]<class S>() {                                                                     \
-      return name(detail::as<V>(a).template cast_to<S>(), detail::as<V>(b).template cast_to<S>())  \
+      return aie::name(detail::spread<V>(a).template cast_to<S>(),                                 \
+                       detail::spread<V>(b).template cast_to<S>())                                 \
           .template cast_to<T>();                                                                  \
     };                                                                                             \
-    return is_signed ? in.template operator()<detail::signed_t<T>>()                               \
-                     : in.template operator()<detail::unsigned_t<T>>();                            \
+    if constexpr (V::is_floating_point())                                                          \
+      return aie::name(a, b);                                                                      \
+    else                                                                                           \
+      return is_signed ? in.template operator()<detail::signed_t<T>>()                             \
+                       : in.template operator()<detail::unsigned_t<T>>();                          \
   }
 TW_WITH_SIGN(min)
 TW_WITH_SIGN(max)
 TW_WITH_SIGN(maxdiff)
 
-// The empty pack lets std::min and std::max win where both namespaces are in use.
-template <Elem T, class... None>
-  requires(sizeof...(None) == 0)
-T min(T a, T b, None...) {
-  return b < a ? b : a;
-}
-template <Elem T, class... None>
-  requires(sizeof...(None) == 0)
-T max(T a, T b, None...) {
-  return a < b ? b : a;
-}
-template <Elem A, Elem B> auto add(A a, B b) { return a + b; }
-template <Elem A, Elem B> auto sub(A a, B b) { return a - b; }
+// On scalars these are for floating point alone.
+#define TW_ON_SCALARS(name, result)                                                                \
+  template <detail::Floating T> auto name(T a, T b) { return result; }
+TW_ON_SCALARS(lt, a < b)
+TW_ON_SCALARS(le, a <= b)
+TW_ON_SCALARS(gt, a > b)
+TW_ON_SCALARS(ge, a >= b)
+TW_ON_SCALARS(eq, a == b)
+TW_ON_SCALARS(neq, a != b)
+TW_ON_SCALARS(min, a >= b ? b : a)
+TW_ON_SCALARS(max, a < b ? b : a)
+TW_ON_SCALARS(add, T(a + b))
+TW_ON_SCALARS(sub, T(a - b))
 
-template <Vector V, class Low, class High> V clamp(const V &v, const Low &low, const High &high) {
-  return min(max(v, low), high);
+template <Vector V, class Low, class High>
+constexpr V clamp(const V &v, const Low &low, const High &high) {
+  return aie::min(aie::max(v, low), high);
 }
 
 // Takes `b` where the mask is set.
 template <class A, class B, unsigned N> auto select(const A &a, const B &b, const mask<N> &which) {
-  using Among = detail::vector_among<A, B>;
-  using V = vector<detail::element_t<Among>, N>;
-  detail::occupy_alu<V>();
-  return detail::choose(detail::as<V>(a), detail::as<V>(b), which);
+  using V = vector<detail::element_t<detail::vector_among<A, B>>, N>;
+  return detail::chosen(detail::spread<V>(a), detail::spread<V>(b), which);
 }
 
-template <Vector V> V bit_not(const V &v) {
-  detail::occupy_alu<V>();
-  return ~detail::reinterpret<uint8>(v.data);
+template <Vector V> constexpr V bit_not(const V &v) {
+  return detail::from_alu(~detail::integer_lanes(v));
 }
 
-template <Vector V> V neg(const V &v) {
-  detail::occupy_alu<V>();
-  if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
-    return v.data ^ uint16(0x8000);
-  else
-    return V::from_values(-detail::wrapping(v.values()));
+template <Vector V> constexpr V neg(const V &v) {
+  TW_REQUIRE(V::is_signed(), "an unsigned vector cannot be negated; cast_to() a signed one first");
+  if constexpr (V::is_floating_point()) {
+    auto bits = detail::as_unsigned(v.lanes());
+    return detail::from_alu(bits ^ ~(~decltype(bits)() >> 1));
+  } else {
+    return aie::sub(zeros<typename V::value_type, V::size()>(), v);
+  }
+}
+template <Vector V> constexpr V abs(const V &v) {
+  return V::from_elements(detail::magnitude(detail::in_order(v)));
+}
+template <Elem E> auto neg(const E &value) { return detail::bare_t<E>(-detail::bare_t<E>(value)); }
+template <RealElem E> auto abs(const E &given) {
+  detail::bare_t<E> value = given;
+  return value < 0 ? aie::neg(value) : value;
 }
 
-template <RealVector V> V abs(const V &v) {
-  detail::occupy_alu<V>();
-  if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
-    return v.data & uint16(0x7FFF);
-  else if constexpr (V::is_floating_point())
-    return __builtin_elementwise_abs(v.values());
-  else
-    return V::from_values(v.values() < 0 ? -detail::wrapping(v.values())
-                                         : detail::wrapping(v.values()));
-}
-
-template <Elem T> T neg(T value) { return -value; }
-template <Elem T> T abs(T value) { return value < T(0) ? T(-value) : value; }
-template <class T> T op_abs(const T &v) { return abs(v); }
-template <class T> T op_neg(const T &v) { return neg(v); }
-template <class T> T op_conj(const T &v) { return v; }
-template <Vector V> V op_add(const V &a, const V &b) { return add(a, b); }
-template <Vector V> V op_sub(const V &a, const V &b) { return sub(a, b); }
-template <Vector V> V op_min(const V &a, const V &b) { return min(a, b); }
-template <Vector V> V op_max(const V &a, const V &b) { return max(a, b); }
-
-template <RealVector V> V abs_square(const V &v, int shift = 0) {
-  return mul(v, v).template to_vector<typename V::value_type>(shift);
-}
-
-// Shifts pass through an accumulator, so they round and saturate by the core's modes.
-template <class T, unsigned N> vector<T, N> upshift(const vector<T, N> &v, unsigned shift) {
+// Shifts pass through an accumulator, so they saturate by the core's mode. They round down.
+template <class T, unsigned N>
+constexpr vector<T, N> upshift(const vector<T, N> &v, unsigned shift) {
   return accum<detail::accum_tag_for_type<T>, N>(v, shift).template to_vector<T>();
 }
-template <class T, unsigned N> vector<T, N> downshift(const vector<T, N> &v, unsigned shift) {
-  return accum<detail::accum_tag_for_type<T>, N>(v).template to_vector<T>(shift);
+template <class T, unsigned N>
+constexpr vector<T, N> downshift(const vector<T, N> &v, unsigned shift) {
+  accum<detail::accum_tag_for_type<T>, N> wide(v);
+  TW_REQUIRE(!wide.is_floating_point(), "only integers can be shifted");
+  return detail::in_modes(tw_saturation, LANES_FLOOR,
+                          [&] { return wide.template to_vector<T>(shift); });
 }
 template <class T, unsigned N>
-vector<T, N> logical_downshift(const vector<T, N> &v, unsigned shift) {
+constexpr vector<T, N> logical_downshift(const vector<T, N> &v, unsigned shift) {
   return downshift(v.template cast_to<detail::unsigned_t<T>>(), shift).template cast_to<T>();
 }
 
-#define TW_ACCUMULATOR_SUM(name, operation)                                                        \
-  template <class Tag, unsigned N, class B>                                                        \
-  accum<Tag, N> name(const accum<Tag, N> &a, const B &b) {                                         \
-    detail::occupy<detail::unit::multiplier, accum<Tag, N>::bits() / detail::accumulator_bits>();  \
-    if constexpr (Tag::parts == 2)                                                                 \
-      return detail::operation(a.values(), detail::complex_lanes<typename Tag::lane, N>(b));       \
-    else                                                                                           \
-      return detail::operation(a.values(), detail::widened<typename Tag::lane, N>(b));             \
-  }
-TW_ACCUMULATOR_SUM(add, plus)
-TW_ACCUMULATOR_SUM(sub, minus)
+namespace detail {
 
-template <class Tag, unsigned N> accum<Tag, N> neg(const accum<Tag, N> &a) {
-  return sub(accum<Tag, N>(), a);
+template <bool Subtracts, class A, class B> auto accumulator_sum(const A &a, const B &b) {
+  using Sum = bare_t<A>;
+  auto first = operand(a);
+  auto second = [&] {
+    if constexpr (AccumOrOp<B>)
+      return operand(b);
+    else if constexpr (Vector<B>)
+      return modified<Sum>{Sum(b)};
+    else
+      return modified<Sum>{Sum(broadcast<bare_t<B>, Sum::size()>(b))};
+  }();
+  unsigned config =
+      configuration(0, 0, first.zeroed, false, false, first.negated, second.negated ^ Subtracts);
+  return Sum(add_sums(first.value.lanes(), Sum(second.value).lanes(), config));
 }
 
-template <Vector V> auto reduce_add(const V &v) {
-  return detail::reduce(v, [](auto a, auto b) { return detail::plus(a, b); });
+} // namespace detail
+
+template <AccumOrOp A, class B> auto add(const A &a, const B &b) {
+  return detail::accumulator_sum<false>(a, b);
 }
-template <Vector V> auto reduce_mul(const V &v) {
-  return detail::reduce(v, [](auto a, auto b) { return detail::times(a, b); });
+template <AccumOrOp A, class B> auto sub(const A &a, const B &b) {
+  return detail::accumulator_sum<true>(a, b);
 }
-template <Vector V> auto reduce_min(const V &v) {
-  return detail::reduce(v, [](auto a, auto b) { return b < a ? b : a; });
-}
-template <Vector V> auto reduce_max(const V &v) {
-  return detail::reduce(v, [](auto a, auto b) { return a < b ? b : a; });
-}
-template <Vector V, Vector... Others> V reduce_add_v(const V &v, const Others &...others) {
-  return V(reduce_add(v), reduce_add(others)...);
+template <Accum A> constexpr A neg(const A &a) { return aie::sub(op_zero(a, true), a); }
+
+// What a modifier makes of its operand, where no product applies it.
+template <class Op>
+  requires is_op_v<Op>
+auto evaluate(const Op &op) {
+  auto value = [](const auto &given) -> detail::bare_t<Op> {
+    if constexpr (is_op_v<std::remove_cvref_t<decltype(given)>>)
+      return given();
+    else
+      return given;
+  };
+  auto x = value(op.first);
+  if constexpr (Op::operation == Operation::Abs)
+    return aie::abs(x);
+  else if constexpr (Op::operation == Operation::Conj)
+    return conj(x);
+  else if constexpr (Op::operation == Operation::Min)
+    return aie::min(x, value(op.second));
+  else if constexpr (Op::operation == Operation::Max)
+    return aie::max(x, value(op.second));
+  else if constexpr (Op::operation == Operation::Neg)
+    return op.second ? aie::neg(x) : x;
+  else if constexpr (Op::operation == Operation::Zero)
+    return op.second ? decltype(x)(decltype(x.lanes())()) : x;
+  else
+    return x;
 }
 
 #define TW_OPERATOR(symbol, name)                                                                  \
   template <class A, class B>                                                                      \
     requires(detail::Operands<A, B> || Accum<A>)                                                   \
   auto operator symbol(const A &a, const B &b) {                                                   \
-    return name(a, b);                                                                             \
+    return aie::name(a, b);                                                                        \
   }
 #define TW_UPDATING_OPERATOR(symbol, updating, name)                                               \
   TW_OPERATOR(symbol, name)                                                                        \
   template <class A, class B>                                                                      \
     requires(Vector<A> || Accum<A>)                                                                \
   A &operator updating(A &a, const B &b) {                                                         \
-    return a = name(a, b);                                                                         \
+    return a = aie::name(a, b);                                                                    \
   }
 
 namespace operators {
@@ -336,7 +264,11 @@ TW_OPERATOR(>, gt)
 TW_OPERATOR(>=, ge)
 TW_OPERATOR(==, eq)
 TW_OPERATOR(!=, neq)
-template <Vector V> V operator-(const V &v) { return neg(v); }
+template <class V>
+  requires(Vector<V> || Accum<V>)
+V operator-(const V &v) {
+  return aie::neg(v);
+}
 template <Vector V> V operator~(const V &v) { return bit_not(v); }
 } // namespace operators
 

@@ -9,10 +9,17 @@ namespace detail {
 // exp(-2 pi i * turns / radix)
 constexpr cfloat root_of_unity(unsigned turns, unsigned radix) {
   double angle = -2 * M_PI * turns / radix, term = 1, parts[2] = {};
-  for (int n = 0; n < 40; term *= angle / ++n)
-    parts[n % 2] += n & 2 ? -term : term;
+  for (int n = 0; n < 40; term *= angle / ++n) parts[n % 2] += n & 2 ? -term : term;
   auto clean = [](double x) { return x * x < 1e-20 ? 0.f : float(x); };
   return {clean(parts[0]), clean(parts[1])};
+}
+
+template <class Sum> Sum turned_exactly(const Sum &term, cfloat root) {
+  using Lane = typename Sum::lane;
+  constexpr unsigned N = 2 * Sum::size();
+  auto x = term.lanes();
+  lanes<Lane, 2> across = {Lane(-root.imag), Lane(root.imag)};
+  return x * Lane(root.real) + TW_SHUFFLE(N, x, x, I ^ 1) * TW_SHUFFLE(N, across, across, I % 2);
 }
 
 // A term times a root. A quarter turn is exact. For any other, the term is first rounded to the
@@ -22,7 +29,7 @@ template <unsigned Turns, unsigned Radix, class Sum> Sum turned(const Sum &term,
   if constexpr (Turns == 0) {
     return term;
   } else if constexpr (4 * Turns % Radix == 0 || Sum::is_floating_point()) {
-    return complex_times(term.values(), complex_lanes<typename Sum::lane, Sum::size()>(root));
+    return turned_exactly(term, root);
   } else {
     auto fixed = [&](float x) {
       int size = int((x < 0 ? -x : x) * 32768 + .5f) >> (15 - shift_tw);
@@ -38,24 +45,35 @@ template <unsigned Turns, unsigned Radix, class Sum> Sum turned(const Sum &term,
 template <unsigned Run, class Input, class Output, class... Twiddles>
 void fft_stage(const Input *x, unsigned n, int shift_tw, int shift, bool inverse, Output *out,
                const Twiddles *...tables) {
-  constexpr unsigned Radix = 1 + sizeof...(Twiddles), Lanes = std::min(Run & -Run, 8u);
+  constexpr unsigned Radix = 1 + sizeof...(Twiddles), Lanes = 8;
   using Sum = accum<accum_tag_for_type<Input>, Lanes>;
   for (unsigned at = 0; at < n / Radix; at += Lanes) {
-    const unsigned group = at / Run;
-    const Input *from = x + at + group * (Radix - 1) * Run;
-    auto twiddled = [&](auto twiddle) {
-      auto samples = load_v<Lanes>(from += Run);
-      return inverse ? Sum(mul(samples, op_conj(twiddle))) : Sum(mul(samples, twiddle));
+    const unsigned count = std::min(Lanes, n / Radix - at);
+    auto gathered = [&](auto element) {
+      vector<decltype(element(at)), Lanes> all;
+      for (unsigned i = 0; i < count; i++) all.set(element(at + i), i);
+      return all;
     };
-    const std::tuple terms{Sum(load_v<Lanes>(from), shift_tw), twiddled(tables[group])...};
+    unsigned run = 0;
+    auto next_run = [&] {
+      return gathered(
+          [&, r = run++](unsigned i) { return x[i + (i / Run * (Radix - 1) + r) * Run]; });
+    };
+    auto twiddled = [&](auto table) {
+      auto twiddles = gathered([&](unsigned i) { return table[i / Run]; });
+      return inverse ? Sum(aie::mul(next_run(), op_conj(twiddles)))
+                     : Sum(aie::mul(next_run(), twiddles));
+    };
+    const std::tuple terms{Sum(next_run(), shift_tw), twiddled(tables)...};
     repeat<Radix>([&]<int K>() {
-      Sum sum;
+      Sum sum = typename Sum::stored_type();
       repeat<Radix>([&]<int R>() {
         sum = add(sum, turned<K * R % Radix, Radix>(std::get<R>(terms), shift_tw));
       });
       // The inverse has the conjugate roots, which are the same ones in the opposite order.
       unsigned part = inverse ? (Radix - K) % Radix : K;
-      store_v(out + part * (n / Radix) + at, sum.template to_vector<Output>(shift));
+      const auto results = sum.template to_vector<Output>(shift);
+      for (unsigned i = 0; i < count; i++) out[part * (n / Radix) + at + i] = results[i];
     });
   }
 }
@@ -74,7 +92,6 @@ void fft_stage(const Input *x, unsigned n, int shift_tw, int shift, bool inverse
   void name(const Input *x, TW_UNWRAP parameters, unsigned n, bool inverse, Output *out) {         \
     detail::fft_stage<Vectorization>(x, n, 0, 0, inverse, out, __VA_ARGS__);                       \
   }
-#define TW_UNWRAP(...) __VA_ARGS__
 
 TW_FFT_STAGE(fft_dit_r2_stage, (const Twiddle *once), once)
 TW_FFT_STAGE(fft_dit_r3_stage, (const Twiddle *once, const Twiddle *twice), once, twice)

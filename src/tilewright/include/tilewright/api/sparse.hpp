@@ -1,23 +1,28 @@
-// Sparse vectors: the second factor of a matrix product, stored without its zeros.
+// Sparse vectors: the second factor of a matrix product, without half of its elements.
 #pragma once
 
 TW_BEGIN_INLINE
 
 namespace aie {
 
-// The core keeps half of the elements and a mask. This keeps them all.
 template <class T, unsigned Elems> class sparse_vector {
+  static constexpr unsigned byte_count = Elems * detail::type_bits_v<T> / 8;
+  TW_REQUIRE(sizeof(T) <= 2 && (byte_count == 128 || byte_count == 256),
+             "a sparse_vector stands for 1024 or 2048 bits, in elements of up to 16");
+
 public:
   using value_type = T;
+  using native_type = detail::sparse_of<T, detail::lane_for<T>, byte_count>;
+  using in_memory = detail::compressed<native_type>;
 
-  vector<T, Elems> dense;
+  native_type data;
 
   static constexpr unsigned size() { return Elems; }
   static constexpr unsigned type_bits() { return detail::type_bits_v<T>; }
   static constexpr unsigned sparsity_ratio() { return 2; }
-  static constexpr unsigned bits() { return Elems * type_bits(); }
-  static constexpr unsigned bytes() { return bits() / 8; }
-  static constexpr unsigned mask_bits() { return bytes(); }
+  static constexpr unsigned bits() { return 8 * byte_count; }
+  static constexpr unsigned bytes() { return byte_count; }
+  static constexpr unsigned mask_bits() { return byte_count; }
   static constexpr unsigned memory_bits() { return bits() / sparsity_ratio() + mask_bits(); }
   static constexpr unsigned memory_bytes() { return memory_bits() / 8; }
   static constexpr bool is_signed() { return detail::is_signed_v<T>; }
@@ -25,47 +30,20 @@ public:
   static constexpr bool is_floating_point() { return detail::is_floating_point_v<T>; }
   static constexpr bool is_integral() { return !is_floating_point(); }
 
+  sparse_vector() = default;
+  sparse_vector(const native_type &native) : data(native) {}
+  operator native_type() const { return data; }
+
   template <unsigned Count> sparse_vector<T, Count> extract(unsigned index) const {
-    return {dense.template extract<Count>(index)};
+    return detail::sparse_part<typename sparse_vector<T, Count>::native_type>(data, index);
   }
   template <unsigned Count>
   sparse_vector &insert(unsigned index, const sparse_vector<T, Count> &part) {
-    return dense.insert(index, part.dense), *this;
+    return *this = detail::with_sparse_part(data, index, part.data);
   }
-};
-
-// In memory, each 64 bytes are a mask of 64 bits and then the bytes that it marks, padded to words.
-template <class T, unsigned Elems, aie_dm_resource = aie_dm_resource::none>
-class sparse_vector_input_buffer_stream {
-public:
-  using vector_type = sparse_vector<T, Elems>;
-
-  sparse_vector_input_buffer_stream(const T *first) : at((const uint8 *)first) {}
-
-  vector_type pop() {
-    vector<uint8, vector_type::bytes()> bytes;
-    detail::repeat<vector_type::bytes() / 64>([&]<int Block>() { bytes.insert(Block, block()); });
-    return {bytes.template cast_to<T>()};
+  vector<T, Elems / 2> extract_data() const {
+    return __builtin_bit_cast(detail::lanes<uint8, byte_count / 2>, data.data);
   }
-  auto &operator>>(vector_type &v) { return v = pop(), *this; }
-
-private:
-  vector<uint8, 64> block() {
-    const uint32 *marks = (const uint32 *)at;
-    vector<uint8, 64> bytes;
-    unsigned used = 8;
-    for (unsigned i = 0; i < 64; i++) {
-      uint32 from_here = marks[i / 32] >> i % 32;
-      if (sizeof(T) == 1 && i % 4 == 0 && __builtin_popcount(from_here & 15) > 2)
-        tw_abort("reads a sparse vector that marks more than two of four neighbouring bytes");
-      if (from_here & 1)
-        bytes.set(at[used++], i);
-    }
-    at += (used + 3) & ~3u;
-    return bytes;
-  }
-
-  const uint8 *at;
 };
 
 } // namespace aie

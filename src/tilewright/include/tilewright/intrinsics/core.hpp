@@ -1,4 +1,4 @@
-// Peano's intrinsics for the rest of the core: modes, locks, streams, the cascade and addresses.
+// Peano's intrinsics for the rest of the core: modes, locks, streams, the cascade and scalars.
 #pragma once
 
 TW_BEGIN_INLINE
@@ -18,16 +18,13 @@ inline void clr_rnd() { set_rnd(rnd_floor); }
 inline unsigned get_rnd() { return tw_rounding; }
 
 inline void acquire_equal(unsigned lock, unsigned value, bool when = true) {
-  if (when)
-    tw_acquire_equal(lock, value);
+  if (when) tw_acquire_equal(lock, value);
 }
 inline void acquire_greater_equal(unsigned lock, unsigned value, bool when = true) {
-  if (when)
-    tw_acquire(lock, value);
+  if (when) tw_acquire(lock, value);
 }
 inline void release(unsigned lock, int value, bool when = true) {
-  if (when)
-    tw_release(lock, value);
+  if (when) tw_release(lock, value);
 }
 // The pointer only tells a scheduler what the lock guards.
 template <class T> void acquire_equal(T *, unsigned lock, unsigned value, bool when = true) {
@@ -41,7 +38,7 @@ template <class T> void release(T *, unsigned lock, int value, bool when = true)
   release(lock, value, when);
 }
 
-inline unsigned get_coreid() { return tw_core_id(); }
+inline int get_coreid() { return tw_core_id(); }
 inline uint64_t get_cycles() { return tw_cycles(); }
 
 // The tile's registers appear to the core from this address on.
@@ -52,7 +49,7 @@ inline void write_tm(uint32 value, uint32 offset, uint32 base = 0x80000) {
   tw_write_register(base + offset - 0x80000, value);
 }
 
-namespace aie::detail {
+namespace tilewright {
 
 template <class T> T from_stream(bool &last) {
   lanes<uint32, sizeof(T) / 4> words;
@@ -63,117 +60,74 @@ template <class T> T from_stream(bool &last) {
   }
   return __builtin_bit_cast(T, words);
 }
+template <class T> void to_stream(T value, bool last) {
+  auto words = __builtin_bit_cast(lanes<uint32, sizeof(T) / 4>, value);
+  for (unsigned i = 0; i < sizeof(T) / 4; i++)
+    tw_stream_put(words[i], last && i + 1 == sizeof(T) / 4);
+}
 
+// The cascade carries 512 bits at a time.
 template <class T> T from_cascade(bool enabled) {
-  static_assert(sizeof(T) % 64 == 0, "the cascade carries 512 bits at a time");
   T tw_value = T();
   for (unsigned offset = 0; enabled && offset < sizeof(T); offset += 64)
     tw_cascade_get((char *)&tw_value + offset);
   return tw_value;
 }
-
-} // namespace aie::detail
-
-// Peano converts a float to an integer here, and back in get_ss_float.
-template <class T> void put_ms(const T &value, int last = 0) {
-  if constexpr (aie::Elem<T>) {
-    tw_stream_put(int32(value), last != 0);
-  } else {
-    auto words = aie::detail::reinterpret<uint32>(aie::detail::lift(value).data);
-    for (unsigned i = 0; i < sizeof(T) / 4; i++)
-      tw_stream_put(words[i], last && i + 1 == sizeof(T) / 4);
-  }
-}
-
-#define TW_STREAM_READER(name, type)                                                               \
-  template <class T = type> T name(bool &last) { return aie::detail::from_stream<T>(last); }       \
-  template <class T = type> T name() {                                                             \
-    bool last;                                                                                     \
-    return aie::detail::from_stream<T>(last);                                                      \
-  }
-#define TW_VECTOR_STREAM_READER(type) TW_STREAM_READER(get_ss_##type, type)
-TW_STREAM_READER(get_ss, int)
-TW_STREAM_READER(get_ss_int, int)
-TW_STREAM_READER(get_ss_uint, unsigned)
-TW_EACH_VECTOR(TW_VECTOR_STREAM_READER)
-template <class... Last> float get_ss_float(Last &...last) { return get_ss(last...); }
-
-template <TW_REGISTER T> void put_mcd(const T &value, int enabled = 1) {
-  static_assert(sizeof(T) % 64 == 0, "the cascade carries 512 bits at a time");
-  T tw_value = value;
+template <class T> void to_cascade(T tw_value, bool enabled) {
   for (unsigned offset = 0; enabled && offset < sizeof(T); offset += 64)
     tw_cascade_put((const char *)&tw_value + offset);
 }
 
-#define TW_CASCADE_READER(type)                                                                    \
-  template <class T = type> T get_scd_##type(int enabled = 1) {                                    \
-    return aie::detail::from_cascade<T>(enabled);                                                  \
-  }
-TW_EACH_VECTOR(TW_CASCADE_READER)
-TW_EACH_ACCUMULATOR(TW_CASCADE_READER)
+// What an intrinsic gives that Peano declares for AMD's headers, and has no code for.
+struct not_modelled {
+  template <class T> operator T() const;
+};
 
-namespace aie::detail {
+} // namespace tilewright
 
-// Eight lookups in a table that repeats each 128 bits, so that an offset is twice an entry's own.
-// Each entry lands at the start of a 64-bit lane.
-template <class Entry, class V, class Offsets>
-native<V> look_up_eight(const void *table, const Offsets &offsets, int first) {
-  lut<4, Entry> entries(0, table);
-  auto where = lift(offsets).values();
-  lanes<uint64_t, 8> found;
-  occupy<unit::alu, 2>();
-  for (unsigned i = 0; i < 8; i++)
-    found[i] = entries.template at<Entry>(int(where[first + i]) >> 1 & -int(sizeof(Entry)));
-  return (native<V>)found;
-}
-
-} // namespace aie::detail
-
-#define TW_TABLE_LOADS(suffix, Entry)                                                              \
-  template <class Offsets, class V>                                                                \
-  void load_lut_##suffix(const void *table, const void *, const Offsets &offsets, V &low) {        \
-    low = aie::detail::look_up_eight<Entry, V>(table, offsets, 0);                                 \
-  }                                                                                                \
-  template <class Offsets, class V>                                                                \
-  void load_lut_2x_##suffix(const void *table, const void *, const Offsets &offsets, V &low,       \
-                            V &high) {                                                             \
-    low = aie::detail::look_up_eight<Entry, V>(table, offsets, 0);                                 \
-    high = aie::detail::look_up_eight<Entry, V>(table, offsets, 8);                                \
-  }
-TW_TABLE_LOADS(int8, uint16)
-TW_TABLE_LOADS(int16, uint32)
-TW_TABLE_LOADS(int32, uint64_t)
-TW_TABLE_LOADS(float, uint64_t)
-
-template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
-
-// Steps by `inner` until `count` reaches `size`, then once by `outer`.
-template <class T> T *add_2d_byte(T *pointer, int outer, int size, addr_t &count, int inner) {
-  bool wraps = count >= size;
-  count = wraps ? 0 : count + 1;
-  return byte_incr(pointer, wraps ? outer : inner);
-}
+// Peano converts a float to an integer here, and back in get_ss_float.
 template <class T>
-T *add_3d_byte(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2,
-               addr_t &count2, int step2) {
-  if (count1 < size1)
-    return count1++, byte_incr(pointer, step1);
-  count1 = 0;
-  return add_2d_byte(pointer, outer, size2, count2, step2);
+  requires std::is_arithmetic_v<T> || std::is_enum_v<T>
+void put_ms(T value, int last = 0) {
+  tw_stream_put(int32(value), last != 0);
 }
-template <class T> T *add_2d_ptr(T *pointer, int outer, int size, addr_t &count, int inner) {
-  return add_2d_byte(pointer, outer * sizeof(T), size, count, inner * sizeof(T));
-}
-template <class T>
-T *add_3d_ptr(T *pointer, int outer, int size1, addr_t &count1, int step1, int size2,
-              addr_t &count2, int step2) {
-  return add_3d_byte(pointer, outer * sizeof(T), size1, count1, step1 * sizeof(T), size2, count2,
-                     step2 * sizeof(T));
-}
+inline int get_ss(bool &last) { return tilewright::from_stream<int>(last); }
+inline int get_ss() { return int(tw_stream_get()); }
+template <class... Last> int get_ss_int(Last &...last) { return get_ss(last...); }
+template <class... Last> unsigned get_ss_uint(Last &...last) { return get_ss(last...); }
+template <class... Last> float get_ss_float(Last &...last) { return get_ss(last...); }
 
-inline int float2fix(float value, int shift = 0) { return aie::to_fixed<int32>(value, shift); }
-inline float fix2float(int value, int shift = 0) { return aie::to_float(value, shift); }
 inline unsigned population_count(unsigned value) { return __builtin_popcount(value); }
 inline unsigned clb(unsigned value) { return __builtin_clzg(value, 32); }
+inline unsigned clb(unsigned long long value) { return __builtin_clzg(value, 64); }
+inline unsigned clb(int value) { return __builtin_clrsb(value) + 1; }
+inline unsigned clb(long long value) { return __builtin_clrsbll(value) + 1; }
+
+inline int32 as_int32(float value) { return __builtin_bit_cast(int32, value); }
+inline uint32 as_uint32(float value) { return __builtin_bit_cast(uint32, value); }
+inline float as_float(int32 bits) { return __builtin_bit_cast(float, bits); }
+inline long long as_int64(double value) { return __builtin_bit_cast(long long, value); }
+inline double as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+
+#if __AIE_ARCH__ == 21
+#define TW_SCALAR_FUNCTION(name, family)                                                           \
+  inline float name(float x) { return tilewright::builtin::family(tilewright::as<float>(), x); }
+TW_SCALAR_FUNCTION(inv, inverse)
+TW_SCALAR_FUNCTION(invsqrt, inverse_sqrt)
+TW_SCALAR_FUNCTION(_sqrtf, sqrt)
+inline int float2fix(float x, int shift = 0) {
+  return tilewright::builtin::float_to_fixed(tilewright::as<int32>(), x, shift);
+}
+inline float fix2float(int x, int shift = 0) {
+  return tilewright::builtin::fixed_to_float(tilewright::as<float>(), x, shift);
+}
+#else
+inline int float2fix(float x, int shift = 0) {
+  return tilewright::computed::float_to_fixed<int32>(x, shift);
+}
+inline float fix2float(int x, int shift = 0) {
+  return tilewright::computed::fixed_to_float<float>(x, shift);
+}
+#endif
 
 TW_END_INLINE

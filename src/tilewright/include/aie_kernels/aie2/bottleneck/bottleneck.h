@@ -17,7 +17,7 @@ template <class T> void put_sums(T *in, int8 *weights, int width, int channels, 
     auto own = dot_channels(line(in, width), x, channels, weights + group * channels * 8)
                    .template to_vector<int32>();
     for (int i = 0; i < std::min(patch_pixels, width - x); i++)
-      put_mcd(lups(own.template extract<8>(i).template grow<16>().to_native(), 0));
+      put_mcd(own.template extract<8>(i).template grow<16>().to_native());
   }
 }
 
@@ -26,9 +26,9 @@ template <class In, class Out, class Finish>
 void get_sums(line<In> in, const int8 *weights, int channels, line<Out> out, Finish finish) {
   layer modes;
   out.fill(8, [=](int, int x) {
-    patch<int32> received;
+    patch<int32> received = aie::zeros<int32, 32>();
     for (int i = 0; i < std::min(patch_pixels, in.width - x); i++)
-      received.insert(i, aie::vector<int32, 16>(lsrs(get_scd_v16acc64(), 0)).extract<8>(0));
+      received.insert(i, aie::vector<int32, 16>(get_scd_v16int32()).extract<8>(0));
     return finish(dot_channels(in, x, channels, weights, sums(received)), x);
   });
 }

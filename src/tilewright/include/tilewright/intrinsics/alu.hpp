@@ -1,0 +1,139 @@
+// The vector unit's adder, comparator and permuter, for vectors of any length. Here a lane's type
+// is its element's own, sign included, and a bfloat16 is a float once it is `ordered`.
+#pragma once
+
+namespace tilewright {
+
+TW_BEGIN_INLINE
+
+template <class L> void occupy_alu() { occupy<unit::alu, sizeof(L) / 64>(); }
+template <class L> L from_alu(L x) { return occupy_alu<L>(), x; }
+
+// Integer arithmetic wraps.
+template <class L> L plus(L a, L b) { return L(as_unsigned(a) + as_unsigned(b)); }
+template <class L> L minus(L a, L b) { return L(as_unsigned(a) - as_unsigned(b)); }
+
+// The lanes as numbers that compare as the elements do.
+template <class L> auto ordered(L x) {
+  if constexpr (std::is_same_v<lane_of<L>, bfloat16>)
+    return computed::from_bf16<lanes<float, lane_count<L>>>(reinterpret<uint16>(x));
+  else
+    return x;
+}
+
+// Calls `work` on the vectors, taken to have the sign that is chosen at run time.
+template <class Work, class... L> auto with_sign(bool is_signed, Work work, L... x) {
+  using Result = decltype(work(x...));
+  return is_signed ? (Result)work(as_signed(x)...) : (Result)work(as_unsigned(x)...);
+}
+
+// A bit for each lane of a comparison, and the way back.
+template <unsigned N> using flags __attribute__((ext_vector_type(N < 8 ? 8 : N))) = bool;
+template <unsigned N> using flag_bits = unsigned _BitInt(N < 8 ? 8 : N);
+
+template <class L> auto bits_of(L truth) {
+  constexpr unsigned N = lane_count<L>;
+  auto all = __builtin_convertvector(resized<(N < 8 ? 8 : N)>(truth, L()), flags<N>);
+  return __builtin_bit_cast(flag_bits<N>, all);
+}
+
+template <class L> L choose(L unset, L set, flag_bits<lane_count<L>> bits) {
+  constexpr unsigned N = lane_count<L>;
+  auto a = as_signed(unset), b = as_signed(set);
+  auto truth = __builtin_convertvector(__builtin_bit_cast(flags<N>, bits),
+                                       lanes<lane_of<decltype(a)>, (N < 8 ? 8 : N)>);
+  return from_alu((L)(slice<0, N>(truth) != 0 ? b : a));
+}
+
+template <class L> auto less(L a, L b) { return occupy_alu<L>(), bits_of(ordered(a) < ordered(b)); }
+template <class L> auto at_least(L a, L b) {
+  return occupy_alu<L>(), bits_of(ordered(a) >= ordered(b));
+}
+template <class L> auto same(L a, L b) {
+  return occupy_alu<L>(), bits_of(ordered(a) == ordered(b));
+}
+
+// Each takes `b` where its comparison holds, which decides what becomes of a NaN.
+template <bool Greater, class L> L extreme(L a, L b) {
+  if constexpr (std::is_integral_v<lane_of<L>>) {
+    return from_alu(Greater ? __builtin_elementwise_max(a, b) : __builtin_elementwise_min(a, b));
+  } else {
+    auto takes_b = Greater ? ordered(a) < ordered(b) : ordered(a) >= ordered(b);
+    auto x = as_signed(a), y = as_signed(b);
+    return from_alu((L)(__builtin_convertvector(takes_b, decltype(x)) != 0 ? y : x));
+  }
+}
+template <class L> L excess(L a, L b) { return minus(extreme<true>(a, b), b); }
+
+template <class L> L magnitude(L x) {
+  if constexpr (std::is_integral_v<lane_of<L>>)
+    return from_alu(x < 0 ? minus(L(), x) : x);
+  else
+    return from_alu((L)(as_unsigned(x) << 1 >> 1));
+}
+
+// Parts of a vector. An index wraps.
+template <class Part, class Whole> Part part_of(Whole tw_whole, unsigned index) {
+  typedef Part unaligned __attribute__((aligned(1)));
+  return ((const unaligned *)&tw_whole)[index % (sizeof(Whole) / sizeof(Part))];
+}
+template <class Whole, class Part> Whole with_part(Whole tw_whole, unsigned index, Part part) {
+  typedef Part unaligned __attribute__((aligned(1)));
+  ((unaligned *)&tw_whole)[index % (sizeof(Whole) / sizeof(Part))] = part;
+  return tw_whole;
+}
+template <class Whole, class... Parts> Whole from_parts(Parts... parts) {
+  Whole whole = undefined<Whole>();
+  unsigned index = 0;
+  return ((whole = with_part(whole, index++, parts)), ...);
+}
+template <class Whole, class Part> Whole repeated(Part part) {
+  using Word = integer_t<(sizeof(Part) < 8 ? 8 * sizeof(Part) : 64), true>;
+  auto words = __builtin_bit_cast(lanes<Word, sizeof(Part) / sizeof(Word)>, part);
+  return (Whole)TW_SHUFFLE(sizeof(Whole) / sizeof(Word), words, words,
+                           I % (sizeof(Part) / sizeof(Word)));
+}
+
+// The lanes of `a` followed by `b`, from lane `first` on.
+template <class L> L window(L a, L b, unsigned first) {
+  typedef L unaligned __attribute__((aligned(1)));
+  auto tw_both = join(a, b);
+  first = first < lane_count<L> ? first : lane_count<L>;
+  return *(const unaligned *)((const lane_of<L> *)&tw_both + first);
+}
+
+template <class L> L shuffled(L a, L b, unsigned mode) {
+  using Bytes = lanes<int8, 64>;
+  return (L)builtin::shuffle(as<Bytes>(), (Bytes)a, (Bytes)b, mode);
+}
+template <class L> L shifted(L a, L b, unsigned step, unsigned bytes) {
+  using Bytes = lanes<int8, 64>;
+  return (L)builtin::shift(as<Bytes>(), (Bytes)a, (Bytes)b, step, bytes);
+}
+
+// Bits 8 and up of a mode choose the shuffle of the exponents.
+template <unsigned Size>
+auto shuffled(blocks_of<64, Size> a, blocks_of<64, Size> b, unsigned mode) {
+  constexpr unsigned equivalents[] = {22, 23, 10, 11, 8, 9, 6, 7, 12, 13, 14, 15};
+  auto spread = [](auto x) { return convert<int64_t>(lanes<int8, 8>(x.exponent)); };
+  a.mantissa = shuffled<lanes<int8, 64>>(a.mantissa, b.mantissa, mode & 63);
+  a.exponent = convert<int8>(shuffled(spread(a), spread(b), equivalents[(mode >> 8) % 12]));
+  return a;
+}
+
+template <unsigned Size> auto half_of(blocks_of<128, Size> whole, unsigned index) {
+  return blocks_of<64, Size>{{part_of<lanes<int8, 64>>(whole.mantissa, index),
+                              part_of<lanes<int8, 8>>(whole.exponent, index)}};
+}
+template <unsigned Size>
+auto with_half(blocks_of<128, Size> whole, unsigned index, blocks_of<64, Size> half) {
+  return blocks_of<128, Size>{{with_part(whole.mantissa, index, half.mantissa),
+                               with_part(whole.exponent, index, half.exponent)}};
+}
+template <class B> B undefined_blocks() {
+  return {{undefined<typename B::mantissas>(), undefined<typename B::exponents>()}};
+}
+
+TW_END_INLINE
+
+} // namespace tilewright
