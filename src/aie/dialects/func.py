@@ -10,6 +10,7 @@ from aie._errors import misuse
 from aie.dialects.memref import collapse_shape
 from aie.ir import Block, FunctionType, MemRefType, Operation, Type, Value
 from aie.ir._graph import as_value
+from aie.ir._signatures import OP_CLASSES
 from aie.ir._values import coerce, is_number, standard_op
 from tilewright.diagnostics import Note
 
@@ -25,8 +26,19 @@ class FuncOp(Operation):
     def add_entry_block(self) -> Block:
         return self.regions[0].blocks.append(*self.function_type.inputs)
 
+    @property
+    def entry_block(self) -> Block:
+        return self.regions[0].blocks[0]
+
+    @property
+    def arguments(self) -> list[Any]:
+        return self.entry_block.arguments
+
     def __call__(self, *args: Any) -> Any:
         return call(self, args)
+
+
+OP_CLASSES["func.func"] = FuncOp
 
 
 def _argument(callee: FuncOp, position: int, given: Any, wanted: Type) -> Any:

@@ -43,6 +43,29 @@ def collapse_shape(result: Type, src: Any, reassociation: Sequence[Sequence[int]
     return standard_op("memref.collapse_shape", [src], result, reassociation=groups)
 
 
+def reinterpret_cast(
+    result: Type,
+    source: Any,
+    offsets: Sequence[Any],
+    sizes: Sequence[Any],
+    strides: Sequence[Any],
+    static_offsets: Sequence[int],
+    static_sizes: Sequence[int],
+    static_strides: Sequence[int],
+    **ignored: object,
+) -> Any:
+    """The same memory with another shape. Run-time values stand for the dynamic entries."""
+    return standard_op(
+        "memref.reinterpret_cast",
+        [source, *offsets, *sizes, *strides],
+        result,
+        static_offsets=dense_array("i64", static_offsets),
+        static_sizes=dense_array("i64", static_sizes),
+        static_strides=dense_array("i64", static_strides),
+        operandSegmentSizes=dense_array("i32", [1, *map(len, (offsets, sizes, strides))]),
+    )
+
+
 def _allocate(name: str, sizes: Sequence[int], element_type: Any, **ignored: object) -> Any:
     type_ = MemRefType(sizes, mlir_type(element_type))
     return standard_op(name, [], type_, operandSegmentSizes=dense_array("i32", [0, 0]))
@@ -74,3 +97,4 @@ def get_global(*args: Any, **ignored: object) -> Any:
 
 
 LoadOp, StoreOp, CopyOp = load, store, copy
+ReinterpretCastOp = reinterpret_cast

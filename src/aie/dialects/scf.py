@@ -12,16 +12,16 @@ from aie.ir import InsertionPoint, Operation, Type, Value
 from aie.ir._graph import as_value
 from aie.ir._meaning import bounds
 from aie.ir._traced import TracedBlock
-from aie.ir._values import I1, INDEX, ScalarValue, coerce, standard_op
+from aie.ir._values import I1, INDEX, ScalarValue, coerce, dense_array, standard_op
 
 
 class ForOp(Operation):
     def __init__(
-        self, lower: Any, upper: Any, step: Any, iter_args: Any = None, **place: Any
+        self, lower_bound: Any, upper_bound: Any, step: Any, iter_args: Any = None, **place: Any
     ) -> None:
         if isinstance(step, int) and step <= 0:
             raise misuse(f"a loop on the device counts upward, so its step cannot be {step}")
-        ends = [coerce(bound, INDEX, "a loop bound") for bound in (lower, upper, step)]
+        ends = [coerce(bound, INDEX, "a loop bound") for bound in (lower_bound, upper_bound, step)]
         carried = [ScalarValue(value) for value in iter_args or ()]
         types = [value.type for value in carried]
         super().__init__("scf.for", {"operands": ends + carried}, types, 1, **place)
@@ -47,6 +47,38 @@ class IfOp(Operation):
         self.thenRegion, self.elseRegion = self.regions
         self.then_block = self.thenRegion.blocks.append()
         self.else_block = self.elseRegion.blocks.append() if has_else else None
+
+
+class IndexSwitchOp(Operation):
+    """The first region is the default. With `num_caseRegions`, the caller adds the blocks."""
+
+    def __init__(
+        self,
+        results: Sequence[Type],
+        arg: Any,
+        cases: Sequence[int],
+        num_caseRegions: int | None = None,
+        **place: Any,
+    ) -> None:
+        fields = {"operands": [coerce(arg, INDEX, "a switch")], "cases": dense_array("i64", cases)}
+        super().__init__("scf.index_switch", fields, results, 1 + len(cases), **place)
+        for region in self.regions if num_caseRegions is None else ():
+            region.blocks.append()
+
+    @property
+    def defaultRegion(self) -> Any:
+        return self.regions[0]
+
+    @property
+    def caseRegions(self) -> Any:
+        return self.regions[1:]
+
+    @property
+    def default_block(self) -> Any:
+        return self.regions[0].blocks[0]
+
+    def case_block(self, number: int) -> Any:
+        return self.regions[1 + number].blocks[0]
 
 
 def yield_(results_: Any = (), *more: Any, **ignored: object) -> Any:

@@ -6,7 +6,7 @@ from typing import Self
 
 from aie.ir import _values as _values  # Gives values their operators.
 from aie.ir._graph import Block, BlockList, InsertionPoint, MLIRError, Region, Value
-from aie.ir._module import Module
+from aie.ir._module import Context, Module
 from aie.ir._operation import Operation, OpView
 from aie.ir._types import (
     ArrayAttr,
@@ -20,6 +20,7 @@ from aie.ir._types import (
     F32Type,
     F64Type,
     FlatSymbolRefAttr,
+    FloatAttr,
     FloatType,
     FunctionType,
     IndexType,
@@ -51,6 +52,7 @@ __all__ = [
     "F32Type",
     "F64Type",
     "FlatSymbolRefAttr",
+    "FloatAttr",
     "FloatType",
     "FunctionType",
     "IndexType",
@@ -73,24 +75,6 @@ __all__ = [
     "Value",
     "VectorType",
 ]
-
-
-class Context:
-    """Nothing here belongs to a context, so entering one has no effect."""
-
-    allow_unregistered_dialects = False
-
-    def append_dialect_registry(self, registry: object) -> None:
-        pass
-
-    def load_all_available_dialects(self) -> None:
-        pass
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        pass
 
 
 class Location(Context, diagnostics.Location):

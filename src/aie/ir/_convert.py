@@ -107,7 +107,8 @@ class _Converter:
     def _edited(self, op: Record, results: list[Any], regions: list[xdsl.Region]) -> xdsl.Operation:
         """A copy of a parsed op, with the changes that its record has had."""
         parsed, changes = op.parsed, changed_fields(op)
-        if any(isinstance(inner, aiex.RolledOp) for r in parsed.regions for inner in r.ops):
+        blocks = (block for region in parsed.regions for block in region.blocks)
+        if any(isinstance(inner, aiex.RolledOp) for block in blocks for inner in block.ops):
             raise misuse("a module that was parsed with rolled=True cannot be changed")
         made: Any = parsed.create(
             operands=self._field(changes.pop("operands", op.origin.operands)),

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from aie._errors import misuse
-from aie.ir._types import IntegerAttr, StringAttr, Type
+from aie.ir._types import FloatAttr, IntegerAttr, StringAttr, Type
 from tilewright import limits, rolling
 from tilewright.diagnostics import DesignError, Location, caller_location
 
@@ -43,6 +43,11 @@ def current_location() -> Location | None:
     return _forced_location.get() or caller_location()
 
 
+class Use(NamedTuple):
+    owner: Record
+    operand_number: int
+
+
 class Value:
     """A result of an op, or an argument of a block."""
 
@@ -68,6 +73,27 @@ class Value:
         value.type, value.owner = type_, owner
         return value
 
+    @property
+    def result(self) -> Self:
+        """Builders with the name of an op's class give its value, which answers for the op."""
+        return self
+
+    def _modules(self) -> list[Record]:
+        """The module that defines this value, and those whose ops may use it."""
+        home = (self.owner.owner if isinstance(self.owner, Block) else self.owner).parent_module()
+        return [home, *home.body.blocks[0].borrowers]
+
+    @property
+    def uses(self) -> list[Use]:
+        """The latest comes first, as in MLIR."""
+        ops = (op for module in self._modules() for op in module.walk())
+        found = [Use(op, n) for op in ops for n, used in enumerate(op.used()) if used is self]
+        return found[::-1]
+
+    def replace_all_uses_with(self, other: Any) -> None:
+        for use in self.uses:
+            use.owner.rewire({id(self): as_value(other)})
+
     def __repr__(self) -> str:
         if self.rolled:
             return f"%task{self.rolled.position}"
@@ -78,6 +104,7 @@ class Block:
     number = -1
     settled = 0  # How many of a sequence's ops have been considered for rolling up.
     rolled_away = 0  # By how many ops that has shortened it.
+    borrowers: tuple[Record, ...] = ()  # Of a module's body: other modules that use its values.
 
     def __init__(self, owner: Record, types: Iterable[Type] = ()) -> None:
         self.owner = owner
@@ -95,6 +122,12 @@ class Block:
     def create_at_start(region: Region, types: Iterable[Type] = ()) -> Block:
         region.blocks.insert(0, Block(region.blocks.owner, types))
         return region.blocks[0]
+
+    def append(self, op: Record) -> None:
+        """Moves an op to the end of this block, from wherever it is."""
+        op.detach_from_parent()
+        InsertionPoint(self).insert(op)
+        op.note_borrowing()
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self.operations)
@@ -210,12 +243,28 @@ def _plain(given: Any) -> Any:
         return given
     if isinstance(given, list | tuple | range | np.ndarray):
         return tuple(map(_plain, given))
-    if isinstance(given, np.generic | IntegerAttr | StringAttr):
+    if isinstance(given, np.generic | IntegerAttr | FloatAttr | StringAttr):
         return given.item() if isinstance(given, np.generic) else given.value
     if isinstance(given, InsertionPoint):
         return given.block
     given = as_value(given)
     return given.attributes["sym_name"] if isinstance(given, Record) else given
+
+
+def _values_in(field: Any) -> Iterator[Value]:
+    if isinstance(field, Value):
+        yield field
+    elif isinstance(field, tuple):
+        for part in field:
+            yield from _values_in(part)
+
+
+def _rewired(field: Any, new: dict[int, Any]) -> Any:
+    """The very same field if nothing in it is replaced, since edits are found by identity."""
+    if not isinstance(field, tuple):
+        return new.get(id(field), field) if isinstance(field, Value | Block) else field
+    parts = tuple(_rewired(part, new) for part in field)
+    return field if all(a is b for a, b in zip(parts, field, strict=True)) else parts
 
 
 class Record:
@@ -278,6 +327,38 @@ class Record:
             for block in region.blocks:
                 for op in block.operations:
                     yield from op.walk() if op.regions else (op,)
+
+    @property
+    def sym_name(self) -> Any:
+        return self.__getattr__("sym_name")
+
+    @sym_name.setter
+    def sym_name(self, name: str) -> None:
+        self.attributes["sym_name"] = _plain(name)
+
+    def used(self) -> list[Value]:
+        """The values that this op takes."""
+        return list(_values_in(tuple(self.attributes.values())))
+
+    def rewire(self, new: dict[int, Any]) -> None:
+        """Replaces the values and blocks that this op takes, by their `id`."""
+        self.attributes = {name: _rewired(field, new) for name, field in self.attributes.items()}
+        if origin := vars(self).get("origin"):
+            vars(self)["origin"] = origin._replace(
+                operands=_rewired(origin.operands, new), successors=_rewired(origin.successors, new)
+            )
+        self.note_borrowing()
+
+    def note_borrowing(self) -> None:
+        """Lets the values of other modules find their uses in this op."""
+        own = self.parent_module()
+        for value in (value for op in self.walk() for value in op.used()):
+            if own not in (modules := value._modules()):
+                modules[0].body.blocks[0].borrowers += (own,)
+
+    def detach_from_parent(self) -> Self:
+        self.block.operations[:] = [op for op in self.block.operations if op is not self]
+        return self
 
     def shorten(self, block: Block) -> None:
         """Is called now and then while a long sequence grows in `block`."""

@@ -24,21 +24,33 @@ if TYPE_CHECKING:
 
 
 def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Module:
+    _fill(module.operation, text, filename, rolled)
+    return module
+
+
+def parse_ops(text: str) -> list[Any]:
+    root = Operation("builtin.module", {}, regions=1)
+    body: Block = root.body.blocks.append()
+    _fill(root, text, "<op>", False)
+    return body.operations
+
+
+def _fill(root: Operation, text: str, filename: str, rolled: bool) -> None:
+    body = root.body.blocks[0]
     try:
         parsed = ir.parse_module(text, filename, rolled=rolled)
     except DesignError as error:
         raise MLIRError(error.diagnostic) from None
-    module.body.operations.clear()
-    module.operation.attributes["text"] = text
-    vars(module.operation).update(source=(text, filename), parsed=parsed)
+    body.operations.clear()
+    root.attributes["text"] = text
+    vars(root).update(source=(text, filename), parsed=parsed)
     mirrors: dict[Any, Any] = {}
-    _mirror_block(parsed.body.block, module.body, mirrors)
-    for record in module.operation.walk():
+    _mirror_block(parsed.body.block, body, mirrors)
+    for record in root.walk():
         op = vars(record)["parsed"]
         note_origin(
             record, *(tuple(map(mirrors.get, part)) for part in (op.operands, op.successors))
         )
-    return module
 
 
 def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> None:
@@ -67,6 +79,8 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> Non
         record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
         if op.name == "aie.device":
             record.attributes["device"] = AIEDevice[record.device]
+        if op.name == "memref.copy":
+            record.attributes = {"operands": tuple(map(values.get, op.operands))}
         vars(record)["parsed"] = op
         values.update(zip(op.results, record.results, strict=True))
         for region, mirror in zip(op.regions, record.regions, strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from aie.ir._edits import is_as_parsed
 from aie.ir._operation import Operation
@@ -12,6 +12,24 @@ from tilewright.diagnostics import Location
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
+
+
+class Context:
+    """Nothing here belongs to a context, so entering one has no effect."""
+
+    allow_unregistered_dialects = False
+
+    def append_dialect_registry(self, registry: object) -> None:
+        pass
+
+    def load_all_available_dialects(self) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        pass
 
 
 class Module:
@@ -23,7 +41,7 @@ class Module:
         self.kernels: list[Any] = []
         vars(self.operation)["module"] = self
 
-    context = None
+    context = Context()
 
     @classmethod
     def create(cls, loc: Location | None = None) -> Module:

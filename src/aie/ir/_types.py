@@ -139,11 +139,16 @@ class MemRefType(ShapedType):
 
     def __init__(
         self,
-        shape: Iterable[int],
-        element_type: Type,
+        shape: Iterable[int] | Type,
+        element_type: Type | None = None,
         layout: tuple[Sequence[int], int] | None = None,
     ) -> None:
-        self.layout = layout
+        """Given only a type, this is MLIR's cast."""
+        if isinstance(shape, MemRefType):
+            element_type, layout, shape = shape.element_type, shape.layout, shape.shape
+        if isinstance(shape, Type) or element_type is None:
+            raise misuse(f"{shape} is not a memref type")
+        self.layout: tuple[Sequence[int], int] | None = layout
         suffix = ""
         if layout is not None:
             offset = f", offset: {'?' if layout[1] == DYNAMIC else layout[1]}" * (layout[1] != 0)
@@ -184,6 +189,18 @@ class IntegerAttr(int):
     @property
     def value(self) -> int:
         return int(self)
+
+
+class FloatAttr(float):
+    """A real number that also answers to `.value`."""
+
+    @classmethod
+    def get(cls, type: Type, value: float) -> FloatAttr:
+        return cls(value)
+
+    @property
+    def value(self) -> float:
+        return float(self)
 
 
 class StringAttr(str):

@@ -23,6 +23,7 @@ from tilewright.ir.dialects import aie
 PASSES = {
     "canonicalize": "simplify:canonicalize",
     "cse": "canonicalize:cse",
+    "affine-loop-unroll": "affine:unroll_loops",
     "aie-canonicalize-device": "simplify:wrap_in_device",
     "aie-place-tiles": "placement.emit:place_tiles",
     "aie-objectFifo-stateful-transform": "objectfifo.emit:lower_objectfifos",

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import aie.iron as iron
-from aie.dialects.aie import tile
+from aie.dialects.aie import DeviceOp, tile
+from aie.dialects.func import FuncOp
 from aie.ir import InsertionPoint, Module
+from aie.passmanager import PassManager
 from aie.utils import NPUKernel
 from aie.utils.compile.jit import CompilableDesign
 from tests.support.front import add
@@ -54,3 +56,35 @@ def test_a_change_that_breaks_the_module_is_refused():
     constant.block.operations.remove(constant)
     with pytest.raises(DesignError):
         module.operation.verify()
+
+
+def test_a_parsed_function_can_be_inlined_by_cloning_its_ops():
+    source = Module.parse("""func.func @f(%a: memref<4xi32>, %b: memref<4xi32>) {
+        affine.for %i = 0 to 4 {
+          %v = affine.load %a[%i] : memref<4xi32>
+          affine.store %v, %b[%i] : memref<4xi32>
+        }
+        memref.copy %a, %b : memref<4xi32> to memref<4xi32>
+        return }""").body.operations[0]
+    assert isinstance(source, FuncOp)
+    module = Module.create()
+    with InsertionPoint(module.body):
+        target = FuncOp("g", ([argument.type for argument in source.arguments], []))
+    with InsertionPoint(target.add_entry_block()):
+        copies = [op.clone() for op in source.entry_block.operations]
+    for old, new in zip(source.arguments, reversed(target.arguments), strict=True):
+        old.replace_all_uses_with(new)
+        assert not old.uses
+    assert "memref.copy %arg1, %arg0" in str(module)
+    copies[1].operands[0] = target.arguments[0]
+    assert "memref.copy %arg0, %arg0" in str(module)
+    copies[1].erase()
+    PassManager.parse("builtin.module(func.func(affine-loop-unroll))").run(module.operation)
+    assert str(module).count("affine.load %arg1") == 4 and "memref.copy" not in str(module)
+
+
+def test_a_parsed_device_moves_into_another_module_under_a_new_name():
+    module, device = Module.create(), DeviceOp.parse(str(parsed().body.operations[0]))
+    device.sym_name = "stage"
+    module.body.append(device)
+    assert module.operation.verify() and "@stage" in str(module)
