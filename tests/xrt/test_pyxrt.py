@@ -293,3 +293,34 @@ def test_what_a_failed_run_wrote_is_not_taken_for_the_hosts_writing():
     with pytest.raises(DesignError, match="deadlock"):
         broken.run(a, b)
     assert host.run(a, b) == []
+
+
+def test_what_xrt_refuses_is_refused(tmp_path):
+    host = Host(copier())
+    a, b = (buffer_of(host.device, ramp(16)) for _ in range(2))
+    run = host.kernel(3, host.code, 0, a, b)
+    for error, call in [
+        (RuntimeError, lambda: pyxrt.bo(host.device, 64, pyxrt.bo.normal, 0)),
+        (RuntimeError, lambda: pyxrt.bo(host.device, 64, pyxrt.bo.device_only, 0)),
+        (TypeError, lambda: pyxrt.bo(host.device, 64)),
+        (TypeError, lambda: a.sync(TO_DEVICE, 64)),
+        (TypeError, lambda: pyxrt.xclbin(tmp_path)),
+        (RuntimeError, lambda: pyxrt.xclbin(str(tmp_path / "absent"))),
+        (RuntimeError, lambda: host.device.load_xclbin("any")),
+        (RuntimeError, lambda: pyxrt.kernel(open_context(copier()), "MLIR_AIE:other")),
+        (TypeError, lambda: run.set_arg(2, 2**31)),
+        (RuntimeError, run.start),
+    ]:
+        with pytest.raises(error):
+            call()
+    with collect_findings() as found:
+        run = call = None
+    assert [(finding.kind, finding.severity) for finding in found] == [("lifetime", "error")]
+
+
+def test_a_context_takes_an_xclbin_and_a_buffer_takes_keywords():
+    image = pyxrt.xclbin(copier().xclbin())
+    context = pyxrt.hw_context(pyxrt.device(0), image, {"priority": 1})
+    assert context.get_xclbin_uuid() == image.get_uuid()
+    assert [memory.get_tag() for memory in image.get_mems()] == ["HOST", "SRAM"]
+    assert pyxrt.bo(hwctx=context, size=8, flags=pyxrt.bo.host_only, group=0).size() == 8

@@ -16,6 +16,9 @@ from tilewright.target import Device, device_named
 #: A kernel's first arguments are the opcode, the instruction buffer and its size.
 FIXED_ARGUMENTS = 3
 FEWEST_BUFFERS = 5
+#: The memories of an NPU, each with its size in KiB.
+BANKS = ((0x10000, b"HOST"), (0xC000, b"SRAM"))
+BANK_ADDRESS = 0x4000000
 
 _MAGIC = b"xclbin2\0"
 _HEADER = "8si28s256sQQQQHBBHH16s64s16s16sI4x"
@@ -141,9 +144,8 @@ def _container(sections: list[Section]) -> bytes:
 
 
 def _topology() -> bytes:
-    banks = ((0x10000, b"HOST"), (0xC000, b"SRAM"))
-    rows = (_pack("BB6xQQ16s", 2, 1, kilobytes, 0x4000000, tag) for kilobytes, tag in banks)
-    return _pack("Q", len(banks)) + b"".join(rows)
+    rows = (_pack("BB6xQQ16s", 2, 1, kilobytes, BANK_ADDRESS, tag) for kilobytes, tag in BANKS)
+    return _pack("Q", len(BANKS)) + b"".join(rows)
 
 
 def _connections(kernels: tuple[Kernel, ...]) -> list[bytes]:

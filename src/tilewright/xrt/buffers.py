@@ -24,6 +24,11 @@ class DriverError(RuntimeError):
     """A call that the real driver would refuse too."""
 
 
+def check_flags(flags: int) -> None:
+    if int(flags) >> 24 in (0, 1 << 4):  # `normal` and `device_only`
+        raise DriverError("an NPU's buffer must be host_only, or cacheable for instructions")
+
+
 @dataclass
 class Fate:
     """What became of an allocation's contents. It outlives the allocation, to be judged then."""

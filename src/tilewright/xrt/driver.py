@@ -65,6 +65,11 @@ class Npu:
             raise DriverError("no xclbin with this UUID is registered; call register_xclbin first")
         return self._registered[uuid]
 
+    def full_elf(self, image: ControlElf) -> ControlElf:
+        if self.family == "npu1":
+            raise DriverError("the driver takes no full ELF on npu1; build an xclbin")
+        return image
+
     def allocate(self, size: int, is_managed: bool = False) -> Buffer:
         """The syncs of a buffer that `is_managed` are made by our own code."""
         return Buffer.allocate(self.space, size, is_managed=is_managed)
@@ -194,6 +199,8 @@ class Kernel:
             if not found:
                 known = ", ".join(k.name for k in image.kernels)
                 raise DriverError(f"the xclbin has no kernel '{name}'; it has {known}")
+            if name.partition(":")[2].strip("{}") not in ("", found[0].instance):
+                raise DriverError(f"'{name}' is no instance; the kernel's is {found[0].instance}")
             self.pdi, self.arguments = found[0].pdi, FIXED_ARGUMENTS + found[0].buffers
         else:
             self.elf, self.sequence = image, sequence_named(image, name)

@@ -44,6 +44,11 @@ def lifetime(location: Location | None) -> Diagnostic:
     return Diagnostic(message, location, (), advice, "lifetime", "warning")
 
 
+def dropped_run(location: Location | None) -> Diagnostic:
+    message = "a run is destroyed before anything has waited for it, which crashes XRT"
+    return Diagnostic(message, location, (), "keep the run, and call its wait()", "lifetime")
+
+
 def _stale(message: str, location: Location | None, advice: str, one_view: bool) -> Diagnostic:
     """A buffer with one view cannot give the stale data, so the run must not go on."""
     severity: Severity = "error" if one_view else "warning"

@@ -6,7 +6,8 @@ where a real device would give a timeout. The timeout of a wait counts the devic
 
 from __future__ import annotations
 
-import os
+import ctypes
+import operator
 import sys
 from datetime import timedelta
 from enum import IntEnum, IntFlag
@@ -17,7 +18,7 @@ from tilewright.diagnostics import InputError, TilewrightError, caller_location
 from tilewright.files import read_bytes
 from tilewright.formats import xclbin as xclbin_format
 from tilewright.xrt import driver, misuse
-from tilewright.xrt.buffers import Buffer
+from tilewright.xrt.buffers import Buffer, DriverError, check_flags
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -33,7 +34,6 @@ class xclBOSyncDirection(IntEnum):
 class ert_cmd_state(IntEnum):
     ERT_CMD_STATE_NEW = 1
     ERT_CMD_STATE_QUEUED = 2
-    ERT_CMD_STATE_RUNNING = 3
     ERT_CMD_STATE_COMPLETED = 4
     ERT_CMD_STATE_ERROR = 5
     ERT_CMD_STATE_ABORT = 6
@@ -52,17 +52,32 @@ class xrt_info_device(IntEnum):
     name = 5  # type: ignore[assignment]
 
 
-XCL_BO_SYNC_BO_TO_DEVICE, XCL_BO_SYNC_BO_FROM_DEVICE = xclBOSyncDirection
+XCL_BO_FLAGS_NONE = 0
 
 
-def _parsed(parse: Callable[[bytes], Any], source: str | os.PathLike[str] | bytes) -> Any:
+def _parsed(parse: Callable[[bytes], Any], source: str | bytes) -> Any:
     if isinstance(source, bytes | bytearray | memoryview):
         return parse(bytes(source))
-    data = read_bytes(source)
+    if not isinstance(source, str):
+        raise TypeError(f"XRT takes a file's name as a str, not a {type(source).__name__}")
+    try:
+        data = read_bytes(source)
+    except InputError as error:
+        raise DriverError(error.diagnostic.message) from None
     try:
         return parse(data)
     except InputError as error:
         raise InputError(f"{source}: {error.diagnostic.message}") from None
+
+
+def _bytes_at(capsule: object, size: int) -> bytes:
+    """XRT's module takes a C pointer as a capsule."""
+    if type(capsule).__name__ != "PyCapsule":
+        raise TypeError(f"XRT takes a pointer as a PyCapsule, not a {type(capsule).__name__}")
+    kind = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    name = kind(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    kind = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return ctypes.string_at(kind(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name), size)
 
 
 def _is_called_by_user() -> bool:
@@ -104,7 +119,26 @@ class xclbin:
         def get_num_args(self) -> int:
             return xclbin_format.FIXED_ARGUMENTS + self._kernel.buffers
 
-    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+    class xclbinmem:
+        def __init__(self, index: int) -> None:
+            self._index = index
+
+        def get_index(self) -> int:
+            return self._index
+
+        def get_tag(self) -> str:
+            return xclbin_format.BANKS[self._index][1].decode()
+
+        def get_size_kb(self) -> int:
+            return xclbin_format.BANKS[self._index][0]
+
+        def get_base_address(self) -> int:
+            return xclbin_format.BANK_ADDRESS
+
+        def get_used(self) -> bool:
+            return True
+
+    def __init__(self, source: str | bytes) -> None:
         self._image: xclbin_format.Xclbin = _parsed(xclbin_format.Xclbin.from_bytes, source)
 
     def get_uuid(self) -> uuid:
@@ -113,20 +147,35 @@ class xclbin:
     def get_kernels(self) -> list[xclbinkernel]:
         return [self.xclbinkernel(kernel) for kernel in self._image.kernels]
 
+    def get_mems(self) -> list[xclbinmem]:
+        return list(map(self.xclbinmem, range(len(xclbin_format.BANKS))))
+
     def get_xsa_name(self) -> str:
         return ""
 
 
 class elf:
-    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+    def __init__(self, source: Any, size: int | None = None) -> None:
+        """Takes a file's name, or a pointer and a size."""
         from tilewright.formats.control_elf import ControlElf
 
+        source = source if size is None else _bytes_at(source, size)
         self._image: ControlElf = _parsed(ControlElf.from_bytes, source)
 
 
 class module:
+    def __init__(self, elf: elf) -> None:
+        self._image = elf._image
+
+
+class program:
     def __init__(self, source: elf) -> None:
         self._image = source._image
+
+    def get_partition_size(self) -> int:
+        if self._image.columns is None:
+            raise DriverError("an ELF with only instructions has no partition size")
+        return self._image.columns
 
 
 def enumerate_devices() -> int:
@@ -144,7 +193,7 @@ class device:
         return self._last
 
     def load_xclbin(self, image: xclbin | str) -> uuid:
-        return self.register_xclbin(image if isinstance(image, xclbin) else xclbin(image))
+        raise DriverError("an NPU does not support load_xclbin; call register_xclbin instead")
 
     def get_xclbin_uuid(self) -> uuid:
         return self._last or uuid(bytes(16))
@@ -154,10 +203,37 @@ class device:
 
 
 class hw_context:
-    def __init__(self, owner: device, image: uuid | elf) -> None:
-        loaded = image._image if isinstance(image, elf) else owner._npu.registered(image._value)
-        self._context = driver.Context(owner._npu, loaded)
-        self._npu = owner._npu
+    """Priorities and sharing decide only between contexts that compete, which these never do."""
+
+    class access_mode(IntEnum):
+        exclusive = 0
+        shared = 1
+
+    exclusive, shared = access_mode
+
+    def __init__(self, *args: Any, **named: Any) -> None:
+        """Takes a device; a UUID, an xclbin, its file's name or an ELF; then QoS or a mode."""
+        names = ("device", "uuid", "xclbin", "xclbin_path", "elf", "cfg_param", "mode")
+        owner, image, *options = *args, *(named.pop(name) for name in names if name in named)
+        image = xclbin(image) if isinstance(image, str) else image
+        if named or not isinstance(image, xclbin | uuid | elf):
+            raise TypeError("hw_context takes a device, and a uuid, an xclbin, a str or an elf")
+        self._uuid = owner.register_xclbin(image) if isinstance(image, xclbin) else image
+        self._device, self._npu = owner, owner._npu
+        self._mode = next((o for o in options if isinstance(o, self.access_mode)), self.shared)
+        if isinstance(self._uuid, elf):
+            self._context = driver.Context(self._npu, self._npu.full_elf(self._uuid._image))
+        else:
+            self._context = driver.Context(self._npu, self._npu.registered(self._uuid._value))
+
+    def get_device(self) -> Any:
+        return self._device
+
+    def get_xclbin_uuid(self) -> uuid:
+        return self._uuid if isinstance(self._uuid, uuid) else uuid(bytes(16))
+
+    def get_mode(self) -> Any:
+        return self._mode
 
 
 class _Flags(IntFlag):
@@ -176,13 +252,16 @@ class bo:
     normal, cacheable, svm = _Flags.normal, _Flags.cacheable, _Flags.svm
     device_only, host_only, p2p = _Flags.device_only, _Flags.host_only, _Flags.p2p
 
-    def __init__(
-        self, owner: device | hw_context | bo, size: int, flags: int = 0, group: int = 0
-    ) -> None:
-        if isinstance(owner, bo):
-            self._buffer: Buffer = owner._buffer.part(int(size), int(flags))
-        else:
-            self._buffer = owner._npu.allocate(int(size), is_managed=not _is_called_by_user())
+    def __init__(self, *args: Any, **named: Any) -> None:
+        names = ("device", "hwctx", "size", "flags", "group")
+        owner, size, *rest = *args, *(named.pop(name) for name in names if name in named)
+        if isinstance(owner, bo) and len(rest) == 1:
+            self._buffer: Buffer = owner._buffer.part(int(size), int(rest[0]))
+            return
+        if named or len(rest) not in ((1, 2) if isinstance(owner, hw_context) else (2,)):
+            raise TypeError("bo takes (device, size, flags, group) or (parent, size, offset)")
+        check_flags(rest[0] if len(rest) == 2 else bo.normal)
+        self._buffer = owner._npu.allocate(int(size), is_managed=not _is_called_by_user())
 
     def size(self) -> int:
         return self._buffer.size
@@ -196,21 +275,35 @@ class bo:
             misuse.watch_mapping(self._buffer, caller_location())
         return self._buffer.host[:]
 
-    def sync(self, direction: xclBOSyncDirection, size: int | None = None, offset: int = 0) -> None:
-        size = self._buffer.size if size is None else size
-        self._buffer.sync(direction == XCL_BO_SYNC_BO_TO_DEVICE, size, offset)
+    def sync(self, direction: xclBOSyncDirection, *span: int) -> None:
+        if len(span) not in (0, 2):
+            raise TypeError("sync takes a direction alone, or with both a size and an offset")
+        size, offset = span or (self._buffer.size, 0)
+        self._buffer.sync(direction == xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE, size, offset)
 
-    def write(self, data: Any, offset: int = 0) -> None:
+    def write(self, data: Any, offset: int) -> None:
         content = data.tobytes() if hasattr(data, "tobytes") else bytes(data)
         self._buffer.check(len(content), offset)
         self._buffer.host[offset : offset + len(content)] = content
 
-    def read(self, size: int, offset: int = 0) -> NDArray[Any]:
+    def read(self, size: int, offset: int) -> NDArray[Any]:
         import numpy as np
 
         self._buffer.check(size, offset)
         misuse.check_read(self._buffer, size, offset, caller_location())
         return np.frombuffer(self._buffer.host, np.int8, size, offset).copy()
+
+
+class _Access(IntFlag):
+    none = local = 0
+    read, write, read_write, shared, process, hybrid = 1, 2, 3, 4, 8, 16
+
+
+class _ExtendedBo(bo):
+    """`ext.bo` is always the host's memory. No other process is there to share it with."""
+
+    def __init__(self, device: Any, size: int, access: _Access = _Access.read_write) -> None:
+        self._buffer = device._npu.allocate(int(size))
 
 
 class kernel:
@@ -227,7 +320,9 @@ class kernel:
     def __call__(self, *arguments: bo | int) -> run:
         started = run(self)
         for index, value in enumerate(arguments):
-            started.set_arg(index, value)
+            # XRT's call passes over a number that set_arg would refuse.
+            if isinstance(value, bo) or -(1 << 31) <= value < 1 << 31:
+                started.set_arg(index, value)
         started.start()
         return started
 
@@ -239,8 +334,11 @@ class run:
         self._failure: TilewrightError | None = None
         #: Not in XRT: the estimated device cycles of the last execution.
         self.cycles = 0
+        self._is_pending = self._is_listed = False
 
     def __del__(self) -> None:
+        if vars(self).get("_is_pending") and not (self._is_listed or sys.is_finalizing()):
+            self._run.kernel.context.reporter.warn_late(misuse.dropped_run(caller_location()))
         self._print_unseen()
 
     def _print_unseen(self) -> None:
@@ -250,9 +348,18 @@ class run:
         self._unseen = False
 
     def set_arg(self, index: int, value: bo | int) -> None:
+        if not isinstance(value, bo) and not -(1 << 31) <= operator.index(value) < 1 << 31:
+            raise TypeError(f"set_arg takes a bo or a signed integer of 32 bits, not {value}")
         self._run.set_argument(index, value._buffer if isinstance(value, bo) else int(value))
 
     def start(self) -> None:
+        if self._is_listed:
+            raise DriverError("this run belongs to a runlist; execute the list instead")
+        self._launch()
+
+    def _launch(self) -> None:
+        if self._is_pending:
+            raise DriverError("this run has been started already; wait for it first")
         self._print_unseen()
         try:
             self.cycles = self._run.execute().cycles
@@ -260,8 +367,10 @@ class run:
         except TilewrightError as error:
             self._state = ert_cmd_state(driver.failure_state(error))
             self._failure, self._unseen = error.with_traceback(None), True
+        self._is_pending = not self._failure
 
     def state(self) -> ert_cmd_state:
+        self._is_pending = False
         return self._state
 
     def wait(self, timeout_ms: int = 0) -> ert_cmd_state:
@@ -270,6 +379,7 @@ class run:
             first, *further = self._failure.diagnostics
             raise type(self._failure)(first, further=tuple(further))
         has_ended = driver.wait_for([self._run], timeout_ms)
+        self._is_pending &= not has_ended
         return self._state if has_ended else ert_cmd_state.ERT_CMD_STATE_TIMEOUT
 
     def wait2(self, timeout: timedelta | float | None = None) -> cv_status | None:
@@ -297,20 +407,28 @@ class runlist:
         self._runs: list[run] = []
 
     def add(self, item: run) -> None:
+        self._check_idle()
         item._run.check_context(self._context)
+        item._is_listed = True
         self._runs.append(item)
 
+    def __del__(self) -> None:
+        for item in vars(self).get("_runs", ()):
+            item._is_listed = False
+
+    def _check_idle(self) -> None:
+        if any(item._is_pending for item in self._runs):
+            raise DriverError("this runlist is being executed; wait for it first")
+
     def execute(self) -> None:
+        self._check_idle()
         for item in self._runs:
-            item.start()
+            item._launch()
             if item._failure:
                 return
 
     def wait(self, timeout: timedelta | float | None = None) -> cv_status | None:
         return _wait_for_all(self._runs, timeout)
 
-    def reset(self) -> None:
-        self._runs.clear()
 
-
-ext = SimpleNamespace(bo=bo, kernel=kernel)
+ext = SimpleNamespace(bo=_ExtendedBo, kernel=kernel, access_mode=_Access, **_Access.__members__)

@@ -19,7 +19,7 @@ from tilewright.diagnostics import TilewrightError
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.sim.memory import Pages
 from tilewright.xrt import driver, misuse, pyxrt
-from tilewright.xrt.buffers import Buffer, DriverError
+from tilewright.xrt.buffers import Buffer, DriverError, check_flags
 
 PROTOCOL = 1
 _HEAD = struct.Struct("<4Q")
@@ -100,9 +100,8 @@ class Session:
         return self._keep(driver.Context(self._objects[npu], image, locate=lambda: None))
 
     def do_elf_context(self, npu: int, elf: int) -> int:
-        return self._keep(
-            driver.Context(self._objects[npu], self._objects[elf], locate=lambda: None)
-        )
+        image = self._objects[npu].full_elf(self._objects[elf])
+        return self._keep(driver.Context(self._objects[npu], image, locate=lambda: None))
 
     def do_kernel(self, context: int, module: int) -> int:
         name = self._data.decode(errors="replace")
@@ -119,7 +118,8 @@ class Session:
         self._once_mapped[number] = finish
         return number, name
 
-    def do_buffer(self, npu: int, size: int) -> Reply:
+    def do_buffer(self, npu: int, size: int, flags: int = pyxrt.bo.host_only) -> Reply:
+        check_flags(flags)
         return self._shared_buffer(self._objects[npu], size)
 
     def do_buffer_mapped(self, buffer: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from tilewright import __version__
 from tilewright.entry import run_command
+from tilewright.target import device_named
 from tilewright.xrt import driver
 
 
@@ -17,9 +18,12 @@ def _examine(argv: list[str]) -> int:
     parser.parse_known_args(argv)
     print("XRT")
     print(f"  Version              : Tilewright {__version__} (simulated)")
+    print("  NPU Firmware Version : none (simulated)")
     print("\nDevice(s) Present")
-    print(f"|{'BDF':<16}|{'Name':<16}|\n|{'-' * 16}|{'-' * 16}|")
-    print(f"|{f'[{driver.BUS_ADDRESS}]':<16}|{driver.open_npu().model:<16}|")
+    npu = driver.open_npu()
+    device = f"[{driver.BUS_ADDRESS}]", npu.model, device_named(npu.family).arch.value
+    for row in (("BDF", "Name", "Architecture"), ("-" * 16,) * 3, device):
+        print("|" + "".join(f"{cell:<16}|" for cell in row))
     return 0
 
 

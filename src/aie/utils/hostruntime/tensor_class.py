@@ -108,7 +108,8 @@ class NpuTensor(ABC):
     @device.setter
     def device(self, side: str) -> None:
         _check_side(side, NpuTensor.DEVICES)
-        self.storage.assign(self.storage_offset, self.storage_offset + self.nbytes, side)
+        if hasattr(self, "storage"):  # A subclass may name the side before it has memory.
+            self.storage.assign(self.storage_offset, self.storage_offset + self.nbytes, side)
 
     def to(self, target_device: str) -> Self:
         """Hands the tensor to "cpu" or "npu". Running a design and reading do this as needed."""

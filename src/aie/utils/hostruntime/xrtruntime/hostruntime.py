@@ -73,7 +73,7 @@ class XRTHostRuntime(HostRuntime):
 
     NPU_MODELS = {
         "npu1": ["npu1", "Phoenix"],
-        "npu2": ["npu2", "npu4", "npu5", "npu6", "Strix", "Krackan"],
+        "npu2": ["npu2", "npu4", "npu5", "npu6", "Strix", "Krackan", "Gorgon Point"],
     }
 
     def __init__(self) -> None:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 from aie.utils.hostruntime.storage import Storage
 from aie.utils.hostruntime.tensor_class import NpuTensor
-from aie.utils.hostruntime.xrtruntime.driver import Driver, current_driver
+from aie.utils.hostruntime.xrtruntime.driver import current_driver
+
+
+def _owning_view(buffer: Any) -> memoryview:
+    """XRT's `map()` does not keep its buffer alive, and an array may outlive its tensor."""
+    memory = (ctypes.c_ubyte * buffer.size()).from_buffer(buffer.map())
+    vars(memory)["owner"] = buffer
+    return memoryview(memory).cast("B")
 
 
 class XrtStorage(Storage):
-    def __init__(self, driver: Driver, nbytes: int, flags: Any, group_id: int) -> None:
-        self._pyxrt = pyxrt = driver.pyxrt
-        flags = pyxrt.bo.host_only if flags is None else flags
-        self._buffer = pyxrt.bo(
-            driver.device, max(nbytes, 1), flags, group_id
-        )  # XRT refuses size 0.
-        self._windows = {(0, nbytes): self._buffer}
-        super().__init__(memoryview(self._buffer.map()))
+    def __init__(self, pyxrt: Any, buffer: Any, nbytes: int) -> None:
+        self._pyxrt, self._buffer = pyxrt, buffer
+        self._windows = {(0, nbytes): buffer}
+        super().__init__(_owning_view(buffer))
 
     def _push(self) -> None:
         self._buffer.sync(self._pyxrt.xclBOSyncDirection.XCL_BO_SYNC_BO_TO_DEVICE)
@@ -50,7 +54,22 @@ class XRTTensor(NpuTensor):
         super().__init__(shape_or_data, dtype, device)
 
     def _allocate(self, nbytes: int) -> Storage:
-        return XrtStorage(Driver(self._pyxrt, self.xrt_device), nbytes, self._flags, self._group_id)
+        flags = self._pyxrt.bo.host_only if self._flags is None else self._flags
+        size = max(nbytes, 1)  # XRT refuses size 0.
+        buffer = self._pyxrt.bo(self.xrt_device, size, flags, self._group_id)
+        return XrtStorage(self._pyxrt, buffer, nbytes)
+
+    def __getattr__(self, name: str) -> Any:
+        """A subclass may skip the constructor, and set `_bo` and `_shape` over memory it has."""
+        own = vars(self)
+        if "storage" in own or not {"_bo", "_shape"} <= own.keys():
+            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
+        own.update(shape=tuple(self._shape), base=None, storage_offset=0)
+        self.nbytes = self.numel() * self.element_size
+        self.storage = XrtStorage(current_driver().pyxrt, self._bo, self.nbytes)
+        self.storage.shared_with_user = True
+        self._lent = self.storage.host_bytes()  # The subclass has an array of its own.
+        return getattr(self, name)
 
     def buffer_object(self) -> Any:
         """The `pyxrt.bo`, for running a kernel by hand."""

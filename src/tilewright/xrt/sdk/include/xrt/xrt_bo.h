@@ -36,12 +36,14 @@ public:
   };
 
   bo() = default;
-  bo(const device &owner, size_t size, memory_group)
-      : bo(detail::call("buffer", {owner.id(), size}), size) {}
-  bo(const device &owner, size_t size, flags, memory_group group) : bo(owner, size, group) {}
-  bo(const device &owner, size_t size, xrtBufferFlags, memory_group group)
-      : bo(owner, size, group) {}
-  bo(const device &owner, void *memory, size_t size, memory_group group) : bo(owner, size, group) {
+  bo(const device &owner, size_t size, xrtBufferFlags kind, memory_group)
+      : bo(detail::call("buffer", {owner.id(), size, kind}), size) {}
+  bo(const device &owner, size_t size, flags kind, memory_group group)
+      : bo(owner, size, static_cast<xrtBufferFlags>(kind), group) {}
+  bo(const device &owner, size_t size, memory_group group)
+      : bo(owner, size, flags::normal, group) {}
+  bo(const device &owner, void *memory, size_t size, memory_group group)
+      : bo(owner, size, flags::host_only, group) {
     m_users = static_cast<char *>(memory);
   }
   bo(const device &owner, void *memory, size_t size, flags, memory_group group)

@@ -22,7 +22,7 @@ public:
   }
 
   bo(const device &owner, size_t size, access_mode = access_mode::read_write)
-      : xrt::bo(owner, size, memory_group()) {}
+      : xrt::bo(owner, size, flags::host_only, memory_group()) {}
   bo(const device &owner, void *memory, size_t size, access_mode = access_mode::read_write)
       : xrt::bo(owner, memory, size, memory_group()) {}
   bo(const hw_context &owner, size_t size, access_mode = access_mode::read_write)
