@@ -11,7 +11,7 @@ def _warn_of_second_provider() -> None:
 
         warnings.warn(
             "both tilewright and mlir_aie provide the package 'aie', and tilewright's is in use; "
-            "uninstall one of them",
+            "`python -m tilewright doctor` says how to mend that",
             stacklevel=3,
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple
@@ -52,6 +52,8 @@ class Kernel(Declared):
         self.name, self.object_file_name = name, os.fspath(object_file_name)
         self.link_with_mode = link_with_mode
         self._arg_types = list(arg_types or ())
+
+    bin_name = property(lambda self: self.object_file_name)
 
     def arg_types(self) -> list[Any]:
         return list(self._arg_types)
@@ -123,16 +125,43 @@ class Recipe(NamedTuple):
     compile_flags: tuple[str, ...]
 
 
+class _Instances:
+    """The latest living function for each object file, which projects use as a set.
+
+    One that clears it goes on to compile what it holds, so from then on it keeps them alive.
+    """
+
+    def __init__(self) -> None:
+        self.by_object: MutableMapping[str, ExternalFunction] = weakref.WeakValueDictionary()
+
+    def add(self, function: ExternalFunction) -> None:
+        self.by_object[function.object_file_name] = function
+
+    def clear(self) -> None:
+        self.by_object = {}
+
+    def __iter__(self) -> Iterator[ExternalFunction]:
+        return iter(list(self.by_object.values()))
+
+    def __len__(self) -> int:
+        return len(self.by_object)
+
+
 class ExternalFunction(Kernel):
     """The function `name` in C++ source, which is compiled along with the design.
 
     `symbol_prefix` lets one design hold several builds of the same function.
     """
 
-    _instances: ClassVar[weakref.WeakValueDictionary[str, ExternalFunction]] = (
-        weakref.WeakValueDictionary()
-    )
-    """The latest living function for each object file, wherever it was made."""
+    _instances: ClassVar[_Instances] = _Instances()
+
+    # Projects that compile kernels themselves have only these names for the recipe.
+    _name = property(lambda self: self.name)
+    _source_file = property(lambda self: self.recipe.source_file)
+    _source_string = property(lambda self: self.recipe.source_string)
+    _include_dirs = property(lambda self: list(self.recipe.include_dirs))
+    _compile_flags = property(lambda self: list(self.recipe.compile_flags))
+    _symbol_prefix = property(lambda self: self.symbol_prefix)
 
     def __init__(
         self,
@@ -161,7 +190,7 @@ class ExternalFunction(Kernel):
         symbol = f"{symbol_prefix}_{name}" if symbol_prefix else name
         file_name = object_file_name or self._free_file_name(symbol, ".ll" if inline else ".o")
         super().__init__(symbol, file_name, arg_types, link_with_mode="merge" if inline else None)
-        self._instances[self.object_file_name] = self
+        self._instances.add(self)
         if (made := _made.get()) is not None:
             made.append(self)
 

@@ -22,6 +22,10 @@ def root_path() -> str:
 peano_install_dir = root_path
 
 
+def aie_runtime_lib_dir() -> str:
+    return os.path.join(root_path(), "aie_runtime_lib")
+
+
 def _program(name: str) -> str:
     from tilewright.installation.layout import program_path
 

@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aie._errors import misuse
+from aie.utils._tolerance import Tolerance as Tolerance
+from aie.utils._tolerance import Verdict as Verdict
+from aie.utils._tolerance import bf16_ulp_distance as bf16_ulp_distance
+from aie.utils._tolerance import compare as compare
 from aie.utils.benchmark import BenchmarkResult, print_benchmark
 
 _RELATIVE_TOLERANCE = 0.128
@@ -75,6 +79,7 @@ def assert_close_with_benchmark(
     gflops_fmt: str = ".2f",
     float_rtol: float = 0.05,
     float_atol: float = 0.5,
+    tolerance: Tolerance | None = None,
     fail_msg: str | None = None,
     mismatch_indices: bool = False,
 ) -> None:
@@ -84,7 +89,10 @@ def assert_close_with_benchmark(
         places = np.argwhere(np.not_equal(actual, expected))[:5].tolist()
         fail_msg = f"{fail_msg or 'the output differs'} (first at {places})"
     rtol, atol = (None, None) if exact else (float_rtol, float_atol)
-    assert_pass(actual, expected, rtol=rtol, atol=atol, fail_msg=fail_msg, print_pass=False)
+    if tolerance is None:
+        assert_pass(actual, expected, rtol=rtol, atol=atol, fail_msg=fail_msg, print_pass=False)
+    elif not (verdict := compare(actual, expected, tolerance)):
+        sys.exit(f"FAIL! {fail_msg or 'the output differs'}: {verdict.detail}")
     print()
     print_benchmark(bench)
     if ops is not None and bench.npu is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilewright import ir
 from tilewright.compiler import debug
 from tilewright.compiler.images import DeviceImage
 from tilewright.compiler.layout import Placed
@@ -16,6 +17,8 @@ from tilewright.formats.extras import Extras
 from tilewright.formats.xclbin import FEWEST_BUFFERS, Kernel, Xclbin
 from tilewright.ir.builder import body_of, children
 from tilewright.ir.dialects import aie
+
+_MOST_BUFFERS = 16  # AMD's compiler refuses more.
 
 
 def _extras(placed: Placed, images: Sequence[DeviceImage], streams: Sequence[Stream]) -> Extras:
@@ -33,6 +36,12 @@ def xclbin(
     """With `extend`, that xclbin with this device as a further kernel."""
     options, sequences = placed.options, children(image.device, aie.RuntimeSequenceOp)
     buffers = max([FEWEST_BUFFERS, *(len(body_of(op).args) for op in sequences)])
+    if buffers > _MOST_BUFFERS:
+        raise ir.error(
+            image.device,
+            f"an xclbin's kernel takes at most {_MOST_BUFFERS} host buffers, and not {buffers}",
+            help="put several arrays into one buffer",
+        )
     names = options.kernel_name, options.instance_name, options.kernel_id
     kernel, extras = Kernel(image.pdi, *names, buffers), _extras(placed, [image], streams)
     if extend is not None:

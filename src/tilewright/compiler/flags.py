@@ -69,10 +69,14 @@ _IDLE_SWITCHES = (
     *("--no-xchesscc", "--no-xbridge", "--no-aiesim", "--no-compile-host", "--compile", "--link"),
     *("--no-compile", "--no-link", "--unified", "--no-unified", "--vectorize", "--bf16-emulation"),
     *("--enable-repeater-scripts", "--disable-repeater-scripts"),
+    *("--verify-each", "--no-share-core-objects", "--skip-objectFifo-verify"),
+    *("--no-measure-stack-size", "--no-measure-data-size", "--no-check-bank-placement"),
+    *("--no-enforce-dma-queue-depth", "--allow-deadlock-prone-routing"),
 )
 _IDLE_VALUES = (
     *("--peano", "--aietools", "--sysroot", "--host-target", "--opt-level", "-O", "--placer"),
     *("--sa-seed", "--xclbinutil-path", "--repeater-output-dir"),
+    *("--sa-effort", "--placement-budget", "--device-cache"),
 )
 
 
@@ -127,6 +131,8 @@ def _add_settings(add: Any) -> None:
     add("--dump-intermediates", action="store_true", help="also keep the routed and lowered IR")
     add("--device-name", metavar="NAME", help="compile only this device")
     add("--sequence-name", metavar="NAME", help="compile only this sequence")
+    add("--default-stack-size", type=int, metavar="N", help="for cores with no stack_size")
+    add("--await-link-files", action="store_true", help="first wait for a line on standard input")
     add("--cores-per-col", type=int, metavar="N", help="place at most N cores in a column")
     add(
         "--alloc-scheme",

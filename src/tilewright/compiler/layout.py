@@ -49,6 +49,9 @@ def backend_of(device: aie.DeviceOp, options: Options, allow_missing: bool = Fal
 
 def place(module: ModuleOp, options: Options, steps: Steps) -> Placed:
     steps.run(module, "aie-canonicalize-device")
+    for device in children(module, aie.DeviceOp) if options.default_stack_size > 0 else ():
+        for core in children(device, aie.CoreOp):
+            core.stack_size = core.stack_size or options.default_stack_size
     steps.run(module, "aie-place-tiles", cores_per_col=options.cores_per_col)
     for device in children(module, aie.DeviceOp):
         steps.warnings.extend(usage.likely_deadlocks(device))

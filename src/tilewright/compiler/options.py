@@ -19,6 +19,7 @@ class Options:
     kernel_name: str = "MLIR_AIE"
     instance_name: str = "MLIRAIE"
     kernel_id: int = 0x901
+    default_stack_size: int = 0
     cores_per_col: int = -1
     alloc_scheme: str = ""
     dynamic_objfifos: bool = True

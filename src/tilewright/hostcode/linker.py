@@ -80,6 +80,26 @@ def load_members(kernels: Iterable[KernelObject]) -> list[Member]:
     return [Member(kernel, compile_unit(kernel), number) for number, kernel in enumerate(kernels)]
 
 
+def take_from_archives(
+    objects: Sequence[Member], archived: Sequence[Member], called: Iterable[str]
+) -> list[Member]:
+    """As a linker does: for each symbol still undefined, the first member that defines it."""
+
+    def imports(member: Member) -> list[str]:
+        own = member.unit.references
+        return [member.kernel.outer_name(s) for used in own.values() for s in used if s not in own]
+
+    taken: list[Member] = []
+    wanted = [*called, *(symbol for member in objects for symbol in imports(member))]
+    while True:
+        undefined = [s for s in wanted if not find_definitions([*objects, *taken], s)]
+        useful = (m for m in archived if any(find_definitions([m], s) for s in undefined))
+        if (member := next(useful, None)) is None:
+            return taken
+        taken.append(member)
+        wanted = undefined + imports(member)
+
+
 def reach(members: Sequence[Member], roots: Iterable[tuple[Member, str]]) -> None:
     """Marks what the roots need. As on the device, code that nothing calls may be incomplete."""
     pending = list(roots)

@@ -61,6 +61,8 @@ def _compile(argv: list[str]) -> int:
             "aiecc: note: Chess is not used; the default back end compiles the cores",
             file=sys.stderr,
         )
+    if flags.await_link_files and not sys.stdin.readline():
+        raise DesignError("standard input ended before the line that --await-link-files waits for")
     project = Path(flags.tmpdir or f"{source.name}.prj")
     options = options_from(flags, current_settings(), (Path(), source.parent, project))
     with ExitStack() as cleanup:

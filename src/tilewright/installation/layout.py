@@ -23,6 +23,12 @@ from tilewright.xrt.hardware import reason_to_simulate
 from tilewright.xrt.installation import xrt_root
 
 _SCRIPT_SUFFIX = ".cmd" if os.name == "nt" else ""
+_TEST_LIB = "runtime_lib/x86_64/test_lib"
+_SHIPPED = {
+    "include": INCLUDE_DIR,
+    "aie_runtime_lib": INCLUDE_DIR / "aie_runtime_lib",
+    f"{_TEST_LIB}/include": CXX23_SUPPLEMENT.with_name("test_lib"),
+}
 _XRT_CONFIG = """\
 set(XRT_FOUND TRUE)
 set(XRT_INCLUDE_DIRS [==[{root}/include]==])
@@ -73,13 +79,18 @@ def installation() -> Path:
             (folder / name).parent.mkdir(exist_ok=True)
             files.write_whole(folder / name, text)
             (folder / name).chmod(0o755)
-        try:
-            (folder / "include").symlink_to(INCLUDE_DIR, target_is_directory=True)
-        except OSError:  # Windows lets only some users make links.
-            shutil.copytree(INCLUDE_DIR, folder / "include", copy_function=shutil.copyfile)
+        for name, source in _SHIPPED.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                (folder / name).symlink_to(source, target_is_directory=True)
+            except OSError:  # Windows lets only some users make links.
+                shutil.copytree(source, folder / name, copy_function=shutil.copyfile)
+        (folder / _TEST_LIB / "lib").mkdir()
+        # Its functions are all in the header, and builds still link with it.
+        files.write_whole(folder / _TEST_LIB / "lib" / "libtest_utils.a", b"!<arch>\n")
 
     stamp = str(INCLUDE_DIR.stat().st_mtime_ns) if os.name == "nt" else ""
-    key = cache.content_key(repr(scripts), str(INCLUDE_DIR), stamp)
+    key = cache.content_key(repr(scripts), repr(_SHIPPED), stamp)
     return cache.ensure_entry("installation", key, build)
 
 
@@ -124,6 +135,11 @@ def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
         settings |= {
             "TILEWRIGHT_DEVICE": device,
             "XILINX_XRT": str(xrt_root()),
+            # For builds that name XRT's usual prefix, where there is nothing.
+            "CPLUS_INCLUDE_PATH": joined(
+                "CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT, xrt_root() / "include"
+            ),
+            "LIBRARY_PATH": joined("LIBRARY_PATH", xrt_root() / "lib"),
             "XRT_DIR": str(_cmake_package()),
             "PYTHONPATH": joined("PYTHONPATH", PYXRT_FOLDER),
         }

@@ -46,6 +46,7 @@ class TaskGroup:
     def add(self, task: Task, wait: bool) -> None:
         if (sequence := current_sequence.get()) and self is not sequence.default_group:
             sequence.open_groups[self] = None
+            sequence.first_group = sequence.first_group or self
         self._tasks.append((task, wait))
 
     def finish(self) -> None:
@@ -74,12 +75,11 @@ class Sequence:
 
     arguments: list[Any]
     default_group: TaskGroup = field(default_factory=lambda: TaskGroup(-1))
-    first_group: TaskGroup | None = None
+    first_group: TaskGroup | None = None  # that was given a transfer
     group_count: int = 0
     open_groups: dict[TaskGroup, None] = field(default_factory=dict)
 
     def count_group(self, group: TaskGroup) -> None:
-        self.first_group = self.first_group or group
         self.group_count += 1
 
     def close(self, strict: bool) -> None:

@@ -35,9 +35,27 @@ from aie.iron.kernels.conv import (
     conv2dk3,
     conv2dk14,
 )
-from aie.iron.kernels.eltwise import add, mul, passthrough, relu, scale
+from aie.iron.kernels.eltwise import (
+    add,
+    add_sized,
+    clamp,
+    mul,
+    mul_add,
+    mul_sized,
+    passthrough,
+    relu,
+    relu_sized,
+    scale,
+)
 from aie.iron.kernels.linalg import cascade_mm, mm, mv
 from aie.iron.kernels.reduce import compute_max, reduce_add, reduce_max, reduce_min
+from aie.iron.kernels.transformer import (
+    layer_norm,
+    layer_norm_f32,
+    mm_activation_epilogue,
+    rms_norm,
+    rope,
+)
 from aie.iron.kernels.vision import (
     add_weighted,
     bitwise_and,
@@ -51,6 +69,7 @@ from aie.iron.kernels.vision import (
 
 __all__ = [
     "add",
+    "add_sized",
     "add_weighted",
     "bf16_exp",
     "bf16_exp_ref",
@@ -69,6 +88,7 @@ __all__ = [
     "bn_conv2dk3_dw_out_split",
     "bn_fc_relu_ui16_pad",
     "cascade_mm",
+    "clamp",
     "compute_max",
     "conv2dk1",
     "conv2dk1_i8",
@@ -80,8 +100,13 @@ __all__ = [
     "gelu",
     "gelu_ref",
     "gray2rgba",
+    "layer_norm",
+    "layer_norm_f32",
     "mm",
+    "mm_activation_epilogue",
     "mul",
+    "mul_add",
+    "mul_sized",
     "mv",
     "passthrough",
     "reduce_add",
@@ -89,8 +114,11 @@ __all__ = [
     "reduce_min",
     "relu",
     "relu_ref",
+    "relu_sized",
     "rgba2gray",
     "rgba2hue",
+    "rms_norm",
+    "rope",
     "scale",
     "silu",
     "silu_ref",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,20 @@ def require_fixed_tile(factory: str, tile_size: int) -> None:
         )
 
 
+def require_multiple(factory: str, tile_size: int, multiple: int) -> None:
+    if tile_size <= 0 or tile_size % multiple:
+        raise misuse(f"{factory}(): tile_size must be a positive multiple of {multiple}")
+
+
+def _kernel_source(arch: str, subdir: str, filename: str) -> Path:
+    """A file of the library, or `filename` itself if that is a whole path."""
+    library = INCLUDE_DIR / "aie_kernels"
+    for folder in (subdir, "aie2", "aie2p", "generic"):
+        if (library / folder / filename).exists():
+            return library / folder / filename
+    return library / arch / filename  # Projects install kernels of their own there.
+
+
 @functools.lru_cache(maxsize=1024)
 def _bound(
     kind: type[ExternalFunction],
@@ -68,14 +83,12 @@ def _bound(
     shared_object: str | None,
     arch: str,
 ) -> ExternalFunction:
-    library = INCLUDE_DIR / "aie_kernels"
-    candidates = (library / folder / file for folder in (arch, "aie2", "aie2p", "generic"))
     # The prefix lets one design use a kernel with several sets of parameters.
     prefix = None if shared_object else cache.content_key(symbol, file, repr(types), *flags)[:8]
     return kind(
         symbol,
         object_file_name=shared_object or f"{symbol}_{prefix}.o",
-        source_file=str(next(path for path in candidates if path.exists())),
+        source_file=str(_kernel_source(arch, arch, file)),
         arg_types=list(types),
         compile_flags=list(flags),
         symbol_prefix=prefix,
@@ -92,3 +105,28 @@ def bind(
 ) -> ExternalFunction:
     """Equal requests give the same function. Those that name one `shared_object` compile once."""
     return _bound(kind, symbol, file, tuple(types), flags, shared_object, current_arch())
+
+
+# Projects bind kernels of their own with mlir-aie's helpers, so those keep their names.
+_detect_arch = current_arch
+
+
+def _include_dirs() -> list[str]:
+    return [str(INCLUDE_DIR)]
+
+
+def _default_source_path(filename: str, subdir: str | None = None) -> Path:
+    return _kernel_source(current_arch(), subdir or current_arch(), filename)
+
+
+def _make_extern(
+    func_name: str,
+    source_path: Path | str,
+    arg_types: Sequence[Any],
+    *,
+    compile_flags: Sequence[str] | None = None,
+    use_chess: bool = False,
+    shared_object_file_name: str | None = None,
+) -> ExternalFunction:
+    source, flags = str(Path(source_path).absolute()), compile_flags or ()
+    return bind(func_name, source, arg_types, *flags, shared_object=shared_object_file_name)

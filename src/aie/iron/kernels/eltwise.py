@@ -6,7 +6,15 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from aie.iron.kernel import ExternalFunction
-from aie.iron.kernels._common import array, bind, bit_width, dtype_name, require_fixed_tile
+from aie.iron.kernels._common import (
+    array,
+    bind,
+    bit_width,
+    dtype_name,
+    integers,
+    require_fixed_tile,
+    require_multiple,
+)
 
 
 def passthrough(tile_size: int = 4096, dtype: type = np.int32) -> ExternalFunction:
@@ -47,3 +55,37 @@ def relu(tile_size: int = 1024) -> ExternalFunction:
     """`(source, destination)` replaces negative bfloat16 by zero."""
     require_fixed_tile("relu", tile_size)
     return bind("bf16_relu", "relu.cc", [array(tile_size, bfloat16)] * 2)
+
+
+def _sized(symbol: str, tile_size: int, tiles: int, scalars: int = 1) -> ExternalFunction:
+    return bind(symbol, "sized.cc", [array(tile_size, bfloat16)] * tiles + integers(scalars))
+
+
+def add_sized(tile_size: int = 1024) -> ExternalFunction:
+    """`(a, b, result, count)`."""
+    require_multiple("add_sized", tile_size, 1)
+    return _sized("eltwise_add_bf16_vector_size", tile_size, 3)
+
+
+def mul_sized(tile_size: int = 1024) -> ExternalFunction:
+    """`(a, b, result, count)`."""
+    require_multiple("mul_sized", tile_size, 1)
+    return _sized("eltwise_mul_bf16_vector_size", tile_size, 3)
+
+
+def mul_add(tile_size: int = 1024) -> ExternalFunction:
+    """`(a, b, result, is_mul)` multiplies, or else adds."""
+    require_fixed_tile("mul_add", tile_size)
+    return _sized("eltwise_mul_add_bf16_vector", tile_size, 3)
+
+
+def relu_sized(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count)`."""
+    require_multiple("relu_sized", tile_size, 32)
+    return _sized("relu_bf16_size", tile_size, 2)
+
+
+def clamp(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count, low, high)`, with each bound as the bits of a bfloat16."""
+    require_multiple("clamp", tile_size, 32)
+    return _sized("clamp_bf16", tile_size, 2, 3)

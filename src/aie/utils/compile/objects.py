@@ -77,8 +77,8 @@ class ObjectSet:
         makers = makers or [f for f in self.functions if f.object_file_name == name][-1:]
         if not makers and self._add_file(name, user):
             return
-        if not makers and name in ExternalFunction._instances:
-            makers, self.has_strangers = [ExternalFunction._instances[name]], True
+        if not makers and name in ExternalFunction._instances.by_object:
+            makers, self.has_strangers = [ExternalFunction._instances.by_object[name]], True
         if makers:
             self._add_made(name, makers, arch)
 

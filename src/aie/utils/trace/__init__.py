@@ -9,6 +9,17 @@ from aie.utils.trace.config import TraceConfig as TraceConfig
 
 # Every program imports this package for `TraceConfig`, and few of them trace.
 _LAZY = {
+    "events": [
+        "CoreEvent",
+        "GenericEvent",
+        "MemEvent",
+        "MemTileEvent",
+        "MemTilePortEvent",
+        "PacketType",
+        "PortEvent",
+        "ShimTileEvent",
+        "ShimTilePortEvent",
+    ],
     "parse": ["parse_trace"],
     "setup": [
         "config_ctrl_pkts_aie",
@@ -36,7 +47,7 @@ __all__ += [name for names in _LAZY.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("events", *_LAZY):
+    if name in _LAZY:
         return importlib.import_module(f"{__name__}.{name}")
     for module, names in _LAZY.items():
         if name in names:

@@ -22,6 +22,7 @@ from tilewright.backends.linking import (
 )
 from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError
+from tilewright.formats.archive import is_archive
 from tilewright.hostcode import footprint, linker
 from tilewright.hostcode.assembly import source_name
 from tilewright.hostcode.image import Image, Import, Program
@@ -57,6 +58,7 @@ class HostBackend:
         self._finder = finder
         self._scopes = mlir_to_llvm.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
+        self._archives: set[str] = set()
         self._linked: dict[object, tuple[str, dict[str, bytes], Footprint]] = {}
 
     @property
@@ -85,6 +87,8 @@ class HostBackend:
     def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
         if name not in self._objects:
             data = self._finder.read(name, user)
+            if data and is_archive(data):
+                self._archives.add(name)
             kernels = portable_kernels(data, name, user, self._arch)
             self._objects[name] = None if data is None else linker.load_members(kernels)
         return self._objects[name]
@@ -93,6 +97,13 @@ class HostBackend:
         self, body: str, machine: HostMachine, names: dict[str, Operation]
     ) -> tuple[str, dict[str, bytes], Footprint]:
         by_name = {name: self._members(name, user) or [] for name, user in names.items()}
+        if archives := [name for name in by_name if name in self._archives]:
+            taken = linker.take_from_archives(
+                [m for name, held in by_name.items() if name not in archives for m in held],
+                [m for name in archives for m in by_name[name]],
+                (callee.sym_name.data for callee in machine.kernels),
+            )
+            by_name |= {name: [m for m in by_name[name] if m in taken] for name in archives}
         unique = {
             m.kernel.digest: linker.Member(m.kernel, m.unit) for ms in by_name.values() for m in ms
         }

@@ -31,7 +31,10 @@ _KERNEL_FLAGS = (
     "-O2", "-DNDEBUG", "-D__AIE_API_AIE_ADF_HPP__", "-Wno-parentheses", "-Wno-attributes",
     "-Wno-macro-redefined", "-Wno-empty-body",
 )  # fmt: skip
-_OPTIMISER_FLAGS = ("--passes=default<O2>", "-inline-threshold=10", "-disable-loop-idiom-memset")
+# Above O1 the optimiser makes vector types on which Peano's code generator crashes.
+_OPTIMISER_FLAGS = ("--passes=default<O1>", "-inline-threshold=10", "-disable-loop-idiom-memset")
+# With these on a body's accesses, Peano makes scalar code of its loops, ten times as long.
+_ALIGNMENT = re.compile(r", align \d+")
 _CODE_FLAGS = ("-O2", "--function-sections", "--filetype=obj")
 _LINK_FLAGS = ("-O2", "-fuse-ld=lld", "-Wl,--gc-sections", "-Wl,-T,core.ld")
 
@@ -48,6 +51,15 @@ def peano_home(settings: Settings) -> Path:
         "the peano back end needs AMD's compiler, and there is none in PEANO_INSTALL_DIR",
         help="install llvm-aie and set PEANO_INSTALL_DIR, or use TILEWRIGHT_BACKEND=host",
     )
+
+
+def checked_tools(settings: Settings) -> Path:
+    """The folder of Peano's programs, all of which are there."""
+    folder = peano_home(settings) / "bin"
+    for tool in ("clang", "clang++", "opt", "llc", "ld.lld"):
+        if not shutil.which(tool, path=folder):
+            raise InputError(f"Peano's '{tool}' is missing from '{folder}'")
+    return folder
 
 
 def core_ir(core: aie.CoreOp) -> tuple[str, PeanoMachine]:
@@ -138,7 +150,7 @@ class PeanoBackend:
                 )
                 for file in self._stage(name, user, called, folder, f"kernel{index}")
             ]
-            (folder / "core.ll").write_text(text, "utf-8")
+            (folder / "core.ll").write_text(_ALIGNMENT.sub("", text), "utf-8")
             # The objects go on the command line, under the names that they were staged with.
             script = re.sub(r"^INPUT\(.*\)\n", "", linker_script(core), flags=re.M)
             (folder / "core.ld").write_text(script, "utf-8")

@@ -11,6 +11,8 @@ from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.settings import current_settings
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
     from tilewright.compiler import Build
     from tilewright.ir.dialects import aie
 
@@ -20,10 +22,13 @@ _NEED_DATA = ("uninitialized", "stale-host-buffer")
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="tilewright check", description=__doc__)
-    parser.add_argument("design", type=Path, metavar="FILE.mlir")
+    parser.add_argument("design", type=Path, metavar="FILE", help="MLIR, or a script that makes it")
+    parser.add_argument("arguments", nargs="*", metavar="ARGS", help="the script's, after --")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     options = parser.parse_args(argv)
-    findings = _check(options.design)
+    findings = []
+    for module in _designs(options.design, options.arguments):
+        findings += _check(module, options.design)
     for finding in findings:
         print(finding, file=sys.stderr)
     failing = ("error", "warning") if options.strict else ("error",)
@@ -33,14 +38,22 @@ def main(argv: list[str]) -> int:
     return int(failed)
 
 
-def _check(path: Path) -> list[Diagnostic]:
+def _designs(path: Path, arguments: list[str]) -> list[ModuleOp]:
     from tilewright import ir
+
+    if path.suffix.lower() != ".py":
+        return [ir.read_design(path)]
+    from tilewright.cli.scripts import designs_of
+
+    return designs_of(path, arguments)
+
+
+def _check(module: ModuleOp, path: Path) -> list[Diagnostic]:
     from tilewright.compiler import Options, compile_module
     from tilewright.compiler.budget import budget, budget_table
     from tilewright.ir.builder import children, contains
     from tilewright.ir.dialects import aie, aiex
 
-    module = ir.read_design(path)
     settings = Options(current_settings(), (Path(), path.parent), allow_missing_kernels=True)
     build = compile_module(module, settings)
     rows = {device: budget(device) for device in build.devices()}

@@ -12,6 +12,7 @@ from importlib import metadata
 
 from tilewright import __version__, cache
 from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.installation.neighbours import refuse_second_aie
 from tilewright.settings import current_settings
 
 _EXTRAS = {"matplotlib": "pictures of access patterns", "torch": "PyTorch tensors"}
@@ -25,11 +26,7 @@ def _version(distribution: str) -> str | None:
 
 
 def _package() -> str:
-    if other := _version("mlir_aie"):
-        raise InputError(
-            f"mlir_aie {other} is installed too, and both provide the package 'aie'",
-            help="uninstall one of them",
-        )
+    refuse_second_aie()
     return f"{__version__} on Python {platform.python_version()} ({sys.executable})"
 
 
@@ -49,6 +46,10 @@ def _core_compiler() -> str:
     from tilewright.kernels.toolchain import run_zig
 
     backend = current_settings().backend
+    if backend == "peano":
+        from tilewright.backends.peano.backend import checked_tools
+
+        return f"back end 'peano', from {checked_tools(current_settings())}"
     answer = run_zig("clang", "--version")
     if answer.returncode:
         raise InputError(f"zig does not start: {answer.stderr}", help="reinstall ziglang with pip")

@@ -6,7 +6,9 @@ import inspect
 import json
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -61,6 +63,25 @@ class Compiled:
     trace_argument: int | None
     inputs: tuple[str, ...] | None  # None if they are not all known
     warnings: tuple[Diagnostic, ...]
+
+
+class DesignMade(BaseException):
+    """Ends a script, past its handlers of errors, where it would compile `module`."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+
+
+_stops: ContextVar[bool] = ContextVar("stops_at_design", default=False)
+
+
+@contextmanager
+def stopping_at_design() -> Iterator[None]:
+    token = _stops.set(True)
+    try:
+        yield
+    finally:
+        _stops.reset(token)
 
 
 class CompilableDesign:
@@ -169,6 +190,8 @@ class CompilableDesign:
             [build.FULL_ELF] if self.full_elf else [build.XCLBIN, build.INSTRUCTIONS]
         )
         module, functions = self._generate(build.FULL_ELF in wanted, call, rolled=True)
+        if _stops.get():
+            raise DesignMade(module)
         units = (path for path in self.source_files if path.suffix in (".c", ".cc", ".cpp"))
         functions[:0] = [ExternalFunction(path.stem, source_file=path) for path in units]
         own_file = [self.mlir_generator] if isinstance(self.mlir_generator, Path) else []

@@ -33,6 +33,10 @@ inline __aie_inline halves gated(halves x, exact u) {
   return times(x, times(aie::add(library::tanh(u), bfloat16(1)), bfloat16(.5f)));
 }
 inline __aie_inline halves silu(halves x) { return gated(x, aie::mul(x, bfloat16(.5f))); }
+inline __aie_inline halves gelu(halves x) {
+  halves cubic = aie::add(x, times(times(x, times(x, x)), bfloat16(.044715f)));
+  return gated(x, aie::mul(cubic, bfloat16(M_2_SQRTPI * M_SQRT1_2)));
+}
 
 template <class Function, class... In>
 void activate(bfloat16 *out, Function function, const In *...in) {

@@ -1,11 +1,10 @@
-// GELU of each of 1024 bfloat16, in the form that uses tanh.
+// GELU of bfloat16, in the form that uses tanh.
 #include "activation.h"
 
-extern "C" void gelu_bf16(bfloat16 *in, bfloat16 *out) {
+// Other kernels include this file for the function that takes a length.
+inline void gelu_tanh_approx_bf16(bfloat16 *in, bfloat16 *out, int32_t count) {
   using namespace library;
-  auto gelu = [](halves x) {
-    halves cubic = aie::add(x, times(times(x, times(x, x)), bfloat16(.044715f)));
-    return gated(x, aie::mul(cubic, bfloat16(M_2_SQRTPI * M_SQRT1_2)));
-  };
-  activate(out, gelu, in);
+  transform<activation_lanes>(count, out, [](halves x) { return gelu(x); }, in);
 }
+
+extern "C" void gelu_bf16(bfloat16 *in, bfloat16 *out) { gelu_tanh_approx_bf16(in, out, 1024); }

@@ -1,0 +1,16 @@
+// Gives a row a mean of 0 and a variance of 1.
+#include "norm.h"
+
+extern "C" {
+
+// As in mlir-aie's kernel, the variance comes from the raw moments, and cancels if it is small.
+void layer_norm(bfloat16 *in, bfloat16 *out, int32_t count) {
+  float mean = library::mean(in, count), square = library::spread(in, count, bfloat16(0));
+  library::normalize(in, out, count, bfloat16(mean), square - mean * mean);
+}
+
+void layer_norm_f32(float *in, float *out, int32_t count) {
+  float mean = library::mean(in, count);
+  library::normalize(in, out, count, mean, library::spread(in, count, mean));
+}
+}

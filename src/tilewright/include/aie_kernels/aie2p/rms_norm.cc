@@ -1,0 +1,6 @@
+// Divides a row by the root of its mean square.
+#include "norm.h"
+
+extern "C" void rms_norm(bfloat16 *in, bfloat16 *out, int32_t count) {
+  library::normalize(in, out, count, bfloat16(0), library::spread(in, count, bfloat16(0)));
+}

@@ -1,0 +1,16 @@
+// Rotates each pair of a row by its own angle, given as a cosine and then a sine.
+#include "../transform.h"
+
+extern "C" void rope(bfloat16 *in, bfloat16 *angles, bfloat16 *out, int32_t count) {
+  using half = aie::vector<bfloat16, 8>;
+  // Each product is rounded before the sum, as in mlir-aie's kernel.
+  auto times = [](half a, half b) -> half { return aie::mul(a, b); };
+  auto rotate = [=](auto pairs, auto turns) {
+    half x = aie::filter_even(pairs, 1), y = aie::filter_odd(pairs, 1);
+    half c = aie::filter_even(turns, 1), s = aie::filter_odd(turns, 1);
+    half across = aie::sub(times(x, c), times(y, s)), up = aie::add(times(x, s), times(y, c));
+    auto zipped = aie::interleave_zip(across, up, 1);
+    return aie::concat(zipped.first, zipped.second);
+  };
+  library::transform<16>(count, out, rotate, in, angles);
+}
