@@ -12,6 +12,10 @@ EXPANSION = 1 << 28
 ELEMENTS = 1 << 48
 """In the shape of a type."""
 FIFO_OBJECTS = 4096
+CONTROL_PAGES = 1 << 14
+"""Of control code, on all uCs together."""
+NESTED_LOADS = 16
+"""Of sections that load sections."""
 INTEGER_BITS = 4096
 VECTOR_LANES = 1 << 16
 GUESSED_BUFFER_BYTES = 256 << 20

@@ -2,6 +2,9 @@
 
 from tests.support.compiler import design, lowered
 from tilewright import DesignError
+from tilewright.compiler.control_code import executable
+from tilewright.formats.cert.printer import assembly
+from tilewright.formats.cert.separate import separated
 from tilewright.passes.cert.encode import control_code_of
 from tilewright.sim.control_code.buses import IdealBus
 from tilewright.sim.control_code.jobs import run_control_code
@@ -52,5 +55,9 @@ def errors_of(text, *passes):
 
 def writes_of(device):
     bus = IdealBus()
-    run_control_code(control_code_of(device), device.target, bus)
+    run_control_code(executable(control_code_of(device), []), device.target, bus)
     return bus.writes
+
+
+def assembly_of(device):
+    return assembly(separated(control_code_of(device)))

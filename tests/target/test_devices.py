@@ -23,8 +23,8 @@ def test_a_device_has_its_number_of_cores(name, columns, cores):
 
 
 def test_an_unknown_device_is_refused_with_the_known_ones():
-    with pytest.raises(ValueError, match=r"no device 'npu3'.*npu2_7col"):
-        device_named("npu3")
+    with pytest.raises(ValueError, match=r"no device 'npu9'.*npu2_7col"):
+        device_named("npu9")
 
 
 @pytest.mark.parametrize("name", ["npu1", "npu2_3col", "xcve2302", "xcvc1902"])

@@ -17,6 +17,8 @@ from tilewright.compiler.build import choose
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.entry import run_command
 from tilewright.files import write_whole
+from tilewright.formats.cert.printer import assembly
+from tilewright.formats.cert.separate import separated
 from tilewright.formats.transaction import Transaction
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
@@ -126,8 +128,9 @@ def _linker_script(job: _Job) -> str:
 
 def _control_code(job: _Job) -> str:
     """CERT control code, as assembly"""
-    text, sections = control_code_of(job.device).assembly()
     values = job.line.values
+    code = separated(control_code_of(job.device), Path(values.get("o", "-")).stem)
+    text, sections = assembly(code)
     folder = Path(values.get("cert-section-dir") or Path(values.get("o", "-")).parent)
     for name, content in sections.items():
         write_whole(folder / name, content.encode())

@@ -26,6 +26,7 @@ OUTPUTS = {
     "xclbin": "an xclbin",
     "full-elf": "one ELF file with every design and sequence",
     "cert-asm": "a device's jobs and sequences as CERT control code, in assembly",
+    "cert-elf": "that control code assembled, as the ELF that XRT loads",
     "locmap": "the source line of each instruction, as JSON",
     "host": "the host program, from the sources among the arguments",
 }
@@ -47,6 +48,7 @@ _FILE_NAMES = {
     "ctrlpkt-dma-seq": "{0}_ctrlpkt_dma_seq.bin",
     "ctrlpkt-elf": "{0}_ctrlpkt.elf",
     "cert-asm": "control.asm",
+    "cert-elf": "control.elf",
     "xclbin": "aie.xclbin",
     "full-elf": "aie.elf",
 }

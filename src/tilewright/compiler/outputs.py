@@ -10,9 +10,11 @@ from pathlib import Path
 from tilewright import ir
 from tilewright.backends import CoreProgram
 from tilewright.compiler.build import Build, choose
-from tilewright.compiler.control_code import control_code
+from tilewright.compiler.control_code import cert_elf, control_code
 from tilewright.files import name_part, read_bytes
 from tilewright.formats import elf32
+from tilewright.formats.cert.printer import assembly
+from tilewright.formats.cert.separate import separated
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.passes.sequence.parameters import parameters_text
@@ -94,13 +96,21 @@ class Outputs:
         if "xclbin" in wanted:
             extend = read_bytes(flags.xclbin_input) if flags.xclbin_input else None
             yield from self._per_device(flags.xclbin_name, lambda d: build.xclbin(d, extend=extend))
-        if "cert-asm" in wanted:
-            text, sections = control_code(build, flags.device_name, flags.sequence_name).assembly()
-            yield flags.cert_asm_name, text
-            beside = Path(flags.cert_asm_name).parent
-            yield from ((str(beside / name), content) for name, content in sections.items())
+        if wanted & {"cert-asm", "cert-elf"}:
+            yield from self._control_code()
         if "full-elf" in wanted:
             yield flags.full_elf_name, build.full_elf()
+
+    def _control_code(self) -> Files:
+        flags = self.flags
+        code = control_code(self.build, flags.device_name, flags.sequence_name)
+        if "cert-asm" in self.wanted:
+            main = Path(flags.cert_asm_name)
+            text, sections = assembly(separated(code, main.stem))
+            yield flags.cert_asm_name, text
+            yield from ((str(main.parent / name), content) for name, content in sections.items())
+        if "cert-elf" in self.wanted:
+            yield flags.cert_elf_name, cert_elf(code, self.build.warnings)
 
     def _configurations(self) -> Files:
         build, flags, wanted = self.build, self.flags, self.wanted

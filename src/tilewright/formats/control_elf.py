@@ -6,7 +6,6 @@ it also holds PDIs, and names each of its streams `kernel:sequence`.
 
 from __future__ import annotations
 
-import hashlib
 import re
 import struct
 from collections.abc import Iterator, Mapping
@@ -23,6 +22,7 @@ from tilewright.formats.transaction import (
     Transaction,
 )
 from tilewright.formats.xclbin import FIXED_ARGUMENTS
+from tilewright.formats.xrt_elf import SYMTAB_INDEX, XrtElfWriter
 from tilewright.target import BlockWrite
 from tilewright.target.registers import DESCRIPTOR_STRIDE
 
@@ -30,11 +30,10 @@ _OS_ABI = 0x45
 _INSTRUCTION_VERSION, _FULL_VERSION = 0x02, 0x10
 _SHIM_ADDRESS, _ADDRESS_64 = 5, 8
 _ADDRESS_BYTES = range(4, 10)  # of a shim's descriptor
-_GLOBAL_OBJECT, _WEAK_OBJECT, _WEAK_FUNCTION = 0x11, 0x21, 0x22
+_WEAK_OBJECT, _WEAK_FUNCTION = 0x21, 0x22
 _PACKETS_SYMBOL, _SCRATCHPAD_SYMBOL = "control-packet", "scratch-pad-ctrl"
-_CONFIGURATION, _UID = ".note.xrt.configuration", ".note.xrt.UID"
+_CONFIGURATION = ".note.xrt.configuration"
 _DEBUG, _CODE = ".tilewright.map", ".tilewright.code"
-_STRTAB, _SYMTAB, _DYNSTR, _DYNSYM, _RELA = range(2, 7)
 
 
 @dataclass(frozen=True)
@@ -115,32 +114,10 @@ def unrelocatable_patch(instructions: bytes) -> int | None:
     return next((number for number, op in patches if op != next(placed, None)), None)
 
 
-class _Writer:
+class _Writer(XrtElfWriter):
     def __init__(self, elf: ControlElf) -> None:
+        super().__init__()
         self.elf = elf
-        self.sections = [
-            Section("", 0),
-            Section(".shstrtab", elf32.STRTAB),
-            Section(".strtab", elf32.STRTAB),
-            Section(".symtab", elf32.SYMTAB, link=_STRTAB, info=1),
-            Section(".dynstr", elf32.STRTAB),
-            Section(".dynsym", elf32.DYNSYM, flags=ALLOC, link=_DYNSTR, info=1),
-            Section(".rela.dyn", elf32.RELA, flags=ALLOC, link=_DYNSYM),
-        ]
-        self.symbols = [Symbol("")]
-        self.dynamic = [Symbol("")]
-        self.dynamic_numbers: dict[tuple[str, int], int] = {}
-        self.relocations: list[elf32.Relocation] = []
-
-    def add(self, section: Section) -> int:
-        self.sections.append(section)
-        return len(self.sections) - 1
-
-    def relocate(self, name: str, size: int, text: int, at: int, kind: int, addend: int) -> None:
-        number = self.dynamic_numbers.setdefault((name, text), len(self.dynamic))
-        if number == len(self.dynamic):
-            self.dynamic.append(Symbol(name, size & 0xFFFFFFFF, _GLOBAL_OBJECT, text))
-        self.relocations.append(elf32.Relocation(at, kind, number, addend))
 
     def add_sequence(self, number: int, sequence: Sequence) -> None:
         suffix = f".{number}" if self.elf.is_full else ""
@@ -174,12 +151,7 @@ class _Writer:
             self.symbols.append(kernel)
         self.symbols.append(Symbol(sequence.name, 0, _WEAK_OBJECT, self.symbols.index(kernel)))
         content, symbol = pack_words([1, *members]), len(self.symbols) - 1
-        self.add(Section(f".group.{number}", elf32.GROUP, content, ALLOC, _SYMTAB, symbol))
-
-    def add_note(self, name: str, kind: int, content: bytes) -> None:
-        self.add(
-            Section(name, elf32.NOTE, pack_words([4, len(content), kind]) + b"XRT\0" + content)
-        )
+        self.add(Section(f".group.{number}", elf32.GROUP, content, ALLOC, SYMTAB_INDEX, symbol))
 
     def finish(self) -> bytes:
         elf, sections = self.elf, self.sections
@@ -187,14 +159,10 @@ class _Writer:
             self.add(Section(f".pdi.{number}", PROGBITS, pdi, ALLOC | EXECUTE))
         for number, sequence in enumerate(elf.sequences):
             self.add_sequence(number, sequence)
-        sections[_SYMTAB].content, sections[_STRTAB].content = elf32.pack_symbols(self.symbols)
-        sections[_DYNSYM].content, sections[_DYNSTR].content = elf32.pack_symbols(self.dynamic)
-        sections[_RELA].content = elf32.relocation_table(self.relocations)
-        dynamic = pack_words([7, _RELA, 8, len(sections[_RELA].content)])
-        self.add(Section(".dynamic", elf32.DYNAMIC, dynamic, ALLOC, _DYNSTR))
+        self.add_tables()
         if elf.columns is not None:
             self.add_note(_CONFIGURATION, 6, pack_words([elf.columns]))
-        self.add_note(_UID, 4, hashlib.sha256(b"".join(s.content for s in sections)).digest()[:16])
+        self.add_uid()
         for name, content in ((_DEBUG, elf.extras.debug_section), (_CODE, elf.extras.code_section)):
             if content:
                 self.add(Section(name, PROGBITS, content))

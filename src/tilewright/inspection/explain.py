@@ -8,9 +8,11 @@ from dataclasses import astuple, fields
 from tilewright.diagnostics import InputError
 from tilewright.formats import cdo, control_elf, control_packets, elf32, pdi, transaction, xclbin
 from tilewright.formats.binary import Reader
+from tilewright.formats.cert.elf import is_cert_elf
 from tilewright.formats.debug_map import DebugMap, SequenceMap, digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import Transaction
+from tilewright.inspection.control_code import explain_control_code
 from tilewright.target import (
     BlockWrite,
     BufferDescriptor,
@@ -37,6 +39,8 @@ def explain(data: bytes, debug_map: DebugMap | None = None) -> Lines:
         return _xclbin(data)
     if control_elf.is_control_elf(data):
         return _control_elf(control_elf.ControlElf.from_bytes(data))
+    if is_cert_elf(data):
+        return explain_control_code(data)
     if elf32.is_elf(data):
         return _sections_of_elf(data)
     if pdi.is_pdi(data):

@@ -58,6 +58,9 @@ _AIE1_LIMITS = {
     kind: replace(limits, max_lock_value=1) for kind, limits in _AIE2_LIMITS.items()
 } | {TileKind.CORE: replace(_CORE, memory_size=0x8000, length_bits=13, max_lock_value=1)}
 
+# An AIE4 memory tile takes five rows of addresses: registers, three of data, and a gap.
+_AIE4_EXTRA_ROWS, _AIE4_MEMORY_DATA = 4, range(0x100000, 0x400000)
+
 # Packet ids that the masks of packet rules can tell apart; a shim's has four bits.
 _CONTROLLER_IDS = (
     (15, 26, 27, 29, 30, 31),
@@ -79,7 +82,7 @@ class Device:
     columns: int
     rows: int
     memory_rows: int
-    family: str | None = None  # "npu1" or "npu2"; None for the Versal parts
+    family: str | None = None  # "npu1" or "npu2"; None for those that are not simulated
     dma_columns: frozenset[int] | None = None  # None: every shim has a DMA
 
     @property
@@ -89,7 +92,7 @@ class Device:
     @property
     def generation(self) -> int:
         """The number by which a transaction stream names the architecture."""
-        return 4 if self.arch is Arch.AIE2P else 3
+        return {Arch.AIE2P: 4, Arch.AIE4: 42}.get(self.arch, 3)
 
     def contains(self, tile: AnyTile) -> bool:
         return 0 <= tile[0] < self.columns and 0 <= tile[1] < self.rows
@@ -160,11 +163,24 @@ class Device:
         return 18 if self.arch is Arch.AIE1 else 20
 
     def address(self, tile: AnyTile, offset: int = 0) -> int:
-        return tile[0] << self.column_shift | tile[1] << self.row_shift | offset
+        column, row = tile
+        if self.arch is Arch.AIE4 and row > self.memory_rows:
+            row += _AIE4_EXTRA_ROWS
+        return column << self.column_shift | row << self.row_shift | offset
 
     def split_address(self, address: int) -> tuple[Tile, int]:
-        tile = Tile(address >> self.column_shift & 0x7F, address >> self.row_shift & 0x1F)
-        return tile, address & (1 << self.row_shift) - 1
+        column, row = address >> self.column_shift & 0x7F, address >> self.row_shift & 0x1F
+        offset = address & (1 << self.row_shift) - 1
+        if self.arch is Arch.AIE4 and row > self.memory_rows:
+            own = max(self.memory_rows, row - _AIE4_EXTRA_ROWS)
+            return Tile(column, own), offset + (row - own << self.row_shift) * (own == 1)
+        return Tile(column, row), offset
+
+    def data_memory(self, memory_tile: AnyTile) -> range:
+        """The addresses of a memory tile's data."""
+        size = self.limits(TileKind.MEMORY).memory_size
+        data = _AIE4_MEMORY_DATA if self.arch is Arch.AIE4 else range(size)
+        return range(self.address(memory_tile) + data.start, self.address(memory_tile) + data.stop)
 
     # Memory shared between neighbours
 
@@ -261,6 +277,9 @@ DEVICES = {
         *_npus("npu1", Arch.AIE2, 4),
         *_npus("npu2", Arch.AIE2P, 8),
         Device("xcve3858", Arch.AIE2PS, 36, 7, 2),
+        # Only their shape and addresses are modelled, which is all that control code needs.
+        *(Device(f"npu3_{n}col", Arch.AIE4, n, 6, 1) for n in (1, 2)),
+        Device("npu3", Arch.AIE4, 3, 6, 1),
     )
 }
 _OLDER_NAMES = {"npu1_4col": "npu1", "npu2_8col": "npu2"}

@@ -11,6 +11,7 @@ class Arch(StrEnum):
     AIE2 = "aie2"
     AIE2P = "aie2p"
     AIE2PS = "aie2ps"
+    AIE4 = "aie4"
 
 
 class TileKind(StrEnum):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tilewright import ir
 from tilewright.compiler import Options, compile_module
-from tilewright.compiler.control_code import control_code
+from tilewright.compiler.control_code import control_code, executable, parameter_arguments
 from tilewright.compiler.debug import argument_infos
 from tilewright.diagnostics import InputError
 from tilewright.formats.control_elf import ControlElf
@@ -40,10 +40,12 @@ def run_as_control_code(
     infos = (ArgumentInfo(),) * (max(inputs, default=-1) + 1)
     if children(device, aie.RuntimeSequenceOp):
         infos = argument_infos(build.sequence(name, sequence))
-    if beyond := [number for number in inputs if number >= len(infos)]:
+    parameters = parameter_arguments(build, name, sequence)
+    scalars = {number: _parameter(number, inputs) for number in parameters}
+    if beyond := [n for n in inputs if n >= len(infos) and n not in parameters]:
         raise InputError(f"there is no argument {beyond[0]}: the sequence has {len(infos)}")
     arrays = [launch.argument_array(n, info, 0, inputs) for n, info in enumerate(infos)]
-    code = control_code(build, name, sequence)
+    code = executable(control_code(build, name, sequence), build.warnings)
     loads = contains(device, aiex.NpuLoadPdiOp)
     image = (
         ControlElf.from_bytes(build.full_elf()) if loads else Xclbin.from_bytes(build.xclbin(name))
@@ -51,6 +53,7 @@ def run_as_control_code(
 
     npu, settings = driver.npu_of(device.target.family), current_settings()
     buffers = [launch.filled_buffer(npu, array) for array in arrays]
+    own = launch.filled_buffer(npu, code.images.get(0, bytes(4)))
     warn = misuse.Reporter(settings).warn
     array = ControlledArray(device.target, npu.space, image.extras, settings, warn)
     try:
@@ -58,10 +61,20 @@ def run_as_control_code(
             warn(finding)
         if not loads:
             array.load(build.pdi(name))
-        array.run_control_code(code, [buffer.range for buffer in buffers])
+        array.run_control_code(code, own.range, [buffer.range for buffer in buffers], scalars)
     finally:
         array.close()
     return [
         np.frombuffer(buffer.device, given.dtype, given.size).reshape(given.shape)
         for given, buffer in zip(arrays, buffers, strict=True)
     ]
+
+
+def _parameter(number: int, inputs: Arrays) -> int:
+    """A word of the scratchpad, which starts as zeros."""
+    data = inputs[number].tobytes() if number in inputs else bytes(4)
+    if len(data) != 4:
+        raise InputError(
+            f"argument {number} is a word of the scratchpad, but has {len(data)} bytes"
+        )
+    return int.from_bytes(data, "little")

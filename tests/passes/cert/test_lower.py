@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.cert import chain, group, job, program, writes_of
+from tests.support.cert import assembly_of, chain, group, job, program, writes_of
 from tests.support.compiler import ADD_ONE, design, lowered, refusal, words
 from tilewright.cli import aie_translate, main
 from tilewright.formats.transaction import AddressPatch
@@ -81,7 +81,7 @@ def test_a_loaded_design_becomes_a_section_and_is_not_loaded_twice_running():
     } }"""
     device = lowered(text, "aie-npu-to-cert", "cert-legalize-pages")
     assert [(write.address, write.value) for write in writes_of(device)] == [(16, 3)]
-    main_text, files = control_code_of(device).assembly()
+    main_text, files = assembly_of(device)
     assert ".include other.asm" in main_text
     assert "WRITE_32               0x00000010, 0x00000003" in files["other.asm"]
 
@@ -121,7 +121,7 @@ def test_an_address_in_another_tile_than_the_named_one_is_warned_of():
 def test_the_logging_and_locking_steps_reach_the_assembly():
     steps = "sleep(5)", "save_timestamps(6)", "save_register(16, 7)", "rel_acq_sync(32, 48)"
     device = lowered(program(chain("c", 8), job(0, *steps, "apply_offset_57(@c_words, 1, -1)")))
-    lines = [" ".join(line.split()) for line in control_code_of(device).assembly()[0].split("\n")]
+    lines = [" ".join(line.split()) for line in assembly_of(device)[0].split("\n")]
     assert lines[lines.index("START_JOB 0") + 1 : lines.index("END_JOB")] == [
         *("SLEEP 5", "SAVE_TIMESTAMPS 6", "SAVE_REGISTER 0x00000010, 7"),
         *("REL_ACQ_SYNC 0x00000020, 0x00000030", "APPLY_OFFSET_57 @c_words, 1, 65535"),
@@ -136,8 +136,23 @@ def test_each_group_gets_the_data_that_it_uses(tmp_path, capsys):
     assert aie_translate.main(["--aie-cert-to-asm", str(source)]) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.split("\n") if line]
     assert lines == [
-        *(".partition 36column", ".attach_to_group 0", ".align 16", "START_JOB 0", "NOP"),
-        *("END_JOB", ".eop", "EOF", ".attach_to_group 2", ".align 16", "START_JOB 4"),
+        *(
+            ".target aie2ps",
+            ".partition 36column",
+            ".attach_to_group 0",
+            ".align 16",
+            "START_JOB 0",
+            "NOP",
+        ),
+        *(
+            "END_JOB",
+            ".eop",
+            "EOF",
+            ".attach_to_group 2",
+            ".section .ctrltext",
+            ".align 16",
+            "START_JOB 4",
+        ),
         *("UC_DMA_WRITE_DES $r1, @c", "WAIT_UC_DMA $r1", "WRITE_32_D 1, 0x00000001, 0x00000005"),
         *("END_JOB", ".eop", "EOF", ".align 16", "c:"),
         *(

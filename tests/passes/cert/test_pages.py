@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -16,8 +17,12 @@ from tests.support.cert import (
 )
 from tests.support.compiler import lowered
 from tilewright import DesignError
+from tilewright.compiler.control_code import executable
 from tilewright.passes import Pass
 from tilewright.passes.cert.encode import control_code_of
+from tilewright.sim.control_code.buses import IdealBus
+from tilewright.sim.control_code.jobs import run_control_code
+from tilewright.target import BlockWrite
 from tilewright.target.control_code import INSTRUCTIONS
 
 CUT = "cert-legalize-pages"
@@ -164,9 +169,10 @@ def test_loose_jobs_write_in_the_same_order_on_shared_pages():
         kinds = ["write32(0, N)"] * 4 + [A, B, "yield", "wait_tcts(0, 0, 1)", "wait_tcts(0, 6, 1)"]
         steps = [rng.choices(kinds, k=rng.randrange(3)) for _ in range(5)]
         jobs = [job(n, *own).replace("N)", f"{n})") for n, own in enumerate(steps)]
-        text = program(chain("a", 900, 0, 7), chain("b", 1200, 0, 8), *jobs)
+        tables = chain("a", 900, 0, 7), chain("b", 1200, 0, 8)
+        text = program(*tables, *jobs)
         device = lowered(text, CUT, "aie-cert-verify")
-        assert writes_of(device) == writes_of(lowered(text))
+        assert writes_of(device) == writes_of(lowered(program(*tables, *map(page, jobs)), CUT))
         joined += any(len(each) > 1 for each in shape(device))
     assert joined >= 30
 
@@ -190,6 +196,10 @@ def random_steps(rng, owner):
     return steps
 
 
+def shortened(write):
+    return BlockWrite(write.address, write.words[:2]) if isinstance(write, BlockWrite) else write
+
+
 def test_cutting_never_changes_what_a_job_writes():
     outcomes = Counter()
     for seed in range(60):
@@ -206,12 +216,46 @@ def test_cutting_never_changes_what_a_job_writes():
         except DesignError as failure:
             assert "from its use" in str(failure)
             continue
+        small = re.sub(r", \d+, false", ", 2, false", re.sub(r"<\d+xi32>", "<2xi32>", text))
         before, after = (
-            sorted(writes_of(each), key=lambda write: write.address >> 16)
-            for each in (lowered(text), device)
+            sorted(map(shortened, writes_of(each)), key=lambda write: write.address >> 16)
+            for each in (lowered(small), device)
         )
         assert after == before
         code = control_code_of(device)
         assert all(page_bytes(code, jobs) <= 8192 for jobs in code.pages[0])
         outcomes[len(code.pages[0]) > 1] += 1
     assert outcomes[True] >= 15
+
+
+class OnlyWrites(IdealBus):
+    def wait(self, op, location):
+        return self.read(op.address, location) == op.value
+
+
+def finishes(device):
+    try:
+        run_control_code(executable(control_code_of(device), []), device.target, OnlyWrites())
+    except DesignError as failure:
+        assert failure.diagnostic.kind == "deadlock"
+        return False
+    return True
+
+
+def test_code_for_several_controllers_hangs_after_a_cut_only_if_the_cut_said_so():
+    outcomes = Counter()
+    for seed in range(60):
+        rng = random.Random(seed)
+        jobs = {(c, n): rng.choices([A, "yield"], k=2) for c in range(3) for n in range(2)}
+        waits = [(f"write32({4 * n}, 1)", f"poll32({4 * n}, 1)") for n in range(rng.randrange(4))]
+        for step in (step for pair in waits for step in pair):
+            own = rng.choice(list(jobs.values()))
+            own.insert(rng.randrange(len(own) + 1), step)
+        groups = [group(c, page(*(job(n, *jobs[c, n]) for n in range(2)))) for c in range(3)]
+        if finishes(lowered(program(chain("a", 2), *groups))):  # A table's size changes no wait.
+            device = lowered(program(chain("a", 1200), *groups))
+            warned, ends = bool(Pass(CUT).run(device)), finishes(device)
+            assert ends or warned
+            outcomes[warned, ends] += 1
+    assert outcomes[False, True] >= 10
+    assert outcomes[True, False] >= 1

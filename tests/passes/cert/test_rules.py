@@ -5,6 +5,7 @@ from tests.support.compiler import lowered
 from tilewright import ir
 
 PUSH, WAIT, POINT = "uc_dma_write_des(2, @c)", "wait_uc_dma(2)", "preempt(1, @save, @restore)"
+LOAD = "load_pdi(1, @s)"
 MEET, BOTH = "local_barrier(lb3, 2)", "remote_barrier(rb2, 0x5)"
 
 ACCEPTED = {
@@ -14,8 +15,8 @@ ACCEPTED = {
     "one job that waits twice": page(job(0, "wait_tcts(1, 6, 1)", "wait_tcts(1, 6, 2)")),
     "one channel on two pages": job(0, "wait_tcts(1, 6, 1)") + job(1, "wait_tcts(1, 6, 1)"),
     "two channels": page(job(0, "wait_tcts(1, 6, 1)"), job(1, "wait_tcts(1, 7, 1)")),
-    "equal preemption points": job(0, POINT) + group(4, job(0, POINT)),
-    "no code on uC 0": group(2, job(0, POINT)) + group(3, job(0, POINT)),
+    "equal preemption points": job(0, LOAD, POINT) + group(4, job(0, LOAD, POINT)),
+    "no code on uC 0": group(2, job(0, LOAD, POINT)) + group(3, job(0, LOAD, POINT)),
     "a whole party": job(0, BOTH) + group(2, job(0, BOTH)),
     "a handle used again": job(0, PUSH, WAIT, PUSH, WAIT),
     "a handle that is only read": job(
@@ -32,9 +33,18 @@ REFUSED = {
         page(job(0, "wait_tcts(1, 6, 1)"), job(1, "wait_tcts(1, 6, 1)!")),
         "tile 1, channel 6",
     ),
-    "a missing point": (job(0, POINT) + here(group(1, job(0))), "points [], but uC 0 has [1]"),
+    "a point before any load": (job(0, POINT + "!"), "loaded none"),
+    "unequal loads": (job(0, LOAD) + group(1, here(job(0))), "uC 1 loads is 0"),
+    "a load over restored data": (
+        f"aiex.cert.section @s {{ {job(0, 'write32(0x100000, 1)!')} }}" + job(0, LOAD, POINT),
+        "memory tile (0, 1)",
+    ),
+    "a missing point": (
+        job(0, LOAD, POINT) + here(group(1, job(0, LOAD))),
+        "points [], but uC 0 has [1]",
+    ),
     "a doubled point": (
-        group(1, job(0, POINT)) + here(group(2, job(0, POINT), job(1, POINT))),
+        group(1, job(0, LOAD, POINT)) + here(group(2, job(0, LOAD, POINT), job(1, POINT))),
         "[1, 1], but uC 1 has [1]",
     ),
     "masks that differ": (

@@ -22,13 +22,18 @@ _NEED_DATA = ("uninitialized", "stale-host-buffer")
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="tilewright check", description=__doc__)
-    parser.add_argument("design", type=Path, metavar="FILE", help="MLIR, or a script that makes it")
+    parser.add_argument("design", type=Path, metavar="FILE", help="MLIR, a script, or control code")
     parser.add_argument("arguments", nargs="*", metavar="ARGS", help="the script's, after --")
+    parser.add_argument(
+        "-I", dest="folders", type=Path, action="append", default=[], help="for .include"
+    )
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     options = parser.parse_args(argv)
-    findings = []
-    for module in _designs(options.design, options.arguments):
-        findings += _check(module, options.design)
+    if options.design.suffix.lower() in (".asm", ".elf"):
+        findings = _check_control_code(options.design, options.folders)
+    else:
+        modules = _designs(options.design, options.arguments)
+        findings = [found for module in modules for found in _check(module, options.design)]
     for finding in findings:
         print(finding, file=sys.stderr)
     failing = ("error", "warning") if options.strict else ("error",)
@@ -36,6 +41,29 @@ def main(argv: list[str]) -> int:
     if not findings:
         print(f"{options.design}: nothing found")
     return int(failed)
+
+
+def _check_control_code(path: Path, folders: list[Path]) -> list[Diagnostic]:
+    """Of its assembly, or its ELF."""
+    from tilewright.files import read_bytes
+    from tilewright.formats.cert import assembler, elf, parser
+    from tilewright.sim.control_code.check import check_control_code
+    from tilewright.target import control_code, device_named
+
+    findings: list[Diagnostic] = []
+    try:
+        if path.suffix.lower() == ".asm":
+            source = assembler.with_stand_ins(parser.parse(path, None, folders))
+            codes = [assembler.assemble(source, findings)]
+        elif elf.is_cert_elf(data := read_bytes(path)):
+            codes = elf.read_elf(data)
+        else:
+            raise InputError(f"'{path}' is not CERT control code", help="try 'run' or 'lint'")
+        for code in codes:
+            check_control_code(code, device_named(control_code.DEVICE_NAMES[code.target.name]))
+    except DesignError as failure:
+        findings += failure.diagnostics
+    return findings
 
 
 def _designs(path: Path, arguments: list[str]) -> list[ModuleOp]:
@@ -51,8 +79,8 @@ def _designs(path: Path, arguments: list[str]) -> list[ModuleOp]:
 def _check(module: ModuleOp, path: Path) -> list[Diagnostic]:
     from tilewright.compiler import Options, compile_module
     from tilewright.compiler.budget import budget, budget_table
-    from tilewright.ir.builder import children, contains
-    from tilewright.ir.dialects import aie, aiex
+    from tilewright.ir.builder import children
+    from tilewright.ir.dialects import aie
 
     settings = Options(current_settings(), (Path(), path.parent), allow_missing_kernels=True)
     build = compile_module(module, settings)
@@ -65,20 +93,31 @@ def _check(module: ModuleOp, path: Path) -> list[Diagnostic]:
         print(f"{device.sym_name} on {device.device}\n{budget_table(rows[device])}")
         for sequence in children(device, aie.RuntimeSequenceOp) if device.target.is_npu else ():
             findings += _dry_run(build, device, sequence)
-        if contains(device, aiex.cert.JobOp, aiex.cert.GroupOp):
-            findings += _run_jobs(build, device)
-    return [*build.warnings, *findings]
+        findings += _run_jobs(build, device)
+    return list(dict.fromkeys([*build.warnings, *findings]))
 
 
 def _run_jobs(build: Build, device: aie.DeviceOp) -> list[Diagnostic]:
-    """Runs the control code as if the array gave every token at once."""
-    from tilewright.compiler.control_code import control_code
-    from tilewright.sim.control_code.buses import IdealBus
-    from tilewright.sim.control_code.jobs import run_control_code
+    """Runs the control code as if the array gave every token at once.
 
+    That takes in the sequences only where control code is the way in which they run.
+    """
+    from tilewright.compiler.control_code import control_code, executable, parameter_arguments
+    from tilewright.compiler.sequences import has_fixed_instructions
+    from tilewright.ir.builder import children, contains
+    from tilewright.ir.dialects import aie, aiex
+    from tilewright.sim.control_code.check import check_control_code
+    from tilewright.target.control_code import target_of
+
+    sequences = children(device, aie.RuntimeSequenceOp) if target_of(device.target).name else []
+    names: list[str | None] = [op.sym_name for op in sequences if has_fixed_instructions(op)]
+    if not names and contains(device, aiex.cert.JobOp, aiex.cert.GroupOp):
+        names = [None]
     try:
-        code = control_code(build, device.sym_name, with_sequence=False)
-        run_control_code(code, device.target, IdealBus())
+        for name in names:
+            code = control_code(build, device.sym_name, name, with_sequence=name is not None)
+            scalars = parameter_arguments(build, device.sym_name, name) if name else ()
+            check_control_code(executable(code, build.warnings), device.target, scalars)
     except DesignError as failure:
         return list(failure.diagnostics)
     return []

@@ -1,4 +1,7 @@
-"""Disassembles the machine code of an ELF, object, archive, xclbin or file of raw bytes."""
+"""Disassembles the machine code of an ELF, object, archive, xclbin or file of raw bytes.
+
+An ELF of CERT control code is listed as its assembly.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,9 @@ def _address(text: str) -> int:
 
 def main(argv: list[str]) -> int:
     from tilewright import isa
+    from tilewright.files import read_bytes
+    from tilewright.formats.cert.elf import is_cert_elf
+    from tilewright.inspection import control_code
     from tilewright.inspection.machine_code import machine_code
     from tilewright.isa import listing
 
@@ -39,6 +45,9 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     hexadecimal = not options.no_print_imm_hex
     for path in options.files:
+        if Path(path).is_file() and is_cert_elf(data := read_bytes(path)):
+            print(control_code.listing(data))
+            continue
         programs = machine_code(path, options.arch, options.address)
         chosen = [each for each in programs if options.core in (None, each.tile)]
         if not chosen:

@@ -285,6 +285,7 @@ DEVICE = keywords(
         *("npu2", *(f"npu2_{columns}col" for columns in range(1, 8))),
         "xcve3858",
         "npu1_4col",
+        *("npu3", "npu3_1col", "npu3_2col"),
     ],
     first=1,
 )

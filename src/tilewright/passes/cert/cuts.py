@@ -7,13 +7,15 @@ A part that is too full loses about half a page from its front, until every part
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation
 
 from tilewright.diagnostics import DesignError
-from tilewright.formats.control_code import ControlCode, Instruction
+from tilewright.formats.cert.code import ControlCode, Instruction, Job
+from tilewright.formats.cert.paging import WAITS_FOR_OTHERS, data_bytes, groups_in
 from tilewright.ir import error, note
 from tilewright.ir.builder import children
 from tilewright.ir.dialects.aiex import cert
@@ -21,13 +23,6 @@ from tilewright.passes.cert.encode import Encoder
 from tilewright.target import control_code as facts
 
 ALONE = (cert.LoadPdiOp, cert.PreemptOp)  # These swap the page out, so each needs its own.
-_WAIT_FOR_OTHERS = (
-    cert.WaitTokensOp,
-    cert.RemoteBarrierOp,
-    cert.Poll32Op,
-    cert.MaskPoll32Op,
-    cert.ReleaseAcquireOp,
-)
 _HALF = facts.FULL_PAGE_BYTES // 2
 
 
@@ -67,7 +62,8 @@ class Cutter:
             self.ties |= dict.fromkeys(range(tie.first + 1, tie.last + 1), tie)
         self.alone = [n for n, step in enumerate(self.steps) if isinstance(step.op, ALONE)]
         # Such a wait may be for what a later job does, and would then never end on its own page.
-        waits = (n for n, step in enumerate(self.steps) if isinstance(step.op, _WAIT_FOR_OTHERS))
+        steps = enumerate(step.instruction for step in self.steps)
+        waits = (n for n, step in steps if step and step.name in WAITS_FOR_OTHERS)
         together = isinstance(page, cert.PageOp)
         self.waits = [n for n in waits if together and self.steps[n].job is not jobs[-1]]
         self.too_full = False
@@ -130,20 +126,31 @@ class Cutter:
             )
         return cut
 
+    def _groups(self, start: int, end: int) -> dict[Operation, int]:
+        """The group in which the assembler would place each job of a part."""
+        pieces = {
+            job: Job(job.job_id, [step.instruction for step in own if step.instruction])
+            for job, own in itertools.groupby(self.steps[start:end], lambda step: step.job)
+        }
+        ops, groups = list(pieces), groups_in(list(pieces.values()))
+        return {ops[member]: number for number, group in enumerate(groups) for member in group}
+
     def _sizes(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        """After each step, the bytes of a page that begins at `start`, and its tables' padding."""
-        size, padding, data = facts.PAGE_OVERHEAD, 0, set[str]()
+        """After each step, the bytes of a page that begins at `start`, and its tables' padding.
+
+        The assembler gives each group of jobs its own copy of the data that it uses.
+        """
+        size, padding, groups = facts.PAGE_OVERHEAD, 0, self._groups(start, end)
+        placed: dict[int, set[str]] = {group: set() for group in groups.values()}
         for position in range(start, end):
+            job, _, instruction = self.steps[position]
             size += facts.JOB_OVERHEAD * (position == start or not self._inside_job(position))
-            if instruction := self.steps[position].instruction:
+            if instruction:
                 size += facts.INSTRUCTIONS[instruction.name].size
-                if instruction.chain and instruction.chain not in data:
-                    size += facts.DESCRIPTOR_BYTES * len(self.code.chains[instruction.chain])
-                    data.add(instruction.chain)
-            for table in set(tables_of(self.code, instruction)) - data:
-                size += 4 * len(self.code.tables[table])
-                padding += -4 * len(self.code.tables[table]) % facts.DATA_ALIGNMENT
-                data.add(table)
+                for label in set(self.code.data_of([instruction])) - placed[groups[job]]:
+                    size += data_bytes(self.code, label)
+                    padding += -data_bytes(self.code, label) % facts.DATA_ALIGNMENT
+                    placed[groups[job]].add(label)
             yield size, padding
 
     def _cut_for_size(self, start: int, end: int) -> int | None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
-from tilewright.formats import control_code as code
 from tilewright.formats.binary import WORD_MASK
+from tilewright.formats.cert import code
 from tilewright.ir import error, location_of
 from tilewright.ir.builder import OpT, Symbols, ancestor, children, descendants
 from tilewright.ir.dialects import aie, std
 from tilewright.ir.dialects.aiex import cert
 from tilewright.passes.sequence.npu import table_words
+from tilewright.target.control_code import target_of
 
 
 def instruction_of(op: cert.InstructionOp) -> code.Instruction:
@@ -55,14 +56,15 @@ class Encoder:
     """Fills `code` with the chains and tables that the pages given to it use."""
 
     def __init__(self, device: aie.DeviceOp) -> None:
-        self.code, self.symbols = code.ControlCode(device.target.columns), Symbols(device)
+        self.code = code.ControlCode(target_of(device.target), device.target.columns)
+        self.symbols = Symbols(device)
 
     def page(self, page: Operation) -> code.Page:
         return [self.job(job) for job in jobs_of(page)]
 
     def job(self, job: cert.JobOp) -> code.Job:
         steps = _only(job, cert.InstructionOp, "steps")
-        return code.Job(job.job_id, [self._step(op) for op in steps])
+        return code.Job(job.job_id, [self._step(op) for op in steps], location_of(job))
 
     def _step(self, op: cert.InstructionOp) -> code.Instruction:
         instruction = instruction_of(op)
@@ -96,14 +98,8 @@ def _only(parent: Operation, kind: type[OpT], what: str) -> list[OpT]:
 
 def control_code_of(device: aie.DeviceOp) -> code.ControlCode:
     encoder = Encoder(device)
-    groups: dict[int, Operation | None] = {}
     for page in pages_in(device):
-        number, group = controller_of(page), ancestor(page, cert.GroupOp)
-        pages = encoder.code.pages.setdefault(number, [])
-        if number and groups.get(number, group) is not group:
-            encoder.code.reopened.setdefault(number, set()).add(len(pages))
-        groups[number] = group
-        pages.append(encoder.page(page))
+        encoder.code.pages.setdefault(controller_of(page), []).append(encoder.page(page))
     for section in descendants(device, cert.SectionOp):
         encoder.code.sections[section.sym_name] = [encoder.page(p) for p in pages_in(section)]
     for load in descendants(device, cert.LoadPdiOp):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
@@ -20,32 +19,23 @@ from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.aiex import cert
 from tilewright.passes.canonicalize import fold
 from tilewright.passes.cert.chains import merge_chains, references
+from tilewright.passes.cert.plan import (
+    Block,
+    Plan,
+    Sum,
+    add_parameter,
+    add_patch,
+    first_parameter,
+    split,
+)
 from tilewright.passes.sequence.devices import materialize_sequences
 from tilewright.passes.sequence.encode import instructions_of
 from tilewright.passes.sequence.npu import new_table, table_words
-from tilewright.target import BlockWrite, Direction, MaskWrite, Tile, Write
+from tilewright.target import BlockWrite, MaskWrite, Tile, Write
 from tilewright.target import control_code as facts
 
 _CONFIGURING_JOB = 1
-_LINE_WORDS = 4  # of program memory, where a block write must start at a line
-_MOST_ARGUMENTS = 1 << 15
-
-
-@dataclass
-class _Block:
-    """Words for the uC's DMA to copy, and the argument whose address goes into them."""
-
-    name: str
-    address: int
-    words: list[int]
-    argument: int | None = None
-
-    def part(self, start: int, end: int, name: str) -> _Block:
-        argument = None if start else self.argument
-        return _Block(name, self.address + 4 * start, self.words[start:end], argument)
-
-
-_Plan = list[tuple[Operation, _Block | cert.InstructionOp]]
+_MEMORY_TILE_LEVEL = 1  # The most that a preemption point can ask CERT to keep.
 
 
 def lower_to_cert(module: ModuleOp, device_name: str = "main") -> list[Diagnostic]:
@@ -65,6 +55,8 @@ class _Lowering:
         self.device, self.designs, self.symbols = device, Symbols(module), Symbols(device)
         self.loaded: list[aie.DeviceOp] = []
         self.warnings: list[Diagnostic] = []
+        points = (op.id + 1 for op in descendants(device, cert.PreemptOp))
+        self.point_ids = itertools.count(max(points, default=0))
         taken = (job.job_id for job in descendants(device, cert.JobOp))
         self.job_ids = itertools.count(max(_CONFIGURING_JOB, *taken, 0) + 1)
 
@@ -76,10 +68,7 @@ class _Lowering:
         if not plans:
             return
         names = {
-            step.name
-            for _, plan in plans + sections
-            for _, step in plan
-            if isinstance(step, _Block)
+            step.name for _, plan in plans + sections for _, step in plan if isinstance(step, Block)
         }
         data = _Data(self.device, self.loaded, names)
         for op, plan in plans:
@@ -99,28 +88,36 @@ class _Lowering:
         assert first is not None
         data.place(before=first)
 
-    def _plan(self, sequence: aie.RuntimeSequenceOp) -> _Plan:
-        plan: _Plan = []
+    def _plan(self, sequence: aie.RuntimeSequenceOp) -> Plan:
+        plan: Plan = []
         fold(sequence)
+        first = first_parameter(sequence)
         for instruction, op, _ in instructions_of(sequence, fold_window=False):
             self._check_tile(op, instruction)
             if isinstance(instruction, txn.AddressPatch):
-                _patch(plan, op, instruction)
+                add_patch(plan, op, instruction)
+            elif isinstance(instruction, txn.UpdateRegister):
+                add_parameter(plan, op, instruction, first)
             else:
                 plan += [(op, step) for step in self._steps(op, instruction)]
-        return plan
+        return [
+            (op, each)
+            for op, step in plan
+            for each in (step.steps() if isinstance(step, Sum) else [step])
+        ]
 
     def _check_tile(self, op: Operation, instruction: txn.Op) -> None:
         if isinstance(op, aiex.NpuWrite32Op | aiex.NpuMaskWrite32Op) and op.buffer is None:
             assert isinstance(instruction, Write | MaskWrite)
-            split = self.device.target.split_address
+            target = self.device.target
             if op.column is not None and isinstance(op.address, int):
-                named, used = split(op.address & 0xFFFFFFFF)[0], split(instruction.address)[0]
+                named = target.split_address(op.address & 0xFFFFFFFF)[0]
+                used = target.split_address(instruction.address)[0]
                 if named not in (used, (0, 0)):
                     message = f"this address lies in tile {named}, but the write goes to {used}"
                     self.warnings.append(warning(op, message))
 
-    def _steps(self, op: Operation, instruction: txn.Op) -> Iterator[_Block | cert.InstructionOp]:
+    def _steps(self, op: Operation, instruction: txn.Op) -> Iterator[Block | cert.InstructionOp]:
         match instruction, op:
             case Write(address, value), _:
                 yield cert.Write32Op(address, value)
@@ -130,23 +127,30 @@ class _Lowering:
                 yield cert.MaskPoll32Op(address, mask, value)
             case BlockWrite(address, words), aiex.NpuBlockWriteOp():
                 assert isinstance(op.data.owner, memref.GetGlobalOp)
-                yield from _split(_Block(REFERENCE.decode(op.data.owner.name_), address, [*words]))
+                yield from split(Block(REFERENCE.decode(op.data.owner.name_), address, [*words]))
             case txn.Sync() as sync, _:
                 yield from self._waits(op, sync)
             case _, aiex.NpuLoadPdiOp() if op.device_ref:
                 yield self._load(op, op.device_ref)
+            case txn.Preempt(level), _:
+                if level > _MEMORY_TILE_LEVEL:
+                    message = f"control code keeps only the memory tiles' data, not level {level}"
+                    raise error(op, message, help=f"use level {_MEMORY_TILE_LEVEL}")
+                yield cert.PreemptOp(next(self.point_ids), "save", "restore")
+            case txn.CreateScratchpad(), _:
+                pass  # Its words are among the arguments.
             case _:
                 raise error(op, f"control code has no instruction for this {op.name}")
 
     def _waits(self, op: Operation, sync: txn.Sync) -> Iterator[cert.InstructionOp]:
-        direction = Direction.MM2S if sync.direction else Direction.S2MM
+        direction = min(sync.direction, len(facts.SENDERS) - 1)
         target = self.device.target
         for column in range(sync.column, sync.column + sync.columns):
             for row in range(sync.row, sync.row + sync.rows):
                 tile = Tile(column, row)
-                actor = facts.actors(target, tile).get((direction, sync.channel))
+                actor = facts.actors(target, tile).get((sync.direction, sync.channel))
                 if actor is None:
-                    channel = f"{direction.name} {sync.channel} of tile {tile}"
+                    channel = f"{facts.SENDERS[direction]} {sync.channel} of tile {tile}"
                     raise error(op, f"a job cannot wait for tokens of channel {channel}")
                 yield cert.WaitTokensOp(facts.tile_id(tile), actor, 1)
 
@@ -161,16 +165,17 @@ class _Lowering:
         return cert.LoadPdiOp(self.loaded.index(design) + 1, name)
 
 
-def _job(number: int, plan: _Plan, data: _Data) -> cert.JobOp:
+def _job(number: int, plan: Plan, data: _Data) -> cert.JobOp:
     job = cert.JobOp(number)
     for op, step in plan:
         at = Builder.at_end(body_of(job), op)
-        if isinstance(step, _Block):
+        if isinstance(step, Block):
             table = data.table(op, step)
-            if step.argument is not None:
-                at(cert.ApplyOffsetOp(table, 1, step.argument))
+            for argument in step.arguments:
+                at(cert.ApplyOffsetOp(table, 1, argument))
             at(cert.PushAndWaitOp(data.chain(op, table, step)))
         else:
+            assert not isinstance(step, Sum)
             at(step)
     return job
 
@@ -210,10 +215,10 @@ class _Data:
         self.names[name] = op
         return name
 
-    def table(self, origin: Operation, block: _Block) -> str:
+    def table(self, origin: Operation, block: Block) -> str:
         """A patch adds to the table itself, so a patched table is never shared."""
         key = (block.name, tuple(block.words))
-        if block.argument is None and key in self.tables:
+        if not block.arguments and key in self.tables:
             return self.tables[key]
         table = new_table(block.name, block.words)
         table.location = origin.location
@@ -225,15 +230,17 @@ class _Data:
             if self.names.setdefault(block.name, table) is not table:
                 table.sym_name = self._numbered(block.name, table)
             self.made.append(table)
-        if block.argument is None:
+        if not block.arguments:
             self.tables[key] = table.sym_name
         return table.sym_name
 
-    def chain(self, origin: Operation, table: str, block: _Block) -> str:
+    def chain(self, origin: Operation, table: str, block: Block) -> str:
         name = self._numbered("chain", origin)
         chain = cert.ChainOp(name)
         chain.location = origin.location
-        descriptor = cert.DescriptorOp(table, block.address, len(block.words), False)
+        descriptor = cert.DescriptorOp(
+            table, block.address, block.length or len(block.words), False
+        )
         Builder.at_end(body_of(chain), origin)(descriptor)
         self.made.append(chain)
         return name
@@ -256,33 +263,3 @@ def _loaded(design: aie.DeviceOp) -> aie.RuntimeSequenceOp:
         return sequence
     message = f"'{design.sym_name}' is loaded, but has no sequence 'configure' to load"
     raise error(design, message, help="--convert-aie-to-transaction makes one")
-
-
-def _split(block: _Block) -> list[_Block]:
-    """Into halves, and those into halves, until each fits a page."""
-    total = len(block.words)
-    if 4 * total < facts.FULL_PAGE_BYTES:
-        return [block] if total else []
-    half = total // 2 // _LINE_WORDS * _LINE_WORDS
-    halves = enumerate(((0, half), (half, total)))
-    return [
-        part for n, ends in halves for part in _split(block.part(*ends, f"{block.name}_split_{n}"))
-    ]
-
-
-def _patch(plan: _Plan, op: Operation, patch: txn.AddressPatch) -> None:
-    """The address goes into the descriptor before that is written, and not afterwards."""
-    if patch.argument >= _MOST_ARGUMENTS:
-        raise error(op, f"argument {patch.argument} is past the last, {_MOST_ARGUMENTS - 1}")
-    for position in reversed(range(len(plan))):
-        origin, block = plan[position]
-        if not isinstance(block, _Block):
-            break
-        start, rest = divmod(patch.address - 4 - block.address, 4)
-        if not rest and 0 <= start < len(block.words) - 1:
-            tail = replace(block.part(start, len(block.words), block.name), argument=patch.argument)
-            tail.words[1] = patch.offset
-            head = [(origin, block.part(0, start, block.name))] if start else []
-            plan[position : position + 1] = [*head, (origin, tail)]
-            return
-    raise error(op, "in control code, a patch must follow the block write of its descriptor")

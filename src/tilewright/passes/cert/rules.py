@@ -12,6 +12,7 @@ from tilewright.ir import error, note
 from tilewright.ir.builder import ancestor, children, descendants
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.aiex import cert
+from tilewright.passes.cert.loads import Loads
 from tilewright.target import control_code
 from tilewright.target.control_code import JOB_REGISTERS, JOB_SLOTS, PARTY_BITS
 
@@ -21,7 +22,8 @@ Faults = Iterator[DesignError]
 def verify_control_code(device: aie.DeviceOp) -> None:
     """Reports every use of uCs, barriers, tokens and registers that would hang the firmware."""
     rules = (_numbers, _local_barriers, _tokens, _preemptions, _remote_barriers, _handles, _slots)
-    if found := [fault.diagnostic for rule in rules for fault in rule(device)]:
+    faults = [*(fault for rule in rules for fault in rule(device)), *Loads(device).faults()]
+    if found := [fault.diagnostic for fault in faults]:
         raise DesignError(found[0], further=tuple(found[1:]))
 
 

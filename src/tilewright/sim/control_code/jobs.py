@@ -1,158 +1,121 @@
 """A model of the CERT job runner: pages in order on each uC, and a page's jobs in turns.
 
-A job runs until it waits or yields, and the uC's DMA is taken to finish at once. The array is
-asked for a token or a register only when no job can go on without it.
+It executes the bytes of the pages. A job runs until it waits or yields, and the uC's DMA is taken
+to finish at once. The array is asked for a token or a register only when no job can go on without.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import deque
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from tilewright.diagnostics import DesignError, Location, Note
-from tilewright.formats import control_code, transaction
+from tilewright import limits
+from tilewright.diagnostics import DesignError, Location
 from tilewright.formats.binary import WORD_MASK
-from tilewright.formats.control_code import ControlCode, Instruction, Page
-from tilewright.formats.transaction import AddressPatch, MaskPoll, Sync
-from tilewright.sim.findings.wording import count_of
-from tilewright.target import BlockWrite, Device, Direction, MaskWrite, Write
+from tilewright.formats.cert.code import ADDRESS_IN_REGISTER, VALUE_IN_REGISTER, Instruction, Job
+from tilewright.formats.cert.pages import DecodedPage, PagedCode
+from tilewright.formats.transaction import MaskPoll, Sync
+from tilewright.sim.control_code.memory import PageMemory
+from tilewright.sim.control_code.waits import Bus, Meeting, Turns, Wait, Waits
+from tilewright.target import Device, MaskWrite, Write
 from tilewright.target import control_code as facts
-from tilewright.target.registers import DESCRIPTOR_STRIDE
 
-_MOST_NESTED_LOADS = 16
-
-
-class Bus(Protocol):
-    """The array, as a uC reaches it."""
-
-    def write(self, op: transaction.Op, location: Location | None) -> None: ...
-
-    def read(self, address: int, location: Location | None) -> int: ...
-
-    def wait(self, op: Sync | MaskPoll, location: Location | None) -> bool:
-        """Lets the array run until `op` is met, or until it stands still: then False."""
-
-    def meet_at_lock(self, location: Location | None) -> None:
-        """Releases a lock, and waits to acquire it again."""
-
-    def standstill(self) -> Sequence[Note]:
-        """Why the last wait was not met."""
+_ENDED = object()
 
 
 @dataclass
 class _Controller:
+    """`loaded` holds the id and first page of the last load of each kind."""
+
     number: int
     registers: dict[int, int] = field(default_factory=dict)
-    loaded: int | None = None
+    loaded: dict[str, tuple[int, int]] = field(default_factory=dict)
     depth: int = 0
+    is_switching: bool = False
+    was_preempted: bool = False
 
 
 @dataclass
-class _Wait:
-    """A job that stands at `instruction`, until `met` is set or the array gives `needs`."""
-
-    controller: int
-    job: int
-    instruction: Instruction
-    needs: Sync | MaskPoll | None = None
-    met: bool = False
+class _Page:
+    memory: PageMemory
+    deferred: dict[int, Job]
+    launched: list[Job] = field(default_factory=list)
 
 
-_Turns = Iterator[_Wait | None]
-"""Yields at the end of each turn: what it waits for, or None if it can go on."""
+def run_control_code(code: PagedCode, device: Device, bus: Bus, *, preempt: bool = False) -> None:
+    """Runs every uC to its end, or raises `error[deadlock]`.
 
-
-def run_control_code(code: ControlCode, device: Device, bus: Bus) -> None:
-    """Runs every uC to its end, or raises `error[deadlock]`."""
-    _Runner(code, device, bus).run()
+    With `preempt`, another context takes the array at each preemption point.
+    """
+    count = facts.microcontrollers(device)
+    if beyond := [number for number in code.images if number >= count]:
+        raise DesignError(f"there is code for uC {beyond[0]}, and {device.name} has {count} uCs")
+    _Runner(code, device, bus, preempt).run()
 
 
 class _Runner:
-    def __init__(self, code: ControlCode, device: Device, bus: Bus) -> None:
-        self.code, self.device, self.bus = code, device, bus
-        self.barriers: dict[tuple[int | None, int], list[_Wait]] = defaultdict(list)
-        self.waits: list[_Wait] = []
-        self.progress = 0
+    def __init__(self, code: PagedCode, device: Device, bus: Bus, preempt: bool) -> None:
+        self.code, self.device, self.bus, self.preempt = code, device, bus, preempt
+        self.waits = Waits(bus, sorted(code.images))
 
     def run(self) -> None:
-        pages = sorted(self.code.pages.items())
-        streams = [self.pages(_Controller(number), own) for number, own in pages]
+        streams = [self.pages(_Controller(number), 0) for number in sorted(self.code.images)]
         seen = -1
-        for _ in _in_turns(streams):
-            if self.progress == seen:
-                self._ask_array()
-            seen = self.progress
+        while streams := _one_turn_each(streams):
+            if self.waits.progress == seen:
+                self.waits.ask_array()
+            seen = self.waits.progress
 
-    def _ask_array(self) -> None:
-        for wait in self.waits:
-            if wait.needs and not wait.met and self.bus.wait(wait.needs, wait.instruction.location):
-                wait.met = True
+    def pages(self, controller: _Controller, first: int) -> Turns:
+        for page in self.code.pages_from(controller.number, first):
+            _check_slots(page)
+            yield from self._page(controller, page)
+
+    def _page(self, controller: _Controller, decoded: DecodedPage) -> Turns:
+        deferred = {job.id: job for job in decoded.jobs if job.start == "start_job_deferred"}
+        page = _Page(PageMemory(self.code.target, decoded.body, self.bus), deferred)
+        unstarted = deque(job for job in decoded.jobs if job.id not in deferred)
+        running: list[Turns] = []
+        gate = None
+        while True:
+            launched, page.launched = page.launched, []
+            running += [_Job(self, controller, job, page).turns() for job in launched]
+            running = _one_turn_each(running)
+            while unstarted and gate not in running:
+                turns = _Job(self, controller, job := unstarted.popleft(), page).turns()
+                gate = turns if _holds_later_jobs(job) else None
+                running += _one_turn_each([turns])
+            if not (running or page.launched):
                 break
-        if not any(wait.met for wait in self.waits):
-            raise self._deadlock()
-
-    def pages(self, controller: _Controller, pages: Sequence[Page]) -> _Turns:
-        for page in pages:
-            patches: dict[str, list[tuple[int, int]]] = defaultdict(list)
-            yield from _in_turns([_Job(self, controller, job, patches).turns() for job in page])
-
-    def block(self, wait: _Wait) -> _Turns:
-        self.waits.append(wait)
-        while not wait.met:
-            yield wait
-        self.waits.remove(wait)
-        self.progress += 1
-
-    def meet(self, barrier: tuple[int | None, int], wait: _Wait, expected: int) -> _Turns:
-        self.barriers[barrier].append(wait)
-        if len(self.barriers[barrier]) >= expected:
-            for arrived in self.barriers.pop(barrier):
-                arrived.met = True
-        yield from self.block(wait)
-
-    def _deadlock(self) -> DesignError:
-        # Those that wait for the array come first: whoever waits at a barrier waits for them.
-        first, *others = sorted(self.waits, key=lambda wait: wait.needs is None)
-        notes = [Note(self._wording(wait), wait.instruction.location) for wait in others]
-        if first.needs and not self.bus.wait(first.needs, first.instruction.location):
-            notes += self.bus.standstill()
-        message = f"the control code can never finish: {self._wording(first)}"
-        return DesignError(message, first.instruction.location, notes=tuple(notes), kind="deadlock")
-
-    def _wording(self, wait: _Wait) -> str:
-        who, (name, operands, _) = f"job {wait.job} of uC {wait.controller}", wait.instruction
-        if isinstance(wait.needs, Sync):
-            tile, direction = facts.tile_with_id(operands[0]), Direction(wait.needs.direction)
-            return f"{who} waits for a token from {direction.name} {wait.needs.channel} of {tile}"
-        if isinstance(wait.needs, MaskPoll):
-            return f"{who} polls {wait.needs.address:#x} for {wait.needs.value:#x}"
-        if name == "local_barrier":
-            come = len(self.barriers[wait.controller, operands[0]])
-            wanted = count_of(operands[1], "job")
-            return f"{who} waits at lb{operands[0]} for {wanted}, with {come} there"
-        there = {other.controller for other in self.barriers[None, operands[0]]}
-        absent = (n for n in range(facts.PARTY_BITS) if operands[1] >> n & 1 and n not in there)
-        return f"{who} waits at rb{operands[0]} for uC {', '.join(map(str, absent))}"
+            yield None
+        for job in deferred.values():
+            message = f"the simulator does not model a page that never launches its job {job.id}"
+            raise DesignError(message, job.location, kind="unmodelled")
 
 
-def _in_turns(streams: list[_Turns]) -> _Turns:
-    """Gives each a turn, and yields after each round, until all have ended."""
-    ended = object()
-    while streams := [stream for stream in streams if next(stream, ended) is not ended]:
-        yield None
+def _one_turn_each(streams: list[Turns]) -> list[Turns]:
+    """Returns those that have not ended."""
+    return [stream for stream in streams if next(stream, _ENDED) is not _ENDED]
+
+
+def _holds_later_jobs(job: Job) -> bool:
+    swaps = any(each.name in (*facts.LOADS, "preempt") for each in job.instructions)
+    return swaps or job.start == "start_cond_job_preempt"
+
+
+def _check_slots(page: DecodedPage) -> None:
+    slots: dict[int, Job] = {}
+    for job in page.jobs:
+        if (other := slots.setdefault(job.id % facts.JOB_SLOTS, job)) is not job:
+            message = f"jobs {other.id} and {job.id} share a place in their page's table"
+            hint = f"give them ids that differ modulo {facts.JOB_SLOTS}"
+            raise DesignError(message, job.location, help=hint, kind="deadlock")
 
 
 class _Job:
-    def __init__(
-        self,
-        runner: _Runner,
-        controller: _Controller,
-        job: control_code.Job,
-        patches: dict[str, list[tuple[int, int]]],
-    ) -> None:
-        self.runner, self.controller, self.job, self.patches = runner, controller, job, patches
+    def __init__(self, runner: _Runner, controller: _Controller, job: Job, page: _Page) -> None:
+        self.runner, self.controller, self.job, self.page = runner, controller, job, page
+        self.waits = runner.waits
         self.own: dict[int, int] = {}
 
     def _file(self, register: int) -> dict[int, int]:
@@ -164,11 +127,20 @@ class _Job:
     def _set(self, register: int, value: int) -> None:
         self._file(register)[register] = value & WORD_MASK
 
-    def turns(self) -> _Turns:
-        for instruction in self.job.instructions:
-            self.runner.progress += 1
-            if not self._at_once(instruction):
-                yield from self._with_waiting(instruction)
+    def _wait(self, instruction: Instruction, needs: Sync | MaskPoll | None = None) -> Wait:
+        return Wait(self.controller.number, self.job.id, instruction, needs)
+
+    def turns(self) -> Turns:
+        is_conditional = self.job.start == "start_cond_job_preempt"
+        if not is_conditional or self.controller.was_preempted:
+            for instruction in self.job.instructions:
+                self.waits.progress += 1
+                if not self._at_once(instruction):
+                    yield from self._with_waiting(instruction)
+        if is_conditional:
+            end = self._wait(Instruction("end_job", (), self.job.location))
+            yield from self.waits.meet_all("after a job that follows preemption", end)
+        self.waits.progress += 1
 
     def _at_once(self, instruction: Instruction) -> bool:
         bus, location = self.runner.bus, instruction.location
@@ -178,10 +150,8 @@ class _Job:
             case "maskwrite32", (address, mask, value):
                 bus.write(MaskWrite(address, value, mask), location)
             case "write32_d", (flags, address, value):
-                address = (
-                    self._get(address) if flags & control_code.ADDRESS_IN_REGISTER else address
-                )
-                value = self._get(value) if flags & control_code.VALUE_IN_REGISTER else value
+                address = self._get(address) if flags & ADDRESS_IN_REGISTER else address
+                value = self._get(value) if flags & VALUE_IN_REGISTER else value
                 bus.write(Write(address, value), location)
             case "read32", (register, address):
                 self._set(register, bus.read(address, location))
@@ -192,13 +162,15 @@ class _Job:
             case "add", (register, value):
                 self._set(register, self._get(register) + value)
             case "apply_offset_57", (table, entries, argument):
-                self._patch(table, entries, argument, location)
+                self.page.memory.patch(table, entries, argument, location)
             case "uc_dma_write_des" | "uc_dma_write_des_sync", (*_, chain):
-                self._push(chain, location)
-            case "wait_uc_dma" | "nop" | "preempt", _:  # Nothing else ever wants the array.
-                pass
-            case "sleep" | "save_timestamps", _:  # The model keeps neither a clock nor a log.
-                pass
+                self.page.memory.push(chain, location)
+            case "launch_job", (number,):
+                if number not in self.page.deferred:
+                    raise DesignError(f"no deferred job {number} is left to launch", location)
+                self.page.launched.append(self.page.deferred.pop(number))
+            case "wait_uc_dma" | "nop" | "sleep" | "save_timestamps", _:
+                pass  # The DMA has finished, and the model keeps neither a clock nor a log.
             case "save_register", (address, _):
                 bus.read(address, location)
             case "rel_acq_sync", _:
@@ -207,29 +179,35 @@ class _Job:
                 return False
         return True
 
-    def _with_waiting(self, instruction: Instruction) -> _Turns:
-        runner, number = self.runner, self.controller.number
-
-        def wait(needs: Sync | MaskPoll | None = None) -> _Wait:
-            return _Wait(number, self.job.id, instruction, needs)
-
+    def _with_waiting(self, instruction: Instruction) -> Turns:
+        waits, location = self.waits, instruction.location
         match instruction.name, instruction.operands:
             case "local_barrier", (barrier, count):
-                yield from runner.meet((number, barrier), wait(), count)
+                meeting = Meeting(f"at lb{barrier}", self.controller.number)
+                yield from waits.meet(meeting, self._wait(instruction), count)
             case "remote_barrier", (barrier, mask):
-                yield from runner.meet((None, barrier), wait(), mask.bit_count())
+                party = [n for n in range(facts.PARTY_BITS) if mask >> n & 1]
+                yield from waits.meet(Meeting(f"at rb{barrier}"), self._wait(instruction), party)
             case "wait_tcts", (tile, actor, count):
                 for _ in range(count):
-                    yield from runner.block(wait(self._sync(tile, actor, instruction.location)))
+                    yield from waits.block(
+                        self._wait(instruction, self._sync(tile, actor, location))
+                    )
             case "poll32", (address, value):
-                yield from runner.block(wait(MaskPoll(address, value, WORD_MASK)))
+                yield from waits.block(self._wait(instruction, MaskPoll(address, value, WORD_MASK)))
             case "maskpoll32", (address, mask, value):
-                yield from runner.block(wait(MaskPoll(address, value, mask)))
-            case "load_pdi", (pdi, section):
-                yield from self._load(pdi, section, instruction.location)
-            case _:
+                yield from waits.block(self._wait(instruction, MaskPoll(address, value, mask)))
+            case "load_pdi" | "load_cores", _:
+                yield from self._load(instruction)
+            case "load_last_pdi", _:
+                yield from self._load_again(location)
+            case "preempt", _:
+                yield from self._preempt(instruction)
+            case "yield", _:
                 yield None
-                runner.progress += 1
+            case name, _:
+                message = f"the simulator does not model {facts.INSTRUCTIONS[name].mnemonic}"
+                raise DesignError(message, location, kind="unmodelled")
 
     def _sync(self, number: int, actor: int, location: Location | None) -> Sync:
         tile = facts.tile_with_id(number)
@@ -239,34 +217,39 @@ class _Job:
         message = f"this waits for tokens of channel {actor} of tile {tile}, and there is none such"
         raise DesignError(message, location, kind="deadlock")
 
-    def _load(self, pdi: int, section: str, location: Location | None) -> _Turns:
+    def _section(self, first: int, location: Location | None) -> Turns:
         controller = self.controller
-        if controller.depth > _MOST_NESTED_LOADS:
+        if controller.depth > 2 * limits.NESTED_LOADS:
             raise DesignError("the sections load each other without end", location, kind="deadlock")
-        if pdi != controller.loaded:
-            controller.loaded, controller.depth = pdi, controller.depth + 1
-            yield from self.runner.pages(controller, self.runner.code.sections[section])
-            controller.depth -= 1
+        controller.depth += 1
+        yield from self.runner.pages(controller, first)
+        controller.depth -= 1
 
-    def _patch(self, table: str, entries: int, argument: int, location: Location | None) -> None:
-        if argument == facts.OWN_ADDRESS or self.patches[table]:
-            message = "the simulator models only one patch of a table, with an argument's address"
-            raise DesignError(message, location, kind="unmodelled")
-        self.patches[table] = [(n * DESCRIPTOR_STRIDE // 4 + 1, argument) for n in range(entries)]
+    def _load(self, instruction: Instruction) -> Turns:
+        """The firmware skips what it loaded last, and the uCs meet all the same."""
+        (number, first), loaded = instruction.operands, self.controller.loaded
+        if instruction.name not in loaded or loaded[instruction.name][0] != number:
+            if instruction.name == "load_pdi":
+                loaded.clear()
+                self.runner.bus.reset()
+            loaded[instruction.name] = number, first
+            yield from self._section(first, instruction.location)
+        yield from self.waits.meet_all("after a load", self._wait(instruction))
 
-    def _push(self, chain: str, location: Location | None) -> None:
-        code, bus = self.runner.code, self.runner.bus
-        for table, address, length, has_next in code.chains[chain]:
-            words = code.tables[table]
-            if length > len(words):
-                message = f"'{chain}' copies {length} words from '{table}', which has {len(words)}"
-                raise DesignError(message, location, kind="out-of-bounds")
-            bus.write(BlockWrite(address, tuple(words[:length])), location)
-            for word, argument in self.patches[table]:
-                if word + 1 < length:
-                    offset = words[word] | (words[word + 1] & 0xFFFF) << 32
-                    bus.write(AddressPatch(address + 4 * word, argument, offset), location)
-            if not has_next:
-                return
-        message = f"the last descriptor of '{chain}' is not marked as the last"
-        raise DesignError(message, location, kind="out-of-bounds")
+    def _load_again(self, location: Location | None) -> Turns:
+        if "load_pdi" not in self.controller.loaded:
+            message = f"uC {self.controller.number} has loaded no PDI that it could load again"
+            raise DesignError(message, location, help="load one first", kind="deadlock")
+        for _, first in list(self.controller.loaded.values()):
+            yield from self._section(first, location)
+
+    def _preempt(self, instruction: Instruction) -> Turns:
+        (point, save, restore), controller = instruction.operands, self.controller
+        yield from self.waits.meet_all(f"at preemption point {point}", self._wait(instruction))
+        if self.runner.preempt and not controller.is_switching:
+            controller.is_switching = True
+            yield from self._section(save, instruction.location)
+            switch = self.runner.bus.switch_context
+            yield from self.waits.meet_all("after saving", self._wait(instruction), switch)
+            yield from self._section(restore, instruction.location)
+            controller.is_switching, controller.was_preempted = False, True
