@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tilewright.diagnostics import DesignError, Diagnostic
+from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.settings import current_settings
 
 if TYPE_CHECKING:
