@@ -110,3 +110,10 @@ def test_without_peano_the_error_says_how_to_get_it(device, tmp_path, monkeypatc
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(InputError, match="install llvm-aie"):
         compile_with_peano(device)
+
+
+def test_float_extrema_are_comparisons_since_peano_has_no_rule_for_them():
+    body = "%x = arith.sitofp %word : i32 to f32\n%y = arith.maximumf %x, %x : f32\naie.end"
+    (core,) = descendants(ir.parse_module(DESIGN.replace("aie.end", body)), aie.CoreOp)
+    text = core_ir(core)[0]
+    assert "fcmp ugt float" in text and "llvm.maximum" not in text

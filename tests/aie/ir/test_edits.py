@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 import aie.iron as iron
-from aie.dialects.aie import DeviceOp, tile
+from aie.dialects import aiex, memref
+from aie.dialects.aie import DeviceOp, device, tile
 from aie.dialects.func import FuncOp
-from aie.ir import InsertionPoint, Module
+from aie.extras.context import mlir_mod_ctx
+from aie.ir import InsertionPoint, MemRefType, Module
 from aie.passmanager import PassManager
 from aie.utils import NPUKernel
 from aie.utils.compile.jit import CompilableDesign
 from tests.support.front import add
 from tilewright import DesignError
+from tilewright.xrt.launch import read_design, run_design
 
 
 def parsed():
@@ -88,3 +91,45 @@ def test_a_parsed_device_moves_into_another_module_under_a_new_name():
     device.sym_name = "stage"
     module.body.append(device)
     assert module.operation.verify() and "@stage" in str(module)
+
+
+def test_two_designs_are_fused_into_one_elf_over_parts_of_a_buffer(tmp_path):
+    texts = {
+        name: str(Module.parse(add.as_mlir(amount=n)).body.operations[0])
+        for name, n in (("one", 1), ("ten", 10))
+    }
+
+    def fused():
+        with mlir_mod_ctx() as context:
+            for name, text in texts.items():
+                stage = DeviceOp.parse(text)
+                stage.sym_name = name
+                context.module.body.append(stage)
+            part = MemRefType(
+                first(context.module, "aie.runtime_sequence").body.blocks[0].arguments[0].type
+            )
+
+            @device(stage.device)
+            def main():
+                @aiex.runtime_sequence(np.ndarray[(192,), np.dtype[np.int32]])
+                def sequence(whole):
+                    for start, name in ((0, "one"), (64, "ten")):
+                        with InsertionPoint(aiex.ConfigureOp(name).body.blocks.append()):
+                            views = (
+                                memref.subview(whole, [at], [64], [1]) for at in (start, start + 64)
+                            )
+                            aiex.RunOp(
+                                "sequence",
+                                [
+                                    memref.reinterpret_cast(part, v, [], [], [], [0], [64], [1])
+                                    for v in views
+                                ],
+                            )
+
+        return context.module
+
+    (tmp_path / "fused.mlir").write_text(str(fused()))
+    (result,) = run_design(
+        read_design((tmp_path / "fused.mlir"), None, None), {0: np.arange(192, dtype=np.int32)}
+    )
+    assert (result[128:] == np.arange(64) + 11).all()

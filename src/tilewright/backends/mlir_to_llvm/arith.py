@@ -98,6 +98,21 @@ def _binary(code: Emitter, op: Operation) -> str:
     return binary(code, _short_name(op), type_, a, b)
 
 
+def _by_comparison(code: Emitter, op: Operation) -> str:
+    """A NaN wins in `minimumf` and `maximumf`, and loses in `minnumf` and `maxnumf`."""
+    (type_, (a, b)), name = _parts(code, op), _short_name(op)
+    flags = with_element(type_, "i1")
+    first = code.emit(f"fcmp {'ult' if name.startswith('min') else 'ugt'} {type_} {a}, {b}")
+    chosen = code.emit(f"select {flags} {first}, {type_} {a}, {type_} {b}")
+    tested = a if name.endswith("numf") else b
+    is_nan = code.emit(f"fcmp uno {type_} {tested}, {tested}")
+    return code.emit(f"select {flags} {is_nan}, {type_} {b}, {type_} {chosen}")
+
+
+#: For a code generator that has no rule for LLVM's minimum and maximum of floats.
+COMPARED_EXTREMA = {f"arith.{name}": _by_comparison for name in _INTRINSICS if name.endswith("f")}
+
+
 def rounded_division(code: Emitter, type_: str, a: str, b: str, up: bool) -> str:
     """Signed division toward minus infinity, or with `up` toward plus infinity."""
     flags = with_element(type_, "i1")

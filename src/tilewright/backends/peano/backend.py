@@ -18,6 +18,7 @@ from tilewright import ir
 from tilewright.backends import mlir_to_llvm
 from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import ObjectFinder, architecture_of, linked_names
+from tilewright.backends.mlir_to_llvm.arith import COMPARED_EXTREMA
 from tilewright.backends.peano.body import PeanoMachine
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive
@@ -69,7 +70,7 @@ def core_ir(core: aie.CoreOp) -> tuple[str, PeanoMachine]:
     arch = architecture_of(device)
     machine = PeanoMachine(core, arch)
     module = mlir_to_llvm.ModuleEmitter(
-        machine, mlir_to_llvm.LOWERINGS, mlir_to_llvm.scopes_of(device)
+        machine, {**mlir_to_llvm.LOWERINGS, **COMPARED_EXTREMA}, mlir_to_llvm.scopes_of(device)
     )
     body = module.lower_core(core, f"core_{core.position.column}_{core.position.row}")
     return f'target triple = "{arch}-none-unknown-elf"\n\n{body}', machine
