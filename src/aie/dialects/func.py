@@ -9,8 +9,7 @@ from typing import Any
 from aie._errors import misuse
 from aie.dialects.memref import collapse_shape
 from aie.ir import Block, FunctionType, MemRefType, Operation, Type, Value
-from aie.ir._graph import as_value
-from aie.ir._signatures import OP_CLASSES
+from aie.ir._graph import OP_CLASSES, as_value
 from aie.ir._values import coerce, is_number, standard_op
 from tilewright.diagnostics import Note
 

@@ -21,6 +21,9 @@ from tilewright.diagnostics import DesignError, Location, caller_location
 
 _ROLLED_AT_ONCE = 256
 
+#: The class of each op that is parsed. One with no class of its own gets the module's.
+OP_CLASSES: dict[str, type[Record]] = {}
+
 _insertion_point: ContextVar[InsertionPoint | None] = ContextVar("insertion_point", default=None)
 _forced_location: ContextVar[Location | None] = ContextVar("forced_location", default=None)
 

@@ -10,9 +10,7 @@ from xdsl.dialects import builtin
 from aie.dialects._aie_enum_gen import AIEDevice
 from aie.ir import _types as types
 from aie.ir._edits import note_origin
-from aie.ir._graph import Block, InsertionPoint, MLIRError
-from aie.ir._operation import Operation
-from aie.ir._signatures import OP_CLASSES
+from aie.ir._graph import OP_CLASSES, Block, InsertionPoint, MLIRError, Record
 from tilewright import ir
 from tilewright.diagnostics import DesignError
 from tilewright.ir.dialects import aiex
@@ -24,18 +22,11 @@ if TYPE_CHECKING:
 
 
 def adopt(module: Module, text: str, filename: str, rolled: bool = False) -> Module:
-    _fill(module.operation, text, filename, rolled)
+    fill(module.operation, text, filename, rolled)
     return module
 
 
-def parse_ops(text: str) -> list[Any]:
-    root = Operation("builtin.module", {}, regions=1)
-    body: Block = root.body.blocks.append()
-    _fill(root, text, "<op>", False)
-    return body.operations
-
-
-def _fill(root: Operation, text: str, filename: str, rolled: bool) -> None:
+def fill(root: Record, text: str, filename: str, rolled: bool) -> None:
     body = root.body.blocks[0]
     try:
         parsed = ir.parse_module(text, filename, rolled=rolled)
@@ -72,10 +63,10 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> Non
         if isinstance(op, Op):
             kept = (n for n, f in op.fields.items() if not isinstance(f, RegionField | ResultField))
             fields = {name: getattr(op, name) for name in kept}
-        record = object.__new__(OP_CLASSES.get(op.name, Operation))
+        record = object.__new__(OP_CLASSES.get(op.name) or OP_CLASSES["builtin.module"])
         results = [types.Type.parse(str(type_)) for type_ in op.result_types]
         place = ir.location_of(op), InsertionPoint(into)
-        Operation.__init__(record, op.name, {}, results, len(op.regions), *place)
+        Record.__init__(record, op.name, {}, results, len(op.regions), *place)
         record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
         if op.name == "aie.device":
             record.attributes["device"] = AIEDevice[record.device]

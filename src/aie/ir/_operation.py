@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from aie._errors import misuse
-from aie.ir._graph import Block, InsertionPoint, Record, Region, Value, as_value
+from aie.ir._graph import OP_CLASSES, Block, InsertionPoint, Record, Region, Value, as_value
 from aie.ir._rolling import roll_up
 
 
@@ -53,9 +53,11 @@ class Operation(Record):
     @classmethod
     def parse(cls, source: str, context: object = None) -> Any:
         """The one op in a text. It can be appended to a block of any module."""
-        from aie.ir._mirror import parse_ops
+        from aie.ir._mirror import fill
 
-        ops = parse_ops(source)
+        root = Operation("builtin.module", {}, regions=1)
+        ops = root.body.blocks.append().operations
+        fill(root, source, "<op>", rolled=False)
         if len(ops) != 1:
             raise misuse(f"this text must hold one op, but has {len(ops)}")
         return ops[0]
@@ -102,3 +104,4 @@ class Operation(Record):
 
 
 OpView = Operation
+OP_CLASSES["builtin.module"] = Operation

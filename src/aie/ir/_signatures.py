@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from aie._errors import wrong_type
+from aie.ir._graph import OP_CLASSES
 from aie.ir._operation import Operation
 from aie.ir._types import Type
-
-OP_CLASSES: dict[str, type[Operation]] = {}
 
 
 class SignatureOp(Operation):

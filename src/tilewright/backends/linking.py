@@ -14,6 +14,8 @@ from xdsl.ir import Operation
 from tilewright import files, ir
 from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
 from tilewright.diagnostics import DesignError
+from tilewright.formats.archive import is_archive
+from tilewright.hostcode import linker
 from tilewright.hostcode.image import NO_POOL, Pool, Range
 from tilewright.ir import types
 from tilewright.ir.builder import children
@@ -120,6 +122,22 @@ class ObjectFinder:
             f"cannot find the kernel object '{name}' in {looked}",
             help="compile the kernel first, or give its source to ExternalFunction",
         )
+
+
+def unneeded_members(
+    finder: ObjectFinder, names: Mapping[str, Operation], arch: str, called: Iterable[str]
+) -> list[KernelObject]:
+    """Those of a core's archives that a linker leaves out. Machine code might need any."""
+    held = {name: data for name, user in names.items() if (data := finder.read(name, user))}
+    if not any(map(is_archive, held.values())) or any(map(is_machine_code, held.values())):
+        return []
+    objects: list[linker.Member] = []
+    archived: list[linker.Member] = []
+    for name, data in held.items():
+        members = linker.load_members(portable_kernels(data, name, names[name], arch))
+        (archived if is_archive(data) else objects).extend(members)
+    kept = [m.kernel for m in (*objects, *linker.take_from_archives(objects, archived, called))]
+    return [member.kernel for member in archived if member.kernel not in kept]
 
 
 def links_machine_code(device: aie.DeviceOp, finder: ObjectFinder) -> bool:

@@ -19,10 +19,10 @@ from tilewright.backends.linking import (
     memory_tables,
     portable_kernels,
     undefined_kernel,
+    unneeded_members,
 )
 from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError
-from tilewright.formats.archive import is_archive
 from tilewright.hostcode import footprint, linker
 from tilewright.hostcode.assembly import source_name
 from tilewright.hostcode.image import Image, Import, Program
@@ -58,7 +58,6 @@ class HostBackend:
         self._finder = finder
         self._scopes = mlir_to_llvm.scopes_of(device)
         self._objects: dict[str, list[linker.Member] | None] = {}
-        self._archives: set[str] = set()
         self._linked: dict[object, tuple[str, dict[str, bytes], Footprint]] = {}
 
     @property
@@ -87,8 +86,6 @@ class HostBackend:
     def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
         if name not in self._objects:
             data = self._finder.read(name, user)
-            if data and is_archive(data):
-                self._archives.add(name)
             kernels = portable_kernels(data, name, user, self._arch)
             self._objects[name] = None if data is None else linker.load_members(kernels)
         return self._objects[name]
@@ -96,14 +93,12 @@ class HostBackend:
     def _link(
         self, body: str, machine: HostMachine, names: dict[str, Operation]
     ) -> tuple[str, dict[str, bytes], Footprint]:
-        by_name = {name: self._members(name, user) or [] for name, user in names.items()}
-        if archives := [name for name in by_name if name in self._archives]:
-            taken = linker.take_from_archives(
-                [m for name, held in by_name.items() if name not in archives for m in held],
-                [m for name in archives for m in by_name[name]],
-                (callee.sym_name.data for callee in machine.kernels),
-            )
-            by_name |= {name: [m for m in by_name[name] if m in taken] for name in archives}
+        called = (callee.sym_name.data for callee in machine.kernels)
+        unneeded = unneeded_members(self._finder, names, self._arch, called)
+        by_name = {
+            name: [m for m in self._members(name, user) or [] if m.kernel not in unneeded]
+            for name, user in names.items()
+        }
         unique = {
             m.kernel.digest: linker.Member(m.kernel, m.unit) for ms in by_name.values() for m in ms
         }

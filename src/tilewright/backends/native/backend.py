@@ -17,6 +17,7 @@ from tilewright.backends.linking import (
     memory_tables,
     portable_kernels,
     undefined_kernel,
+    unneeded_members,
 )
 from tilewright.backends.mlir_to_llvm.core import buffer_address
 from tilewright.backends.native import frontend
@@ -71,10 +72,13 @@ class _Core:
         inputs = Inputs([_body_unit(self._target, self._text, compact)])
         units: dict[str, list[Unit]] = {}
         names = linked_names(self._core, list(self._machine.kernels))
+        called = (callee.sym_name.data for callee in self._machine.kernels)
+        unneeded = unneeded_members(self._finder, names, self._target.name, called)
         for name, user in names.items():
             data = self._finder.read(name, user)
             if data is None or is_portable(data):
                 kernels = portable_kernels(data, name, user, self._target.name)
+                kernels = [kernel for kernel in kernels if kernel not in unneeded]
                 for callee, (call, _) in self._machine.kernels.items():
                     if declared_object(callee) in (None, name):
                         check_signature(kernels, callee, call)

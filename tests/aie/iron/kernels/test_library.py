@@ -43,7 +43,7 @@ def call(function, *arguments, of=None, cascade=(), arch="aie2p"):
 
 def test_every_factory_has_a_default_that_names_its_source():
     factories = [name for name in kernels.__all__ if not name.endswith("_ref")]
-    assert len(kernels.__all__) == 48
+    assert len(kernels.__all__) == 58
     for name in factories:
         function = getattr(kernels, name)()
         assert function is getattr(kernels, name)()
