@@ -1,3 +1,4 @@
+// An innermost loop gets copies of its body, each with its own index, and a longer step.
 // RUN: aie-opt --affine-loop-unroll="unroll-factor=2" %s | FileCheck %s
 // CHECK: affine.for {{.*}} = 0 to 8 step 2
 // CHECK: affine.store
