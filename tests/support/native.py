@@ -3,6 +3,8 @@
 import numpy as np
 
 from tests.support.isa import TARGET, link
+from tilewright.backends.native import frontend
+from tilewright.backends.native.legalize.module import Module
 from tilewright.backends.native.link.objects import compile_object
 from tilewright.backends.native.link.units import with_runtime
 from tilewright.kernels.sources import gather
@@ -14,15 +16,17 @@ ARRAYS = 0x40000
 
 def kernel(text, name="kernel.cc"):
     headers = ["math.h", "string.h", *["aie_api/utils.hpp"] * ("aie::" in text)]
+    headers += ["cmath"] * name.endswith(".cc")
     text = "".join(f"#include <{header}>\n" for header in headers) + "#line 1\n" + text
     return gather(text=text, name=name, arch="aie2")
 
 
 class Compiled:
-    """Calling a function by name passes arrays in p0.. and numbers in r0.., and returns r0."""
+    """Calling a function by name passes arrays in p0.. and numbers after the result, in r0..."""
 
     def __init__(self, text, name="kernel.cc", others=(), compact=False):
         self.objects = [compile_object(kernel(text, name), compact), *others]
+        self.module = Module(TARGET, frontend.kernel_ir(kernel(text, name), compact), ())
         self.cycles = 0
         self.core = None
 
@@ -39,7 +43,8 @@ class Compiled:
         for place, array in zip(places, arrays, strict=False):
             core.write(place, array.tobytes())
         registers = {f"p{index}": place for index, place in enumerate(places[:-1])}
-        registers |= {f"r{index}": int(each) % 2**32 for index, each in enumerate(numbers)}
+        first = self.module.definitions[function].returns.words
+        registers |= {f"r{index}": int(each) % 2**32 for index, each in enumerate(numbers, first)}
         self.cycles = core.call(function, **registers)
         assert core.warnings == []
         for place, array in zip(places, arrays, strict=False):

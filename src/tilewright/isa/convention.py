@@ -63,12 +63,15 @@ class Convention(NamedTuple):
                 return bank
         raise KeyError(register)
 
-    def assign(self, pieces: Sequence[tuple[str, int]]) -> list[Places]:
+    def assign(
+        self, pieces: Sequence[tuple[str, int]], results: Sequence[Places] = ()
+    ) -> list[Places]:
         """Where each piece goes, given its bank and its size in words.
 
         A piece gets registers, or else the offset of each of its words from the stack pointer.
+        No argument goes in a register in which the function returns one of its `results`.
         """
-        taken: set[str] = set()
+        taken = {name for names in results for name in names}
         depth = 0
         found: list[Places] = []
         for bank, words in pieces:

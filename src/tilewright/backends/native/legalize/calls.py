@@ -46,9 +46,9 @@ def _bank(s: Lowering, piece: Type) -> str:
     return wide if piece.kind == "vector" and is_whole else bank_of(piece)
 
 
-def _places(s: Lowering, types: Sequence[Type]) -> list[Places]:
+def _places(s: Lowering, types: Sequence[Type], results: Sequence[Places] = ()) -> list[Places]:
     return s.convention.assign(
-        [(_bank(s, p), p.words) for type_ in types for p, _ in type_.pieces()]
+        [(_bank(s, p), p.words) for type_ in types for p, _ in type_.pieces()], results
     )
 
 
@@ -152,7 +152,8 @@ def define_parameters(s: Lowering, source: Function) -> None:
             s.locals[name] = Datum(POINTER, [[s.returned[1]]])
         else:
             declared.append((name, _pointee(attributes, "byval") or supported(type_), attributes))
-    places = _places(s, [type_ for _, type_, _ in declared])
+    results = _result_places(s, s.returned[0] if s.returned else supported(source.returns))
+    places = _places(s, [type_ for _, type_, _ in declared], results)
     names = _scalar_registers(s, places)
     words = iter(s.b.emit("parameters", (), s.banks_of(names), effect=True))
     s.b.ops[-1].places, remaining = tuple(names), iter(places)
@@ -178,8 +179,8 @@ def call(s: Lowering, callee: Operand, arguments: Sequence[Argument], returns: T
             passed.append(Argument(s.load(datum.word, structure, align), {}))
         else:
             passed.append(argument)
-    words, spots = _send(s, passed, _places(s, [datum.type for datum, _ in passed]))
     places = _result_places(s, returns)
+    words, spots = _send(s, passed, _places(s, [datum.type for datum, _ in passed], places))
     values = s.call(callee, words, spots, _scalar_registers(s, places), effect=True)
     s.forget_controls()
     result = _receive(s, returns, iter(places), iter(values))

@@ -176,7 +176,8 @@ def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
         s.store_words(target, words, size, align)
         return
     banks = POINTER_BANK, GENERAL_BANK if name == "memset" else POINTER_BANK, GENERAL_BANK
-    places = [names[0] for names in s.convention.assign([(bank, 1) for bank in banks])]
+    results = s.convention.assign([(POINTER_BANK, 1)])
+    places = [names[0] for names in s.convention.assign([(bank, 1) for bank in banks], results)]
     s.call(Symbol(name), [target, source, size], places, (), effect=True)
 
 

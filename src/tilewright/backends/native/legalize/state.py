@@ -139,9 +139,9 @@ class Lowering(Data):
     def runtime(self, name: str, *args: Words, words: int = 1) -> Words:
         """Calls a function of the runtime that only computes."""
         flat = [word for argument in args for word in argument]
-        places = self.convention.assign([(GENERAL_BANK, len(argument)) for argument in args])
-        spots = [place for group in places for place in group]
         results = self.convention.arguments[GENERAL_BANK][:words]
+        pieces = [(GENERAL_BANK, len(argument)) for argument in args]
+        spots = [place for group in self.convention.assign(pieces, [results]) for place in group]
         return list(self.call(Symbol(name), flat, spots, results, effect=False))
 
 
