@@ -43,6 +43,7 @@ def test_a_call_may_not_stand_in_a_zero_overhead_loop(arch):
     setup = f"movxm ls, #.Lfirst\nmovxm le, #.Llast\nadd.nc lc, r7, #0\n{LONG_NOP * 7}"
     assert kinds(arch, f"{setup}.Lfirst:\n{CALL}{SLOTS}.Llast:\nnop\n") == ["call-in-loop"]
     assert kinds(arch, f"{setup}.Lfirst:\n{SLOTS}.Llast:\nnop\n{CALL}{SLOTS}") == []
+    assert kinds(arch, f"{setup}ZLS_Ff_128:\n.Lfirst:\n{CALL}{SLOTS}.Llast:\nnop\n") == []
 
 
 @pytest.mark.parametrize("gap", range(1, 6))

@@ -161,12 +161,18 @@ class _Reading:
             if not name or info & 15 == _OF_A_FILE or (home and section is None):
                 self._symbol_names.append(None)
                 continue
-            if binding == "local":
+            if binding == "local" and home:
                 name = unique(name, taken, number)
                 taken.add(name)
             kind = _SYMBOL_KINDS[info & 15 if info & 15 < len(_SYMBOL_KINDS) else 0]
             self._file.symbols.append(ElfSymbol(name, value, size, section, kind, binding))
             self._symbol_names.append(name)
+
+    def _merge_references(self) -> None:
+        """Chess repeats a symbol as undefined for each function that uses it, even its own."""
+        defined = self._file.addresses()
+        kept = [s for s in self._file.symbols if s.section is not None or s.name not in defined]
+        self._file.symbols = list({(s.name, s.section): s for s in kept}.values())
 
     def _read_relocations(self, index: int, section: Section) -> None:
         part = f"the table of relocations for '{section.name}'"
@@ -180,6 +186,7 @@ class _Reading:
     def read(self) -> ObjectFile:
         self._read_sections()
         self._read_symbols()
+        self._merge_references()
         relocated = {
             row.info: index
             for index, row in enumerate(self._rows)

@@ -43,6 +43,7 @@ class Code:
 
     `symbols` names the functions. `taken` has the code addresses that are stored or loaded as
     values, where relocations tell. `sections` names the segments of an unlinked object.
+    `chess_loops` has the first bundles of the loops that Chess has labelled.
     """
 
     core: CoreTarget
@@ -53,6 +54,7 @@ class Code:
     taken: frozenset[int] | None = None
     lines: Mapping[int, Location] = field(default_factory=dict)
     sections: Mapping[int, str] = field(default_factory=dict)
+    chess_loops: frozenset[int] = frozenset()
     _decoded: dict[int, Bundle] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -95,6 +97,7 @@ class Code:
             _taken(core, file, places),
             {starts[s.name] + at: line for s in code for at, line in s.lines.items()},
             {} if linked else {starts[section.name]: section.name for section in code},
+            frozenset(place for name, place in places.items() if name.startswith("ZLS_")),
         )
 
     @cached_property

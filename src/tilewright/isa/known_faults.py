@@ -64,7 +64,8 @@ def late_results(flow: Flow, node: Node) -> Iterator[Finding]:
 
 
 def calls_in_loop(flow: Flow, last: Node) -> Iterator[Finding]:
-    if (first := flow.loops.get(last)) is None:
+    """Chess calls only those of its own functions from a loop that have none themselves."""
+    if (first := flow.loops.get(last)) is None or first in flow.code.chess_loops:
         return
     address = first
     while address <= last.address and address in flow.code.bundles:

@@ -128,6 +128,24 @@ def test_an_object_from_cc_links_whichever_back_end_is_set(tmp_path, monkeypatch
     assert run(Kernel("k", str(made), [ROW, ROW])) == [99 // n for n in range(1, 17)]
 
 
+def test_chess_may_call_its_library_from_a_zero_overhead_loop(tmp_path, native):
+    """Each word becomes a half of itself, by way of a float, plus the rounding mode."""
+    wait, padding = "nop\n" * 7, "nopa ; nopb ; nops ; nopx ; nopm ; nopv\n" * 7
+    steps = ("int32_to_float32", "float32_div", "float32_to_int32_round_to_zero")
+    calls = "".join(f"mov r1, r0\nmovxm r2, #0x40000000\njl #{step}\n{wait}" for step in steps)
+    arch, link, mode = {"npu1": ("aie2", "r16", "r17"), "npu2": ("aie2p", "r8", "r9")}[native]
+    source, made = tmp_path / "k.s", tmp_path / "k.o"
+    source.write_text(
+        f".globl k\nk:\nmov {link}, lr\nmov p6, p0\nmov p7, p1\n"
+        f"movxm p0, #_ZN12me_primitive11control_rndE\nlda.u8 {mode}, [p0, #0]\n"
+        f"movxm ls, #ZLS_k\nmovxm le, #ZLE_k\nmovxm lc, #16\n.p2align 4\n{padding}"
+        f"ZLS_k:\nlda r0, [p6], #4\n{wait}{calls}add r0, r0, {mode}\nst r0, [p7], #4\n"
+        f".p2align 4\nZLE_k:\n{padding}mov lr, {link}\n{wait}ret lr\n{wait}"
+    )
+    assert cli.main(["as", "--arch", arch, str(source), "-o", str(made)]) == 0
+    assert run(Kernel("k", str(made), [ROW, ROW])) == [n // 2 for n in range(16)]
+
+
 def test_an_abort_names_the_kernels_line():
     source = '#include <assert.h>\nextern "C" void k(int *in, int *out) {\n  assert(in[3] == 4);\n}'
     with pytest.raises(DesignError, match=r"error\[abort\]") as caught:

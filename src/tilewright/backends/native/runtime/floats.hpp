@@ -79,12 +79,14 @@ template <class Word, class Product, i32 Fraction> struct Format {
       return size(a) > size(b) ? sign | kInfinity : sign;
     }
     const Parts x = split(a), y = split(b);
-    Bits rest = x.significand, quotient = 0;
-    for (i32 i = 0; i < Fraction + kExtra + 2; i++) {
+    // A leading one counts the steps, so that this is no zero-overhead loop: see chess.hpp.
+    constexpr Bits kDone = Bits(1) << (Fraction + kExtra + 2);
+    Bits rest = x.significand, quotient = 1;
+    while (quotient < kDone) {
       quotient = quotient << 1 | (rest >= y.significand);
       rest = (rest >= y.significand ? rest - y.significand : rest) << 1;
     }
-    return join(sign, x.exponent - y.exponent + kBias - 1, quotient | (rest != 0));
+    return join(sign, x.exponent - y.exponent + kBias - 1, (quotient - kDone) | (rest != 0));
   }
 
   INLINE Bits square_root(Bits a) {

@@ -19,4 +19,5 @@ extern "C" __attribute__((const)) u64 tw_divide(u32 dividend, u32 divisor);
 #include "integers.hpp"
 #include "floats.hpp"
 #include "math.hpp"
+#include "chess.hpp"
 // clang-format on
