@@ -93,10 +93,11 @@ def modelled(shape, x, y):
     if shape.kind is Kind.CONVOLUTION:
         x, y = x.reshape(-1, channels), y.reshape(-1, channels)
         return np.ravel([(x[n : n + terms] * y[:terms]).sum(0) for n in range(rows)])
-    left, right = x[: rows * terms].reshape(rows, terms), y[: terms * columns]
+    left = x[: rows * terms * channels].reshape(rows, terms, channels)
+    right = y[: terms * columns * channels]
     if shape.kind is Kind.TRANSPOSED:
-        return (left @ right.reshape(columns, terms).T).ravel()
-    return (left @ right.reshape(terms, columns)).ravel()
+        return np.einsum("rtc,ktc->rkc", left, right.reshape(columns, terms, channels)).ravel()
+    return np.einsum("rtc,tkc->rkc", left, right.reshape(terms, columns, channels)).ravel()
 
 
 def factor(kind, signed):
@@ -125,6 +126,20 @@ def test_each_integer_product(product, signs):
     expected = (start + modelled(product.shape, left, right)).astype(dtype)
     assert np.array_equal(lanes(core, "dm0", dtype), expected)
     assert np.array_equal(lanes(core, "dm1", dtype), start), "the bypass brings the first sum"
+
+
+@pytest.mark.parametrize(
+    "product", [p for p in builtins_of("aie2p").products if p.is_sparse], ids=lambda p: p.symbol
+)
+def test_a_sparse_factor_has_two_of_each_four_elements_and_a_mask(product):
+    (x, left), (y, right) = factor(product.x, 1), factor(product.y, 1)
+    kept = rng.permuted(np.tile([True, True, False, False], (len(y) // 4, 1)), axis=1).ravel()
+    mask = np.packbits(kept.repeat(y.itemsize), bitorder="little")
+    a, setting = ("x4", "y2")[x.nbytes > 64], product.mode << 1 | SIGNED
+    core = run(f"vmul dm0, {a}, qx0, r0", x0=y[kept], q0=mask, r0=setting, **{a: x})
+    dtype = f"i{product.sum.bits // 8}"
+    expected = modelled(product.shape, left, right * kept).astype(dtype)
+    assert np.array_equal(lanes(core, "dm0", dtype), expected)
 
 
 def test_bf16_lanes_are_multiplied_and_added_with_one_rounding():
