@@ -194,7 +194,7 @@ def _occupied(tile: Tile, words: _Words, design: DesignMap | None) -> dict[int, 
 
 
 def _unnamed_arch(segments: dict[int, bytes]) -> str:
-    """Nothing in a foreign xclbin names its architecture. What no table decodes is npu2's."""
+    """Nothing in a foreign xclbin names its architecture. If no table fits, it is the default."""
     core = core_that_decodes(segments)
     return core.name if core else _DEVICE.arch.value
 

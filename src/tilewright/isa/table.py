@@ -24,8 +24,8 @@ A row of a `[slot]` is a family of instructions: name, operands, bits, timing an
       mem=5,11      the stages that access memory
       step=4        immediates are multiples of this
 
-- The meaning names a function in the core's `meanings.py`, and gives its arguments. The emulator
-  refuses a form that has none, or to which a choice adds the word `no`.
+- The meaning names a function in `meanings/` or the core's `meanings.py`, and its arguments. The
+  emulator refuses a form that has none, or to which a choice adds the word `no`.
 
 `[roles]` gives forms the flags of `ROLES`, by which the analyses and the scheduler know them.
 """

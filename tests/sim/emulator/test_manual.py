@@ -3,33 +3,35 @@
 import re
 from pathlib import Path
 
-from tests.support.isa import TARGET
+import pytest
+
+from tilewright.isa import core_target
 from tilewright.isa.steps import executes
 
 PAGE = (Path(__file__).parents[3] / "docs" / "emulator.md").read_text("utf-8")
-FORMS = TARGET.isa.forms.values()
-WORK = [form for form in FORMS if "nop" not in form.flags]
+FORMS = {arch: core_target(arch).isa.forms.values() for arch in ("aie2", "aie2p")}
+WORK = [form for forms in FORMS.values() for form in forms if "nop" not in form.flags]
 
 
 def listed(heading):
-    section = PAGE.partition(f"### {heading}\n")[2].partition("\n#")[0]
-    return set(" ".join(re.findall(r"`([a-z][^`/]*)`", section.partition("| Binary")[0])).split())
+    section = PAGE.partition(f"### {heading}\n")[2].partition("\n#")[0].partition("AIE2P lacks")[0]
+    return set(" ".join(re.findall(r"`([a-z][^`/]*)`", section)).split())
 
 
 def family(form):
-    name = re.sub(r"\.[23]d\b|\.tlast|\.(lo|hi|fill|reset|peek|pop)\b", "", form.mnemonic)
-    return re.sub(r"(\.(bf|fp|[sdu]|4x)?\d+)+$|(?<=gtz)\d+", "", name)
+    """The mnemonic without its widths, signs and ways of addressing."""
+    name = re.sub(r"\.[23]d\b|\.(tlast|lo|hi|error|warning)\b", "", form.mnemonic)
+    return re.sub(r"\.(bfp?|fp|[sdu])?\d.*|(?<=gtz)\d+|(?:(?<=compr)|(?<=sparse))\..*", "", name)
 
 
 def test_the_manual_lists_what_executes_and_what_is_refused():
-    assert listed("Executed") == {family(form) for form in WORK if executes(form)}
-    lacking = [
-        form for form in WORK if not executes(form) and not form.name.endswith(("/narrow", "/wide"))
-    ]
-    assert listed("Refused") == {family(form) for form in lacking}
-    assert f"table's {len(FORMS)} forms, {sum(map(executes, FORMS))} execute" in PAGE
+    executed = {family(form) for form in WORK if executes(form)}
+    assert listed("Executed") == executed
+    assert listed("Refused") == {family(form) for form in WORK} - executed
 
 
-def test_the_manual_lists_what_real_binaries_confirm():
-    assert listed("Confirmed") == {form.mnemonic for form in WORK if form.seen}
-    assert all(executes(form) for form in WORK if form.seen)
+@pytest.mark.parametrize(("arch", "forms"), FORMS.items())
+def test_the_manual_counts_what_executes_and_what_real_binaries_confirm(arch, forms):
+    assert f"{arch.upper()}'s {len(forms)} forms, {sum(map(executes, forms))} execute" in PAGE
+    assert f"{sum(form.seen for form in forms)} forms of {arch.upper()}" in PAGE
+    assert all(executes(form) for form in forms if form.seen)
