@@ -170,11 +170,11 @@ def test_what_is_not_modelled_is_refused_by_name(op, words):
     assert finding.kind == "unmodelled" and words in finding.message
 
 
-def test_aie2p_machine_code_is_refused():
+def test_bytes_that_are_no_machine_code_are_refused():
     bench = Bench()
     bench.config += [bench.core.program(bytes(range(64))), bench.core.enable_core()]
     (finding,) = findings_of(bench)
-    assert finding.kind == "unmodelled" and "(0, 2) holds AIE2P machine code" in finding.message
+    assert finding.kind == "unmodelled" and "that are no AIE2P bundle" in finding.message
 
 
 def test_a_run_of_over_two_seconds_gets_a_warning():
