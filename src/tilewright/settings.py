@@ -17,14 +17,15 @@ from tilewright import environment
 from tilewright.diagnostics import InputError
 
 FAMILIES = ("npu1", "npu2")
+CHIP = "chip"
 BACKENDS = ("host", "native", "peano")
 
 
 class Settings(NamedTuple):
     """Each field is set by the variable `TILEWRIGHT_<FIELD>`, unless it has a name of AMD's."""
 
-    device: str = ""  # the simulated family, if one was named
-    backend: str = "host"
+    device: str = ""  # a family to simulate, or CHIP to insist on a real NPU
+    backend: str = ""  # unless named, the host's; `xrt.hardware.with_backend` picks for a chip
     strict: bool = False  # warnings stop the run
     checks: bool = True  # in core code
     seed: int = 0  # 0 is the default schedule
@@ -44,7 +45,7 @@ class Settings(NamedTuple):
     @property
     def family(self) -> str:
         """Which NPU the simulator is."""
-        return self.device or "npu2"
+        return self.device if self.device in FAMILIES else "npu2"
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""
@@ -63,7 +64,7 @@ _FOREIGN_VARIABLES = {
     "triton_backend": "TRITON_DEFAULT_BACKEND",
 }
 _VARIABLES = tuple(_FOREIGN_VARIABLES.get(n, f"TILEWRIGHT_{n.upper()}") for n in Settings._fields)
-_CHOICES = {"device": FAMILIES, "backend": BACKENDS}
+_CHOICES = {"device": (*FAMILIES, CHIP), "backend": BACKENDS}
 _configured: ContextVar[Settings | None] = ContextVar("settings", default=None)
 
 

@@ -117,3 +117,28 @@ def test_float_extrema_are_comparisons_since_peano_has_no_rule_for_them():
     (core,) = descendants(ir.parse_module(DESIGN.replace("aie.end", body)), aie.CoreOp)
     text = core_ir(core)[0]
     assert "fcmp ugt float" in text and "llvm.maximum" not in text
+
+
+def test_reductions_of_floats_are_comparisons_too():
+    body = """%v = arith.sitofp %sums : vector<16xi32> to vector<16xf32>
+    %most = vector.reduction <maxnumf>, %v : vector<16xf32> into f32
+    aie.end"""
+    (core,) = descendants(ir.parse_module(DESIGN.replace("aie.end", body)), aie.CoreOp)
+    text = core_ir(core)[0]
+    assert "fcmp ugt" in text and "llvm.max" not in text
+
+
+def test_a_body_is_optimised_at_o1_and_only_its_arrays_keep_an_alignment(calls):
+    body = """%i = arith.constant 0 : index
+    %own = memref.alloca() : memref<16xi32>
+    %x = memref.load %data[%i] : memref<16xi32>
+    memref.store %x, %own[%i] : memref<16xi32>
+    aie.end"""
+    compile_with_peano(
+        descendants(ir.parse_module(DESIGN.replace("aie.end", body)), aie.DeviceOp)[0]
+    )
+    _, arguments, inputs = next(call for call in calls() if call[0] == "opt")
+    lines = inputs["core.ll"].splitlines()
+    assert "--passes=default<O1>" in arguments
+    assert any("= load " in line for line in lines)
+    assert ["alloca" in line for line in lines if "align" in line] == [True]

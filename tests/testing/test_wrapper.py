@@ -5,6 +5,7 @@ import filelock
 import pytest
 
 from tilewright.testing import wrapper
+from tilewright.xrt.hardware import Choice
 
 
 def attempts(tmp_path, code):
@@ -59,7 +60,8 @@ def test_output_arrives_while_the_command_runs():
 def test_only_a_real_device_is_locked(tmp_path, monkeypatch, simulated):
     lock = tmp_path / "lock"
     monkeypatch.setattr(wrapper, "_lock_path", lambda: lock)
-    monkeypatch.setattr(wrapper, "reason_to_simulate", lambda _: "asked to" if simulated else None)
+    chosen = Choice("npu1", "asked to", None if simulated else object())
+    monkeypatch.setattr(wrapper, "choose_device", lambda _: chosen)
     status, _ = attempts(tmp_path, f"import filelock; filelock.FileLock({str(lock)!a}).acquire(0)")
     assert (status == 0) == simulated
 

@@ -22,12 +22,14 @@ from aie.utils.compile import build
 from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
 from aie.utils.compile.jit.context import compile_arguments
 from aie.utils.compile.jit.snapshot import snapshot
-from aie.utils.hostruntime.defaults import get_current_device
+from aie.utils.hostruntime.defaults import default_runtime, get_current_device
 from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.npukernel import NPUKernel
+from aie.utils.recording import Argument, Call, obstacle_in, recorder_of
 from aie.utils.trace.config import TraceConfig
 from tilewright.delivery import Printer
+from tilewright.diagnostics import caller_location
 from tilewright.settings import cache_settings, configured, current_settings
 
 _MOST_REMEMBERED = 64
@@ -178,7 +180,7 @@ class CallableDesign:
             compiled = self._compiled(values)
         else:
             tensors = [arg for arg in (*args, *named.values()) if isinstance(arg, NpuTensor)]
-            compiled = design.build(call=call)
+            values, compiled = {}, design.build(call=call)
         if compiled.warnings:
             self._printer.report(compiled.warnings, current_settings())
         for n, (tensor, type_) in enumerate(zip(tensors, compiled.argument_types, strict=False)):
@@ -190,7 +192,40 @@ class CallableDesign:
                 )
                 raise misuse(f"the tensor {name} {problem[0]}", help=problem[1], kind="wrong-type")
         trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
-        return self._kernel(compiled, trace)(*tensors)
+        kernel = self._kernel(compiled, trace)
+        if (calls := recorder_of(design.generator_name)) is None:
+            return kernel(*tensors)
+        before = [np.asarray(tensor).tobytes() for tensor in tensors]
+        ended = kernel(*tensors)
+        calls.append(self._recorded(compiled, values, call, tensors, before, trace is not None))
+        return ended
+
+    def _recorded(
+        self,
+        compiled: Compiled,
+        values: dict[str, Any],
+        call: Callable[[], Any] | None,
+        tensors: list[NpuTensor],
+        before: list[bytes],
+        is_traced: bool,
+    ) -> Call:
+        design = self.compilable.specialize(**values)
+        names = design.tensor_params or map(str, range(len(tensors)))
+        arguments = [
+            Argument(name, str(np.dtype(t.dtype)), tuple(t.shape), data, t.numpy().tobytes())
+            for name, t, data in zip(names, tensors, before, strict=True)
+        ]
+        return Call(
+            design.generator_name,
+            caller_location(),
+            default_runtime().npu_str,
+            *design.sources(design.full_elf, call=call),
+            design.usual_artefacts(),
+            design.aiecc_flags,
+            compiled.kernel_name,
+            arguments,
+            obstacle_in(tensors, is_traced),
+        )
 
     def _kernel(self, compiled: Compiled, trace: TraceConfig | None) -> NPUKernel:
         folder = str(compiled.folder) + os.sep

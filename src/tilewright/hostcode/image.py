@@ -99,6 +99,11 @@ def is_image(memory: bytes) -> bool:
     return bytes(memory[16:24]) == _MAGIC
 
 
+def holds_image(artefact: bytes) -> bool:
+    """Every container keeps program memory unpacked, and no control packet ends within the mark."""
+    return _MAGIC in artefact
+
+
 class Import(NamedTuple):
     """A function that the body calls as `@kernel.<its index>`, with the body's idea of its type.
 

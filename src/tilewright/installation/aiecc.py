@@ -18,6 +18,7 @@ from tilewright.diagnostics import DesignError, InputError
 from tilewright.entry import run_command
 from tilewright.files import write_whole
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import note_host_code, with_backend
 
 _USUAL_STEPS = 30
 
@@ -64,7 +65,9 @@ def _compile(argv: list[str]) -> int:
     if flags.await_link_files and not sys.stdin.readline():
         raise DesignError("standard input ended before the line that --await-link-files waits for")
     project = Path(flags.tmpdir or f"{source.name}.prj")
-    options = options_from(flags, current_settings(), (Path(), source.parent, project))
+    options = options_from(
+        flags, with_backend(current_settings()), (Path(), source.parent, project)
+    )
     with ExitStack() as cleanup:
         steps = _Steps(flags, cleanup)
         build = compile_module(ir.read_design(source), options, steps)
@@ -76,6 +79,7 @@ def _compile(argv: list[str]) -> int:
         target = Path(flags.output_dir, flags.host_name)
         _compile_host([*host_words, *(flags.host_flags or ())], target)
     _write(files, flags.verbose)
+    note_host_code(files.items())
     return 0
 
 

@@ -16,6 +16,7 @@ from tilewright.kernels.flags import read_flags
 from tilewright.kernels.objects import ARCHITECTURES, KernelObject, read_objects
 from tilewright.kernels.sources import gather
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import with_backend
 
 
 def _write_dependencies(kernel: KernelObject, output: str, values: dict[str, str]) -> None:
@@ -42,7 +43,7 @@ def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
         raise InputError("this compiler only makes objects", help="pass -c, and link with aiecc")
     if "-o" in values and len(inputs) > 1:
         raise InputError("-o names one object, but there are several source files")
-    settings = current_settings()
+    settings = with_backend(current_settings())
     for source in inputs:
         if not flags.is_source(source):
             raise InputError(f"'{source}' is not a C or C++ source file")

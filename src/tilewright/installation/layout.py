@@ -17,9 +17,9 @@ from tilewright import cache, files
 from tilewright.installation.host import CXX23_SUPPLEMENT, find_program, host_compiler
 from tilewright.installation.tools import COMMANDS, CORE_TOOLS
 from tilewright.kernels.toolchain import INCLUDE_DIR
-from tilewright.settings import current_settings
+from tilewright.settings import CHIP, current_settings
 from tilewright.xrt import PYXRT_FOLDER
-from tilewright.xrt.hardware import reason_to_simulate
+from tilewright.xrt.hardware import choose_device, with_backend
 from tilewright.xrt.installation import xrt_root
 
 _SCRIPT_SUFFIX = ".cmd" if os.name == "nt" else ""
@@ -107,7 +107,7 @@ def _cmake_package() -> Path:
 
 def installed_peano() -> Path | None:
     """AMD's compiler, if it is both installed and the chosen back end."""
-    settings = current_settings()
+    settings = with_backend(current_settings())
     return Path(settings.peano_dir) if settings.backend == "peano" and settings.peano_dir else None
 
 
@@ -115,9 +115,9 @@ def has_chess() -> bool:
     return find_program("xchesscc") is not None
 
 
-def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
+def environment(current: Mapping[str, str]) -> dict[str, str]:
     """The variables to set. Setting them a second time changes nothing."""
-    root = installation()
+    root, device = installation(), choose_device(current_settings())
 
     def joined(name: str, first: Path, *last: Path) -> str:
         entries = (entry for entry in current.get(name, "").split(os.pathsep) if entry)
@@ -129,11 +129,11 @@ def environment(device: str, current: Mapping[str, str]) -> dict[str, str]:
         "MLIR_AIE_INSTALL_DIR": str(root),
         "PEANO_INSTALL_DIR": str(installed_peano() or root),
         "CPLUS_INCLUDE_PATH": joined("CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT),
-        "NPU2": str(int(device == "npu2")),
+        "NPU2": str(int(device.family == "npu2")),
+        "TILEWRIGHT_DEVICE": CHIP if device.is_chip else device.family,
     }
-    if reason_to_simulate(current_settings()):
+    if not device.is_chip:
         settings |= {
-            "TILEWRIGHT_DEVICE": device,
             "XILINX_XRT": str(xrt_root()),
             # For builds that name XRT's usual prefix, where there is nothing.
             "CPLUS_INCLUDE_PATH": joined(

@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,6 +91,12 @@ class KernelObject:
     def renamed(self, names: Mapping[str, str]) -> KernelObject:
         added = tuple(pair for pair in names.items() if pair not in self.renames)
         return dataclasses.replace(self, renames=self.renames + added)
+
+    def renames_for(self, called: Iterable[str]) -> list[tuple[str, str]]:
+        """Its renames in order, and then those that give the called functions their prefix."""
+        mark = f"{self.prefix}_"
+        prefixed = [symbol for symbol in called if self.prefix and symbol.startswith(mark)]
+        return [*self.renames, *((symbol.removeprefix(mark), symbol) for symbol in prefixed)]
 
     def appended_to(self, ir: bytes) -> bytes:
         """A file that LLVM's tools read as `ir`, and `from_bytes` as this object."""

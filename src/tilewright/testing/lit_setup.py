@@ -23,10 +23,9 @@ from tilewright import files
 from tilewright.environment import inherited
 from tilewright.installation import host
 from tilewright.installation.layout import environment, has_chess, installation, tool_command
-from tilewright.settings import current_settings
+from tilewright.settings import FAMILIES, current_settings
 from tilewright.testing import in_process
-from tilewright.testing.wrapper import FAMILIES, current_family
-from tilewright.xrt.hardware import reason_to_simulate
+from tilewright.xrt.hardware import Choice, choose_device
 
 _PASSED_ON = ("TILEWRIGHT_", "NPU_", "XRT_", "PYTHON", "XDG_", "CCACHE_", "XILINX", "LM_LICENSE")
 _PASSED_ON_WHOLE = ("HOME", "LOCALAPPDATA", "APPDATA", "LANG", "LC_ALL", "CXXFLAGS", "MPLBACKEND")
@@ -92,7 +91,7 @@ class NpuTest(lit.formats.FileBasedTest):  # type: ignore[misc]
         return _quoted([f"-I{self.test_lib}", f"-L{library}", "-ltest_utils"])
 
 
-def _summarize(tally: Path, suite: str, family: str, owner: int) -> None:
+def _summarize(tally: Path, suite: str, chosen: Choice, owner: int) -> None:
     if os.getpid() != owner:
         return
     groups: dict[str, list[str]] = {"device": [], "idle": [], "host": []}
@@ -101,7 +100,7 @@ def _summarize(tally: Path, suite: str, family: str, owner: int) -> None:
         groups[outcome].append(name)
     shutil.rmtree(tally, ignore_errors=True)
     if any(groups.values()):
-        device = f"the simulated {family}" if reason_to_simulate(current_settings()) else family
+        device = f"the {chosen.name}"
         print(f"\n{suite}:\n  Passed on {device}: {len(groups['device'])}")
         print(f"  Passed without running on a device: {len(groups['idle']) + len(groups['host'])}")
         for name in sorted(groups["idle"]):
@@ -163,11 +162,12 @@ def _substitutions(family: str, settings: dict[str, str]) -> dict[str, str]:
 
 
 def configure(config: Any, lit_config: Any) -> None:
-    family = current_family()
+    chosen = choose_device(current_settings())
+    family = chosen.family
     for name, value in inherited().items():
         if name.startswith(_PASSED_ON) or name in _PASSED_ON_WHOLE:
             config.environment.setdefault(name, value)
-    settings = environment(family, config.environment)
+    settings = environment(config.environment)
     config.environment.update(settings, MPLBACKEND="Agg")
     if family == "npu1":  # Some tests only ask whether it is set.
         del config.environment["NPU2"]
@@ -182,4 +182,4 @@ def configure(config: Any, lit_config: Any) -> None:
     libraries = (folder / "runtime_lib" / "test_lib" for folder in (root, *root.parents))
     tally = Path(tempfile.mkdtemp(prefix="tilewright-"))
     config.test_format = NpuTest(tally, next(filter(Path.is_dir, libraries), None))
-    atexit.register(_summarize, tally, config.name, family, os.getpid())
+    atexit.register(_summarize, tally, config.name, chosen, os.getpid())

@@ -17,25 +17,27 @@ from typing import Any
 from tilewright.diagnostics import InputError
 from tilewright.environment import inherited
 from tilewright.installation.host import resolve_program
-from tilewright.settings import current_settings
+from tilewright.settings import CHIP, current_settings
 from tilewright.xrt import PYXRT_FOLDER
-from tilewright.xrt.hardware import reason_to_simulate
+from tilewright.xrt.hardware import Choice, choose_device, refuse_host_code_among
 
-FAMILIES = ("npu1", "npu2")
 _PAUSES_SECONDS = (1.0, 4.0)
 _OPEN_FAILURE = re.compile(rb"no\s+such\s+device|\bENODEV\b|err(?:no)?\s*=\s*-?19\b", re.IGNORECASE)
 _WRONG_RESULT = re.compile(rb"\bFAIL(?:ED)?!|mismatch", re.IGNORECASE)
 _LONGEST_PHRASE = 64
 
 
-def current_family() -> str:
-    if reason_to_simulate(current_settings()):
-        return current_settings().family
-    from importlib import import_module
-
-    pyxrt = import_module("pyxrt")
-    model = pyxrt.device(0).get_info(pyxrt.xrt_info_device.name)
-    return "npu1" if "npu1" in model or "Phoenix" in model else "npu2"
+def _chosen_device(pause: Callable[[float], object]) -> Choice:
+    """A chip that is insisted on gets as many tries to open as the command does."""
+    settings = current_settings()
+    for seconds in _PAUSES_SECONDS:
+        try:
+            return choose_device(settings)
+        except InputError as error:
+            if not _OPEN_FAILURE.search(str(error).encode()):
+                raise
+        pause(seconds)
+    return choose_device(settings)
 
 
 def _lock_path() -> Path:
@@ -87,10 +89,17 @@ def _attempt(command: Sequence[str], variables: dict[str, str]) -> tuple[int, bo
 def run_on_npu(
     family: str, command: Sequence[str], pause: Callable[[float], object] = time.sleep
 ) -> int:
-    simulated, variables = reason_to_simulate(current_settings()) is not None, inherited()
+    device, variables = _chosen_device(pause), inherited()
+    simulated = not device.is_chip
     if simulated:
         folders = filter(None, [str(PYXRT_FOLDER), variables.get("PYTHONPATH")])
         variables |= {"TILEWRIGHT_DEVICE": family, "PYTHONPATH": os.pathsep.join(folders)}
+    elif device.family != family:
+        advice = f"set TILEWRIGHT_DEVICE={family} to simulate one"
+        raise InputError(f"the chip is an {device.family}, not an {family}", help=advice)
+    else:
+        refuse_host_code_among(command[1:])
+        variables["TILEWRIGHT_DEVICE"] = CHIP  # A chip that is busy must not mean a simulated pass.
     variables.pop("NPU2", None)
     variables |= {"NPU2": "1"} if family == "npu2" else {}
     command = resolve_program(command)

@@ -11,14 +11,17 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 import aie.iron as iron
+from aie.utils.compile.build import INSTRUCTIONS, XCLBIN
 from aie.utils.compile.jit.compilabledesign import CompilableDesign
 from aie.utils.npukernel import NPUKernel
+from tilewright import delivery
 from tilewright.delivery import Printer
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import cache_settings, current_settings
 from tilewright.triton.addresses import Array
 from tilewright.triton.design import OBJECT, Design, Request, buffer_words, lower
 from tilewright.triton.transfers import Buffer, Placement
+from tilewright.xrt.hardware import with_backend
 
 latest: ContextVar[Design | None] = ContextVar("latest_triton_design", default=None)
 _MOST_REMEMBERED = 32
@@ -80,7 +83,9 @@ def _compiled(design: Design, *settings: str | None) -> NPUKernel:
         iron.ExternalFunction("run", OBJECT, source_string=design.source, compile_flags=["-w"])
         return design.mlir
 
-    return NPUKernel(*CompilableDesign(triton_kernel).compile())
+    built = CompilableDesign(triton_kernel).build()
+    delivery.report(built.warnings, current_settings())
+    return NPUKernel(built.folder / XCLBIN, built.folder / INSTRUCTIONS)
 
 
 def _on_device(buffer: Buffer, regions: list[Array], gather: bool) -> Any:
@@ -129,5 +134,5 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     if design.outputs.regions:
         inputs = _on_device(design.inputs, regions, gather=True)
         outputs = _on_device(design.outputs, regions, gather=False)
-        _compiled(design, settings.backend, cache_settings().home)(inputs, outputs)
+        _compiled(design, with_backend(settings).backend, cache_settings().home)(inputs, outputs)
         _to_host(design.outputs, regions, outputs.numpy())

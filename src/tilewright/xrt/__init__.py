@@ -3,4 +3,4 @@
 from pathlib import Path
 
 PYXRT_FOLDER = Path(__file__).absolute().parent / "path"
-"""With this on `PYTHONPATH`, `import pyxrt` gives the simulated one."""
+"""With this on `PYTHONPATH`, `import pyxrt` gives that of the chosen device."""

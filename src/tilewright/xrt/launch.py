@@ -23,6 +23,7 @@ from tilewright.settings import current_settings
 from tilewright.sim.footprint import argument_sizes
 from tilewright.xrt import driver
 from tilewright.xrt.buffers import Buffer, DriverError
+from tilewright.xrt.hardware import with_backend
 
 _MOST_DIMENSIONS = 32
 
@@ -35,9 +36,12 @@ class Design(NamedTuple):
     kernel: str
 
 
-def read_design(path: Path, instructions: Path | None, kernel: str | None) -> Design:
+def read_design(
+    path: Path, instructions: Path | None, kernel: str | None, *, for_xrt: bool = False
+) -> Design:
+    """MLIR is compiled for the simulator, unless it is `for_xrt` and so for the chosen device."""
     if path.suffix.lower() == ".mlir":
-        return _compile(path, kernel)
+        return _compile(path, kernel, for_xrt)
     data = files.read_bytes(path)
     if is_control_elf(data):
         elf = ControlElf.from_bytes(data)
@@ -62,14 +66,14 @@ def _main_sequence(elf: ControlElf) -> str:
     return f"{chosen.kernel}:{chosen.name}"
 
 
-def _compile(path: Path, kernel: str | None) -> Design:
+def _compile(path: Path, kernel: str | None, for_xrt: bool) -> Design:
     from tilewright import ir
     from tilewright.compiler import Options, compile_module
     from tilewright.ir.dialects import aiex
 
     module = ir.read_design(path)
     loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
-    settings = current_settings()
+    settings = with_backend(current_settings()) if for_xrt else current_settings()
     built = compile_module(module, Options(settings, (Path(), path.parent)))
     if loads:
         elf = ControlElf.from_bytes(built.full_elf())
@@ -77,8 +81,13 @@ def _compile(path: Path, kernel: str | None) -> Design:
     else:
         device, _, sequence = (kernel or "").partition(":")
         xclbin = Xclbin.from_bytes(built.xclbin(device or None))
-        code = built.instruction_elf(device or None, sequence or None, for_xrt=False)
-        design = Design(xclbin, ControlElf.from_bytes(code), xclbin.kernels[0].name)
+        names = device or None, sequence or None
+        code = (
+            built.instructions(*names)
+            if for_xrt
+            else ControlElf.from_bytes(built.instruction_elf(*names, for_xrt=False))
+        )
+        design = Design(xclbin, code, xclbin.kernels[0].name)
     delivery.report(built.warnings, settings)
     return design
 
@@ -90,6 +99,11 @@ def _sequence(design: Design) -> Sequence:
         return design.code.sequences[0]
     assert isinstance(design.image, ControlElf)
     return driver.sequence_named(design.image, design.kernel)
+
+
+def family_of(design: Design) -> str:
+    stream = Transaction.from_bytes(_sequence(design).instructions)
+    return stream.family or current_settings().family
 
 
 def run_design(
@@ -133,6 +147,17 @@ def filled_buffer(npu: driver.Npu, content: bytes | NDArray[np.generic]) -> Buff
         buffer.host[: octets.size] = octets.data
         buffer.sync(True, octets.size, 0)
     return buffer
+
+
+def arguments_of(
+    design: Design, inputs: Mapping[int, NDArray[np.generic]]
+) -> list[NDArray[np.generic]]:
+    """What the design's buffers hold before a run."""
+    try:
+        sequence = _sequence(design)
+    except DriverError as error:
+        raise InputError(str(error)) from None
+    return _arguments(design, sequence, Transaction.from_bytes(sequence.instructions), inputs)
 
 
 def _arguments(

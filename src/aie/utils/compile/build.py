@@ -17,6 +17,7 @@ from tilewright import cache, files
 from tilewright.diagnostics import Diagnostic
 from tilewright.fingerprint import code_key, folder_key
 from tilewright.settings import Settings, current_settings
+from tilewright.xrt.hardware import note_host_code, with_backend
 
 XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "final.xclbin",
@@ -52,9 +53,11 @@ def build(
     flags: Sequence[str] = (),
     use_cache: bool = True,
 ) -> Path:
-    """The folder with the `wanted` artefacts, the PDI, the objects and the MLIR."""
-    objects.collect(module)
-    settings = current_settings()
+    """The folder with the `wanted` artefacts, the PDI, the objects and the MLIR.
+
+    `objects` have been collected for `module`.
+    """
+    settings = with_backend(current_settings())
     key = cache.content_key(
         _compiler_identity(),
         module.digest(),
@@ -123,18 +126,21 @@ def warnings_in(entry: Path) -> tuple[Diagnostic, ...]:
 
 def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) -> None:
     """The compiler gets the very bytes that were hashed, under names that stay in `folder`."""
-    from xdsl.dialects.builtin import ArrayAttr, StringAttr
-
     staged = {}
     for number, (name, data) in enumerate(contents.items()):
         plain = re.sub(r".*[/\\:]", "", name, flags=re.DOTALL)
         staged[name] = plain if plain == name else f"{number}_{plain}"
         (folder / staged[name]).write_bytes(data)
+    rename_objects(program, staged)
+
+
+def rename_objects(program: Any, names: Mapping[str, str]) -> None:
+    from xdsl.dialects.builtin import ArrayAttr, StringAttr
 
     def moved(name: Any) -> Any:
         if isinstance(name, ArrayAttr):
             return ArrayAttr(map(moved, name))
-        return StringAttr(staged.get(name.data, name.data))
+        return StringAttr(names.get(name.data, name.data))
 
     for device in program.ops:
         for op in (op for region in device.regions for op in region.ops):
@@ -145,11 +151,14 @@ def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) ->
 
 def export(entry: Path, project: Path | None, outputs: Mapping[str, Any]) -> None:
     """Copies artefacts to the paths in `outputs`, and the entry's other files into `project`."""
+    asked_for: list[tuple[Path, bytes]] = []
     for path in sorted(set(entry.iterdir()) - {entry / cache.MANIFEST, entry / _WARNINGS}):
         target = outputs.get(path.name) or outputs.get(path.suffix)
         targets = [Path(target)] if target else []
+        asked_for += [(each, path.read_bytes()) for each in targets]
         if project is not None and path.name not in outputs:
             targets.append(project / path.name)
         for target in targets:
             target.parent.mkdir(parents=True, exist_ok=True)
             files.write_whole(target, path.read_bytes())
+    note_host_code(asked_for)

@@ -94,6 +94,7 @@ def compile_mlir_module(
     flags = [*(options or ()), *["--fold-ddr-addr-offset=false"] * (not fold_ddr_addr_offset)]
     project = None if work_dir is None else Path(work_dir)
     objects = ObjectSet(search=[*filter(None, [project]), Path()])
+    objects.collect(module)
     entry = build.build(module, objects, outputs, flags)
     delivery.report(build.warnings_in(entry), current_settings())
     build.export(entry, project, outputs | {".pdi": pdi_path})

@@ -84,6 +84,8 @@ def binary(code: Emitter, name: str, type_: str, a: str, b: str) -> str:
     """The `arith` op `name`."""
     if name in _INSTRUCTIONS:
         return code.emit(f"{_INSTRUCTIONS[name]} {type_} {a}, {b}")
+    if name.endswith("f") and code.module.compares_extrema:
+        return _by_comparison(code, name, type_, a, b)
     if name.endswith("f"):
         return _in_float(code, type_, [a, b], lambda t, v: code.intrinsic(_INTRINSICS[name], t, *v))
     return code.intrinsic(_INTRINSICS[name], type_, a, b)
@@ -98,19 +100,14 @@ def _binary(code: Emitter, op: Operation) -> str:
     return binary(code, _short_name(op), type_, a, b)
 
 
-def _by_comparison(code: Emitter, op: Operation) -> str:
+def _by_comparison(code: Emitter, name: str, type_: str, a: str, b: str) -> str:
     """A NaN wins in `minimumf` and `maximumf`, and loses in `minnumf` and `maxnumf`."""
-    (type_, (a, b)), name = _parts(code, op), _short_name(op)
     flags = with_element(type_, "i1")
     first = code.emit(f"fcmp {'ult' if name.startswith('min') else 'ugt'} {type_} {a}, {b}")
     chosen = code.emit(f"select {flags} {first}, {type_} {a}, {type_} {b}")
     tested = a if name.endswith("numf") else b
     is_nan = code.emit(f"fcmp uno {type_} {tested}, {tested}")
     return code.emit(f"select {flags} {is_nan}, {type_} {b}, {type_} {chosen}")
-
-
-#: For a code generator that has no rule for LLVM's minimum and maximum of floats.
-COMPARED_EXTREMA = {f"arith.{name}": _by_comparison for name in _INTRINSICS if name.endswith("f")}
 
 
 def rounded_division(code: Emitter, type_: str, a: str, b: str, up: bool) -> str:

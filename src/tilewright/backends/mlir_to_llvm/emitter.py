@@ -295,11 +295,20 @@ def scopes_of(device: aie.DeviceOp) -> list[Symbols]:
 
 
 class ModuleEmitter:
-    """Builds the module of one core. Its names do not depend on which core that is."""
+    """Builds the module of one core. Its names do not depend on which core that is.
+
+    `compares_extrema` is for a code generator with no rule for the minimum and maximum of floats.
+    """
 
     def __init__(
-        self, machine: Machine, lowerings: Mapping[str, Lowering], scopes: Sequence[Symbols]
+        self,
+        machine: Machine,
+        lowerings: Mapping[str, Lowering],
+        scopes: Sequence[Symbols],
+        *,
+        compares_extrema: bool = False,
     ) -> None:
+        self.compares_extrema = compares_extrema
         self.machine = machine
         self.lowerings = lowerings
         self._scopes = scopes

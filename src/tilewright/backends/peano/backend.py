@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import re
 import shutil
 import subprocess
@@ -18,39 +17,35 @@ from tilewright import ir
 from tilewright.backends import mlir_to_llvm
 from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import ObjectFinder, architecture_of, linked_names
-from tilewright.backends.mlir_to_llvm.arith import COMPARED_EXTREMA
 from tilewright.backends.peano.body import PeanoMachine
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive
 from tilewright.ir.dialects import aie
 from tilewright.kernels.layout import write_sources
 from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
+from tilewright.kernels.peano import KERNEL_FLAGS, find_peano
 from tilewright.settings import Settings
 from tilewright.translate.linker import linker_script
 
-_KERNEL_FLAGS = (
-    "-O2", "-DNDEBUG", "-D__AIE_API_AIE_ADF_HPP__", "-Wno-parentheses", "-Wno-attributes",
-    "-Wno-macro-redefined", "-Wno-empty-body",
-)  # fmt: skip
 # Above O1 the optimiser makes vector types on which Peano's code generator crashes.
 _OPTIMISER_FLAGS = ("--passes=default<O1>", "-inline-threshold=10", "-disable-loop-idiom-memset")
 # With these on a body's accesses, Peano makes scalar code of its loops, ten times as long.
-_ALIGNMENT = re.compile(r", align \d+")
+# Our own tables and stack arrays keep theirs, since accesses without one assume it.
+_ALIGNMENT = re.compile(r"^(?!.* = (?:alloca|internal) )(.*), align \d+", re.M)
 _CODE_FLAGS = ("-O2", "--function-sections", "--filetype=obj")
 _LINK_FLAGS = ("-O2", "-fuse-ld=lld", "-Wl,--gc-sections", "-Wl,-T,core.ld")
+_NO_HEADERS = re.compile(r"'aie_api/[^']*' file not found")
+_HEADERS_ADVICE = (
+    "set AIE_API_INCLUDE_DIR to the folder with AMD's aie_api, or use TILEWRIGHT_BACKEND=native"
+)
 
 
 def peano_home(settings: Settings) -> Path:
-    """`PEANO_INSTALL_DIR`, or else the `llvm-aie` wheel."""
-    folders = [settings.peano_dir]
-    if wheel := importlib.util.find_spec("llvm-aie"):
-        folders += wheel.submodule_search_locations or ()
-    for folder in filter(None, folders):
-        if shutil.which("llc", path=Path(folder) / "bin"):
-            return Path(folder).absolute()
+    if home := find_peano(settings):
+        return home
     raise InputError(
         "the peano back end needs AMD's compiler, and there is none in PEANO_INSTALL_DIR",
-        help="install llvm-aie and set PEANO_INSTALL_DIR, or use TILEWRIGHT_BACKEND=host",
+        help="install llvm-aie and set PEANO_INSTALL_DIR, or use TILEWRIGHT_BACKEND=native",
     )
 
 
@@ -70,7 +65,7 @@ def core_ir(core: aie.CoreOp) -> tuple[str, PeanoMachine]:
     arch = architecture_of(device)
     machine = PeanoMachine(core, arch)
     module = mlir_to_llvm.ModuleEmitter(
-        machine, {**mlir_to_llvm.LOWERINGS, **COMPARED_EXTREMA}, mlir_to_llvm.scopes_of(device)
+        machine, mlir_to_llvm.LOWERINGS, mlir_to_llvm.scopes_of(device), compares_extrema=True
     )
     body = module.lower_core(core, f"core_{core.position.column}_{core.position.row}")
     return f'target triple = "{arch}-none-unknown-elf"\n\n{body}', machine
@@ -104,12 +99,13 @@ class PeanoBackend:
             [program, *arguments], cwd=folder, capture_output=True, errors="replace", check=False
         )
         if result.returncode:
-            raise ir.error(user, f"Peano's {tool} failed:\n{result.stderr.strip()}")
+            advice = _HEADERS_ADVICE if _NO_HEADERS.search(result.stderr) else None
+            raise ir.error(user, f"Peano's {tool} failed:\n{result.stderr.strip()}", help=advice)
 
     def _machine_code(self, kernel: KernelObject, user: Operation) -> bytes:
         if kernel.source_digest not in self._compiled:
             headers = self._settings.aie_api_dir
-            flags = [*_KERNEL_FLAGS, *([f"-I{Path(headers).absolute()}"] if headers else [])]
+            flags = [*KERNEL_FLAGS, *([f"-I{Path(headers).absolute()}"] if headers else [])]
             flags += ["-std=c++20"] if kernel.language == "c++" else []
             with tempfile.TemporaryDirectory() as name:
                 flags += [*write_sources(kernel, Path(name)), *kernel.dialect]
@@ -133,9 +129,7 @@ class PeanoBackend:
         for index, kernel in enumerate(parse_objects(data, name)):
             files.append(f"{stem}.{index}.o")
             (folder / files[-1]).write_bytes(self._machine_code(kernel, user))
-            prefixed = [s for s in called if kernel.prefix and s.startswith(f"{kernel.prefix}_")]
-            aliases = [(symbol[len(kernel.prefix) + 1 :], symbol) for symbol in prefixed]
-            for old, new in (*kernel.renames, *aliases):
+            for old, new in kernel.renames_for(called):
                 self._run(user, folder, "llvm-objcopy", f"--redefine-sym={old}={new}", files[-1])
         return files
 
@@ -151,7 +145,7 @@ class PeanoBackend:
                 )
                 for file in self._stage(name, user, called, folder, f"kernel{index}")
             ]
-            (folder / "core.ll").write_text(_ALIGNMENT.sub("", text), "utf-8")
+            (folder / "core.ll").write_text(_ALIGNMENT.sub(r"\1", text), "utf-8")
             # The objects go on the command line, under the names that they were staged with.
             script = re.sub(r"^INPUT\(.*\)\n", "", linker_script(core), flags=re.M)
             (folder / "core.ld").write_text(script, "utf-8")

@@ -8,6 +8,7 @@ import time
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.environment import exported, inherited
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import choose_device
 
 
 def main(argv: list[str]) -> int:
@@ -23,10 +24,10 @@ def main(argv: list[str]) -> int:
     if not 1 <= options.size <= MAX_SIZE:
         raise InputError(f"--size is {options.size}, but must be from 1 to {MAX_SIZE}")
     problem = Problem(options.size, options.dtype)
-    device = current_settings().family
+    device = choose_device(current_settings()).name
     shape = f"{options.size}x{options.size}"
     print(
-        f"{shape} @ {shape} in {options.dtype}, on {problem.cores} cores of a simulated {device}",
+        f"{shape} @ {shape} in {options.dtype}, on {problem.cores} cores of a {device}",
         flush=True,
     )
     start = time.perf_counter()

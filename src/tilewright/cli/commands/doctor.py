@@ -14,6 +14,7 @@ from tilewright import __version__, cache
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.installation.neighbours import refuse_second_aie
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import choose_device, with_backend
 
 _EXTRAS = {"matplotlib": "pictures of access patterns", "torch": "PyTorch tensors"}
 
@@ -31,21 +32,13 @@ def _package() -> str:
 
 
 def _device() -> str:
-    from tilewright.testing.wrapper import current_family
-    from tilewright.xrt.hardware import reason_to_simulate
-
-    if reason := reason_to_simulate(current_settings()):
-        return f"simulated {current_family()}, because {reason}"
-    try:
-        return f"real {current_family()}, because designs are built for hardware"
-    except RuntimeError as error:
-        raise InputError(f"XRT cannot open the NPU: {error}") from None
+    return str(choose_device(current_settings()))
 
 
 def _core_compiler() -> str:
     from tilewright.kernels.toolchain import run_zig
 
-    backend = current_settings().backend
+    backend = with_backend(current_settings()).backend
     if backend == "peano":
         from tilewright.backends.peano.backend import checked_tools
 

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Callable
 
 from tilewright.environment import inherited
+from tilewright.settings import CHIP, FAMILIES, configured
 
 _ASSIGNMENTS: dict[str, Callable[[str, str], str]] = {
     "bash": lambda name, value: f"export {name}={shlex.quote(value)}",
@@ -22,7 +23,6 @@ cmd:         for /f "delims=" %i in ('tilewright env --shell cmd') do @%i"""
 
 def main(argv: list[str]) -> int:
     from tilewright.installation.layout import environment
-    from tilewright.testing.wrapper import FAMILIES, current_family
 
     parser = argparse.ArgumentParser(
         prog="tilewright env",
@@ -32,8 +32,10 @@ def main(argv: list[str]) -> int:
     )
     usual = "powershell" if os.name == "nt" else "bash"
     parser.add_argument("--shell", choices=list(_ASSIGNMENTS), default=usual)
-    parser.add_argument("--device", choices=FAMILIES, help="instead of TILEWRIGHT_DEVICE")
+    parser.add_argument("--device", choices=(*FAMILIES, CHIP), help="instead of TILEWRIGHT_DEVICE")
     options = parser.parse_args(argv)
-    for name, value in environment(options.device or current_family(), inherited()).items():
+    with configured(**{"device": options.device} if options.device else {}):
+        variables = environment(inherited())
+    for name, value in variables.items():
         print(_ASSIGNMENTS[options.shell](name, value))
     return 0

@@ -1,4 +1,4 @@
-"""Runs a script, a host program, or a compiled design on the simulated NPU."""
+"""Runs a script, a host program, or a compiled design, on the simulator or a chip."""
 
 from __future__ import annotations
 
@@ -8,19 +8,15 @@ import sys
 from pathlib import Path
 
 from tilewright import journal
+from tilewright.cli.running import binding, run_script
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.environment import exported, inherited
-from tilewright.settings import FAMILIES, Settings, current_settings
+from tilewright.settings import CHIP, FAMILIES, Settings, current_settings
 from tilewright.xrt import PYXRT_FOLDER
+from tilewright.xrt.hardware import choose_device, refuse_host_code_among
 
 _DESIGN_SUFFIXES = (".mlir", ".xclbin", ".elf")
-
-
-def _binding(text: str) -> tuple[int, str]:
-    number, _, path = text.partition("=")
-    if not (number.isdecimal() and path):
-        raise argparse.ArgumentTypeError(f"'{text}' is not of the form K=FILE.npy")
-    return int(number), path
+_SIMULATOR_OPTIONS = ("schedules", "seed", "json", "report", "perfetto", "profile", "cert")
 
 
 def _count(text: str) -> int:
@@ -40,7 +36,8 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
     add("file", metavar="FILE", help="a .py, an executable, a .mlir, an .xclbin or a full .elf")
     if rest:
         add("arguments", nargs=argparse.REMAINDER, metavar="ARGS")
-    add("--device", choices=FAMILIES, help="the simulated device, as TILEWRIGHT_DEVICE")
+    add("--device", choices=(*FAMILIES, CHIP), help="instead of TILEWRIGHT_DEVICE")
+    add("-v", "--verbose", action="store_true", help="say which device is used, and why")
     add("--strict", action="store_true", help="treat warnings as errors")
     add("--no-checks", action="store_true", help="leave the checks out of core code")
     add(
@@ -64,7 +61,7 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
         add(
             flag,
             dest=name,
-            type=_binding,
+            type=binding,
             action="append",
             default=[],
             metavar="K=FILE.npy",
@@ -90,35 +87,6 @@ def _is_design(file: str) -> bool:
     return file.lower().endswith(_DESIGN_SUFFIXES)
 
 
-def _run_script(file: str, arguments: list[str]) -> int:
-    """In this process, as `python FILE` would, so that a finding needs no traceback."""
-    import runpy
-
-    if not os.path.isfile(file):
-        raise InputError(f"cannot read '{file}': there is no such file")
-    before = sys.argv, sys.path[:]
-    sys.argv = [file, *arguments]
-    sys.path[:0] = [os.path.dirname(os.path.abspath(file)), str(PYXRT_FOLDER)]
-    try:
-        runpy.run_path(file, run_name="__main__")
-    except SystemExit as ending:
-        if ending.code is None or isinstance(ending.code, int):
-            return ending.code or 0
-        print(ending.code, file=sys.stderr)
-        return 1
-    except (TilewrightError, BrokenPipeError):
-        raise
-    except Exception as error:
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != file:
-            frames = frames.tb_next
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        return 1
-    finally:
-        sys.argv, sys.path[:] = before
-    return 0
-
-
 def _run_program(file: str, arguments: list[str]) -> int:
     import subprocess
 
@@ -139,6 +107,10 @@ def _run_design(options: argparse.Namespace) -> int:
         from tilewright.xrt.control_code import run_as_control_code
 
         results = run_as_control_code(Path(options.file), options.kernel, inputs)
+    elif choose_device(current_settings()).is_chip:
+        from tilewright.cli.on_chip import run_on_chip
+
+        results = run_on_chip(Path(options.file), options.insts, options.kernel, inputs)
     else:
         design = launch.read_design(Path(options.file), options.insts, options.kernel)
         results = launch.run_design(design, inputs)
@@ -155,7 +127,9 @@ def _run_once(options: argparse.Namespace) -> int:
     try:
         if _is_design(options.file):
             return _run_design(options)
-        run = _run_script if options.file.lower().endswith(".py") else _run_program
+        if choose_device(current_settings()).is_chip:
+            refuse_host_code_among(options.arguments)
+        run = run_script if options.file.lower().endswith(".py") else _run_program
         return run(options.file, options.arguments)
     except TilewrightError as error:
         print(error, file=sys.stderr)
@@ -163,10 +137,26 @@ def _run_once(options: argparse.Namespace) -> int:
         return error.exit_status
 
 
+def _device(options: argparse.Namespace) -> str:
+    """The setting for the run. An option that only the simulator has asks for the simulator."""
+    given = current_settings()
+    given = given._replace(device=options.device or given.device)
+    chosen, device = choose_device(given), given.device
+    option = next((name for name in _SIMULATOR_OPTIONS if getattr(options, name)), None)
+    if chosen.is_chip and option:
+        if options.device == CHIP:
+            raise InputError(f"--{option} needs the simulator", help="leave out --device")
+        device = chosen.family
+        print(f"note: --{option} needs the simulator, so the chip is not used", file=sys.stderr)
+    elif options.verbose:
+        print(f"device: {chosen}", file=sys.stderr)
+    return device
+
+
 def _settings(options: argparse.Namespace, folder: str) -> Settings:
     given = current_settings()
     return given._replace(
-        device=options.device or given.device,
+        device=_device(options),
         strict=options.strict or given.strict,
         checks=given.checks and not options.no_checks,
         seed=given.seed if options.seed is None else options.seed,

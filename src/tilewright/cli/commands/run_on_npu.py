@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 
+from tilewright.settings import FAMILIES
+
 
 def main(argv: list[str]) -> int:
-    from tilewright.testing.wrapper import FAMILIES, run_on_npu
+    from tilewright.testing.wrapper import run_on_npu
 
     parser = argparse.ArgumentParser(prog="tilewright run-on-npu", description=__doc__)
     parser.add_argument("kind", choices=FAMILIES)

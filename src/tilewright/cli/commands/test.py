@@ -9,11 +9,10 @@ import tempfile
 from pathlib import Path
 
 from tilewright.environment import inherited
+from tilewright.settings import CHIP, FAMILIES
 
 
 def main(argv: list[str]) -> int:
-    from tilewright.testing.wrapper import FAMILIES
-
     parser = argparse.ArgumentParser(
         prog="tilewright test",
         usage="%(prog)s [--device NPU] [--work-dir DIR] [--in-process] [LIT FLAGS] PATH...",
@@ -21,7 +20,7 @@ def main(argv: list[str]) -> int:
         epilog="Other flags go to lit: -j, -v, --filter, --num-shards, --xunit-xml-output, ...",
         allow_abbrev=False,
     )
-    parser.add_argument("--device", choices=FAMILIES, help="instead of TILEWRIGHT_DEVICE")
+    parser.add_argument("--device", choices=(*FAMILIES, CHIP), help="instead of TILEWRIGHT_DEVICE")
     parser.add_argument("--work-dir", type=Path, help="run here, and keep what the tests write")
     parser.add_argument(
         "--in-process",

@@ -25,6 +25,7 @@ from aie.utils.compile.objects import ObjectSet
 from tilewright import delivery, files
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import note_host_code
 
 StrPath = str | os.PathLike[str]
 CONFIG_NAMES = (
@@ -177,26 +178,38 @@ class CompilableDesign:
         module.operation.verify()
         return module
 
+    def usual_artefacts(self) -> list[str]:
+        return [build.FULL_ELF] if self.full_elf else [build.XCLBIN, build.INSTRUCTIONS]
+
+    def _own_file(self) -> list[Path]:
+        return [self.mlir_generator] if isinstance(self.mlir_generator, Path) else []
+
+    def sources(
+        self, full_elf: bool, search: Sequence[Path] = (), call: Callable[[], Any] | None = None
+    ) -> tuple[Module, ObjectSet]:
+        """Runs the function, or `call` in its place, and reads the kernels that it names."""
+        from aie.iron.kernel import ExternalFunction
+
+        module, functions = self._generate(full_elf, call, rolled=True)
+        if _stops.get():
+            raise DesignMade(module)
+        units = (path for path in self.source_files if path.suffix in (".c", ".cc", ".cpp"))
+        functions[:0] = [ExternalFunction(path.stem, source_file=path) for path in units]
+        beside = (path.parent for path in (*self.object_files, *self._own_file()))
+        folders = [*beside, Path(), *search]
+        objects = ObjectSet(functions, folders, self.include_paths, self.compile_flags)
+        objects.collect(module)
+        return module, objects
+
     def build(
         self,
         wanted: Sequence[str] = (),
         search: Sequence[Path] = (),
         call: Callable[[], Any] | None = None,
     ) -> Compiled:
-        """Runs the function, or `call` in its place, and compiles what the cache lacks."""
-        from aie.iron.kernel import ExternalFunction
-
-        wanted = wanted or (
-            [build.FULL_ELF] if self.full_elf else [build.XCLBIN, build.INSTRUCTIONS]
-        )
-        module, functions = self._generate(build.FULL_ELF in wanted, call, rolled=True)
-        if _stops.get():
-            raise DesignMade(module)
-        units = (path for path in self.source_files if path.suffix in (".c", ".cc", ".cpp"))
-        functions[:0] = [ExternalFunction(path.stem, source_file=path) for path in units]
-        own_file = [self.mlir_generator] if isinstance(self.mlir_generator, Path) else []
-        folders = [*(path.parent for path in (*self.object_files, *own_file)), Path(), *search]
-        objects = ObjectSet(functions, folders, self.include_paths, self.compile_flags)
+        """Compiles what the cache lacks."""
+        wanted = wanted or self.usual_artefacts()
+        module, objects = self.sources(build.FULL_ELF in wanted, search, call)
         self._folder = build.build(module, objects, wanted, self.aiecc_flags, self.use_cache)
         device = build.chosen_device(module, self.aiecc_flags)
         sequences = [op for op in device.body.blocks[0] if op.name == "aie.runtime_sequence"]
@@ -205,7 +218,7 @@ class CompilableDesign:
         types = tuple(value.type for value in entry.arguments) if entry else ()
         places = (op.arg_idx or len(types) for op in traces if not op.reuse_output_buffer)
         flag_files = build.files_named_by(self.aiecc_flags)
-        inputs = (*objects.inputs, *map(str, (*own_file, *self.source_files)), *flag_files)
+        inputs = (*objects.inputs, *map(str, (*self._own_file(), *self.source_files)), *flag_files)
         return Compiled(
             self._folder,
             f"{device.sym_name or 'main'}:{sequences[0].sym_name if sequences else 'sequence'}",
@@ -245,6 +258,8 @@ class CompilableDesign:
             build.export(folder, project, {**outputs, ".pdi": pdi_path})
             self._folder = project
         image, *others = (outputs.get(name, folder / name) for name in paths)
+        if project is None:
+            note_host_code([(image, files.read_bytes(image))])
         self._artifacts = (image, others[0]) if others else None
         return self._artifacts or (image, None)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from aie.utils.hostruntime.hostruntime import HostRuntime, runtime_error
 from aie.utils.hostruntime.xrtruntime.driver import Driver
+from tilewright.xrt.hardware import refuse_host_code
 
 _START_OPCODE = 3
 _LEADING_ARGUMENTS = 3  # The opcode, the instructions and their length.
@@ -79,7 +80,9 @@ class Context:
 
     def __init__(self, driver: Driver, path: str, is_full_elf: bool) -> None:
         self._programs: OrderedDict[tuple[str | None, FileVersion | None], Program] = OrderedDict()
-        self._pyxrt, self._device = pyxrt, device = driver
+        self._pyxrt, self._device = pyxrt, device = driver.pyxrt, driver.device
+        self._is_chip = driver.is_chip
+        self._admit(path)
         self.has_traced = False
         self.xclbin = None if is_full_elf else pyxrt.xclbin(path)
         if self.xclbin is None:
@@ -87,6 +90,10 @@ class Context:
         else:
             device.register_xclbin(self.xclbin)
             self.hw_context = pyxrt.hw_context(device, self.xclbin.get_uuid())
+
+    def _admit(self, path: str) -> None:
+        if self._is_chip:
+            refuse_host_code(path)
 
     def program(self, name: str | None, insts: FileVersion | None) -> Program:
         key = (name, insts)
@@ -106,6 +113,7 @@ class Context:
         if name not in declared:
             known = ", ".join(declared) or "none"
             raise runtime_error(f"kernel '{name}' not found in xclbin, which has {known}")
+        self._admit(insts.path)  # Instructions can load cores too.
         most_buffers = declared[name].get_num_args() - _LEADING_ARGUMENTS
         if insts.path.lower().endswith(".elf"):
             module = pyxrt.module(pyxrt.elf(insts.path))

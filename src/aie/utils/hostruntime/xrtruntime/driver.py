@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from typing import Any, NamedTuple
 
 from tilewright.settings import Settings, current_settings
-from tilewright.xrt.hardware import reason_to_simulate
+from tilewright.xrt.hardware import choose_device
 
 
 class Driver(NamedTuple):
     pyxrt: Any
     device: Any
+    is_chip: bool
 
 
 @functools.lru_cache(16)
 def _opened(settings: Settings) -> Driver:
-    name = "tilewright.xrt.pyxrt" if reason_to_simulate(settings) else "pyxrt"
-    pyxrt = importlib.import_module(name)
-    return Driver(pyxrt, pyxrt.device(0))
+    choice = choose_device(settings)
+    return Driver(choice.pyxrt, choice.pyxrt.device(0), choice.is_chip)
 
 
 def current_driver() -> Driver:

@@ -22,6 +22,7 @@ from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from aie.utils.hostruntime.xrtruntime.tensor import XRTTensor
 from aie.utils.trace.config import TraceConfig
 from tilewright.settings import current_settings
+from tilewright.xrt.hardware import MODELS, choose_device
 
 if TYPE_CHECKING:
     from aie.utils.npukernel import NPUKernel
@@ -71,18 +72,12 @@ def _device_tensors(args: list[Any]) -> list[XRTTensor]:
 class XRTHostRuntime(HostRuntime):
     """Every `load` makes a context, which lasts as long as its handle."""
 
-    NPU_MODELS = {
-        "npu1": ["npu1", "Phoenix"],
-        "npu2": ["npu2", "npu4", "npu5", "npu6", "Strix", "Krackan", "Gorgon Point"],
-    }
+    NPU_MODELS = MODELS
 
     def __init__(self) -> None:
-        self._driver = pyxrt, self._device = current_driver()
-        model = self._device.get_info(pyxrt.xrt_info_device.name)
-        kinds = [kind for kind, names in self.NPU_MODELS.items() if any(n in model for n in names)]
-        if not kinds:
-            raise runtime_error(f"the device '{model}' is neither an npu1 nor an npu2")
-        self.npu_str = kinds[0]
+        self._driver = current_driver()
+        self._device = self._driver.device
+        self.npu_str = choose_device(current_settings()).family
         self._array = from_name(self.npu_str, n_cols=None)
         self._lock = threading.RLock()
 

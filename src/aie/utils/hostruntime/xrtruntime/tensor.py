@@ -5,9 +5,12 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+from aie._errors import misuse
 from aie.utils.hostruntime.storage import Storage
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.hostruntime.xrtruntime.driver import current_driver
+from tilewright.settings import current_settings
+from tilewright.xrt.hardware import asks_for_simulator, imported_xrt
 
 
 def _owning_view(buffer: Any) -> memoryview:
@@ -48,7 +51,7 @@ class XRTTensor(NpuTensor):
         group_id: int = 0,
         xrt_device: Any = None,
     ) -> None:
-        self._pyxrt, usual = current_driver()
+        self._pyxrt, usual, _ = current_driver()
         self.xrt_device = usual if xrt_device is None else xrt_device
         self._flags, self._group_id = flags, group_id
         super().__init__(shape_or_data, dtype, device)
@@ -73,6 +76,12 @@ class XRTTensor(NpuTensor):
 
     def buffer_object(self) -> Any:
         """The `pyxrt.bo`, for running a kernel by hand."""
+        if imported_xrt() and (setting := asks_for_simulator(current_settings())):
+            raise misuse(
+                f"this tensor is on the simulator, because {setting}, but `import pyxrt` gave "
+                "XRT's own, which cannot use its buffer",
+                help="start the script with `tilewright run`, which makes the two agree",
+            )
         self.storage.give_to_device()
         self.storage.shared_with_user = True
         return self.storage.window(self.storage_offset, self.nbytes)
