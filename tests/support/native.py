@@ -1,12 +1,13 @@
-"""Compiles C for the AIE2 and calls it on an emulated core."""
+"""Compiles C to machine code, and calls it on an emulated core."""
 
 import numpy as np
 
-from tests.support.isa import TARGET, link
 from tilewright.backends.native import frontend
 from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.link.linker import link
 from tilewright.backends.native.link.objects import compile_object
 from tilewright.backends.native.link.units import with_runtime
+from tilewright.isa import core_target
 from tilewright.kernels.sources import gather
 from tilewright.sim.emulator import Core
 
@@ -14,24 +15,27 @@ VARIABLES = range(0x74000, 0x80000)
 ARRAYS = 0x40000
 
 
-def kernel(text, name="kernel.cc"):
+def kernel(text, name="kernel.cc", arch="aie2"):
     headers = ["math.h", "string.h", *["aie_api/utils.hpp"] * ("aie::" in text)]
     headers += ["cmath"] * name.endswith(".cc")
     text = "".join(f"#include <{header}>\n" for header in headers) + "#line 1\n" + text
-    return gather(text=text, name=name, arch="aie2")
+    return gather(text=text, name=name, arch=arch)
 
 
 class Compiled:
     """Calling a function by name passes arrays in p0.. and numbers after the result, in r0..."""
 
-    def __init__(self, text, name="kernel.cc", others=(), compact=False):
-        self.objects = [compile_object(kernel(text, name), compact), *others]
-        self.module = Module(TARGET, frontend.kernel_ir(kernel(text, name), compact), ())
+    def __init__(self, text, name="kernel.cc", others=(), compact=False, arch="aie2"):
+        self.target, source = core_target(arch), kernel(text, name, arch)
+        self.objects = [compile_object(source, compact), *others]
+        self.module = Module(self.target, frontend.kernel_ir(source, compact), ())
         self.cycles = 0
         self.core = None
 
     def load(self, function):
-        program = link(with_runtime(TARGET, self.objects), function, data=VARIABLES)
+        program = link(
+            self.target, with_runtime(self.target, self.objects), function, data=VARIABLES
+        )
         self.core = Core(program, errata=True)
         return self.core
 

@@ -10,6 +10,7 @@ from functools import partial
 from multiprocessing import get_context
 
 from tilewright.diagnostics import InputError
+from tilewright.fuzz import api_kernels
 from tilewright.fuzz.cases import MEMORY_BYTES, Case, Node, indented, unit
 from tilewright.fuzz.host import MOST_CASES
 from tilewright.fuzz.kernels import generate
@@ -18,7 +19,9 @@ from tilewright.fuzz.trial import Verdict, try_cases
 
 
 def _case(seed: int, backend: str) -> Case:
-    """Peano adds floats in the vector unit, which does not round as the host does."""
+    """Peano adds floats in the vector unit, which rounds unlike the host, and has no API."""
+    if seed % 2 and backend == "native":
+        return api_kernels.generate(seed)
     return generate(seed, floats=backend == "native")
 
 

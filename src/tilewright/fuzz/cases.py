@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -132,6 +132,11 @@ class Case:
     code: Node
     fields: tuple[Field, ...]
 
+    @property
+    def uses_api(self) -> bool:
+        """If so it is C++, and else C."""
+        return "aie::" in self.code.text()
+
     def source(self, prefix: str = "") -> str:
         names = [node.declares for _, node in self.code.walk() if node.declares]
         unused: frozenset[str] = frozenset()
@@ -177,7 +182,13 @@ class Case:
 
 def unit(cases: list[Case], prefixes: list[str]) -> str:
     text = "".join(case.source(prefix) for case, prefix in zip(cases, prefixes, strict=True))
+    if any(case.uses_api for case in cases):
+        return f"#include <aie_api/aie.hpp>\n{text}"
     return PRELUDE + _BF16 * ("b16" in text) + text
+
+
+def file_name(cases: Iterable[Case]) -> str:
+    return "cases.cc" if any(case.uses_api for case in cases) else "cases.c"
 
 
 def indented(text: str) -> str:

@@ -13,7 +13,7 @@ from tilewright.backends.native.link.linker import ProgramTooLargeError, link
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
-from tilewright.fuzz.cases import Case, unit
+from tilewright.fuzz.cases import Case, file_name, unit
 from tilewright.isa.target import CoreTarget
 from tilewright.kernels.objects import KernelObject
 from tilewright.kernels.sources import gather
@@ -35,6 +35,10 @@ def _source(cases: dict[int, Case]) -> str:
     return unit(list(cases.values()), [f"k{number}_" for number in cases])
 
 
+def _for_size(case: Case) -> bool:
+    return case.seed % 8 < 2
+
+
 class Compiler(Protocol):
     """Made for a batch of cases."""
 
@@ -42,19 +46,19 @@ class Compiler(Protocol):
 
 
 class Native:
-    """Odd seeds are compiled for size, and so is any other that would not fit."""
+    """A quarter of the seeds are compiled for size, and so is any other that would not fit."""
 
     def __init__(self, target: CoreTarget, cases: list[Case]) -> None:
         self._target = target
         self._cases = dict(enumerate(cases))
-        self._halves = [
-            self._kernel([n for n, case in self._cases.items() if case.seed % 2 == parity])
-            for parity in (0, 1)
-        ]
+        self._kernels = {
+            compact: self._kernel([n for n, case in enumerate(cases) if _for_size(case) == compact])
+            for compact in {*map(_for_size, cases)}
+        }
 
     def _kernel(self, numbers: list[int]) -> KernelObject:
         text = _source({number: self._cases[number] for number in numbers})
-        return gather(text=text, name="cases.c", arch=self._target.name)
+        return gather(text=text, name=file_name(self._cases.values()), arch=self._target.name)
 
     def _link(self, kernel: KernelObject, compact: bool, number: int) -> ObjectFile:
         gatherer = units.Gatherer(self._target, [units.kernel_unit(kernel, compact)])
@@ -62,9 +66,9 @@ class Native:
         return link(self._target, gatherer.finish(), entry_of(number), data=_statics(self._target))
 
     def executable(self, number: int) -> ObjectFile:
-        parity = self._cases[number].seed % 2
+        compact = _for_size(self._cases[number])
         try:
-            return self._link(self._halves[parity], bool(parity), number)
+            return self._link(self._kernels[compact], compact, number)
         except ProgramTooLargeError:
             return self._link(self._kernel([number]), True, number)
 

@@ -8,7 +8,7 @@ import threading
 
 from tilewright import cache, hostcode
 from tilewright.diagnostics import DesignError, Diagnostic
-from tilewright.fuzz.cases import MEMORY_BYTES, ROUNDS, Case, unit
+from tilewright.fuzz.cases import MEMORY_BYTES, ROUNDS, Case, file_name, unit
 from tilewright.hostcode.image import Image, Import, Program
 from tilewright.isa.target import CoreTarget
 from tilewright.kernels.sources import gather
@@ -17,6 +17,7 @@ from tilewright.target.windows import WINDOWS
 
 #: The compilers fold constants to the nearest even bf16, so the core is set to round like that.
 ROUNDING = 12
+_ALIGN = 128
 _CASE_BYTES = ROUNDS * MEMORY_BYTES
 MOST_CASES = len(WINDOWS) * WINDOWS.step // _CASE_BYTES
 
@@ -32,9 +33,10 @@ entry:
 
 def _source(cases: list[Case]) -> str:
     prefixes = [f"k{number}_" for number in range(len(cases))]
+    linkage = 'extern "C" ' * cases[0].uses_api
     return unit(cases, prefixes) + (
         f"void (*volatile runs[])(char *) = {{{', '.join(f'{each}run' for each in prefixes)}}};\n"
-        f"void run_all(char *memory) {{\n  tw_set_rounding({ROUNDING});\n"
+        f"{linkage}void run_all(char *memory) {{\n  tw_set_rounding({ROUNDING});\n"
         f"  for (int n = 0; n < {ROUNDS * len(cases)}; n++)\n"
         f"    runs[n / {ROUNDS}](memory + n * {MEMORY_BYTES});\n}}\n"
     )
@@ -65,13 +67,15 @@ def run_on_host(
     target: CoreTarget, cases: list[Case], memories: list[list[bytes]]
 ) -> list[list[bytes]]:
     """What each case leaves in each of its memories."""
-    kernel = gather(text=_source(cases), name="cases.c", arch=target.name)
+    kernel = gather(text=_source(cases), name=file_name(cases), arch=target.name)
     program = Program(_BODY, (Import("run_all", 0, "void", ("ptr",)),), (kernel.digest,)).to_bytes()
     image = Image(cache.content_key(program), kernel.arch, stack_size=WINDOWS.step)
     blobs = {image.program: program, kernel.digest: kernel.to_bytes()}
-    memory = ctypes.create_string_buffer(
-        b"".join(map(b"".join, memories)), MOST_CASES * _CASE_BYTES
+    room = ctypes.create_string_buffer(MOST_CASES * _CASE_BYTES + _ALIGN)
+    memory = (ctypes.c_char * (MOST_CASES * _CASE_BYTES)).from_buffer(
+        room, -ctypes.addressof(room) % _ALIGN
     )
+    memory.raw = b"".join(map(b"".join, memories))
     program_memory = ctypes.create_string_buffer(image.to_bytes())
     # The cases are never due to yield.
     core = Interface(deadline=1 << 62, image=ctypes.addressof(program_memory), stack_bytes=1 << 19)

@@ -14,7 +14,7 @@ from tilewright.fuzz.cases import MEMORY_BYTES, Case
 from tilewright.fuzz.compilers import COMPILERS, Compiler, entry_of
 from tilewright.fuzz.host import ROUNDING, run_on_host
 from tilewright.isa import Code, lint, stack_depth
-from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
+from tilewright.isa.convention import POINTER_BANK
 from tilewright.isa.cores import core_target
 from tilewright.sim.emulator import Core
 
@@ -48,8 +48,8 @@ def _run_round(core: Core, entry: str, memory: bytes, rng: random.Random) -> byt
     target = core.target
     roles, convention, stack = target.registers, target.convention, target.memory.own.start
     registers = {
-        name: rng.getrandbits(32 if bank == GENERAL_BANK else target.memory.address_bits)
-        for bank, names in convention.banks.items()
+        name: rng.getrandbits(target.isa.bits(name))
+        for names in convention.banks.values()
         for name in names
     }
     registers |= {
@@ -115,6 +115,12 @@ def _verdict(
 def try_cases(cases: list[Case], backend: str, arch: str) -> list[Verdict]:
     """Up to `host.MOST_CASES` cases, which are compiled together."""
     target = core_target(arch)
+    languages = [
+        [n for n, case in enumerate(cases) if case.uses_api == api] for api in (False, True)
+    ]
+    if all(languages):
+        found = [try_cases([cases[n] for n in numbers], backend, arch) for numbers in languages]
+        return [found[case.uses_api].pop(0) for case in cases]
     memories, stage = [case.memories() for case in cases], "host-error"
     try:
         pairs = map(zip, memories, run_on_host(target, cases, memories))

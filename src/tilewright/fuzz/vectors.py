@@ -1,4 +1,4 @@
-"""A block of random work on vector types, which the native back end splits into scalars."""
+"""A block of random work on vector types in plain C."""
 
 from __future__ import annotations
 

@@ -166,6 +166,20 @@ class Product:
         names = {Element.BF16: "bf16", Element.BFP16: "blocks"}
         return f"lanes_multiply_{names.get(self.x.element, 'integers')}"
 
+    @property
+    def is_native(self) -> bool:
+        """Whether the code generator has an instruction for it. Any other is a function in C."""
+        is_long_block = self.y.element is Element.BFP16 and self.y.length > 64
+        return self.mode is not None and not self.is_sparse and not is_long_block
+
+    def rule(self, sums: int) -> str:
+        """Its key among a core's patterns, with so many accumulators to add."""
+        x, y = (
+            "ex" if element is Element.BFP16 else "x" if element.bits * length <= 512 else "y"
+            for element, length in (self.x, self.y)
+        )
+        return f"multiply{'_floats' * (self.sum is Element.F32)}.{sums}.{x}.{y}"
+
     def sparse(self) -> Self:
         return replace(self, is_sparse=True)
 

@@ -11,8 +11,11 @@ from typing import NamedTuple
 
 #: The banks of words. The last two hold what is added to a pointer, after or for an access.
 GENERAL_BANK, POINTER_BANK, MODIFIER_BANK, INDEX_BANK = "general", "pointer", "modifier", "index"
-#: The wide banks.
+#: The banks of the vector units, of which a call keeps nothing.
 VECTOR_BANK, ACCUMULATOR_BANK = "vector", "accumulator"
+SHIFT_BANK, EXPONENT_BANK = "shift", "exponent"
+WIDE_BANKS = (VECTOR_BANK, ACCUMULATOR_BANK)
+VECTOR_UNIT_BANKS = (*WIDE_BANKS, SHIFT_BANK, EXPONENT_BANK)
 _WORD_BYTES = 4
 
 #: What both cores have alike.
@@ -22,6 +25,13 @@ WORD_BANKS = {
     MODIFIER_BANK: tuple(f"m{n}" for n in range(8)),
     INDEX_BANK: tuple(f"dj{n}" for n in range(8)),
 }
+#: Each bank lists its leaves so that those of one larger register are neighbours.
+SHARED_BANKS = {
+    **WORD_BANKS,
+    SHIFT_BANK: tuple(f"s{n}" for n in range(4)),
+    VECTOR_BANK: tuple(f"w{half}{n}" for n in range(12) for half in "lh"),
+}
+QUARTERS = ("ll", "lh", "hl", "hh")
 WORD_ARGUMENTS = {
     GENERAL_BANK: WORD_BANKS[GENERAL_BANK][:8],
     POINTER_BANK: WORD_BANKS[POINTER_BANK][:6],
@@ -52,14 +62,12 @@ class Convention(NamedTuple):
 
     @property
     def clobbered(self) -> tuple[str, ...]:
-        return tuple(n for bank in self.banks.values() for n in bank if n not in self.preserved)
+        """Of the banks of words."""
+        return tuple(n for bank in WORD_BANKS.values() for n in bank if n not in self.preserved)
 
     def bank_of(self, register: str) -> str:
         for bank, names in self.banks.items():
             if register in names:
-                return bank
-        for bank, sizes in self.wide_arguments.items():
-            if any(register in names for choices in sizes.values() for names in choices):
                 return bank
         raise KeyError(register)
 

@@ -23,18 +23,36 @@ class Modes(NamedTuple):
     stack: str | None  # The stack pointer plus a number.
 
 
+class Rule(NamedTuple):
+    """How an operation on vectors is done. For a load or a store, `form` lacks the addressing mode.
+
+    A key is the operation, then any widths of lanes, their number, and `s` or `u` for the sign:
+    `upshift.16.32.32.s`. A conversion names its narrow side first.
+    """
+
+    form: str
+    fixed: tuple[str, ...] = ()  # Registers that follow the arguments.
+    implied: str = ""  # The register in which the form expects the last argument.
+    modes: tuple[tuple[str, int], ...] = ()  # What mode registers must hold.
+    setting: int = 0  # Bits of the configuration word.
+    fused: str = ""  # The access that also converts in this way,
+    half: str = ""  # and the key of the same conversion for half as many lanes.
+
+
 class Patterns(NamedTuple):
     """A form's operands are an op's results and then its arguments."""
 
     # The forms of each operation: the first if its number fits, else the last.
     operations: Mapping[str, tuple[str, ...]]
-    # By operation, and by "u8", "s8", "u16", "s16", "word" or a wide bank.
+    rules: Mapping[str, Rule]
+    # By operation, and by "u8", "s8", "u16", "s16", "word", or a rule's form that is irregular.
     accesses: Mapping[tuple[str, str], Modes]
     # Forms that do the same in another slot, the preferred one first.
     equivalents: Mapping[str, tuple[str, ...]]
 
     register_moves: tuple[str, ...]  # Each is given the source for all that it reads.
     number_moves: tuple[str, ...]  # For a number that fits the first.
+    wide_moves: tuple[str, ...]  # For several leaves at once, the widest first.
     literal: str
     spill: str
     reload: str
@@ -57,7 +75,7 @@ class Patterns(NamedTuple):
     cascade: Mapping[str, Fixed]  # or the switch that enables this operation.
     put: str
     put_last: str
-    cascade_vector: str  # The register through which the cascade's data goes.
+    set_mode: str = ""  # To a number.
     events: tuple[str, ...] = ()  # By number, where that is no operand.
 
 
@@ -75,6 +93,30 @@ SHARED_OPERATIONS: Mapping[str, tuple[str, ...]] = {
     "release": ("rel/imm", "rel/reg"),
     "set_control": ("movx/reg",),
 }
+
+#: Likewise for vectors.
+SHARED_RULES: Mapping[str, Rule] = {
+    **{
+        f"{name}.{n}": Rule(f"v{name}.{n}")
+        for name in ("add", "sub", "sel", "eqz")
+        for n in (8, 16, 32)
+    },
+    **{f"{name}.bf16": Rule(f"v{name}.bf16") for name in ("lt", "ge", "min_ge", "max_lt")},
+    **{f"broadcast.{n}": Rule(f"vbcst.{n}") for n in (8, 16, 32, 64)},
+    **{f"broadcast_lane.{n}": Rule(f"vextbcst.{n}/reg") for n in (8, 16, 32, 64)},
+    **{
+        f"look_up.{n}.{half}": Rule(f"vldb.4x{n}.{half}")
+        for n in (16, 32, 64)
+        for half in ("lo", "hi")
+    },
+    "and": Rule("vband"),
+    "or": Rule("vbor"),
+    "not": Rule("vbneg_ltz.s32"),
+    "shift": Rule("vshift"),
+    "move": Rule("vmov/x"),
+    "floor_bf16": Rule("vfloor.s32.bf16/w"),
+}
+ADDRESSING = ("off", "idx", "post", "postm")
 
 
 def modes_of(stem: str, reaches_stack: bool = True) -> Modes:

@@ -43,9 +43,12 @@ class Sums:
     def __init__(self, function: Function) -> None:
         self._known: dict[Operand, Linear] = {}
         for block in reversed(flow.postorder(function.blocks[:1], lambda b: b.targets)):
-            for op in block.ops:
-                if (found := self._of_op(op)) and len(found.terms) <= _MOST_TERMS:
-                    self._known[op.results[0]] = found
+            self.learn(block.ops)
+
+    def learn(self, ops: Sequence[Op]) -> None:
+        for op in ops:
+            if (found := self._of_op(op)) and len(found.terms) <= _MOST_TERMS:
+                self._known[op.results[0]] = found
 
     def _of_op(self, op: Op) -> Linear | None:
         if op.code in ("add", "sub", "padd"):
@@ -66,7 +69,8 @@ class Sums:
 
 
 def address_of(op: Op) -> Operand:
-    return op.args[op.code != "load"]
+    assert op.at is not None
+    return op.args[op.at]
 
 
 def on_stack(place: Local, size: int, writes: bool) -> Memory:
@@ -94,7 +98,7 @@ def describe_accesses(function: Function, sums: Sums) -> None:
         return None
 
     for op in function.ops():
-        if op.memory is not None:
+        if op.memory is not None and op.at is not None:
             address = address_of(op)
             terms, op.memory.offset = sums[address]
             op.memory.base = base = frozenset(terms.items())
@@ -111,6 +115,10 @@ def is_private(memory: Memory) -> bool:
 
 
 def _are_apart(a: Memory, b: Memory) -> bool:
+    if (a.slack and a.writes) or (b.slack and b.writes):
+        return False  # It writes back what it found beside its own object.
+    if a.is_constant or b.is_constant:
+        return True
     if (a.scopes and a.scopes <= b.noalias) or (b.scopes and b.scopes <= a.noalias):
         return True
     if a.root is None or b.root is None:
@@ -122,7 +130,13 @@ def _are_apart(a: Memory, b: Memory) -> bool:
 
 
 def _overlap(a: Memory, b: Memory, shift: int) -> bool:
-    return -b.size < b.offset + shift - a.offset < a.size
+    slack = a.slack + b.slack
+    return -b.size - slack < b.offset + shift - a.offset < a.size + slack
+
+
+def may_conflict(a: Memory, b: Memory) -> bool:
+    """Whether their order may matter, whatever their offsets are."""
+    return (a.volatile and b.volatile) or ((a.writes or b.writes) and not _are_apart(a, b))
 
 
 def must_follow(a: Memory, b: Memory) -> bool:
@@ -140,10 +154,12 @@ def iterations_apart(a: Memory, b: Memory) -> int | None:
         return 1
     if not (a.writes or b.writes) or _are_apart(a, b):
         return None
+    if a.own_iteration is not None and a.own_iteration is b.own_iteration:
+        return None
     if a.base != b.base or a.step is None:
         return 1
     if a.step == 0:
         return 1 if _overlap(a, b, 0) else None
     gap = a.offset - b.offset - b.size if a.step > 0 else b.offset - a.offset - a.size
-    iterations = max(1, gap // abs(a.step) + 1)
+    iterations = max(1, (gap - a.slack - b.slack) // abs(a.step) + 1)
     return iterations if _overlap(a, b, iterations * a.step) else None

@@ -1,4 +1,4 @@
-"""The code generator's one representation: functions of operations on 32-bit words.
+"""The code generator's one representation: functions of operations on words and vectors.
 
 It starts in SSA form with abstract operations. Selection turns those into the machine's, and
 allocation turns each `Value` into the name of a register.
@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
-from tilewright.isa.convention import GENERAL_BANK
+from tilewright.isa.convention import GENERAL_BANK, WIDE_BANKS
+from tilewright.isa.patterns import Rule
+from tilewright.llvmir import Variable
 
 WORD_BITS = 32
 WORD_BYTES = 4
@@ -25,10 +27,10 @@ def signed(number: int, bits: int = WORD_BITS) -> int:
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """A word in a register of one bank. Only the general bank keeps more bits than an address.
+    """What one leaf of a bank holds: a word, an address, or a part of a wide register.
 
-    It is known to fit `bits` bits read as unsigned, and `signed_bits` read as signed. `exact` says
-    in which of these readings, "unsigned" and "signed", the sum that gave it cannot overflow.
+    A word fits `bits` bits read as unsigned, and `signed_bits` read as signed. `exact` says in
+    which of these readings, "unsigned" and "signed", the sum that gave it cannot overflow.
     """
 
     bank: str = GENERAL_BANK
@@ -55,8 +57,15 @@ class Local(NamedTuple):
     offset: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class Undefined:
+    """A leaf whose content does not matter."""
+
+    bank: str
+
+
 # A number is held as signed, and a `str` names a register.
-Operand = Value | int | Symbol | Local | str
+Operand = Value | int | Symbol | Local | str | Undefined
 Register = Value | str
 
 
@@ -76,6 +85,11 @@ class Memory:
     volatile: bool = False
     scopes: frozenset[int] = frozenset()
     noalias: frozenset[int] = frozenset()
+    # The bytes on either side that it may reach too, since it ignores the low bits of its address.
+    slack: int = 0
+    is_constant: bool = False
+    # A loop in whose other iterations nothing reaches the same bytes.
+    own_iteration: Block | None = None
     root: Root | None = None
     # The address is `base + offset`, and in a loop it grows by `step` on each iteration.
     base: object = None
@@ -85,7 +99,11 @@ class Memory:
 
 @dataclass(eq=False, slots=True)
 class Op:
-    """`places` gives the register or stack address of each argument of a call or a return."""
+    """`places` gives the register or stack address of each argument of a call or a return.
+
+    An op of the vector units has a `rule`, and the code `vector`, `load` or `store`. `at` is the
+    index of an access's address among the arguments.
+    """
 
     code: str
     results: list[Register]
@@ -94,11 +112,21 @@ class Op:
     memory: Memory | None = None
     effect: bool = False
     places: tuple[str | int, ...] = ()
+    rule: Rule | None = None
+    at: int | None = None
+    reads_modes: bool = False  # The user's rounding or saturation.
 
     @property
     def is_pure(self) -> bool:
         """Whether it may be dropped if nothing uses its results."""
         return not (self.effect or (self.memory and (self.memory.writes or self.memory.volatile)))
+
+
+class Timetable(NamedTuple):
+    """A loop's modulo schedule: the cycle of each op within an iteration, and the form it takes."""
+
+    interval: int
+    issues: Mapping[Op, tuple[int, str]]
 
 
 @dataclass(eq=False, slots=True)
@@ -108,6 +136,15 @@ class Block:
     ops: list[Op] = field(default_factory=list)
     targets: list[Block] = field(default_factory=list, repr=False)
     phis: dict[Value, dict[Block, Operand]] = field(default_factory=dict)
+    # The `restrict` scopes that begin anew each time that it runs.
+    scopes: frozenset[int] = frozenset()
+    # Of a loop's only block.
+    least_iterations: int = 1
+    timetable: Timetable | None = None
+
+    @property
+    def has_vectors(self) -> bool:
+        return any(op.rule for op in self.ops)
 
 
 @dataclass(eq=False)
@@ -117,6 +154,9 @@ class Function:
     slots: list[Slot] = field(default_factory=list)
     # Each pointer parameter, and whether it is `restrict`.
     pointers: dict[Value, bool] = field(default_factory=dict)
+
+    # The constants that it reads from memory.
+    tables: list[Variable] = field(default_factory=list)
 
     def ops(self) -> Iterator[Op]:
         for block in self.blocks:
@@ -137,6 +177,10 @@ class Function:
                 op.args = [new(operand) for operand in op.args]
             for sources in block.phis.values():
                 sources.update({before: new(operand) for before, operand in sources.items()})
+
+
+def is_wide(operand: Operand) -> bool:
+    return isinstance(operand, Value | Undefined) and operand.bank in WIDE_BANKS
 
 
 def maker(operand: Operand, code: str) -> Op | None:

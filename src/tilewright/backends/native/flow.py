@@ -89,6 +89,25 @@ def split_edge(function: Function, source: Block, target: Block) -> Block:
     return middle
 
 
+def join_blocks(function: Function) -> None:
+    """Joins each block to the only one that leads to it, if that has no other way on."""
+    before, joined = predecessors(function), set()
+    for block in function.blocks:
+        while block not in joined and block.ops[-1].code == "jump":
+            (target,) = block.targets
+            if len(before[target]) > 1 or target is block:
+                break
+            if target.phis:
+                function.replace({phi: sources[block] for phi, sources in target.phis.items()})
+            block.ops[-1:], block.targets = target.ops, target.targets
+            block.scopes |= target.scopes
+            for sources in (each for later in block.targets for each in later.phis.values()):
+                sources[block] = sources.pop(target)
+            target.ops, target.phis = [], {}
+            joined.add(target)
+    function.blocks = [block for block in function.blocks if block not in joined]
+
+
 def remove_dead_code(function: Function) -> None:
     made_from: dict[Operand, Sequence[Operand]] = {}
     for block in function.blocks:

@@ -26,11 +26,13 @@ _FOREIGN_MACROS = (
     "__unix__",
     "unix",
 )
-# Program memory is small, and the scheduler overlaps iterations without unrolling.
+# Program memory is small, and the scheduler overlaps iterations without unrolling. The
+# last two passes would make scalars or library calls of what the vector units do well.
 _TARGET = (
     "-target", "i386-linux-gnu", "-march=pentium4", "-mlong-double-64", "-fno-pic", "-O2",
     "-Xclang", "-fforce-enable-int128", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops",
     "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-DTW_NATIVE",
+    "-mllvm", "-disable-vector-combine", "-mllvm", "-disable-loop-idiom-all",
     *(f"-U{macro}" for macro in _FOREIGN_MACROS),
 )  # fmt: skip
 _RUNTIME_FLAGS = (

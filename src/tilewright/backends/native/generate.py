@@ -12,20 +12,29 @@ from tilewright.backends.native.code import Block, Function, Op
 from tilewright.backends.native.legalize.function import lower_function
 from tilewright.backends.native.legalize.module import Module
 from tilewright.backends.native.legalize.scalarisation import scalarise
-from tilewright.backends.native.regalloc import colouring
+from tilewright.backends.native.legalize.vectorisation import vectorised
+from tilewright.backends.native.regalloc.allocation import allocate
+from tilewright.backends.native.regalloc.coalescing import coalesce, rename
 from tilewright.backends.native.regalloc.frame import build_frame
+from tilewright.backends.native.remarks import Remark, remarks_on
 from tilewright.backends.native.schedule.blocks import Listing, schedule_function
 from tilewright.backends.native.schedule.layout import bundle_sizes
+from tilewright.backends.native.schedule.vector_loops import plan_vector_loops
 from tilewright.backends.native.select import instructions
 from tilewright.backends.native.select.addressing import choose_addressing, keep_whole_words
-from tilewright.backends.native.select.loops import rewrite_loops
+from tilewright.backends.native.select.fusion import fuse_conversions
+from tilewright.backends.native.select.invariants import hoist_invariants
+from tilewright.backends.native.select.loops import add_preheaders, rewrite_loops
+from tilewright.backends.native.select.modes import set_modes
 from tilewright.backends.native.select.order import lower_pressure
+from tilewright.backends.native.select.unrolling import unroll_short_loops
 from tilewright.diagnostics import Location
 from tilewright.isa import CoreTarget, Symbol
 
 # With their spills and padding, so many ops take most of program memory.
 _MOST_SPLIT_OPS = 1600
 _OPS_FOR_A_CALL = 6
+_WORTH_LOOPS = 0.9
 ENTRY = "__start"
 STACK = "_sp_start_value_DM_stack"
 # The bytes [start, end) of a function, and the line that they come from.
@@ -35,31 +44,37 @@ Span = tuple[int, int, Location]
 class Assembly(NamedTuple):
     text: str
     spans: tuple[Span, ...] = ()
+    remarks: tuple[Remark, ...] = ()
 
 
-def _lower(
-    module: Module, name: str, source: llvmir.Function, compact: bool
-) -> tuple[Function, list[llvmir.Variable]]:
-    """Vectors are split into scalars, unless that makes too much code."""
-    if not compact:
-        function = lower_function(module, name, source, compact=False)
-        flow.remove_dead_code(function)
-        if (
-            sum(_OPS_FOR_A_CALL if op.code == "call" else 1 for op in function.ops())
-            <= _MOST_SPLIT_OPS
-        ):
-            return function, []
-    source, tables = scalarise(name, source)
-    function = lower_function(module, name, source, compact=True)
-    flow.remove_dead_code(function)
-    return function, tables
+def _size(function: Function) -> int:
+    return sum(_OPS_FOR_A_CALL if op.code == "call" else 1 for op in function.ops())
+
+
+def _lower(module: Module, name: str, source: llvmir.Function, compact: bool) -> Function:
+    """What no vector instruction does is done lane by lane: in loops, if else it is too long."""
+    function = lower_function(module, name, source if compact else vectorised(source), compact)
+    if _size(function) <= _MOST_SPLIT_OPS and not compact:
+        return function
+    looping, tables = scalarise(name, source)
+    shorter = lower_function(module, name, looping, compact=True)
+    shorter.tables += tables
+    return (
+        shorter if _size(shorter) < _size(function) * (1 if compact else _WORTH_LOOPS) else function
+    )
 
 
 def select(function: Function, core: CoreTarget, compact: bool) -> None:
     """The passes up to register allocation."""
+    flow.join_blocks(function)
+    if not compact:
+        unroll_short_loops(function)
+    add_preheaders(function)
+    hoist_invariants(function, core)
     keep_whole_words(function)
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
+    fuse_conversions(function, core)
     rewrite_loops(function, core, sums, compact)
     instructions.absorb_tests(function)
     flow.remove_dead_code(function)
@@ -67,6 +82,7 @@ def select(function: Function, core: CoreTarget, compact: bool) -> None:
     flow.remove_dead_code(function)
     lower_pressure(function, core)
     instructions.select_instructions(function, core)
+    set_modes(function, core)
 
 
 def _row_locations(listing: Listing) -> Iterator[Location | None]:
@@ -99,20 +115,26 @@ def _print(name: str, listing: Listing, core: CoreTarget) -> Assembly:
     return Assembly("\n".join([*lines, f".size {name}, {starts[-1]}", ""]), tuple(spans))
 
 
-def generate(module: Module, name: str, compact: bool = False) -> Assembly:
-    """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
+def generate(module: Module, name: str, compact: bool = False, explains: bool = False) -> Assembly:
+    """The assembly of one of the module's definitions. `compact` prefers short code to fast,
+    and `explains` asks for remarks on its loops.
+    """
     core, source = module.core, module.definitions[name]
     if isinstance(source, llvmir.Variable):
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)
-    function, tables = _lower(module, name, source, compact)
+    function = _lower(module, name, source, compact)
     select(function, core, compact)
-    colouring.rename(function, colouring.allocate(function, core))
+    coalesce(function, core)
+    pinned = {} if compact else plan_vector_loops(function, core)
+    rename(function, allocate(function, core, pinned))
     build_frame(function, core)
-    text, spans = _print(name, schedule_function(function, core, compact), core)
-    data = [line for table in tables for line in module.variable_lines(table.name, table)]
-    return Assembly(text + "".join(f"{line}\n" for line in data), spans)
+    listing = schedule_function(function, core, compact)
+    text, spans, _ = _print(name, listing, core)
+    remarks = tuple(remarks_on(function, core, listing.loops)) if explains else ()
+    data = [line for table in function.tables for line in module.variable_lines(table.name, table)]
+    return Assembly(text + "".join(f"{line}\n" for line in data), spans, remarks)
 
 
 def start_up(calls: Sequence[str], core: CoreTarget) -> Assembly:

@@ -19,6 +19,7 @@ from tilewright.backends.native.code import (
 from tilewright.diagnostics import Location
 from tilewright.isa import Symbol
 from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
+from tilewright.isa.patterns import Rule
 
 # A shift goes left by a positive amount and right by a negative one.
 _FOLDS: dict[str, Callable[..., int]] = {
@@ -98,6 +99,7 @@ class Builder:
         self.ops = ops
         self.location = location
         self._computed: dict[tuple[Operand, ...], Value] = {}
+        self._applied: dict[tuple[Rule | Operand, ...], list[Value]] = {}
 
     def emit(
         self,
@@ -112,6 +114,28 @@ class Builder:
         results = [Value(bank, op) for bank in banks]
         op.results += results
         self.ops.append(op)
+        return results
+
+    def apply(
+        self, rule: Rule, args: Sequence[Operand], banks: Sequence[str], reads_modes: bool = False
+    ) -> list[Value]:
+        """An operation of the vector units."""
+        key = (rule, banks[0], *args)
+        if key not in self._applied:
+            self._applied[key] = self.emit("vector", args, banks)
+            self.ops[-1].rule, self.ops[-1].reads_modes = rule, reads_modes
+        return self._applied[key]
+
+    def forget_vectors(self) -> None:
+        """For when a mode may have changed, or a call has taken the registers."""
+        self._applied.clear()
+
+    def access(
+        self, rule: Rule, args: Sequence[Operand], banks: Sequence[str], memory: Memory
+    ) -> list[Value]:
+        """A load or a store of the vector units, whose last argument is the address."""
+        results = self.emit("store" if memory.writes else "load", args, banks, memory=memory)
+        self.ops[-1].rule, self.ops[-1].at = rule, len(args) - 1
         return results
 
     def _pure(self, code: str, *args: Operand, bank: str = GENERAL_BANK) -> Value:
@@ -245,7 +269,7 @@ class Builder:
     def load(self, address: Operand, memory: Memory, bank: str = GENERAL_BANK) -> Value:
         """Loads 1, 2 or 4 bytes as an unsigned number."""
         (value,) = self.emit("load", [address], [bank], memory=memory)
-        value.bits = 8 * memory.size
+        value.bits, self.ops[-1].at = 8 * memory.size, 0
         return value
 
     def store(self, address: Operand, word: Operand, memory: Memory) -> None:
@@ -254,3 +278,4 @@ class Builder:
             if extension and bits >= 8 * memory.size:
                 word = extension.args[0]
         self.emit("store", [word, address], memory=memory)
+        self.ops[-1].at = 1

@@ -30,6 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--arch", "--target", default="aie2", help="aie2, aie2p, or a target triple"
     )
+    parser.add_argument(
+        "--remarks", action="store_true", help="say what bounds each loop, and what would help"
+    )
     return parser
 
 
@@ -74,8 +77,13 @@ def _link(sources: Sequence[str], options: argparse.Namespace, flags: Flags) -> 
 
 def main(argv: list[str]) -> int:
     from tilewright import isa
-    from tilewright.backends.native.link.objects import compile_assembly, compile_object
+    from tilewright.backends.native.link.objects import (
+        compile_assembly,
+        compile_object,
+        loop_remarks,
+    )
     from tilewright.formats import core_elf
+    from tilewright.kernels.sources import gather
 
     parser = _parser()
     options, others = parser.parse_known_args(argv)
@@ -90,6 +98,9 @@ def main(argv: list[str]) -> int:
         raise InputError(
             f"the output would replace '{options.output}'", help="name another with -o"
         )
+    for source in sources if options.remarks else ():
+        for remark in loop_remarks(gather(source, arch=options.arch, flags=flags), _compact(flags)):
+            print(remark, file=sys.stderr)
     if options.stage is None:
         files.write_whole(options.output or "a.elf", _link(sources, options, flags))
         return 0

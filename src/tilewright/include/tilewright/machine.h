@@ -134,9 +134,9 @@ enum {
 };
 
 /* Stock clang lacks these two loop pragmas. They become hints that it has, and
- * hostcode/promises.py turns those into counters. Machine code makes no use of them. */
+ * hostcode/promises.py turns those into counters. The code generator relies on the least count. */
 #ifdef TW_NATIVE
-#define min_iteration_count(count) interleave(disable)
+#define min_iteration_count(count) interleave_count((count) + 1024)
 #define max_iteration_count(count) vectorize(disable)
 #else
 #define min_iteration_count(count) interleave_count((count) + 2)

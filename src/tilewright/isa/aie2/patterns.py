@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
-from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
-from tilewright.isa.patterns import SHARED_OPERATIONS, Fixed, Patterns, modes_of, word_accesses
+from tilewright.isa.aie2.vectors import RULES
+from tilewright.isa.patterns import (
+    ADDRESSING,
+    SHARED_OPERATIONS,
+    Fixed,
+    Modes,
+    Patterns,
+    word_accesses,
+)
 
 PATTERNS = Patterns(
     operations={
@@ -12,21 +19,23 @@ PATTERNS = Patterns(
         "read_tile": ("lda.tm",),
         "write_tile": ("st.tm",),
     },
+    rules=RULES,
     accesses={
         **word_accesses(),
-        ("load_vector", VECTOR_BANK): modes_of("vlda/w."),
-        ("load_vector", ACCUMULATOR_BANK): modes_of("vlda/am."),
-        ("store_vector", VECTOR_BANK): modes_of("vst/w."),
-        ("store_vector", ACCUMULATOR_BANK): modes_of("vst/am."),
+        ("load", "vlda.128"): Modes(
+            "vlda.128", "vldb.128/idx", "vldb.128/postm", "vldb.128/postm", None
+        ),
     },
     equivalents={
+        **{f"vlda/w.{at}": (f"vldb/{at}", f"vlda/w.{at}") for at in ADDRESSING},
         "add/ri": ("add/ri", "add.nc"),
         "padda/post": ("paddb/post", "padds/post", "padda/post"),
         "padda/postm": ("paddb/postm", "padds/postm", "padda/postm"),
         "padda/sp": ("paddb/sp", "padda/sp"),
     },
-    register_moves=("mov/reg", "or"),
+    register_moves=("mov/reg", "or", "vmov/w"),
     number_moves=("mova", "movx/imm", "mov/imm"),
+    wide_moves=("vmov/cm", "vmov/x"),
     literal="movxm",
     spill="st/sp",
     reload="lda/sp",
@@ -50,5 +59,4 @@ PATTERNS = Patterns(
     },
     put="mov/put",
     put_last="mov.tlast/put",
-    cascade_vector="x0",
 )

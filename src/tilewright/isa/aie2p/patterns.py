@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
-from tilewright.isa.patterns import SHARED_OPERATIONS, Fixed, Patterns, modes_of, word_accesses
+from tilewright.isa.aie2p.vectors import RULES
+from tilewright.isa.patterns import ADDRESSING, SHARED_OPERATIONS, Fixed, Patterns, word_accesses
 
 PATTERNS = Patterns(
     operations={
@@ -11,20 +11,21 @@ PATTERNS = Patterns(
         "read_tile": ("lda.tm/off",),
         "write_tile": ("st.tm/off",),
     },
-    accesses={
-        **word_accesses(),
-        ("load_vector", VECTOR_BANK): modes_of("vlda/w."),
-        ("load_vector", ACCUMULATOR_BANK): modes_of("vlda/bm."),
-        ("store_vector", VECTOR_BANK): modes_of("vst/w."),
-        ("store_vector", ACCUMULATOR_BANK): modes_of("vst/bm."),
-    },
+    rules=RULES,
+    accesses=word_accesses(),
     equivalents={
+        **{
+            f"vlda{kind}.{at}": (f"vldb{kind}.{at}", f"vlda{kind}.{at}")
+            for kind in (".128/w", "/w", "/x")
+            for at in ADDRESSING
+        },
         "add/ri": ("add/ri", "add.nc/ri"),
         "padda/post": ("paddb/post", "padds/post", "padda/post"),
         "padda/postm": ("paddb/postm", "padds/postm", "padda/postm"),
     },
-    register_moves=("mov/reg", "or", "movs"),
+    register_moves=("mov/reg", "or", "movs", "vmov/w", "vmov/x", "mov/e", "mov/from_e", "mov/to_e"),
     number_moves=("mova", "movx/imm", "mov/imm"),
+    wide_moves=("vmov/cm", "vmov/x"),
     literal="movxm",
     spill="st/sp",
     reload="lda/sp",
@@ -48,6 +49,6 @@ PATTERNS = Patterns(
     },
     put="mov/put",
     put_last="mov.tlast/put",
-    cascade_vector="x0",
+    set_mode="movx/mode",
     events=("event/0", "event/1", "event.warning", "event.error"),
 )

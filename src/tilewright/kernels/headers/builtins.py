@@ -1,9 +1,13 @@
-"""Declares each builtin of a table in C++, as a call of the lane library with its cost."""
+"""Declares each builtin of a table in C++, for the host and for machine code.
+
+The host calls the lane library, and is told the cost. For machine code a builtin is a call that
+nothing defines, which `backends/native/legalize/vectors/builtins.py` turns into instructions.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tilewright.isa.builtins import Builtin, BuiltinTable, Element, Kind, Lanes, Product, Shape
 
@@ -57,35 +61,84 @@ def constants(table: BuiltinTable) -> Iterator[str]:
     yield "}"
 
 
-def _builtin(builtin: Builtin) -> str:
+def _opaque(result: str, symbol: str, parameters: Sequence[str], reads_modes: bool = False) -> str:
+    purity = "pure" if reads_modes else "const"
+    return (
+        f'extern "C" {result} {symbol}({", ".join(parameters)}) noexcept __attribute__(({purity}));'
+    )
+
+
+def _opaque_builtin(builtin: Builtin) -> Iterator[str]:
+    result, operands = builtin.result, [type_of(each) for each in builtin.operands]
+    if builtin.family == "shift":
+        del operands[2]
+    if result.element is Element.BFP16:
+        yield _opaque("uint64_t", f"{builtin.symbol}_exponents", operands, reads_modes=True)
+        result = Element.I8 * result.length
+    yield _opaque(type_of(result), builtin.symbol, operands, bool(builtin.modes))
+
+
+def _builtin(builtin: Builtin, is_native: bool) -> str:
     result, variant = type_of(builtin.result), builtin.variant
     names = [f"a{number}" for number in range(len(builtin.operands))]
     parameters = [f"as<{result}>", *[f"std::integral_constant<int, {variant}>"] * bool(variant)]
     parameters += [f"{type_of(t)} {name}" for t, name in zip(builtin.operands, names, strict=True)]
-    chosen = f"{result}, {variant}" if variant else result
-    return (
-        f"inline {result} {builtin.family}({', '.join(parameters)}) {{ "
-        f"occupy<unit::{builtin.unit}>(); "
-        f"return computed::{builtin.family}<{chosen}>({', '.join(names)}); }}"
-    )
+    chosen, given = f"{result}, {variant}" if variant else result, ", ".join(names)
+    value = f"computed::{builtin.family}<{chosen}>({given})"
+    if not is_native:
+        value = f"occupy<unit::{builtin.unit}>(), {value}"
+    elif builtin.family == "shift":  # The instruction with a step has no rule.
+        value = f"a2 ? {value} : {builtin.symbol}(a0, a1, a3)"
+    elif builtin.result.element is Element.BFP16:
+        exponents = f"__builtin_bit_cast({result}::exponents, {builtin.symbol}_exponents(a0))"
+        value = f"{{{builtin.symbol}(a0), {exponents}}}"
+    else:
+        value = f"{builtin.symbol}({given})"
+    return f"inline {result} {builtin.family}({', '.join(parameters)}) {{ return {value}; }}"
 
 
-def _product(product: Product) -> Iterator[str]:
-    shape, sums = shape_of(product.shape), type_of(product.result)
+def _native_product(product: Product) -> Iterator[str]:
+    """It has a symbol for each number of accumulators."""
+    sums, factors, given = type_of(product.result), [type_of(product.x), type_of(product.y)], "x, y"
+    if product.x.element is Element.BFP16:
+        factors = [type_of(Element.I8 * 64), "uint64_t"] * 2
+        given = ", ".join(f"{n}.mantissa, __builtin_bit_cast(uint64_t, {n}.exponent)" for n in "xy")
+    calls = []
+    for count in range(3):
+        symbol = f"{product.symbol}_{count}"
+        yield _opaque(sums, symbol, [*factors, "uint32", *[sums] * count])
+        calls.append(
+            f"if constexpr (sizeof...(sums) == {count}) return {symbol}({given}, config, sums...);"
+        )
+    yield from _specialisation(product, " ".join(calls))
+
+
+def _specialisation(product: Product, body: str) -> Iterator[str]:
     lanes = ", ".join(LANE_TYPES[e] for e in (product.x.element, product.y.element, product.sum))
-    how = f"multiply_inline<{shape}, {sums}>"
-    if product.shape.kind is not Kind.ELEMENTWISE:
-        how = f"multiply_by_call<{product.symbol}, {sums}>"
-        yield "#ifdef TW_NATIVE"
-        yield f"static __attribute__((noinline, nodebug, unused)) {product_function(product)}"
-        yield f'#else\nextern "C" void {product.symbol}({_PARAMETERS}) noexcept;\n#endif'
-    yield f"template <> struct product<{shape}, {lanes}, {str(product.is_sparse).lower()}> {{"
+    key = f"{shape_of(product.shape)}, {lanes}, {str(product.is_sparse).lower()}"
+    yield f"template <> struct product<{key}> {{"
     yield "  static constexpr bool exists = true;"
     yield f"  using X = {type_of(product.x)}; using Y = {type_of(product.y, product.is_sparse)};"
     yield "  __attribute__((always_inline, nodebug))"
-    yield f"  static {sums} run(X x, Y y, uint32 config, auto... sums) {{"
-    yield f"    occupy<unit::multiplier>(); return computed::{how}(x, y, config, sums...);"
+    yield f"  static {type_of(product.result)} run(X x, Y y, uint32 config, auto... sums) {{"
+    yield f"    {body}"
     yield "  }\n};"
+
+
+def _product(product: Product, is_native: bool) -> Iterator[str]:
+    if is_native and product.is_native:
+        yield from _native_product(product)
+        return
+    sums = type_of(product.result)
+    how = f"multiply_by_call<{product.symbol}, {sums}>"
+    if product.shape.kind is Kind.ELEMENTWISE:
+        how = f"multiply_inline<{shape_of(product.shape)}, {sums}>"
+    elif is_native:
+        yield f"static __attribute__((noinline, nodebug, unused)) {product_function(product)}"
+    else:
+        yield f'extern "C" void {product.symbol}({_PARAMETERS}) noexcept;'
+    body = f"occupy<unit::multiplier>(); return computed::{how}(x, y, config, sums...);"
+    yield from _specialisation(product, body)
 
 
 def _queries(table: BuiltinTable) -> Iterator[str]:
@@ -115,10 +168,15 @@ def _queries(table: BuiltinTable) -> Iterator[str]:
 
 def declarations(table: BuiltinTable) -> Iterator[str]:
     yield "namespace tilewright {"
-    for product in table.products:
-        yield from _product(product)
-    yield "namespace builtin {\nTW_BEGIN_INLINE"
-    yield from map(_builtin, table.builtins)
-    yield "TW_END_INLINE"
+    for is_native in (True, False):
+        yield "#ifdef TW_NATIVE" if is_native else "#else"
+        for product in table.products:
+            yield from _product(product, is_native)
+        for builtin in table.builtins if is_native else ():
+            yield from _opaque_builtin(builtin)
+        yield "namespace builtin {\nTW_BEGIN_INLINE"
+        yield from (_builtin(builtin, is_native) for builtin in table.builtins)
+        yield "TW_END_INLINE"
+    yield "#endif"
     yield from _queries(table)
     yield "}\n}"

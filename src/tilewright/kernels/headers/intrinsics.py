@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterator
 
 from tilewright.isa.builtins import I4, I8, I16, BuiltinTable
+from tilewright.isa.shuffles import SHUFFLES, with_halves
 from tilewright.kernels.headers.builtins import LANE_TYPES
 from tilewright.kernels.headers.types import (
     ACC32,
@@ -28,12 +29,6 @@ from tilewright.kernels.headers.types import (
     overload,
 )
 
-# By mode. One that fills both operands has a low and a high half.
-_SHUFFLES = """
-    T8_64x2* T16_32x2* T32_16x2* T64_8x2* T128_4x2* T256_2x2* T128_2x4* T64_2x8* T32_2x16* T16_2x32*
-    T8_2x64* T512_1x2* T16_16x4* T16_4x16* T16_8x4 T16_4x8 T32_8x4* T32_4x8* T32_4x4 T8_8x8 T8_16x4
-    T8_4x16 T16_1x2_flip T16_4x4 T16_4x2 T16_2x4 T16_8x2 T16_2x8 T16_16x2 T16_2x16 T8_8x4 T8_4x8
-    T32_8x2 T32_2x8 T64_4x2 T64_2x4 T16_8x8* T32_1x16_flip T8_1x4_flip"""
 _EXPONENT_SHUFFLES = "T64_1x2* T32_2x2* T16_4x2* T8_8x2* T16_2x4* T8_2x8*"
 _SUFFIXES = {"bfloat16": "bfloat16", "float": "float"} | {
     each.name: f"{'s' if each.is_signed else 'u'}{each.bits}" for each in INTEGERS[2:]
@@ -48,16 +43,8 @@ _WITHOUT_CODE = """
     shuffle:v64bfloat16_sparse"""
 
 
-def _halves(names: str) -> list[str]:
-    return [
-        name.rstrip("*") + half
-        for name in names.split()
-        for half in (("_lo", "_hi") if name.endswith("*") else ("",))
-    ]
-
-
 def _shuffle_modes(table: BuiltinTable) -> Iterator[str]:
-    modes = {name: number for number, name in enumerate(_halves(_SHUFFLES)[: table.shuffle_modes])}
+    modes = {name: number for number, name in enumerate(SHUFFLES[: table.shuffle_modes])}
     modes |= {name[:-3]: number for name, number in modes.items() if name.endswith("_lo")}
     for bits, half in itertools.product((8, 16, 32, 64, 128, 256, 512), ("lo", "hi")):
         count = 512 // bits
@@ -66,7 +53,7 @@ def _shuffle_modes(table: BuiltinTable) -> Iterator[str]:
         modes[f"INTLV_{half}_{bits}o{2 * bits}"] = modes.get(f"T{bits}_2x{count}_{half}", apart)
     modes |= {f"shuffle_{name}": number for name, number in modes.items() if name[0] == "T"}
     if table.family("to_blocks"):
-        modes |= {name: number << 8 for number, name in enumerate(_halves(_EXPONENT_SHUFFLES))}
+        modes |= {name: number << 8 for number, name in enumerate(with_halves(_EXPONENT_SHUFFLES))}
     yield from (f"inline constexpr int {name} = {number};" for name, number in modes.items())
 
 

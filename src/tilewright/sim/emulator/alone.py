@@ -80,6 +80,7 @@ class Core:
         self.cascade_in: deque[bytes] = deque()
         self.cascade_out: list[bytes] = []
         self.events: list[int] = []
+        self.event_cycles: list[int] = []
         self.tile_registers: dict[int, int] = {}
         self._memory = ctypes.create_string_buffer(len(self._addresses))
         self._written = ctypes.create_string_buffer(len(self._addresses) // 4)
@@ -226,6 +227,7 @@ class Core:
 
     def _event(self, number: int) -> None:
         self.events.append(number)
+        self.event_cycles.append(int(self._machine.status.now))
 
     def _read_register(self, offset: int) -> int:
         return self.tile_registers.get(offset, 0)

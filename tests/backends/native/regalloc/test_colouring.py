@@ -8,7 +8,7 @@ import pytest
 from tests.support.isa import TARGET
 from tilewright.backends.native.checks import allocation_faults
 from tilewright.backends.native.code import Block, Function, Op, Value
-from tilewright.backends.native.regalloc.colouring import allocate
+from tilewright.backends.native.regalloc.allocation import allocate
 from tilewright.isa import Symbol
 from tilewright.isa.convention import GENERAL_BANK, MODIFIER_BANK, POINTER_BANK
 

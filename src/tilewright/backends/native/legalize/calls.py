@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Local, Memory, Operand, Value
+from tilewright.backends.native.code import WORD_BITS, WORD_BYTES, Operand, Value
 from tilewright.backends.native.legalize import integers
-from tilewright.backends.native.legalize.data import Datum, pieces_of
+from tilewright.backends.native.legalize.data import Datum, Lowered, pieces_of
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
+from tilewright.backends.native.legalize.vectors.values import Wide, is_wide, piece_count
 from tilewright.isa.convention import (
     ACCUMULATOR_BANK,
     VECTOR_BANK,
@@ -43,7 +44,7 @@ class Argument(NamedTuple):
 def _bank(s: Lowering, piece: Type) -> str:
     wide = ACCUMULATOR_BANK if piece.element.bits == 64 else VECTOR_BANK
     is_whole = piece.bits / WORD_BITS in s.convention.wide_arguments[wide]
-    return wide if piece.kind == "vector" and is_whole else bank_of(piece)
+    return wide if is_wide(piece) and is_whole else bank_of(piece)
 
 
 def _places(s: Lowering, types: Sequence[Type], results: Sequence[Places] = ()) -> list[Places]:
@@ -89,45 +90,43 @@ def _result_places(s: Lowering, type_: Type) -> list[Places]:
     return _places(s, [type_])
 
 
-def _part_bytes(s: Lowering, names: Places) -> int:
-    return s.convention.part_bytes[s.convention.bank_of(str(names[0]))]
-
-
-def _move_vector(s: Lowering, code: str, names: Places, place: Local) -> None:
-    part = _part_bytes(s, names)
-    for index, name in enumerate(names):
-        address, memory = s.b.offset(place, index * part), Memory(part, True)
-        s.b.emit(code, [str(name), address], memory=memory)
+def _parts(s: Lowering, held: Lowered, places: Sequence[Places]) -> Sequence[Lowered]:
+    """The scalars and vectors of a value, each in the form that its place wants."""
+    if isinstance(held, Wide) and _in_vector_registers(s, places[0]):
+        return [held]
+    pairs = zip(pieces_of(s.as_datum(held)), places, strict=False)
+    return [s.as_wide(p) if _in_vector_registers(s, names) else p for (p, _), names in pairs]
 
 
 def _send(
-    s: Lowering, arguments: Sequence[Argument], places: Sequence[Places]
+    s: Lowering, arguments: Sequence[tuple[Lowered, Attributes]], places: Sequence[Places]
 ) -> tuple[Words, list[str | int]]:
-    """The words to pass and where. Vector registers are filled at once, by way of the stack."""
+    """The words and the leaves to pass, and where."""
+    parts: list[tuple[Lowered, Attributes]] = []
+    for held, attributes in arguments:
+        parts += [(part, attributes) for part in _parts(s, held, places[len(parts) :])]
     words: Words = []
-    spots: list[str | int] = []
-    pieces = [(p, given) for datum, given in arguments for p, _ in pieces_of(datum)]
-    for (piece, attributes), names in zip(pieces, places, strict=True):
-        if _in_vector_registers(s, names):
-            room = s.scratch(len(names) * _part_bytes(s, names))
-            s.store(room, piece, _part_bytes(s, names))
-            _move_vector(s, "load_vector", names, room)
+    for (part, attributes), names in zip(parts, places, strict=True):
+        if isinstance(part, Wide):
+            words += s.unit.leaves(part.pieces, s.convention.bank_of(str(names[0])))
             continue
-        own = s.words_of(piece)
+        own = s.words_of(s.as_datum(part))
         if "signext" in attributes or "zeroext" in attributes:
-            own = integers.extend(s.b, own, piece.type.bits, "signext" in attributes)
+            own = integers.extend(s.b, own, part.type.bits, "signext" in attributes)
         words += own
-        spots += names
-    return words, spots
+    return words, [name for names in places for name in names]
 
 
-def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator[Operand]) -> Datum:
+def _receive(
+    s: Lowering, type_: Type, places: Iterator[Places], words: Iterator[Operand]
+) -> Lowered:
     lanes = []
     for (piece, _), names in zip(type_.pieces(), places, strict=False):
         if _in_vector_registers(s, names):
-            room = s.scratch(len(names) * _part_bytes(s, names))
-            _move_vector(s, "store_vector", names, room)
-            lanes += s.load(room, piece, _part_bytes(s, names)).lanes
+            pieces = s.unit.pieces([next(words) for _ in names])[: piece_count(piece.bits)]
+            if piece == type_:
+                return Wide(piece, pieces)
+            lanes += s.as_datum(Wide(piece, pieces)).lanes
         elif isinstance(names[0], int):
             room = s.function.reserve(len(names) * WORD_BYTES, kind="incoming")
             room.slot.offset = names[0]
@@ -137,9 +136,8 @@ def _receive(s: Lowering, type_: Type, places: Iterator[Places], words: Iterator
     return Datum(type_, lanes)
 
 
-def _scalar_registers(s: Lowering, places: Sequence[Places]) -> list[str]:
-    rows = [names for names in places if not _in_vector_registers(s, names)]
-    return [name for names in rows for name in names if isinstance(name, str)]
+def _registers(places: Sequence[Places]) -> list[str]:
+    return [name for names in places for name in names if isinstance(name, str)]
 
 
 def define_parameters(s: Lowering, source: Function) -> None:
@@ -154,45 +152,48 @@ def define_parameters(s: Lowering, source: Function) -> None:
             declared.append((name, _pointee(attributes, "byval") or supported(type_), attributes))
     results = _result_places(s, s.returned[0] if s.returned else supported(source.returns))
     places = _places(s, [type_ for _, type_, _ in declared], results)
-    names = _scalar_registers(s, places)
+    names = _registers(places)
     words = iter(s.b.emit("parameters", (), s.banks_of(names), effect=True))
     s.b.ops[-1].places, remaining = tuple(names), iter(places)
     for name, type_, attributes in declared:
         datum = _receive(s, type_, remaining, words)
         if "byval" in attributes:
             copy = s.reserve(type_)
-            s.store(copy, datum, copy.slot.align)
+            s.store(copy, s.as_datum(datum), copy.slot.align)
             datum = Datum(POINTER, [[copy]])
-        elif type_ == POINTER and isinstance(datum.word, Value):
+        elif type_ == POINTER and isinstance(datum, Datum) and isinstance(datum.word, Value):
             s.function.pointers[datum.word] = "noalias" in attributes
         s.locals[name] = datum
 
 
-def call(s: Lowering, callee: Operand, arguments: Sequence[Argument], returns: Type) -> Datum:
+def call(
+    s: Lowering, callee: Operand, arguments: Sequence[tuple[Lowered, Attributes]], returns: Type
+) -> Lowered:
     s.access = PLAIN
-    passed, target = [], None
-    for argument in arguments:
-        (datum, attributes), align = argument, argument.align()
+    passed: list[tuple[Lowered, Attributes]] = []
+    target = None
+    for held, attributes in arguments:
         if structure := _returned_structure(s, attributes):
-            returns, target = structure, (datum.word, align)
+            returns, target = structure, Argument(s.as_datum(held), attributes)
         elif structure := _pointee(attributes, "byval"):
-            passed.append(Argument(s.load(datum.word, structure, align), {}))
+            source = Argument(s.as_datum(held), attributes)
+            passed.append((s.load(source.datum.word, structure, source.align()), {}))
         else:
-            passed.append(argument)
+            passed.append((held, attributes))
     places = _result_places(s, returns)
     words, spots = _send(s, passed, _places(s, [datum.type for datum, _ in passed], places))
-    values = s.call(callee, words, spots, _scalar_registers(s, places), effect=True)
+    values = s.call(callee, words, spots, _registers(places), effect=True)
     s.forget_controls()
     result = _receive(s, returns, iter(places), iter(values))
     if target:
-        s.store(target[0], result, target[1])
+        s.store(target.datum.word, s.as_datum(result), target.align())
     return Datum(VOID, []) if target else result
 
 
-def leave(s: Lowering, result: Datum, attributes: Attributes) -> None:
+def leave(s: Lowering, result: Lowered, attributes: Attributes) -> None:
     if s.returned:
         type_, room = s.returned
         result = s.load(room, type_, room.slot.align)
-    words, spots = _send(s, [Argument(result, attributes)], _result_places(s, result.type))
+    words, spots = _send(s, [(result, attributes)], _result_places(s, result.type))
     s.b.emit("return", words, effect=True)
     s.b.ops[-1].places = tuple(spots)

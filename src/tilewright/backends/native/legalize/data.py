@@ -1,4 +1,4 @@
-"""LLVM's values as scalars in words: those of locals, and those of constants."""
+"""LLVM's values as scalars in words."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from tilewright.backends.native.code import WORD_BITS, Operand, signed
 from tilewright.backends.native.legalize import integers
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse, supported
+from tilewright.backends.native.legalize.vectors.values import Mask, Wide
 from tilewright.backends.native.words import Builder
 from tilewright.isa import Symbol
 from tilewright.llvmir.types import (
@@ -29,6 +30,10 @@ class Datum(NamedTuple):
     @property
     def word(self) -> Operand:
         return self.lanes[0][0]
+
+
+#: How the value of a local is held.
+Lowered = Datum | Wide | Mask
 
 
 def blank(type_: Type) -> Datum:
@@ -51,12 +56,11 @@ def link_name(symbol: str) -> str:
 
 
 class Data:
-    """Holds the datum of each local, and makes that of a constant."""
+    """Makes the datum of a constant."""
 
     def __init__(self) -> None:
         self.b = Builder([])
         self.packer = integers.Packer()
-        self.locals: dict[str, Datum] = {}
 
     def words_of(self, datum: Datum) -> Words:
         """The bits of a scalar or a vector."""
@@ -66,8 +70,6 @@ class Data:
         return Datum(type_, self.packer.unpack(self.b, words, type_.element.bits, type_.count))
 
     def value(self, value: llvmir.Value) -> Datum:
-        if isinstance(value, llvmir.Local):
-            return self.locals[value.name]
         if isinstance(value, llvmir.Special):
             return blank(supported(value.type))
         return Datum(supported(value.type), self._constant(value))

@@ -10,13 +10,19 @@ from tilewright.backends.native import flow
 from tilewright.backends.native.code import Block, Function, Memory, Operand, Value
 from tilewright.backends.native.legalize import calls, integers
 from tilewright.backends.native.legalize.counters import short_tests
-from tilewright.backends.native.legalize.data import Datum, blank
+from tilewright.backends.native.legalize.data import Datum, Lowered, blank
 from tilewright.backends.native.legalize.instructions import RULES
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.legalize.promises import needless_guards, promised_iterations
 from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
+from tilewright.backends.native.legalize.vectorisation import INDEPENDENT
+from tilewright.backends.native.legalize.vectors import instructions as vectors
+from tilewright.backends.native.legalize.vectors.banks import accumulators
+from tilewright.backends.native.legalize.vectors.values import Wide, is_wide, piece_count
 from tilewright.backends.native.words import Builder
 from tilewright.diagnostics import DesignError
+from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
 from tilewright.llvmir.types import (
     I1,
     VOID,
@@ -35,8 +41,12 @@ class _Translator:
         self._blocks = {block.label: Block() for block in source.blocks}
         # The blocks that each of LLVM's became.
         self._parts: dict[str, list[Block]] = {}
-        self._phis: list[tuple[Block, Datum, llvmir.Instruction]] = []
-        self._iteration_scopes: set[int] = set()
+        self._phis: list[tuple[Block, list[Value], llvmir.Instruction]] = []
+        self._s.definitions = source.definitions()
+        self._sums = accumulators(source, module.core)
+        self._guards = needless_guards(module, source)
+        for label, least in promised_iterations(module, source).items():
+            self._blocks[label].least_iterations = least
 
     def run(self) -> Function:
         s, by_label = self._s, {block.label: block for block in self._source.blocks}
@@ -57,6 +67,7 @@ class _Translator:
             for sources in block.phis.values():
                 for before in sources.keys() - reached:
                     del sources[before]
+        flow.remove_dead_code(s.function)
         return s.function
 
     def _guarded(self, instruction: llvmir.Instruction | None, block: llvmir.Block) -> None:
@@ -72,22 +83,19 @@ class _Translator:
             raise DesignError(replace(error.diagnostic, location=s.b.location)) from None
 
     def _access(self, instruction: llvmir.Instruction, block: llvmir.Block) -> Memory:
-        """A `restrict` that was inlined into a loop says nothing about other iterations."""
-        if (
-            instruction.callee_name == _SCOPE_DECLARATION
-            and block.label in block.terminator.targets
-        ):
+        if instruction.callee_name == _SCOPE_DECLARATION:
             (node,) = instruction.operands
             assert isinstance(node, llvmir.MetadataValue) and isinstance(node.content, int)
-            self._iteration_scopes |= self._module.members(node.content)
+            self._blocks[block.label].scopes |= self._module.members(node.content)
+        if INDEPENDENT in instruction.attachments:
+            return replace(PLAIN, own_iteration=self._blocks[block.label])
         if not instruction.attachments.keys() & {"alias.scope", "noalias"}:
             return PLAIN
         scopes, noalias = (
-            self._module.members(instruction.attachments.get(kind)) - self._iteration_scopes
+            self._module.members(instruction.attachments.get(kind))
             for kind in ("alias.scope", "noalias")
         )
-        whole = scopes == self._module.members(instruction.attachments.get("alias.scope"))
-        return replace(PLAIN, scopes=scopes if whole else frozenset(), noalias=noalias)
+        return replace(PLAIN, scopes=scopes, noalias=noalias)
 
     def _lower(self, instruction: llvmir.Instruction, block: llvmir.Block) -> None:
         s, opcode, parts = self._s, instruction.opcode, self._parts[block.label]
@@ -98,15 +106,15 @@ class _Translator:
             low = integers.compare(s.b, instruction.predicate, [counter.word], [bound.word], 32)
             s.locals[instruction.result.name] = Datum(I1, [[low]])
         elif opcode in RULES:
-            datum = RULES[opcode](s, instruction)
-            if instruction.name and datum is not None:
-                s.locals[instruction.name] = datum
+            held = vectors.lower(s, instruction) or RULES[opcode](s, instruction)
+            if instruction.name and held is not None:
+                s.locals[instruction.name] = held
         elif opcode == "phi":
             s.locals[instruction.result.name] = self._phi(instruction, parts[0])
         elif opcode in ("br", "switch"):
             self._branch(instruction, parts)
         elif opcode == "ret":
-            (result,) = s.operands(instruction) or [blank(VOID)]
+            (result,) = [*map(s.lowered, instruction.operands)] or [blank(VOID)]
             calls.leave(s, result, self._source.result_attributes)
         elif opcode == "unreachable":
             error: list[Operand] = [s.core.error_event]
@@ -116,29 +124,37 @@ class _Translator:
         else:
             refuse(f"LLVM's instruction '{opcode}'")
 
-    def _phi(self, phi: llvmir.Instruction, block: Block) -> Datum:
-        type_ = phi.type
-        lanes: list[list[Operand]] = [
+    def _phi(self, phi: llvmir.Instruction, block: Block) -> Lowered:
+        type_, unit = phi.type, self._s.unit
+        if is_wide(type_):
+            bank = ACCUMULATOR_BANK if phi.result in self._sums else VECTOR_BANK
+            count = piece_count(type_.bits)
+            leaves = [Value(bank) for _ in range(0, count, unit.pieces_per_leaf(bank))]
+            self._phis.append((block, leaves, phi))
+            return Wide(type_, unit.pieces(leaves)[:count])
+        lanes = [
             [Value(bank_of(lane), bits=1 if lane.bits == 1 else 32) for _ in range(lane.words)]
             for lane in type_.lanes
         ]
-        self._phis.append((block, Datum(type_, lanes), phi))
-        return Datum(type_, lanes)
+        self._phis.append((block, [word for lane in lanes for word in lane], phi))
+        return Datum(type_, [list(lane) for lane in lanes])
 
     def _join_phis(self) -> None:
-        for block, phi, source in self._phis:
+        s = self._s
+        for block, words, source in self._phis:
             for value, label in source.incoming:
-                if isinstance(value, llvmir.Local) and value.name not in self._s.locals:
+                if isinstance(value, llvmir.Local) and value.name not in s.locals:
                     continue  # From a block that is never reached.
-                self._s.b = builder = Builder([])
-                datum = self._s.value(value)
+                s.begin(Builder([], self._module.location(source.place)))
+                if is_wide(source.type):
+                    given = s.unit.leaves(s.pieces(value), words[0].bank)
+                else:
+                    given = [word for lane in s.value(value).lanes for word in lane]
                 sources = [part for part in self._parts.get(label, ()) if block in part.targets]
                 if sources:
-                    self._parts[label][0].ops[-1:-1] = builder.ops
-                for lane, given in zip(phi.lanes, datum.lanes, strict=True):
-                    for word, incoming in zip(lane, given, strict=True):
-                        assert isinstance(word, Value)
-                        block.phis.setdefault(word, {}).update(dict.fromkeys(sources, incoming))
+                    self._parts[label][0].ops[-1:-1] = s.b.ops
+                for word, incoming in zip(words, given, strict=True):
+                    block.phis.setdefault(word, {}).update(dict.fromkeys(sources, incoming))
 
     def _end(self, block: Block, condition: Operand, yes: Block, no: Block) -> None:
         if isinstance(condition, int) or yes is no:
@@ -150,7 +166,9 @@ class _Translator:
 
     def _branch(self, branch: llvmir.Instruction, parts: list[Block]) -> None:
         s, targets = self._s, [self._blocks[label] for label in branch.targets]
-        if not branch.operands:
+        if branch in self._guards:
+            targets = [self._blocks[self._guards[branch]]]
+        if len(targets) == 1:
             return self._end(parts[0], 1, targets[0], targets[0])
         chooser, *numbers = s.operands(branch)
         if branch.opcode == "br":

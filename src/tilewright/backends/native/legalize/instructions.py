@@ -8,7 +8,7 @@ from dataclasses import replace
 from tilewright.backends.native.code import Operand
 from tilewright.backends.native.legalize import arithmetic, calls, floats, integers, intrinsics
 from tilewright.backends.native.legalize.calls import Argument
-from tilewright.backends.native.legalize.data import Datum, blank
+from tilewright.backends.native.legalize.data import Datum, Lowered, blank
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse, supported
 from tilewright.backends.native.legalize.services import SERVICES
@@ -24,7 +24,7 @@ from tilewright.llvmir.types import (
     integer,
 )
 
-Rule = Callable[[Lowering, Instruction], Datum | None]
+Rule = Callable[[Lowering, Instruction], Lowered | None]
 RULES: dict[str, Rule] = {}
 _HARMLESS_ASSEMBLY = ("", "nop")
 # Up to this many lanes, choosing among registers beats a trip through memory.
@@ -198,7 +198,7 @@ def _assembly(s: Lowering, call: Call, statement: InlineAssembly) -> Datum:
 
 
 @_lowers("call")
-def _call(s: Lowering, i: Instruction) -> Datum:
+def _call(s: Lowering, i: Instruction) -> Lowered:
     assert isinstance(i, Call)
     if isinstance(i.callee, InlineAssembly):
         return _assembly(s, i, i.callee)
@@ -208,7 +208,8 @@ def _call(s: Lowering, i: Instruction) -> Datum:
     if not is_intrinsic and not (name.startswith("tw_") and name in SERVICES):
         if i.signature:
             refuse(f"a call of '{name}', which takes a variable number of arguments")
-        return calls.call(s, s.value(i.callee).word, _arguments(s, i), returns)
+        passed = list(zip(map(s.lowered, i.operands), i.attributes, strict=True))
+        return calls.call(s, s.value(i.callee).word, passed, returns)
     arguments = _arguments(s, i)
     lanes: list[Words] | None
     if name in SERVICES:

@@ -15,6 +15,8 @@ from tilewright.isa import CoreTarget, Symbol
 
 CONSTRUCTORS = "llvm.global_ctors"
 _BYTES_A_LINE = 16
+# How include/tilewright/machine.h spells `min_iteration_count`.
+_PROMISE, _PROMISE_BIAS = "llvm.loop.interleave.count", 1024
 
 
 class Module:
@@ -42,6 +44,18 @@ class Module:
     def members(self, node: int | None) -> frozenset[int]:
         """The nodes of a list in the metadata."""
         return frozenset(() if node is None else self._source.metadata[node].references)
+
+    def is_one_place(self, one: int | None, other: int | None) -> bool:
+        if one is None or other is None:
+            return False
+        a, b = (self._source.metadata[place].fields for place in (one, other))
+        return all(a.get(key) == b.get(key) for key in ("line", "column", "scope", "inlinedAt"))
+
+    def least_iterations(self, loop: int | None) -> int:
+        """What a loop's metadata promises, or 0."""
+        hints = (self._source.metadata[member] for member in self.members(loop))
+        counts = (hint.items[1] for hint in hints if hint.tag == _PROMISE)
+        return max([0, *(n.value - _PROMISE_BIAS for n in counts if isinstance(n, llvmir.Int))])
 
     def constructors(self) -> list[str]:
         """The functions that must run before any other, in order."""

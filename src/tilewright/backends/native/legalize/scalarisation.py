@@ -37,6 +37,10 @@ def _size(type_: Type) -> int:
     return in_memory(type_).stored_bytes
 
 
+def _home_alignment(type_: Type) -> int:
+    return 32 if _size(type_) % 32 == 0 else 4
+
+
 def _uniform(value: Value) -> Value:
     """The lane of a constant whose lanes are all alike."""
     return (
@@ -75,7 +79,7 @@ class _Scalariser:
     def _room(self, type_: Type, shared: bool = False) -> Value:
         if shared and self._free[_size(type_)]:
             return self._free[_size(type_)].pop()
-        return self._rooms.alloca(array(_size(type_), I8), align=4)
+        return self._rooms.alloca(array(_size(type_), I8), align=_home_alignment(type_))
 
     def _table(self, value: Value) -> Value:
         count, cell = value.type.count, in_memory(value.type).element
@@ -200,12 +204,16 @@ class _Scalariser:
         """An operand as a vector again, for an instruction that has no loop."""
         if not is_long(value.type) or not isinstance(value, Local):
             return value
-        whole = self._b.load(in_memory(value.type), self._home(value), 4)
+        whole = self._b.load(in_memory(value.type), self._home(value), _home_alignment(value.type))
         return whole if whole.type == value.type else self._b.cast("trunc", whole, value.type)
 
     def _keep(self, value: Value) -> None:
         cells, home = in_memory(value.type), self._home(value)
-        self._b.store(value if cells == value.type else self._b.cast("zext", value, cells), home, 4)
+        self._b.store(
+            value if cells == value.type else self._b.cast("zext", value, cells),
+            home,
+            _home_alignment(value.type),
+        )
 
     def _rewrite(self, step: Step) -> None:
         b, instruction, operands = self._b, step.instruction, step.instruction.operands

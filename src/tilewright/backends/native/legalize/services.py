@@ -7,21 +7,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tilewright.backends.native.code import WORD_BYTES, Memory
+from tilewright.backends.native.code import WORD_BYTES
 from tilewright.backends.native.legalize import integers
 from tilewright.backends.native.legalize.calls import Argument
 from tilewright.backends.native.legalize.integers import Words
 from tilewright.backends.native.legalize.limits import refuse
 from tilewright.backends.native.legalize.state import Lowering
+from tilewright.backends.native.legalize.vectors import memory
+from tilewright.backends.native.legalize.vectors.values import (
+    PIECE_BYTES,
+    REGISTER_BYTES,
+    Pieces,
+    Repeated,
+)
 from tilewright.isa import Symbol
 from tilewright.isa.convention import (
     GENERAL_BANK,
     POINTER_BANK,
     VECTOR_BANK,
-)
-from tilewright.llvmir.types import (
-    I32,
-    vector,
 )
 
 Service = Callable[[Lowering, str, Sequence[Argument]], list[Words] | None]
@@ -29,7 +32,7 @@ SERVICES: dict[str, Service] = {}
 
 # The most words that are moved without a call, for fast code and for short code.
 _MOST_INLINE_WORDS = {False: 16, True: 4}
-_CASCADE = vector(16, I32)
+_MOST_INLINE_PIECES = {False: 32, True: 8}
 
 
 def _serves(names: str) -> Callable[[Service], Service]:
@@ -104,20 +107,13 @@ def _stream_put(s: Lowering, name: str, args: Sequence[Argument]) -> None:
 
 @_serves("tw_cascade_get tw_cascade_put")
 def _cascade(s: Lowering, name: str, args: Sequence[Argument]) -> None:
-    room, pointer = s.scratch(_CASCADE.size), args[0].datum.word
-    align, gets = args[0].align(WORD_BYTES), name == "tw_cascade_get"
-    vector, part = s.core.patterns.cascade_vector, s.convention.part_bytes[VECTOR_BANK]
-    if gets:
-        s.b.emit("get_cascade", [vector], effect=True)
+    pointer, align = args[0].datum.word, args[0].align(WORD_BYTES)
+    if name == "tw_cascade_get":
+        pieces = s.unit.pieces(s.b.emit("get_cascade", [], [VECTOR_BANK] * 2, effect=True))
+        memory.store(s.unit, pointer, pieces, REGISTER_BYTES, align, s.access)
     else:
-        s.store(room, s.load(pointer, _CASCADE, align), part)
-    for index, half in enumerate(s.core.isa.leaves(vector)):
-        operands = [half, s.b.offset(room, index * part)]
-        s.b.emit("store_vector" if gets else "load_vector", operands, memory=Memory(part, True))
-    if gets:
-        s.store(pointer, s.load(room, _CASCADE, part), align)
-    else:
-        s.b.emit("put_cascade", [vector], effect=True)
+        pieces = memory.load(s.unit, pointer, REGISTER_BYTES, align, s.access)
+        s.b.emit("put_cascade", s.unit.leaves(pieces, VECTOR_BANK), effect=True)
 
 
 def _control_register(s: Lowering, service: str) -> str:
@@ -162,7 +158,17 @@ def _block_move(s: Lowering, name: str, args: Sequence[Argument]) -> None:
     name = name.removesuffix(".inline")
     target, source, size = _words(args)[:3]
     pointers = args[:1] if name == "memset" else args[:2]
-    align = min(WORD_BYTES, *(a.align() for a in pointers))
+    align = min(a.align() for a in pointers)
+    count = size // PIECE_BYTES if isinstance(size, int) and size % PIECE_BYTES == 0 else 0
+    if align >= PIECE_BYTES and 0 < count <= _MOST_INLINE_PIECES[s.compact] and name != "memmove":
+        step = min(align, REGISTER_BYTES) if count % 2 == 0 else PIECE_BYTES
+        for start in range(0, count * PIECE_BYTES, step):
+            pieces: Pieces = [Repeated.of(8, source)] * (step // PIECE_BYTES)
+            if name == "memcpy":
+                pieces = memory.load(s.unit, s.b.offset(source, start), step, step, s.access)
+            memory.store(s.unit, s.b.offset(target, start), pieces, step, step, s.access)
+        return
+    align = min(WORD_BYTES, align)
     if (
         isinstance(size, int)
         and 0 <= size <= _MOST_INLINE_WORDS[s.compact] * align**2 // WORD_BYTES

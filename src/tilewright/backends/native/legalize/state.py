@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tilewright import llvmir
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Memory, Operand, Value
-from tilewright.backends.native.legalize.data import Data, Datum, pieces_of
+from tilewright.backends.native.legalize.data import Data, Datum, Lowered, pieces_of
 from tilewright.backends.native.legalize.integers import Words
+from tilewright.backends.native.legalize.vectors import memory as vector_memory
+from tilewright.backends.native.legalize.vectors.unit import Unit
+from tilewright.backends.native.legalize.vectors.values import (
+    PIECE_BYTES,
+    REGISTER_BYTES,
+    Mask,
+    Pieces,
+    Repeated,
+    Wide,
+    piece_count,
+)
 from tilewright.backends.native.words import Builder
 from tilewright.isa import CoreTarget, Symbol
 from tilewright.isa.convention import (
@@ -15,7 +27,9 @@ from tilewright.isa.convention import (
     POINTER_BANK,
 )
 from tilewright.llvmir.types import (
+    I32,
     Type,
+    array,
 )
 
 PLAIN = Memory(0, writes=False)
@@ -44,14 +58,90 @@ class Lowering(Data):
         self.compact = compact
         self.function = function
         self.access = PLAIN
+        self.unit = Unit(core, self.b)
+        self.locals: dict[str, Lowered] = {}
+        self.definitions: Mapping[llvmir.Value, llvmir.Instruction] = {}
+        # What this block has converted from vectors to scalars, or back.
+        self._split: dict[str, Datum] = {}
+        self._joined: dict[str, Wide] = {}
         # Where the function builds a structure that it returns in registers.
         self.returned: tuple[Type, Local] | None = None
         self._controls: dict[str, Value] = {}
         self._scratch: dict[int, Local] = {}
 
     def begin(self, builder: Builder) -> None:
-        self.b = builder
+        self.b, self.unit = builder, Unit(self.core, builder)
+        self._split, self._joined = {}, {}
         self.forget_controls()
+
+    def lowered(self, value: llvmir.Value) -> Lowered:
+        return self.locals[value.name] if isinstance(value, llvmir.Local) else super().value(value)
+
+    def value(self, value: llvmir.Value) -> Datum:
+        if isinstance(held := self.lowered(value), Datum):
+            return held
+        assert isinstance(value, llvmir.Local)
+        if value.name not in self._split:
+            self._split[value.name] = self.as_datum(held)
+        return self._split[value.name]
+
+    def pieces(self, value: llvmir.Value) -> Pieces:
+        if isinstance(value, llvmir.Special):
+            piece = Repeated.of(32, 0) if value.word == "zeroinitializer" else None
+            return [piece] * piece_count(value.type.bits)
+        if not isinstance(value, llvmir.Local):
+            return self.as_wide(self.value(value)).pieces
+        if isinstance(held := self.locals[value.name], Wide):
+            return held.pieces
+        if value.name not in self._joined:
+            self._joined[value.name] = self.as_wide(self.value(value))
+        return self._joined[value.name].pieces
+
+    def mask(self, value: llvmir.Value) -> Words:
+        held = self.lowered(value)
+        return list(held.words) if isinstance(held, Mask) else self.words_of(self.value(value))
+
+    def as_datum(self, held: Lowered) -> Datum:
+        """A vector becomes scalars by way of the stack."""
+        if not isinstance(held, Wide):
+            return self.from_words(held.type, list(held.words)) if isinstance(held, Mask) else held
+        room, size = self.scratch(max(held.type.size, PIECE_BYTES)), held.type.size
+        vector_memory.store(self.unit, room, held.pieces, size, room.slot.align, PLAIN)
+        access, self.access = self.access, PLAIN
+        datum, self.access = self.load(room, held.type, room.slot.align), access
+        return datum
+
+    def as_wide(self, datum: Datum) -> Wide:
+        type_, lanes, size = datum.type, datum.lanes, datum.type.size
+        if all(lane == lanes[0] for lane in lanes):
+            return Wide(
+                type_, [Repeated.of(type_.element.bits, *lanes[0])] * piece_count(type_.bits)
+            )
+        words = self.words_of(datum)
+        if words == words[:2] * (len(words) // 2):
+            return Wide(type_, [Repeated.of(64, *words[:2])] * piece_count(type_.bits))
+        if len(numbers := [word for word in words if isinstance(word, int)]) == len(words):
+            table, constant = self._table(numbers), replace(PLAIN, is_constant=True)
+            return Wide(type_, vector_memory.load(self.unit, table, size, REGISTER_BYTES, constant))
+        room = self.scratch(max(size, PIECE_BYTES))
+        access, self.access = self.access, PLAIN
+        self.store_words(room, words, size, room.slot.align)
+        self.access = access
+        return Wide(type_, vector_memory.load(self.unit, room, size, room.slot.align, PLAIN))
+
+    def _table(self, numbers: Sequence[int]) -> Symbol:
+        listed = llvmir.Aggregate(
+            array(len(numbers), I32), tuple(llvmir.Int(I32, n) for n in numbers)
+        )
+        tables = self.function.tables
+        if all(table.value != listed for table in tables):
+            name = f"{self.function.name}.constant{len(tables)}"
+            tables.append(
+                llvmir.Variable(
+                    name, "constant", listed.type, listed, linkage="private", align=REGISTER_BYTES
+                )
+            )
+        return Symbol(next(table.name for table in tables if table.value == listed))
 
     def control(self, register: str) -> Value:
         if register not in self._controls:
@@ -62,6 +152,7 @@ class Lowering(Data):
 
     def forget_controls(self) -> None:
         self._controls.clear()
+        self.b.forget_vectors()
 
     def reserve(self, type_: Type) -> Local:
         return self.function.reserve(type_.size, max(type_.align, WORD_BYTES))
@@ -69,8 +160,7 @@ class Lowering(Data):
     def scratch(self, size: int) -> Local:
         """Room for the length of one instruction."""
         if size not in self._scratch:
-            parts = self.convention.part_bytes.values()
-            align = max((part for part in parts if size % part == 0), default=WORD_BYTES)
+            align = max(WORD_BYTES, min(size & -size, self.convention.stack_align))
             self._scratch[size] = self.function.reserve(size, align)
         return self._scratch[size]
 

@@ -8,6 +8,7 @@ from tilewright.backends.native import frontend
 from tilewright.backends.native.generate import generate
 from tilewright.backends.native.legalize.module import Module
 from tilewright.backends.native.link.units import checked, constructor_table
+from tilewright.backends.native.remarks import Remark
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import assemble, core_target
 from tilewright.kernels.objects import KernelObject
@@ -33,6 +34,15 @@ def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
             each for each in mentioned if each in module.definitions and each not in pending
         ]
     return "\n".join(parts)
+
+
+def loop_remarks(kernel: KernelObject, compact: bool = False) -> list[Remark]:
+    """On the loops of the user's own files, by line."""
+    paths = {each.path for each in kernel.sources}
+    module = Module(core_target(kernel.arch), frontend.kernel_ir(kernel, compact), paths)
+    made = (generate(module, name, compact, explains=True) for name in module.definitions)
+    found = dict.fromkeys(each for assembly in made for each in assembly.remarks if each.location)
+    return sorted(found, key=lambda each: tuple(each.location or ()))
 
 
 def compile_object(kernel: KernelObject, compact: bool = False) -> ObjectFile:

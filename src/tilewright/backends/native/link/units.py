@@ -68,7 +68,7 @@ class Unit:
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
-            text, spans = generate(self.module, name, self.compact)
+            text, spans, _ = generate(self.module, name, self.compact)
             (folder / "code.o").write_bytes(
                 core_elf.write(checked(assemble(f".globl {name}\n{text}", self.core)))
             )

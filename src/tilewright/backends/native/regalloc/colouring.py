@@ -1,139 +1,39 @@
-"""Register allocation by colouring: copies are merged, and what finds no register is spilled.
+"""Gives each web of values its registers, if its neighbours leave it any.
 
-Where several registers would do, a value takes the one that has rested longest. The scheduler
-runs afterwards, and can overlap only what uses different registers.
+Where several would do, a web takes those that have rested longest. Most code is scheduled
+afterwards, and only what uses different registers can overlap.
 """
 
 from __future__ import annotations
 
 import bisect
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
-from tilewright.backends.native import aliases, flow
-from tilewright.backends.native.code import (
-    WORD_BYTES,
-    Function,
-    Local,
-    Op,
-    Operand,
-    Register,
-    Value,
-)
-from tilewright.isa import CoreTarget
-
-_LOOP_WEIGHT = 8
+from tilewright.backends.native.code import Register, Value, is_wide
+from tilewright.backends.native.regalloc.graph import Graph
+from tilewright.backends.native.regalloc.webs import Web
+from tilewright.backends.native.registers import register_file
 
 
-class _Graph:
-    """Which values interfere, being live at the same time, and what each would cost in memory."""
-
-    def __init__(self, function: Function, core: CoreTarget) -> None:
-        self.core, self.banks = core, core.convention.banks
-        self.bank_of = {name: bank for bank, names in self.banks.items() for name in names}
-        self.interference: dict[Value, set[Value]] = defaultdict(set)
-        self.barred: dict[Value, set[str]] = defaultdict(set)
-        self.cost: Counter[Value] = Counter()
-        self.copies: Counter[tuple[Register, Register]] = Counter()
-        self.positions: dict[Register, list[int]] = defaultdict(list)
-        depths, live_out = flow.loop_depths(function), flow.live_at_ends(function)
-        position = 0
-        for block in function.blocks:
-            weight = _LOOP_WEIGHT ** min(depths[block], 5)
-            for op in block.ops:
-                position += 1
-                for register in flow.registers(
-                    [*op.args, *(op.results if op.code != "call" else ())]
-                ):
-                    self.positions[register].append(position)
-                    if isinstance(register, Value):
-                        self.cost[register] += weight
-            self._scan(reversed(block.ops), live_out[block], weight)
-
-    def bank(self, register: Operand) -> str | None:
-        if isinstance(register, Value):
-            return register.bank
-        return self.bank_of.get(register) if isinstance(register, str) else None
-
-    def _scan(self, ops: Iterable[Op], live_out: set[Register], weight: int) -> None:
-        live: dict[str | None, set[Register]] = defaultdict(set)
-        for register in live_out:
-            live[self.bank(register)].add(register)
-        for op in ops:
-            read = flow.registers(op.args)
-            source = read[0] if op.code == "copy" and read else None
-            if source and self.bank(source) == self.bank(op.results[0]):
-                self.copies[op.results[0], source] += weight
-            # The set-up of a loop still reads its count after writing its result.
-            for register in (*op.results, *(read if op.code == "enter" else ())):
-                live[self.bank(register)].add(register)
-            for result in op.results:
-                self._interfere(result, live[self.bank(result)] - {result, source})
-            for result in op.results:
-                live[self.bank(result)].discard(result)
-            for register in read:
-                live[self.bank(register)].add(register)
-
-    def _interfere(self, result: Register, others: set[Register]) -> None:
-        for other in others:
-            if isinstance(other, Value) and isinstance(result, Value):
-                self.interference[other].add(result)
-                self.interference[result].add(other)
-            elif isinstance(other, Value):
-                self.barred[other].add(str(result))
-            elif isinstance(result, Value):
-                self.barred[result].add(other)
+def is_constrained(graph: Graph, value: Value) -> bool:
+    return is_wide(value) or len(graph.webs[value].starts) < len(graph.banks[value.bank])
 
 
-def rename(function: Function, names: Mapping[Value, Register]) -> None:
-    """Renames results too, and drops the copies that then do nothing."""
-    function.replace(names)
-    for block in function.blocks:
-        for op in block.ops:
-            op.results = [names.get(r, r) if isinstance(r, Value) else r for r in op.results]
-        block.ops = [op for op in block.ops if op.code != "copy" or op.results != op.args]
+def hardest_first(graph: Graph, values: Iterable[Value]) -> list[Web]:
+    """Equals stay in the order of the program, in which intervals colour best."""
+    return sorted(dict.fromkeys(graph.webs[v] for v in values), key=lambda web: len(web.starts))
 
 
-def _merge_copies(function: Function, core: CoreTarget) -> None:
-    graph = _Graph(function, core)
-    merged: dict[Value, Value] = {}
-
-    def leader(value: Value) -> Value:
-        while value in merged:
-            value = merged[value]
-        return value
-
-    for (target, source), _ in graph.copies.most_common():
-        if isinstance(target, Value) and isinstance(source, Value):
-            gone, kept = leader(target), leader(source)
-            if gone is not kept and gone not in graph.interference[kept]:
-                merged[gone] = kept
-                for neighbour in graph.interference.pop(gone, ()):
-                    graph.interference[neighbour].discard(gone)
-                    graph.interference[neighbour].add(kept)
-                    graph.interference[kept].add(neighbour)
-    rename(function, {value: leader(value) for value in merged})
-
-
-def _constants(function: Function) -> dict[Value, Op]:
-    """The values that are cheaper to make again than to keep."""
-    written = Counter(result for op in function.ops() for result in op.results)
-    return {
-        value: op
-        for op in function.ops()
-        if op.code in ("copy", "address", "offset") and not flow.registers(op.args)
-        if isinstance(value := op.results[0], Value) and written[value] == 1
-    }
-
-
-def _colouring_order(graph: _Graph, prices: Mapping[Value, float]) -> list[Value]:
-    """Last come those that are sure to find a register, and before them the cheapest to spill."""
+def colouring_order(graph: Graph, prices: Mapping[Value, float]) -> list[Web]:
+    """Last come the words that are sure of a register, and before them the cheapest to spill."""
     spare = {
         value: len(graph.banks[value.bank])
         - len(graph.barred[value])
         - len(graph.interference[value])
         for value in graph.cost
+        if not is_constrained(graph, value)
     }
     easy = [value for value, count in spare.items() if count > 0]
     cheapest = iter(sorted(spare, key=lambda v: prices[v] / (len(graph.interference[v]) + 1)))
@@ -143,33 +43,69 @@ def _colouring_order(graph: _Graph, prices: Mapping[Value, float]) -> list[Value
         value = easy.pop() if easy else next(cheapest)
         if value not in removed:
             removed[value] = None
-            for neighbour in graph.interference[value]:
+            neighbours = [each for each in graph.interference[value] if each in spare]
+            for neighbour in neighbours:
                 spare[neighbour] += 1
-            freed = (r for r in graph.interference[value] if spare[r] == 1 and r not in removed)
+            freed = (r for r in neighbours if spare[r] == 1 and r not in removed)
             easy += sorted(freed, key=first.__getitem__)
-    return list(removed)[::-1]
+    constrained = hardest_first(graph, (value for value in graph.cost if value not in spare))
+    return constrained + [graph.webs[value] for value in reversed(removed)]
 
 
-class _Colouring:
-    def __init__(self, graph: _Graph, order: Iterable[Value]) -> None:
-        self._graph = graph
+class Colouring:
+    """It starts from the names that are `given`. `further` adds to the graph's interference, and
+    `likes` has for some values another whose register they should take.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        order: Iterable[Web],
+        given: Mapping[Value, str] = {},
+        further: Mapping[Value, set[Value]] = {},
+        likes: Mapping[Value, Value] = {},
+    ) -> None:
+        self._graph, self._further = graph, further
+        self._position = register_file(graph.core).position
         self._partners: dict[Register, list[Register]] = defaultdict(list)
-        for (target, source), _ in graph.copies.most_common():
+        for target, source in [*(pair for pair, _ in graph.copies.most_common()), *likes.items()]:
             self._partners[target].append(source)
             self._partners[source].append(target)
-        self._busy = {name: list(graph.positions.get(name, ())) for name in graph.bank_of}
+        self._busy = {name: list(graph.positions.get(name, ())) for name in self._position}
+        self._scarce = self._scarce_words()
         self.names: dict[Value, str] = {}
-        self.failed: list[Value] = []
-        for value in order:
-            if name := self._choose(value):
-                self.names[value] = name
-                for position in graph.positions[value]:
-                    bisect.insort(self._busy[name], position)
-            else:
-                self.failed.append(value)
+        self.failed: list[Web] = []
+        self._take(given)
+        for web in order:
+            if self.names.keys().isdisjoint(web.members.values()):
+                self._colour(web)
 
-    def _wishes(self, value: Value) -> list[str | None]:
-        return [self.names.get(p) if isinstance(p, Value) else p for p in self._partners[value]]
+    def _scarce_words(self) -> set[str]:
+        """Some operands take only a few registers, and a selection's condition only one."""
+        graph, scarce = self._graph, {self._graph.core.patterns.select.register}
+        for value in graph.cost:
+            if not is_wide(value) and is_constrained(graph, value):
+                web, distance = graph.webs.seat(value)
+                row = graph.banks[value.bank]
+                scarce.update(row[start + distance] for start in web.starts if len(web.starts) <= 8)
+        return scarce
+
+    def _take(self, names: Mapping[Value, str]) -> None:
+        self.names.update(names)
+        for value, name in names.items():
+            for position in self._graph.positions[value]:
+                bisect.insort(self._busy[name], position)
+
+    def _colour(self, web: Web) -> None:
+        if (start := self._choose(web)) is None:
+            self.failed.append(web)
+            return
+        banks = self._graph.banks
+        self._take({value: banks[bank][start + at] for (bank, at), value in web.members.items()})
+
+    def _wishes(self, value: Value) -> list[str]:
+        named = (self.names.get(p) if isinstance(p, Value) else p for p in self._partners[value])
+        return [name for name in named if name]
 
     def _rest(self, name: str, value: Value) -> float:
         """How far from the value's life the register is last or next in use."""
@@ -178,110 +114,31 @@ class _Colouring:
         before = own[0] - busy[index - 1] if index else math.inf
         return min(before, busy[index] - own[-1] if index < len(busy) else math.inf)
 
-    def _choose(self, value: Value) -> str | None:
-        neighbours = self._graph.interference[value]
-        taken = self._graph.barred[value].union(
-            self.names.get(neighbour, "") for neighbour in neighbours
-        )
-        free = [name for name in self._graph.banks[value.bank] if name not in taken]
-        if wish := next((name for name in self._wishes(value) if name in free), None):
-            return wish
-        waiting = (
-            neighbour
-            for neighbour in neighbours
-            if neighbour in self._partners and neighbour not in self.names
-        )
-        core = self._graph.core
-        # A selection takes its condition only from one register.
-        wanted = {
-            core.patterns.select.register,
-            *(name for neighbour in waiting for name in self._wishes(neighbour)),
-        }
+    def _free_starts(self, web: Web) -> set[int]:
+        graph, free = self._graph, set(web.starts)
+        for (_, at), value in web.members.items():
+            neighbours = graph.interference[value].union(self._further.get(value, ()))
+            taken = graph.barred[value].union(self.names[n] for n in neighbours if n in self.names)
+            free -= {self._position[name] - at for name in taken if name in self._position}
+        return free
 
-        def merit(name: str) -> tuple[bool, bool, float]:
-            is_paid_for = name not in core.convention.preserved or bool(self._busy[name])
+    def _choose(self, web: Web) -> int | None:
+        graph, free = self._graph, self._free_starts(web)
+        for (_, at), value in web.members.items():
+            for name in self._wishes(value):
+                if self._position[name] - at in free:
+                    return self._position[name] - at
+        (bank, at), value = next(iter(web.members.items()))
+        waiting = (
+            n for n in graph.interference[value] if n in self._partners and n not in self.names
+        )
+        wanted = self._scarce.union(name for each in waiting for name in self._wishes(each))
+
+        def merit(start: int) -> tuple[bool, bool, float]:
+            name = graph.banks[bank][start + at]
+            if self._further and is_wide(value):  # It has its schedule, so pack it tightly.
+                return True, True, -start
+            is_paid_for = name not in graph.core.convention.preserved or bool(self._busy[name])
             return is_paid_for, name not in wanted, self._rest(name, value)
 
-        return max(free, key=merit, default=None)
-
-
-class _Spiller:
-    """Gives each use and each result of a spilled value a short-lived one."""
-
-    def __init__(self, function: Function, graph: _Graph, spilled: Sequence[Value]) -> None:
-        self._graph, constants = graph, _constants(function)
-        self._remade = {value: constants[value] for value in spilled if value in constants}
-        self._homes: dict[Operand, Local] = {}
-        self.temporaries: set[Value] = set()
-        # Only interference within a bank is known, so each bank has its own homes.
-        shared: dict[str, list[Local]] = defaultdict(list)
-        for value in spilled:
-            if value not in self._remade:
-                taken = {self._homes.get(neighbour) for neighbour in graph.interference[value]}
-                home = next((h for h in shared[value.bank] if h not in taken), None)
-                if home is None:
-                    shared[value.bank].append(home := function.reserve(WORD_BYTES, kind="spill"))
-                self._homes[value] = home
-        for block in function.blocks:
-            block.ops = [new for op in block.ops for new in self._rewrite(op)]
-
-    def _fetch(self, target: Register, value: Operand, like: Op) -> Op:
-        if isinstance(value, Value) and value in self._remade:
-            made = self._remade[value]
-            return Op(made.code, [target], list(made.args), like.location)
-        memory = aliases.on_stack(self._homes[value], WORD_BYTES, writes=False)
-        return Op(
-            self._graph.core.patterns.reload, [target], [self._homes[value]], like.location, memory
-        )
-
-    def _save(self, source: Operand, value: Operand, like: Op) -> Op:
-        memory = aliases.on_stack(self._homes[value], WORD_BYTES, writes=True)
-        return Op(
-            self._graph.core.patterns.spill, [], [source, self._homes[value]], like.location, memory
-        )
-
-    def _is_spilled(self, word: Operand) -> bool:
-        return isinstance(word, Value) and (word in self._homes or word in self._remade)
-
-    def _rewrite(self, op: Op) -> list[Op]:
-        if op.results and op.results[0] in self._remade:
-            return []
-        if op.code == "copy" and self._graph.bank(op.args[0]) == self._graph.bank(op.results[0]):
-            (target,), (source,) = op.results, op.args
-            if self._is_spilled(source) and not self._is_spilled(target):
-                return [self._fetch(target, source, op)]
-            if self._is_spilled(target) and not self._is_spilled(source):
-                return [self._save(source, target, op)]
-        spilled = [
-            w for w in (*op.args, *op.results) if isinstance(w, Value) and self._is_spilled(w)
-        ]
-        stand_ins: dict[Operand, Value] = {value: Value(value.bank) for value in spilled}
-        self.temporaries.update(stand_ins.values())
-        before = [self._fetch(new, old, op) for old, new in stand_ins.items() if old in op.args]
-        after = [self._save(new, old, op) for old, new in stand_ins.items() if old in op.results]
-        op.args = [stand_ins.get(word, word) for word in op.args]
-        op.results = [stand_ins.get(word, word) for word in op.results]
-        return [*before, op, *after]
-
-
-def allocate(function: Function, core: CoreTarget) -> dict[Value, str]:
-    """Adds the spill code that is needed, and returns a register for each value."""
-    _merge_copies(function, core)
-    kept: set[Register] = {r for op in function.ops() if op.code == "enter" for r in op.results}
-    while True:
-        graph, constants = _Graph(function, core), _constants(function)
-        prices = {
-            value: math.inf if value in kept else cost / (4 if value in constants else 1)
-            for value, cost in graph.cost.items()
-        }
-        colouring = _Colouring(graph, _colouring_order(graph, prices))
-        if not colouring.failed:
-            return colouring.names
-        spilled = {
-            # One that cannot be spilled again pushes out a neighbour.
-            min(graph.interference[v], key=lambda r: (prices[r], graph.positions[r]))
-            if v in kept
-            else v: None
-            for v in colouring.failed
-        }
-        kept |= _Spiller(function, graph, list(spilled)).temporaries
+        return max(sorted(free), key=merit, default=None)

@@ -6,18 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tilewright.backends.native import flow
-from tilewright.backends.native.code import WORD_MASK, Block, Function, Op, Operand
+from tilewright.backends.native.code import Block, Function, Op, Operand
 from tilewright.backends.native.schedule import modulo, straight
 from tilewright.backends.native.schedule.modulo import Pipeline
-from tilewright.backends.native.schedule.straight import Row
+from tilewright.backends.native.schedule.nodes import Row
 from tilewright.isa import CoreTarget, Symbol
 
 LONGEST_BUNDLE = 16
 # Dependences among accesses cost the square of a stretch's length.
 _LONGEST_STRETCH = 300
-_MOST_STAGES = 16
-# A prologue and an epilogue together hold each op once for every stage but one.
-_MOST_REPEATED_OPS = 160
 _WORTH_A_PROLOGUE = 7 / 8
 
 
@@ -29,10 +26,14 @@ class Listing:
     labels: dict[str, int] = field(default_factory=dict)
     aligned: set[int] = field(default_factory=set)
     loop_ends: list[int] = field(default_factory=list)
+    # The body of each hardware loop, the op that enters it, and its schedule.
+    loops: list[tuple[Block, Op, Pipeline]] = field(default_factory=list)
 
 
 def _tidy(function: Function) -> None:
     """Jumps past empty blocks, and joins a block to the only one that leads to it."""
+    for block in function.blocks:
+        block.ops = [op for op in block.ops if op.code != "undefine"]
     for block in function.blocks:
         for index, target in enumerate(block.targets if block.ops[-1].code != "enter" else ()):
             passed = {block}
@@ -41,15 +42,7 @@ def _tidy(function: Function) -> None:
                 target = block.targets[index] = target.targets[0]
     reached = flow.reached(function.blocks[0])
     function.blocks = [block for block in function.blocks if block in reached]
-    before, joined = flow.predecessors(function), set()
-    for block in function.blocks:
-        while block not in joined and block.ops[-1].code == "jump":
-            (target,) = block.targets
-            if len(before[target]) > 1 or target is block:
-                break
-            block.ops[-1:], block.targets = target.ops, target.targets
-            joined.add(target)
-    function.blocks = [block for block in function.blocks if block not in joined]
+    flow.join_blocks(function)
 
 
 class _Scheduler:
@@ -58,6 +51,9 @@ class _Scheduler:
         self._forms, self._listing = core.patterns, Listing()
         self._names: dict[object, Symbol] = {}
         self._short_loops: list[tuple[Op, Block]] = []
+        self._before = flow.predecessors(function)
+        # A loop whose epilogue the next rows begin with.
+        self._ending: Pipeline | None = None
 
     def run(self) -> Listing:
         blocks = [block for block in self._function.blocks if block.ops[-1].code != "repeat"]
@@ -83,13 +79,18 @@ class _Scheduler:
         self._listing.aligned.add(row)
 
     def _rows(
-        self, ops: Sequence[Op], jump: Op | None = None, leads: Mapping[Op, int] = {}
+        self,
+        ops: Sequence[Op],
+        jump: Op | None = None,
+        leads: Mapping[Op, int] = {},
+        into: Pipeline | None = None,
     ) -> list[Row]:
         rows: list[Row] = []
+        after, self._ending = self._ending, None
         while len(ops) > _LONGEST_STRETCH + _LONGEST_STRETCH // 4:
-            rows += straight.schedule(self._core, ops[:_LONGEST_STRETCH])
-            ops = ops[_LONGEST_STRETCH:]
-        return rows + straight.schedule(self._core, ops, jump, leads)
+            rows += straight.schedule(self._core, ops[:_LONGEST_STRETCH], after=after)
+            ops, after = ops[_LONGEST_STRETCH:], None
+        return rows + straight.schedule(self._core, ops, jump, leads, after, into)
 
     def _end(self, ops: Sequence[Op], form: str, args: Sequence[Operand], like: Op) -> None:
         self._listing.rows += self._rows(ops, Op(form, [], list(args), like.location))
@@ -125,8 +126,12 @@ class _Scheduler:
             rows += self._rows([Op(self._forms.halt, [], [], last.location)])
         elif last.code == "enter":
             (body,) = block.targets
-            self._loop(ops, last, body, self._pipeline(last, body))
-            self._go_on([], body.targets[1], following, last)
+            plan, after = self._pipeline(last, body), body.targets[1]
+            self._listing.loops.append((body, last, plan))
+            self._loop(ops, last, body, plan)
+            is_sole_way = self._before[after] == [body] and (last, body) not in self._short_loops
+            if after is not following or not is_sole_way:
+                self._go_on([], after, following, last)
         elif last.code == "branch":
             form, (taken, other) = self._forms.jump_unless_zero, block.targets
             if taken is following:
@@ -138,12 +143,13 @@ class _Scheduler:
 
     def _flat(self, body: Block) -> list[Row]:
         """One iteration at a time. It drains, so no part-word store is in the last row."""
-        return self._rows(body.ops[:-1]) or [[]]
+        return straight.schedule(self._core, body.ops[:-1]) or [[]]
 
     def _pipeline(self, enter: Op, body: Block) -> Pipeline:
-        flat, ops, (iterations,) = self._flat(body), body.ops[:-1], enter.args
-        most = 1 if self._compact else min(_MOST_STAGES, 1 + _MOST_REPEATED_OPS // (len(ops) + 1))
-        most = min(most, iterations & WORD_MASK) if isinstance(iterations, int) else most
+        if body.timetable:
+            return modulo.following(self._core, body.ops[:-1], body.timetable)
+        flat, ops = self._flat(body), body.ops[:-1]
+        most = 1 if self._compact else modulo.most_stages(body, enter)
         found = modulo.pipeline(self._core, ops, len(flat) - 1, most)
         if found and found.stages > 1 and len(found.kernel) > len(flat) * _WORTH_A_PROLOGUE:
             found = modulo.pipeline(self._core, ops, len(flat) - 1, 1)
@@ -156,7 +162,7 @@ class _Scheduler:
         if isinstance(iterations, int):
             ops = [*ops, Op("copy", [spare], [iterations - ahead], where)]
             iterations, ahead = spare, 0
-        elif ahead:
+        elif plan.stages > body.least_iterations:
             least = Op("copy", [spare], [plan.stages], where)
             ops = [
                 *ops,
@@ -175,17 +181,19 @@ class _Scheduler:
             Op(self._forms.literal, [self._core.registers.loop_start], [self._name(first)], where),
             Op(self._forms.literal, [self._core.registers.loop_end], [self._name(last)], where),
         ]
-        lead = (
-            self._core.isa.loop_setup // LONGEST_BUNDLE - len(plan.prologue) - len(plan.kernel) + 1
-        )
+        lead = self._core.isa.loop_setup // LONGEST_BUNDLE - plan.interval + 1
         rows = self._listing.rows
-        rows += [*self._rows([*ops, *setup], guard, dict.fromkeys(setup, lead)), *plan.prologue]
+        if guard or not body.has_vectors or not plan.issues:
+            leads = dict.fromkeys(setup, lead - len(plan.prologue))
+            rows += [*self._rows([*ops, *setup], guard, leads), *plan.prologue]
+        else:
+            rows += self._rows([*ops, *setup], None, dict.fromkeys(setup, lead), into=plan)
         self._mark(first)
         rows += plan.kernel
         self._mark(last, len(rows) - 1)
         self._listing.loop_ends.append(len(rows) - 1)
         self._listing.aligned.add(len(rows))
-        rows += plan.epilogue
+        self._ending = plan
 
 
 def schedule_function(function: Function, core: CoreTarget, compact: bool) -> Listing:

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import pairwise
 
 from tilewright.backends.native.schedule.blocks import LONGEST_BUNDLE, Listing
-from tilewright.backends.native.schedule.straight import Row
+from tilewright.backends.native.schedule.nodes import Row
 from tilewright.isa import CoreTarget
 
 

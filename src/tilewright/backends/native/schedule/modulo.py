@@ -2,31 +2,56 @@
 
 `interval` is the initiation interval: the cycles from the start of one iteration to the next.
 
-It runs on allocated registers. The pipeline is exposed, so a register may be loaded again while
-an earlier load is still under way, and the dependences say just how far that can go.
+It runs on values or on allocated registers. The pipeline is exposed, so a register may be loaded
+again while an earlier load is still under way, and the dependences say just how far that can go.
 """
 
 from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.backends.native.code import Op
-from tilewright.backends.native.schedule.nodes import Edge, Node, Reservations, dependences, node_of
-from tilewright.backends.native.schedule.straight import Row
+from tilewright.backends.native.code import WORD_MASK, Block, Op, Timetable
+from tilewright.backends.native.schedule.nodes import (
+    Edge,
+    Node,
+    Reservations,
+    Row,
+    dependences,
+    node_of,
+)
 from tilewright.isa import CoreTarget, Instruction
 
 _MOST_OPS = 128
+_MOST_VECTOR_OPS = 300
+_MOST_STAGES = 16
+_MOST_VECTOR_STAGES = 24
+# A prologue and an epilogue together hold each op once for every stage but one.
+_MOST_REPEATED_OPS = 160
+_MOST_REPEATED_VECTOR_OPS = 300
 _ATTEMPTS = 6
+_MANY_OPS = 48
+# With fewer iterations promised, a second loop for short counts costs less than few stages do.
+_USEFUL_PROMISE = 8
 _FAR = 1 << 20
 
 Matrix = NDArray[np.int64]
 Placement = list[tuple[int, Instruction]]
+
+
+class Issue(NamedTuple):
+    """`cycle` counts from the start of the op's iteration."""
+
+    cycle: int
+    instruction: Instruction
+    node: Node
 
 
 @dataclass(frozen=True)
@@ -37,15 +62,33 @@ class Pipeline:
     prologue: Sequence[Row] = ()
     epilogue: Sequence[Row] = ()
     stages: int = 1
+    issues: Sequence[Issue] = ()
+
+    @property
+    def interval(self) -> int:
+        return len(self.kernel)
 
 
-def _least_initiation_interval(nodes: Sequence[Node]) -> int:
-    """None is shorter than what one slot or unit must serve, or than one op holds it."""
-    loads: Counter[object] = Counter()
+def busiest(nodes: Sequence[Node]) -> tuple[str, int]:
+    """The slots or the unit that an iteration needs longest, and for how many cycles."""
+    slots = Counter(frozenset(each.slot for each in node.timing.choices) for node in nodes)
+    loads = Counter(
+        {
+            " and ".join(sorted(some)): -(
+                -sum(n for each, n in slots.items() if each <= some) // len(some)
+            )
+            for some in slots
+        }
+    )
     for _, timing in nodes:
         if len(timing.choices) == 1:
-            _, slot, resources = timing.choices[0]
-            loads.update([slot, *(unit for unit, _ in {r[:2] for r in resources if r.exclusive})])
+            held = {r[:2] for r in timing.choices[0].resources if r.exclusive}
+            loads.update(unit for unit, _ in sorted(held))
+    return max(loads.items(), key=lambda load: load[1])
+
+
+def least_interval(nodes: Sequence[Node]) -> int:
+    """None is shorter than what one slot or unit must serve, or than one op holds it."""
     spans = (
         max(r.stage for r in choice.resources if r.unit == own.unit) - own.stage + 1
         for node in nodes
@@ -53,10 +96,10 @@ def _least_initiation_interval(nodes: Sequence[Node]) -> int:
         for own in choice.resources
         if own.exclusive
     )
-    return max([1, *loads.values(), *spans])
+    return max([busiest(nodes)[1], *spans])
 
 
-def _distances(count: int, edges: Sequence[Edge], interval: int) -> Matrix | None:
+def distances(count: int, edges: Sequence[Edge], interval: int) -> Matrix | None:
     """The fewest cycles from each node to each, or None if a recurrence needs more time."""
     gaps = np.full((count, count), -_FAR, np.int64)
     for first, second, latency, iterations in edges:
@@ -95,6 +138,45 @@ def _place(
     return [placed[index] for index in range(len(nodes))]
 
 
+def _place_backwards(
+    core: CoreTarget,
+    nodes: Sequence[Node],
+    gaps: Matrix,
+    interval: int,
+    attempt: int,
+    *,
+    edges: Sequence[Edge],
+) -> Placement | None:
+    """Places each node as late as its readers let it, so that values wait little in registers."""
+    table, chance = Reservations(core, interval), random.Random(attempt)
+    early, late = np.full(len(nodes), -_FAR), np.full(len(nodes), _FAR)
+    # What nothing waits for lies as far from the start as its own inputs put it.
+    natural = np.maximum(np.triu(gaps, 1).max(axis=0), 0)
+    placed: dict[int, tuple[int, Instruction]] = {}
+    waiting: list[set[int]] = [set() for _ in nodes]
+    for edge in (each for each in edges if not each.iterations and each.latency > 0):
+        waiting[edge.first].add(edge.second)
+    order = list(range(len(nodes)))
+    if attempt % 2:
+        order.sort(key=lambda i: natural[i] + (attempt - 1) * chance.random())
+    for index in reversed(order):
+        is_free = placed.keys().isdisjoint(waiting[index])
+        best = max(early[index], min(late[index], natural[index])) if is_free else late[index]
+        cycles = [*range(best, max(early[index] - 1, best - interval), -1)]
+        cycles += range(best + 1, min(late[index] + 1, best + interval))
+        if attempt > 1 and chance.random() < 2 / len(nodes):
+            cycles = cycles[1:] + cycles[:1]
+        for cycle in cycles:
+            if instruction := table.take(nodes[index], cycle):
+                placed[index] = cycle, instruction
+                break
+        else:
+            return None
+        early = np.maximum(early, cycle + gaps[index])
+        late = np.minimum(late, cycle - gaps[:, index])
+    return [placed[index] for index in range(len(nodes))]
+
+
 def _unfold(core: CoreTarget, nodes: Sequence[Node], placed: Placement, interval: int) -> Pipeline:
     """Silicon loses a part-word store in a loop's last bundle, so the kernel turns away from it."""
     start = min(cycle for cycle, _ in placed)
@@ -103,7 +185,9 @@ def _unfold(core: CoreTarget, nodes: Sequence[Node], placed: Placement, interval
         (cycle - start + 1) % interval == 0 for cycle in stores
     ):
         start -= 1
-    timed = [(cycle - start, each, node) for (cycle, each), node in zip(placed, nodes, strict=True)]
+    timed = [
+        Issue(cycle - start, each, node) for (cycle, each), node in zip(placed, nodes, strict=True)
+    ]
     stages = max(cycle for cycle, _, _ in timed) // interval + 1
     end = max(cycle + node.timing.reach for cycle, _, node in timed)
 
@@ -116,24 +200,51 @@ def _unfold(core: CoreTarget, nodes: Sequence[Node], placed: Placement, interval
         [row(now, 0, now) for now in range((stages - 1) * interval)],
         [row(now, now, end) for now in range(interval, end)],
         stages,
+        timed,
     )
+
+
+def most_stages(body: Block, enter: Op) -> int:
+    """For program memory's sake, and no more than the loop is known to have iterations."""
+    most, repeated = _MOST_STAGES, _MOST_REPEATED_OPS
+    if body.has_vectors:
+        most, repeated = _MOST_VECTOR_STAGES, _MOST_REPEATED_VECTOR_OPS
+    most = min(most, 1 + repeated // len(body.ops))
+    if isinstance(iterations := enter.args[0], int):
+        return min(most, iterations & WORD_MASK)
+    return min(most, body.least_iterations) if body.least_iterations >= _USEFUL_PROMISE else most
+
+
+def schedules(
+    core: CoreTarget, ops: Sequence[Op], longest: int | None, most_stages: int
+) -> Iterator[Pipeline]:
+    """Those that are found, by rising initiation interval up to `longest`."""
+    has_vectors = any(op.rule for op in ops)
+    if not 0 < len(ops) <= (_MOST_VECTOR_OPS if has_vectors else _MOST_OPS):
+        return
+    nodes = [node_of(core, op) for op in ops]
+    edges, interval = dependences(core, nodes, loops=True), least_interval(nodes)
+    longest = sum(node.timing.reach for node in nodes) if longest is None else longest
+    placers = [partial(_place_backwards, edges=edges)] * has_vectors + [partial(_place)]
+    while interval <= longest:
+        gaps = distances(len(nodes), edges, interval)
+        tries = range(_ATTEMPTS if len(ops) < _MANY_OPS or not has_vectors else 2)
+        for attempt, place in ((n, place) for n in tries for place in placers):
+            placed = gaps is not None and place(core, nodes, gaps, interval, attempt)
+            if placed and (found := _unfold(core, nodes, placed, interval)).stages <= most_stages:
+                yield found
+        interval += 1 + interval // (48 if has_vectors else 24)
 
 
 def pipeline(
     core: CoreTarget, ops: Sequence[Op], longest: int, most_stages: int
 ) -> Pipeline | None:
-    """The shortest initiation interval that is found, up to `longest`."""
-    if not 0 < len(ops) <= _MOST_OPS:
-        return None
+    return next(schedules(core, ops, longest, most_stages), None)
+
+
+def following(core: CoreTarget, ops: Sequence[Op], timetable: Timetable) -> Pipeline:
+    """A schedule that was made before allocation, with the registers filled in."""
     nodes = [node_of(core, op) for op in ops]
-    edges = dependences(core, nodes, loops=True)
-    interval = _least_initiation_interval(nodes)
-    while interval <= longest:
-        gaps = _distances(len(nodes), edges, interval)
-        for attempt in range(_ATTEMPTS) if gaps is not None else ():
-            assert gaps is not None
-            placed = _place(core, nodes, gaps, interval, attempt)
-            if placed and (found := _unfold(core, nodes, placed, interval)).stages <= most_stages:
-                return found
-        interval += 1 + interval // 24
-    return None
+    issues = ((timetable.issues[node.op], node) for node in nodes)
+    placed = [(cycle, node.choice(form).instruction) for (cycle, form), node in issues]
+    return _unfold(core, nodes, placed, timetable.interval)

@@ -7,17 +7,16 @@ from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Ope
 from tilewright.backends.native.words import Builder
 from tilewright.isa import CoreTarget, Symbol
 from tilewright.isa.convention import GENERAL_BANK, POINTER_BANK
-from tilewright.isa.patterns import Modes
+from tilewright.isa.patterns import Modes, modes_of
 
 
 def _modes(core: CoreTarget, op: Op, sign: bool) -> Modes:
     assert op.memory is not None
-    if op.code in ("load_vector", "store_vector"):
-        kind = core.convention.bank_of(str(op.args[0]))
-    elif op.memory.size == WORD_BYTES:
-        kind = "word"
-    else:
-        kind = f"{'s' if sign else 'u'}{8 * op.memory.size}"
+    if op.rule:
+        regular = modes_of(op.rule.form, f"{op.rule.form}sp" in core.isa.forms)
+        return core.patterns.accesses.get((op.code, op.rule.form), regular)
+    part = f"{'s' if sign else 'u'}{8 * op.memory.size}"
+    kind = "word" if op.memory.size == WORD_BYTES else part
     return core.patterns.accesses[op.code, kind]
 
 
@@ -27,7 +26,7 @@ def _fold_sign_extensions(function: Function) -> set[Op]:
     extensions: dict[Op, list[Op]] = {}
     for op in function.ops():
         load = maker(op.args[0], "load") if op.code.startswith("extend.s") else None
-        if load and load.memory and op.code == f"extend.s{8 * load.memory.size}":
+        if load and load.memory and not load.rule and op.code == f"extend.s{8 * load.memory.size}":
             extensions.setdefault(load, []).append(op)
     signed = {load: ops for load, ops in extensions.items() if len(ops) == uses[load.results[0]]}
     changes = {op.results[0]: op.args[0] for ops in signed.values() for op in ops}
@@ -47,8 +46,7 @@ def keep_whole_words(function: Function) -> None:
     }
     read: list[Operand] = []
     for op in function.ops():
-        is_address = op.memory is not None or op.code == "padd"
-        read += op.args[: op.code == "store"] if is_address else op.args
+        read += op.args[: 0 if op.code == "padd" else op.at]
     whole = flow.postorder(read, lambda word: phis.get(word, ()))
     pointers = [word for word in whole if isinstance(word, Value) and word.bank == POINTER_BANK]
 
@@ -81,9 +79,10 @@ def choose_addressing(function: Function, core: CoreTarget) -> None:
     def mode(modes: Modes, address: Operand, here: set[Op]) -> tuple[str, list[Operand]]:
         if isinstance(address, Local | Symbol):
             offset = address[1]
-            is_whole = offset % WORD_BYTES == 0
-            if isinstance(address, Local) and is_near and is_whole and modes.stack:
-                return modes.stack, [address]
+            if isinstance(address, Local) and is_near and modes.stack:
+                step = core.isa.forms[modes.stack].operands[-1].step
+                if offset % step == 0 and address.slot.align >= step:
+                    return modes.stack, [address]
             # Neighbouring accesses share a pointer.
             limit = core.isa.forms[modes.offset].operands[-1]
             near = offset % (limit.high + limit.step)
@@ -98,9 +97,9 @@ def choose_addressing(function: Function, core: CoreTarget) -> None:
     for block in function.blocks:
         here = set(block.ops)
         for op in block.ops:
-            if op.memory is None:
+            if op.at is None:
                 continue
-            modes, first = _modes(core, op, op in signed_loads), int(op.code != "load")
+            modes, first = _modes(core, op, op in signed_loads), op.at
             address, *step = op.args[first:]
             if not step:
                 op.code, op.args[first:] = mode(modes, address, here)

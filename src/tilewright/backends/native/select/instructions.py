@@ -1,7 +1,10 @@
 """Turns abstract operations into the machine's, and leaves SSA form.
 
 An op's code becomes the name of a form, whose operands are its results and then its arguments;
-further ones are registers that the form implies. `copy`, `call`, `barrier` and the ops that end a
+further ones are registers that the form implies. Leaves that must lie in a row, or in one of a few
+registers, are copied to values of their own, which the allocator merges where it can.
+
+`undefine`, `copy`, `call`, `barrier` and the ops that end a
 block stay as they are, and so do `address` and `offset`, of a place on the stack.
 """
 
@@ -20,12 +23,23 @@ from tilewright.backends.native.code import (
     Op,
     Operand,
     Register,
+    Undefined,
     Value,
     maker,
 )
+from tilewright.backends.native.registers import Shape, register_file
 from tilewright.backends.native.select import loops
 from tilewright.isa import CoreTarget
-from tilewright.isa.convention import GENERAL_BANK, MODIFIER_BANK, POINTER_BANK
+from tilewright.isa.convention import (
+    EXPONENT_BANK,
+    GENERAL_BANK,
+    MODIFIER_BANK,
+    POINTER_BANK,
+    WIDE_BANKS,
+)
+
+# So many registers of a loop may keep a part that never changes, such as a half of zeros.
+_MOST_PINNED = 4
 
 
 @dataclass
@@ -34,6 +48,8 @@ class _Place:
 
     ops: list[Op]
     known: dict[tuple[Operand, str], Value] = field(default_factory=dict)
+    groups: dict[tuple[object, ...], list[Operand]] = field(default_factory=dict)
+    pinned: int = 0
     varying: set[Operand] = field(default_factory=set)
 
 
@@ -41,6 +57,7 @@ class _Selector:
     def __init__(self, function: Function, core: CoreTarget) -> None:
         self._function, self._core = function, core
         self._patterns, self._banks = core.patterns, core.convention.banks
+        self._file = register_file(core)
         self._uses = flow.use_counts(function)
         self._outgoing = function.reserve(0, kind="outgoing").slot
         self._op = Op("", [], [])
@@ -62,7 +79,8 @@ class _Selector:
             for self._op in block.ops:
                 for target in block.targets if self._op is block.ops[-1] else ():
                     for phi, sources in target.phis.items():
-                        self._move(carriers[phi], sources[block])
+                        if target is not block or not isinstance(sources[block], Undefined):
+                            self._move(carriers[phi], sources[block])
                 getattr(self, f"_{self._op.code}", self._plain)(self._op)
             block.ops = self._here.ops
         for block in self._function.blocks:
@@ -74,6 +92,12 @@ class _Selector:
         return self._here.ops[-1]
 
     def _move(self, target: Register, word: Operand) -> None:
+        if isinstance(word, Undefined):
+            self._emit("undefine", [target], [])
+            return
+        banks = {self._file.bank(target), self._file.bank(word)}
+        if EXPONENT_BANK in banks and not banks <= {EXPONENT_BANK, GENERAL_BANK}:
+            word = self._register(word)
         if not isinstance(word, Local):
             self._emit("copy", [target], [word])
             return
@@ -106,27 +130,72 @@ class _Selector:
         register, self._here = self._here.known[word, bank], here
         return register
 
+    def _group(self, words: Sequence[Operand], shape: Shape) -> list[Operand]:
+        """Copies of the words, for an operand that constrains them. A loop makes few as it runs."""
+        here, ahead, key = self._here, self._ahead, (id(shape), *words)
+        is_steady = ahead is not None and ahead.varying.isdisjoint(words)
+        is_row = len(words) > 1 and shape.layout[0][0] in WIDE_BANKS
+        place = ahead if ahead and is_steady and len(shape.names) > 1 else here
+        if key in place.groups:
+            return place.groups[key]
+        steady = [
+            w for w in words if not isinstance(w, Undefined) and ahead and w not in ahead.varying
+        ]
+        pins = ahead and steady and is_row and not is_steady and ahead.pinned < _MOST_PINNED
+        if ahead and pins:
+            ahead.pinned += 1
+        copies: list[Operand] = []
+        for word, (bank, _) in zip(words, shape.layout, strict=True):
+            if isinstance(word, Undefined):
+                copies.append(word)
+                continue
+            self._here = ahead if ahead and pins and word in steady else place
+            self._move(copy := Value(bank), word)
+            copies.append(copy)
+        self._here = here
+        if is_row or place is ahead:
+            place.groups[key] = copies
+        return copies
+
     def _form(self, name: str, results: Sequence[Register], args: Sequence[Operand]) -> None:
         """Emits a form with each argument in a register that its operand accepts."""
-        operands = self._core.isa.forms[name].operands
-        if operands and operands[0].registers and operands[0].read is None and not results:
-            results, args = [str(args[0])], args[1:]  # A vector register, which is named.
-        inputs = [each for each in operands if each.registers is None or each.read is not None]
         placed: list[Operand] = []
-        for operand, word in zip(inputs, args, strict=False):
-            if operand.registers is None:
-                placed.append(word)
-            elif operand.write is not None:
-                self._move(results[-1], word)
-                placed.append(results[-1])
+        written, freed = list(results), []
+        first = 0  # Of the results that no operand has taken yet.
+        for bound in self._file.bind(self._core.isa.forms[name], results, args):
+            operand, words, shape = bound
+            if operand.registers is not None and operand.read is None:
+                is_scarce = bound.is_constrained and self._file.bank(words[0]) == GENERAL_BANK
+                for index in range(first, first + len(words)) if is_scarce else ():
+                    if self._uses[results[index]]:
+                        written[index] = Value()
+                        freed.append((results[index], written[index]))
+                first += len(words)
+            elif shape is None or isinstance(words[0], str):
+                placed += words
+            elif operand.write is not None or operand.same_as is not None:
+                tied = results[-1:] if operand.same_as is None else results[: len(words)]
+                for result, word in zip(tied, words, strict=True):
+                    self._move(result, word)
+                placed += tied
+            elif bound.is_constrained:
+                placed += self._group(words, shape)
+            elif isinstance(words[0], Undefined):
+                placed += words
             else:
-                banks = [
-                    bank for bank, names in self._banks.items() if names[0] in operand.registers
-                ]
-                has_own = isinstance(word, Value) and word.bank in banks
-                placed.append(word if has_own else self._register(word, next(iter(banks), "")))
-        op = self._emit(name, results, [*placed, *args[len(inputs) :]])
-        op.memory, op.effect = self._op.memory, self._op.effect
+                placed.append(self._register(words[0], shape.layout[0][0]))
+        op = self._emit(name, written, [*placed, *args[len(placed) :]])
+        op.memory, op.effect, op.rule = self._op.memory, self._op.effect, self._op.rule
+        for result, scarce in freed:
+            self._move(result, scarce)
+
+    def _vector(self, op: Op) -> None:
+        assert op.rule is not None
+        args = [*op.args, *op.rule.fixed]
+        if op.rule.implied:
+            self._move(op.rule.implied, args.pop())
+            args.append(op.rule.implied)
+        self._form(op.rule.form, op.results, args)
 
     def _plain(self, op: Op) -> None:
         names = self._patterns.operations.get(op.code, (op.code,))
@@ -189,14 +258,14 @@ class _Selector:
     def _get_cascade(self, op: Op) -> None:
         form, switch = self._patterns.cascade[op.code]
         self._emit(self._patterns.operations["set_control"][0], [switch], [self._register(1)])
-        self._form(form, [], op.args)
+        self._form(form, op.results, op.args)
 
     _put_cascade = _get_cascade
 
     def _cycles(self, op: Op) -> None:
         form, pair = self._patterns.read_clock
         words = self._core.isa.leaves(pair)
-        self._form(form, [pair, *words], [])
+        self._form(form, words, [])
         for result, name in zip(op.results, words, strict=True):
             self._move(result, name)
 
@@ -226,8 +295,11 @@ class _Selector:
         callee, *words = op.args
         if isinstance(callee, Value | Local | int):
             callee = self._register(callee, POINTER_BANK)
-        self._emit("call", self._core.convention.clobbered, [callee, *self._pass(words, op.places)])
+        returned = [name for name in op.places[len(words) :] if isinstance(name, str)]
+        written = dict.fromkeys([*self._core.convention.clobbered, *returned])
+        self._emit("call", list(written), [callee, *self._pass(words, op.places)])
         self._here.known.clear()
+        self._here.groups.clear()
         self._take(op.results, op.places[len(words) :])
 
     def _return(self, op: Op) -> None:

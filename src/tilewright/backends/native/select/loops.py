@@ -12,6 +12,7 @@ from tilewright.backends.native.code import (
     WORD_MASK,
     Block,
     Function,
+    Memory,
     Op,
     Operand,
     Value,
@@ -25,6 +26,8 @@ from tilewright.isa.convention import POINTER_BANK
 _SPARE_POINTERS = 2
 # A shorter hardware loop is padded out to the distance that its set-up needs.
 _FEWEST_OPS_WITHOUT_PADDING = 20
+# More accesses than this along a base that stands still are out of reach of offsets.
+_MOST_BY_OFFSET = 4
 _NOT_IN_HARDWARE_LOOPS = ("call", "acquire", "release", "barrier")
 
 
@@ -48,7 +51,7 @@ def defined_in(loop: Loop) -> set[Operand]:
     return words | {word for block in loop.blocks for op in block.ops for word in op.results}
 
 
-class _Rewriter:
+class Rewriter:
     def __init__(self, function: Function, loop: Loop, sums: Sums) -> None:
         self._function, self._loop, self._sums = function, loop, sums
         (self._entry,), (self._latch,) = loop.entries, loop.latches
@@ -96,19 +99,38 @@ class _Rewriter:
         ends = (self._loop.header, self._latch)
         return block in ends or self._latch not in flow.reached(self._loop.header, without=block)
 
-    def step_pointers(self, most: int) -> None:
-        """Gives the accesses along one base a pointer, which each moves on to the next."""
+    def _describe(self, memory: Memory, course: Course) -> None:
+        """Two pointers that step alike stay as far apart as they start."""
+        terms, memory.offset = self._sums[course.start]
+        memory.base = frozenset(terms.items()), course.step
+        memory.step = course.step if isinstance(course.step, int) else None
+
+    def _streams(self) -> list[list[Op]]:
+        """The accesses along each base that is worth a pointer of its own."""
+        self._sums.learn(self._before)
         groups: dict[tuple[object, bool], list[Op]] = defaultdict(list)
         for block in self._blocks:
             is_certain = self._runs_each_iteration(block)
             for op in block.ops:
-                if op.memory and (course := self._course(address_of(op))):
-                    op.memory.step = course.step if isinstance(course.step, int) else None
-                    if is_certain and course.step != 0 and op.code in ("load", "store"):
+                if op.memory and op.at is not None and (course := self._course(address_of(op))):
+                    if is_certain and (course.step != 0 or op.rule):
                         groups[op.memory.base, op.memory.writes].append(op)
-        for ops in list(groups.values())[:most]:
-            course = self._courses[address_of(ops[0])]
-            offsets = [op.memory.offset for op in ops if op.memory]
+                    self._describe(op.memory, course)
+        return [
+            ops
+            for ops in groups.values()
+            if (course := self._course(address_of(ops[0])))
+            and (
+                course.step != 0 or (len(ops) > _MOST_BY_OFFSET and isinstance(course.start, Value))
+            )
+        ]
+
+    def step_pointers(self, most: int) -> None:
+        """Gives the accesses along one base a pointer, which each moves on to the next."""
+        for ops in self._streams()[:most]:
+            course = self._course(address_of(ops[0]))
+            assert course is not None
+            offsets = [self._sums[address_of(op)].number for op in ops]
             last = self._b.add(course.step, offsets[0] - offsets[-1])
             first = pointer = Value(POINTER_BANK)
             for index, op in enumerate(ops):
@@ -155,7 +177,7 @@ class _Rewriter:
         further = self._quotient(distance, step)
         return None if further is None else b.select(b.binary(test, *starts), b.add(further, 2), 1)
 
-    def _iterations(self) -> Operand | None:
+    def iterations(self) -> Operand | None:
         block = self._loop.header
         (condition,) = block.ops[-1].args
         made = condition.op if isinstance(condition, Value) else None
@@ -175,7 +197,7 @@ class _Rewriter:
             return
         if any(op.code in _NOT_IN_HARDWARE_LOOPS for op in block.ops):
             return
-        if (iterations := self._iterations()) is None or iterations == 0:
+        if (iterations := self.iterations()) is None or iterations == 0:
             return
         (after,) = (target for target in block.targets if target is not block)
         block.targets = [block, after]
@@ -187,12 +209,26 @@ class _Rewriter:
         self._entry.ops[-1:-1] = self._before
 
 
-def rewrite_loops(function: Function, core: CoreTarget, sums: Sums, compact: bool) -> None:
-    """Each simple loop also gets a block of its own in front, for what it computes only once."""
+def add_preheaders(function: Function) -> None:
+    """Gives each simple loop a block of its own in front, for what it computes only once."""
     for loop in simple_loops(function):
         flow.split_edge(function, loop.entries[0], loop.header)
+
+
+def _forget_scopes(loop: Loop) -> None:
+    """A `restrict` that was inlined into a loop says nothing about other iterations."""
+    scopes = frozenset().union(*(block.scopes for block in loop.blocks))
+    for op in (op for block in loop.blocks for op in block.ops) if scopes else ():
+        if op.memory:
+            op.memory.noalias -= scopes
+            if op.memory.scopes & scopes:
+                op.memory.scopes = frozenset()
+
+
+def rewrite_loops(function: Function, core: CoreTarget, sums: Sums, compact: bool) -> None:
     for loop in simple_loops(function):
-        rewriter = _Rewriter(function, loop, sums)
+        _forget_scopes(loop)
+        rewriter = Rewriter(function, loop, sums)
         rewriter.step_pointers(len(core.convention.banks[POINTER_BANK]) - _SPARE_POINTERS)
         if not compact or len(loop.header.ops) >= _FEWEST_OPS_WITHOUT_PADDING:
             rewriter.count()

@@ -15,6 +15,12 @@ from tilewright.backends.native.code import Function, Op, Operand, Value
 from tilewright.isa import CoreTarget
 
 
+def _must_precede(load: Op, op: Op) -> bool:
+    if op.memory is None:
+        return True
+    return load.memory is not None and must_follow(load.memory, op.memory)
+
+
 def _on_demand(ops: Sequence[Op]) -> list[Op]:
     waiting = set(ops)
     ordered: list[Op] = []
@@ -30,13 +36,11 @@ def _on_demand(ops: Sequence[Op]) -> list[Op]:
 
     for op in ops[:-1]:
         if op.is_pure:
-            loads += [op] if op.memory else []
+            loads += [op] if op.memory or op.reads_modes else []
             continue
         emit(*inputs(op))
         loads = [load for load in loads if load in waiting]
-        emit(
-            *(x for x in loads if not (x.memory and op.memory) or must_follow(x.memory, op.memory))
-        )
+        emit(*(x for x in loads if _must_precede(x, op)))
         emit(op)
     needed = {source for op in waiting for source in inputs(op)}
     emit(*(op for op in ops[:-1] if op not in needed), ops[-1])
@@ -44,7 +48,7 @@ def _on_demand(ops: Sequence[Op]) -> list[Op]:
 
 
 def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
-    """The most words that the block has computed and still needs."""
+    """The most leaves that the block has computed and still needs."""
     left: dict[Operand, int] = {}
     most = 0
     for op in ops:

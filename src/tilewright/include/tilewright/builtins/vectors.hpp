@@ -19,8 +19,24 @@
 
 namespace tilewright {
 
-// For work so long that a copy at each use would slow the compiler, or fill program memory.
-template <class Work> __attribute__((noinline, nodebug)) auto one_copy(Work work) { return work(); }
+// For work so long on the host that a copy at each use would slow the compiler.
+#ifdef TW_NATIVE
+#define TW_ONE_COPY always_inline
+#else
+#define TW_ONE_COPY noinline
+#endif
+template <class Work> __attribute__((TW_ONE_COPY, nodebug)) auto one_copy(Work work) { return work(); }
+
+#ifdef TW_NATIVE
+// LLVM would fill an undefined vector with zeros, so the code generator gets a call.
+#define TW_UNDEFINED(bytes)                                                                        \
+  extern "C" int8 __attribute__((vector_size(bytes))) tw_undefined_##bytes() noexcept             \
+      __attribute__((const));                                                                      \
+  inline auto undefined_bytes(std::integral_constant<unsigned, bytes>) {                           \
+    return tw_undefined_##bytes();                                                                 \
+  }
+TW_UNDEFINED(16) TW_UNDEFINED(32) TW_UNDEFINED(64) TW_UNDEFINED(128) TW_UNDEFINED(256)
+#endif
 
 TW_BEGIN_INLINE
 
@@ -70,7 +86,10 @@ template <unsigned First, unsigned Count, class L> auto slice(L x) {
 // small, as a number of any type, so that a kernel which relies on it fails here too.
 template <class L> L undefined() {
 #ifdef TW_NATIVE
-  return __builtin_nondeterministic_value(L());
+  if constexpr (sizeof(L) >= 16 && sizeof(L) <= 256)
+    return (L)undefined_bytes(std::integral_constant<unsigned, sizeof(L)>());
+  else
+    return __builtin_nondeterministic_value(L());
 #else
   lanes<uint8, 4> word = {0x6B, 0x5A, 0x7D, 0x5B};
   return (L)TW_SHUFFLE(sizeof(L), word, word, I % 4);

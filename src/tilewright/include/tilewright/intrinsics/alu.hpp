@@ -4,6 +4,17 @@
 
 namespace tilewright {
 
+#ifdef TW_NATIVE
+extern "C" {
+#define TW_ON_BF16(Result, name)                                                                   \
+  Result name(lanes<uint16, 32>, lanes<uint16, 32>) noexcept __attribute__((const));
+TW_ON_BF16(uint32, tw_lt_bf16)
+TW_ON_BF16(uint32, tw_ge_bf16)
+TW_ON_BF16(decltype(lanes<uint16, 32>()), tw_min_ge_bf16)
+TW_ON_BF16(decltype(lanes<uint16, 32>()), tw_max_lt_bf16)
+}
+#endif
+
 TW_BEGIN_INLINE
 
 template <class L> void occupy_alu() { occupy<unit::alu, sizeof(L) / 64>(); }
@@ -45,10 +56,17 @@ template <class L> L choose(L unset, L set, flag_bits<lane_count<L>> bits) {
   return from_alu((L)(slice<0, N>(truth) != 0 ? b : a));
 }
 
-template <class L> auto less(L a, L b) { return occupy_alu<L>(), bits_of(ordered(a) < ordered(b)); }
-template <class L> auto at_least(L a, L b) {
-  return occupy_alu<L>(), bits_of(ordered(a) >= ordered(b));
+template <bool Less, class L> auto compared(L a, L b) {
+#ifdef TW_NATIVE
+  if constexpr (one_of<lane_of<L>, bfloat16> && lane_count<L> <= 32) {
+    auto x = resized<32>(reinterpret<uint16>(a)), y = resized<32>(reinterpret<uint16>(b));
+    return flag_bits<lane_count<L>>(Less ? tw_lt_bf16(x, y) : tw_ge_bf16(x, y));
+  }
+#endif
+  return occupy_alu<L>(), bits_of(Less ? ordered(a) < ordered(b) : ordered(a) >= ordered(b));
 }
+template <class L> auto less(L a, L b) { return compared<true>(a, b); }
+template <class L> auto at_least(L a, L b) { return compared<false>(a, b); }
 template <class L> auto same(L a, L b) {
   return occupy_alu<L>(), bits_of(ordered(a) == ordered(b));
 }
@@ -57,6 +75,11 @@ template <class L> auto same(L a, L b) {
 template <bool Greater, class L> L extreme(L a, L b) {
   if constexpr (std::is_integral_v<lane_of<L>>) {
     return from_alu(Greater ? __builtin_elementwise_max(a, b) : __builtin_elementwise_min(a, b));
+#ifdef TW_NATIVE
+  } else if constexpr (one_of<lane_of<L>, bfloat16>) {
+    auto pick = [](auto x, auto y) { return Greater ? tw_max_lt_bf16(x, y) : tw_min_ge_bf16(x, y); };
+    return (L)by_registers<32>(pick, reinterpret<uint16>(a), reinterpret<uint16>(b));
+#endif
   } else {
     auto takes_b = Greater ? ordered(a) < ordered(b) : ordered(a) >= ordered(b);
     auto x = as_signed(a), y = as_signed(b);
@@ -72,15 +95,52 @@ template <class L> L magnitude(L x) {
     return from_alu((L)(as_unsigned(x) << 1 >> 1));
 }
 
+// Machine code keeps a vector in registers, so it takes parts by shuffles, and not from memory.
+template <class Whole, class Part>
+constexpr bool by_shuffles =
+#ifdef TW_NATIVE
+    Lanes<Whole> && sizeof(Whole) >= 16 && (sizeof(Part) <= 8 || sizeof(Whole) <= 8 * sizeof(Part));
+#else
+    false;
+#endif
+template <class Whole, class Part>
+using words_for = lanes<integer_t<(sizeof(Part) <= 8 ? 8 * sizeof(Part) : 32), true>,
+                        sizeof(Whole) / (sizeof(Part) <= 8 ? sizeof(Part) : 4)>;
+
 // Parts of a vector. An index wraps.
 template <class Part, class Whole> Part part_of(Whole tw_whole, unsigned index) {
-  typedef Part unaligned __attribute__((aligned(1)));
-  return ((const unaligned *)&tw_whole)[index % (sizeof(Whole) / sizeof(Part))];
+  constexpr unsigned count = sizeof(Whole) / sizeof(Part), N = sizeof(Part) / 4;
+  if constexpr (!by_shuffles<Whole, Part>) {
+    typedef Part unaligned __attribute__((aligned(1)));
+    return ((const unaligned *)&tw_whole)[index % count];
+  } else if constexpr (sizeof(Part) <= 8) {
+    auto lane = __builtin_bit_cast(words_for<Whole, Part>, tw_whole)[index % count];
+    return __builtin_bit_cast(Part, lane);
+  } else {
+    auto words = __builtin_bit_cast(words_for<Whole, Part>, tw_whole);
+    auto part = slice<0, N>(words);
+    repeat<count>([&]<int K>() { part = index % count == K ? slice<K * N, N>(words) : part; });
+    return __builtin_bit_cast(Part, part);
+  }
 }
 template <class Whole, class Part> Whole with_part(Whole tw_whole, unsigned index, Part part) {
-  typedef Part unaligned __attribute__((aligned(1)));
-  ((unaligned *)&tw_whole)[index % (sizeof(Whole) / sizeof(Part))] = part;
-  return tw_whole;
+  constexpr unsigned count = sizeof(Whole) / sizeof(Part), N = sizeof(Part) / 4;
+  if constexpr (!by_shuffles<Whole, Part>) {
+    typedef Part unaligned __attribute__((aligned(1)));
+    return ((unaligned *)&tw_whole)[index % count] = part, tw_whole;
+  } else {
+    auto words = __builtin_bit_cast(words_for<Whole, Part>, tw_whole);
+    if constexpr (sizeof(Part) <= 8) {
+      words[index % count] = __builtin_bit_cast(lane_of<decltype(words)>, part);
+    } else {
+      auto own = __builtin_bit_cast(lanes<int32, N>, part);
+      auto wide = TW_SHUFFLE(count * N, own, own, I % N);
+      repeat<count>([&]<int K>() {
+        if (index % count == K) words = TW_SHUFFLE(count * N, words, wide, I + (I / N == K) * count * N);
+      });
+    }
+    return __builtin_bit_cast(Whole, words);
+  }
 }
 template <class Whole, class... Parts> Whole from_parts(Parts... parts) {
   Whole whole = undefined<Whole>();
@@ -99,6 +159,13 @@ template <class L> L window(L a, L b, unsigned first) {
   typedef L unaligned __attribute__((aligned(1)));
   auto tw_both = join(a, b);
   first = first < lane_count<L> ? first : lane_count<L>;
+#ifdef TW_NATIVE
+  if constexpr (sizeof(L) >= 16 && sizeof(L) <= 64) {
+    auto bytes = resized<128>(reinterpret<int8>(tw_both));
+    return (L)slice<0, sizeof(L)>(builtin::shift(as<lanes<int8, 64>>(), slice<0, 64>(bytes),
+                                                 slice<64, 64>(bytes), 0, first * sizeof(a[0])));
+  }
+#endif
   return *(const unaligned *)((const lane_of<L> *)&tw_both + first);
 }
 

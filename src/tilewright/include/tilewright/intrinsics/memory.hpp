@@ -1,6 +1,14 @@
 // Peano's intrinsics for addresses, and for loads and stores that are more than a move.
 #pragma once
 
+#ifdef TW_NATIVE
+#define TW_LOOK_UP(bits, half)                                                                     \
+  extern "C" tilewright::lanes<uint64_t, 4> tw_look_up_##bits##_##half(                            \
+      tilewright::lanes<int32, 8> addresses) noexcept __attribute__((pure));
+#define TW_LOOK_UPS(bits) TW_LOOK_UP(bits, lo) TW_LOOK_UP(bits, hi)
+TW_LOOK_UPS(16) TW_LOOK_UPS(32) TW_LOOK_UPS(64)
+#endif
+
 TW_BEGIN_INLINE
 
 template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
@@ -60,6 +68,13 @@ namespace tilewright {
 // entry's own, and of each four look-ups two go to either copy of the table.
 template <unsigned Size>
 lanes<uint64_t, 8> look_up(const void *ab, const void *cd, lanes<int32, 8> offsets) {
+#ifdef TW_NATIVE
+  auto first = splat<8>(int32(uintptr_t(ab))), second = splat<8>(int32(uintptr_t(cd)));
+  auto at = offsets + TW_SHUFFLE(8, first, second, I + (I & 2) * 4);
+  if constexpr (Size == 2) return join(tw_look_up_16_lo(at), tw_look_up_16_hi(at));
+  if constexpr (Size == 4) return join(tw_look_up_32_lo(at), tw_look_up_32_hi(at));
+  if constexpr (Size == 8) return join(tw_look_up_64_lo(at), tw_look_up_64_hi(at));
+#endif
   lanes<uint64_t, 8> found;
   occupy<unit::alu, 2>();
 #pragma clang loop unroll(full)

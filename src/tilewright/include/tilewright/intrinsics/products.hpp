@@ -80,18 +80,24 @@ auto multiply_floats(X x, Y y, unsigned config, Sums... sums) {
 // A factor of 32 bits is a signed upper half and an unsigned lower one.
 template <shape S, class X, class Y> auto multiply_halves(X x, Y y, unsigned config) {
   constexpr bool splits_y = sizeof(y[0]) == 4;
-  auto step = [&]<int Half>(unsigned word, auto... sum) {
-    auto half = [](auto whole) {
-      auto both = reinterpret<int16>(whole);
+  constexpr bool splits_x = sizeof(x[0]) == 4 && (!splits_y || S.form == kind::elementwise);
+  auto half = []<int Half, bool Splits>(auto whole) {
+    auto both = reinterpret<int16>(whole);
+    if constexpr (Splits)
       return from_alu(TW_SHUFFLE(lane_count<decltype(whole)>, both, both, 2 * I + Half));
-    };
-    if constexpr (splits_y)
-      return multiply<S, int64_t>(x, half(y), word, sum...);
     else
-      return multiply<S, int64_t>(half(x), y, word, sum...);
+      return whole;
   };
-  unsigned lower = (config & ~(splits_y ? LANES_Y_SIGNED : LANES_X_SIGNED)) | LANES_SHIFT_FIRST;
-  return step.template operator()<0>(lower, step.template operator()<1>(config));
+  auto step = [&]<int OfX, int OfY>(unsigned shift, auto... sum) {
+    unsigned lower = (splits_x && !OfX) * LANES_X_SIGNED | (splits_y && !OfY) * LANES_Y_SIGNED;
+    return multiply<S, int64_t>(half.template operator()<OfX, splits_x>(x),
+                                half.template operator()<OfY, splits_y>(y),
+                                (config & ~lower) | shift, sum...);
+  };
+  auto sum = step.template operator()<1, 1>(0);
+  if constexpr (splits_x && splits_y)
+    sum = step.template operator()<0, 1>(0, step.template operator()<1, 0>(LANES_SHIFT_FIRST, sum));
+  return step.template operator()<0, 0>(LANES_SHIFT_FIRST, sum);
 }
 
 // The core's shape that covers a matrix product in the fewest steps, if it has any for these lanes.

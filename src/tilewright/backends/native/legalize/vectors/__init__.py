@@ -1,0 +1,1 @@
+"""LLVM's vectors and the builtins, as operations of the vector units."""

@@ -1,0 +1,162 @@
+"""Plain arithmetic on lanes, from the few operations that the vector units have.
+
+Nothing here depends on the rounding or the saturation mode: no value that is converted overflows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tilewright.backends.native.code import Operand, signed
+from tilewright.backends.native.legalize.vectors.builtins import multiply as multiply_by
+from tilewright.backends.native.legalize.vectors.shuffles import shuffle
+from tilewright.backends.native.legalize.vectors.unit import Unit
+from tilewright.backends.native.legalize.vectors.values import (
+    PIECE_BITS,
+    ZEROS,
+    Piece,
+    Pieces,
+    Repeated,
+    chunks,
+    padded,
+    piece_count,
+)
+from tilewright.isa.builtins import I16, Kind, Product, builtins_of
+from tilewright.llvmir import Type
+
+# Bits of the multiplier's configuration word.
+_BOTH_SIGNED, _SHIFT_FIRST = 3 << 8, 1 << 10
+# Each relation as `lt` or `ge`, and whether its operands change places.
+_ORDERS = {"lt": ("lt", False), "ge": ("ge", False), "gt": ("lt", True), "le": ("ge", True)}
+_INFINITIES = {"float": 0x7F800000, "bfloat": 0x7F80}
+
+
+def constant(bits: int, number: Operand, like: Pieces) -> list[Piece]:
+    return [Repeated.of(bits, number)] * len(like)
+
+
+def _lanes(x: Pieces, bits: int) -> int:
+    return len(x) * PIECE_BITS // bits
+
+
+def halves(unit: Unit, x: Pieces, bits: int, which: int = 0) -> list[Piece]:
+    """The low or the high half of each lane."""
+    if len(set(x)) == 1 and isinstance(first := x[0], Repeated) and first.bits >= bits == 32:
+        if first.bits == bits:
+            return [Repeated.of(16, unit.b.right(first.words[0], 16 * which))] * -(-len(x) // 2)
+    return shuffle(unit, x, range(which, 2 * _lanes(x, bits), 2), bits // 16)
+
+
+def truncate(unit: Unit, x: Pieces, bits: int, want: int) -> list[Piece]:
+    return list(x) if bits == want else truncate(unit, halves(unit, x, bits), bits // 2, want)
+
+
+def extend(unit: Unit, x: Pieces, bits: int, want: int, sign: bool) -> list[Piece]:
+    if bits == want:
+        return list(x)
+    if bits == 8:
+        key = f"unpack.8.16.32.{'s' if sign else 'u'}"
+        return extend(unit, [p for piece in x for p in unit.vector(key, [piece])], 16, want, sign)
+    upper, count = constant(32, 0, x), _lanes(x, bits)
+    if sign:
+        upper = unit.select(
+            bits, unit.test(f"lt.{bits}.s", bits, x, upper), constant(32, -1, x), upper
+        )
+    room = len(x) + len(x) % 2
+    lanes = [lane + side * _lanes([None] * room, bits) for lane in range(count) for side in (0, 1)]
+    return extend(
+        unit, shuffle(unit, [*padded(x, room), *upper], lanes, bits // 8), 2 * bits, want, sign
+    )
+
+
+def _elementwise(unit: Unit, sum_bits: int) -> Product:
+    products = builtins_of(unit.core.name).products
+    return next(
+        each
+        for each in products
+        if (each.shape.kind, each.x.element, each.sum.bits) == (Kind.ELEMENTWISE, I16, sum_bits)
+    )
+
+
+def _products(
+    unit: Unit, sum_bits: int, steps: Sequence[tuple[Pieces, Pieces, int]]
+) -> list[Piece]:
+    """A sum of products of 16-bit lanes. Each step has its two factors and its configuration."""
+    product, found = _elementwise(unit, sum_bits), list[Piece]()
+    width = piece_count(16 * product.shape.channels)
+    zeros = [ZEROS] * (width * (product.shape.terms - 1))
+    for index in range(len(chunks(steps[0][0], width))):
+        sums: list[list[Piece]] = []
+        for x, y, config in steps:
+            a, b = ([*chunks(each, width)[index], *zeros] for each in (x, y))
+            sums = [multiply_by(product, unit, a, b, config, *sums)]
+        found += sums[0]
+    return found[: len(steps[0][0]) * sum_bits // 16]
+
+
+def widening_multiply(unit: Unit, x: Pieces, y: Pieces, sign: bool) -> list[Piece]:
+    """Of 16-bit lanes, to 32 bits."""
+    return _products(unit, 32, [(x, y, _BOTH_SIGNED * sign)])
+
+
+def multiply(unit: Unit, x: Pieces, y: Pieces, bits: int) -> list[Piece]:
+    if bits == 8:
+        a, b = (extend(unit, each, 8, 16, False) for each in (x, y))
+        return halves(unit, multiply(unit, a, b, 16), 16)
+    if bits == 16:
+        return halves(unit, widening_multiply(unit, x, y, False), 32)
+    (a, upper_a), (b, upper_b) = ([halves(unit, each, 32, n) for n in (0, 1)] for each in (x, y))
+    return _products(unit, 32, [(upper_a, b, 0), (a, upper_b, 0), (a, b, _SHIFT_FIRST)])[: len(x)]
+
+
+def shift(unit: Unit, opcode: str, x: Pieces, by: Operand, bits: int) -> list[Piece]:
+    """By one amount for all lanes: an upshift to twice the width, of which one half is kept."""
+    b = unit.b
+    if bits == 8:
+        return halves(
+            unit, shift(unit, opcode, extend(unit, x, 8, 16, opcode == "ashr"), by, 16), 16
+        )
+    if opcode == "lshr" and not (isinstance(by, int) and by > 1):
+        kept = constant(bits, b.right(signed((1 << bits) - 1), by), x)
+        return unit.each("and", shift(unit, "ashr", x, by, bits), kept)
+    key = f"upshift.{bits}.{2 * bits}.{2 * PIECE_BITS // bits}.{'u' if opcode == 'lshr' else 's'}"
+    amount = by if opcode == "shl" else b.sub(bits, by)
+    wide = [piece for register in chunks(x) for piece in unit.vector(key, register, amount)]
+    return halves(unit, wide, 2 * bits, int(opcode != "shl"))[: len(x)]
+
+
+def xor(unit: Unit, x: Pieces, y: Pieces) -> list[Piece]:
+    if set(y) == {Repeated.of(32, -1)}:
+        return unit.each("not", x)
+    return unit.each("sub.32", unit.each("or", x, y), unit.each("and", x, y))
+
+
+def _inverted(unit: Unit, mask: Sequence[Operand]) -> list[Operand]:
+    return [unit.b.xor(word, -1) for word in mask]
+
+
+def compare(unit: Unit, relation: str, x: Pieces, y: Pieces, bits: int) -> list[Operand]:
+    """`relation` is one of `icmp`'s."""
+    if relation in ("eq", "ne"):
+        difference = x if set(y) == {ZEROS} else unit.each(f"sub.{bits}", x, y)
+        mask = unit.test(f"eqz.{bits}", bits, difference)
+        return mask if relation == "eq" else _inverted(unit, mask)
+    name, swaps = _ORDERS[relation[1:]]
+    return unit.test(f"{name}.{bits}.{relation[0]}", bits, *((y, x) if swaps else (x, y)))
+
+
+def compare_floats(unit: Unit, relation: str, x: Pieces, y: Pieces, lane: Type) -> list[Operand]:
+    """`relation` is one of `fcmp`'s. A magnitude with its sign orders as its number does."""
+    b, bits, keys, numbers = unit.b, lane.bits, [], []
+    for each in (x, y):
+        size = unit.each("and", each, constant(bits, (1 << bits - 1) - 1, each))
+        zeros, infinity = constant(32, 0, each), constant(bits, _INFINITIES[lane.kind], each)
+        is_negative = compare(unit, "slt", each, zeros, bits)
+        keys.append(unit.select(bits, is_negative, unit.each(f"sub.{bits}", zeros, size), size))
+        numbers.append(compare(unit, "sle", size, infinity, bits))
+    ordered = [b.both(*words) for words in zip(*numbers, strict=True)]
+    if relation in ("ord", "uno"):
+        return ordered if relation == "ord" else _inverted(unit, ordered)
+    test = relation[1:] if relation[1:] in ("eq", "ne") else f"s{relation[1:]}"
+    pairs = zip(compare(unit, test, keys[0], keys[1], bits), ordered, strict=True)
+    return [b.both(m, o) if relation[0] == "o" else b.either(m, b.xor(o, -1)) for m, o in pairs]

@@ -1,0 +1,168 @@
+"""Vector kernels as machine code for both cores: their numbers by NumPy, and their cycles."""
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from tests.support.native import Compiled, kernel
+from tilewright.backends.native.link.objects import compile_assembly, loop_remarks
+from tilewright.isa import ARCHITECTURES
+
+pytestmark = pytest.mark.parametrize("arch", ARCHITECTURES)
+API = "#include <aie_api/aie.hpp>\n"
+
+
+def random(dtype, count, seed=0):
+    chance = np.random.default_rng(seed)
+    if dtype == bfloat16:
+        return chance.integers(-16, 16, count).astype(dtype)
+    return chance.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, count, dtype, endpoint=True)
+
+
+def between_events(code):
+    first, last = code.core.event_cycles
+    return last - first
+
+
+@pytest.mark.parametrize(("dtype", "lanes", "most"), [(np.int16, 32, 78), (np.int32, 16, 339)])
+def test_scaling_1024_elements_is_as_quick_as_published(arch, dtype, lanes, most):
+    name = dtype.__name__
+    code = Compiled(
+        f"""{API}extern "C" void scale({name} *__restrict a, {name} *__restrict c, int by, int n) {{
+  event0();
+#pragma clang loop min_iteration_count(16)
+  for (int i = 0; i < n / {lanes}; i++, a += {lanes}, c += {lanes})
+    aie::store_v(c, aie::mul(aie::load_v<{lanes}>(a), {name}(by)).to_vector<{name}>(0));
+  event1();
+}}""",
+        arch=arch,
+    )
+    a, c = random(dtype, 1024), np.zeros(1024, dtype)
+    code("scale", a, c, -12345, 1024)
+    np.testing.assert_array_equal(c, a * dtype(-12345))
+    assert between_events(code) <= most
+
+
+def tiled(matrix, rows, columns):
+    height, width = matrix.shape
+    return matrix.reshape(height // rows, rows, width // columns, columns).swapaxes(1, 2).copy()
+
+
+def test_a_product_of_64_cubed_keeps_the_multiplier_busy(arch):
+    columns, most = {"aie2": (4, 4096 * 1.2), "aie2p": (8, 2535)}[arch]
+    code = Compiled(
+        f"""{API}using M = aie::mmul<4, 4, {columns}, int16, int16>;
+constexpr int ACROSS = 64 / {columns};
+extern "C" void product(int16 *__restrict a, int16 *__restrict b, int16 *__restrict c) {{
+  for (int row = 0; row < 16; row += 2)
+    for (int column = 0; column < ACROSS; column += 2) {{
+      auto at = [&](int n) {{ return c + ((row + n / 2) * ACROSS + column + n % 2) * M::size_C; }};
+      auto start = [&](int n) {{ return M(aie::load_v<M::size_C>(at(n))); }};
+      M sums[4] = {{start(0), start(1), start(2), start(3)}};
+      for (int k = 0; k < 16; k++) {{
+#pragma unroll
+        for (int n = 0; n < 4; n++)
+          sums[n].mac(aie::load_v<16>(a + ((row + n / 2) * 16 + k) * 16),
+                      aie::load_v<M::size_B>(b + (k * ACROSS + column + n % 2) * M::size_B));
+      }}
+#pragma unroll
+      for (int n = 0; n < 4; n++) aie::store_v(at(n), sums[n].to_vector<int16>());
+    }}
+}}""",
+        arch=arch,
+    )
+    a, b, c = (random(np.int16, (64, 64), seed) for seed in range(3))
+    sums = tiled(c, 4, columns)
+    code("product", tiled(a, 4, 4), tiled(b, 4, columns), sums)
+    np.testing.assert_array_equal(sums, tiled(c + a @ b, 4, columns))
+    assert code.cycles <= most
+
+
+PLAIN = {
+    "a[i] + b[i]": lambda a, b: a + b,
+    "a[i] * b[i] + 7": lambda a, b: a * b + 7,
+    "a[i] > b[i] ? a[i] >> 2 : b[i]": lambda a, b: np.where(a > b, a >> 2, b),
+}
+
+
+@pytest.mark.parametrize("value", PLAIN)
+def test_a_plain_loop_is_vectorised(arch, value):
+    pointers = "short *__restrict a, short *__restrict b, short *__restrict c"
+    text = f"void run({pointers}, int n) {{ for (int i = 0; i < n; i++) c[i] = {value}; }}"
+    code = Compiled(text, "kernel.c", arch=arch)
+    for count in (0, 5, 32, 100, 4096):
+        a, b, c = (random(np.int16, 4100, seed) for seed in range(3))
+        expected = np.concatenate([PLAIN[value](a, b)[:count], c[count:]])
+        code("run", a, b, c, count)
+        np.testing.assert_array_equal(c, expected)
+    assert code.cycles <= 4096 / 4
+
+
+@pytest.mark.parametrize("offset", [0, 1, 16, 48])
+def test_a_plain_loop_on_arrays_that_overlap_or_are_unaligned_keeps_its_meaning(arch, offset):
+    code = Compiled(
+        """__attribute__((noinline)) void add(short *a, short *c) {
+  for (int i = 0; i < 128; i++) c[i] = a[i] + 1;
+}
+void run(short *a, int offset) { add(a, a + offset); }""",
+        "kernel.c",
+        arch=arch,
+    )
+    a = random(np.int16, 256)
+    expected = a.copy()
+    for i in range(128):
+        expected[i + offset : i + offset + 1] = expected[i : i + 1] + 1
+    code("run", a, offset)
+    np.testing.assert_array_equal(a, expected)
+
+
+@pytest.mark.parametrize("lanes", [16, 32])
+def test_a_bf16_axpy_takes_a_quarter_of_a_cycle_an_element(arch, lanes):
+    code = Compiled(
+        f"""{API}extern "C" void axpy(bfloat16 *__restrict x, bfloat16 *__restrict y, int n) {{
+  for (int i = 0; i < n; i += {lanes}) {{
+    aie::accum<accfloat, {lanes}> sum(aie::load_v<{lanes}>(y + i));
+    sum = aie::mac(sum, aie::load_v<{lanes}>(x + i), bfloat16(3));
+    aie::store_v(y + i, sum.to_vector<bfloat16>());
+  }}
+}}""",
+        arch=arch,
+    )
+    x, y = random(bfloat16, 4096), random(bfloat16, 4096, seed=1)
+    expected = 3 * x + y
+    code("axpy", x, y, 4096)
+    np.testing.assert_array_equal(y, expected)
+    assert code.cycles <= 4096 / 4
+
+
+def test_more_live_vectors_than_registers_survive_a_call(arch):
+    names = [f"v{n}" for n in range(20)]
+    loads = "".join(f"auto {name} = aie::load_v<16>(a + {16 * n});" for n, name in enumerate(names))
+    stores = "".join(f"aie::store_v(a + {16 * n}, {name});" for n, name in enumerate(names[::-1]))
+    code = Compiled(
+        f"""{API}using V = aie::vector<int32, 16>;
+__attribute__((noinline)) V less(V x, V y) {{ return aie::sub(x, y); }}
+extern "C" void run(int32 *a) {{ {loads} v0 = less(v1, v2); {stores} }}""",
+        arch=arch,
+    )
+    a = random(np.int32, (20, 16))
+    expected = np.concatenate([a[1:2] - a[2:3], a[1:]])[::-1]
+    code("run", a)
+    np.testing.assert_array_equal(a, expected)
+
+
+def test_vectors_are_passed_in_registers_that_the_result_leaves(arch):
+    text = 'extern "C" v16int32 f(v16int32 a, v16int32 b) { return a - b; }'
+    assert "vsub.32 x0, x2, x4" in compile_assembly(kernel(text, arch=arch))
+
+
+def test_remarks_name_the_bound_and_the_mend(arch):
+    loop = "for (int i = 0; i < n; i += 32) aie::store_v(b + i, aie::abs(aie::load_v<32>(a + i)));"
+    text = f"""{API}void slow(int16 *a, int16 *b, int n) {{ {loop} }}
+void fast(int16 *__restrict a, int16 *__restrict b, int n) {{ {loop} }}
+void divide(float *a, int n) {{ for (int i = 0; i < n; i++) a[i] /= 3; }}"""
+    slow, fast, divide = (each.text for each in loop_remarks(kernel(text, arch=arch)))
+    assert "declare the parameters `__restrict`" in slow
+    assert f"initiation interval {2 if arch == 'aie2' else 1}, bound by" in fast
+    assert "AIE_LOOP_MIN_ITERATION_COUNT" in fast
+    assert "not pipelined: it calls a function" in divide
