@@ -4,6 +4,9 @@ Programs use the `aie` package and the commands. What is importable from here di
 whole of Tilewright's own public API; its subpackages are internal and may change.
 """
 
+import importlib
+from typing import Any
+
 from tilewright.delivery import collect_findings
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, TilewrightError
 from tilewright.settings import configured
@@ -14,8 +17,24 @@ __all__ = [
     "InputError",
     "TilewrightError",
     "__version__",
+    "capture",
     "collect_findings",
     "configured",
+    "load_core",
+    "run_kernel",
 ]
 
 __version__ = "0.1.0"
+
+# These bring in NumPy and the compiler, which most commands do without.
+_ON_FIRST_USE = {
+    "capture": "workbench.capturing",
+    "load_core": "workbench.stepping",
+    "run_kernel": "workbench.kernels",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'tilewright' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"tilewright.{_ON_FIRST_USE[name]}"), name)

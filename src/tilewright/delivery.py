@@ -12,6 +12,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location
 from tilewright.settings import Settings
 
 _collectors: ContextVar[tuple[list[Diagnostic], ...]] = ContextVar("collectors", default=())
+_listeners: ContextVar[tuple[list[Diagnostic], ...]] = ContextVar("listeners", default=())
 
 
 @contextlib.contextmanager
@@ -25,11 +26,21 @@ def collect_findings() -> Iterator[list[Diagnostic]]:
         _collectors.reset(token)
 
 
+@contextlib.contextmanager
+def listening(found: list[Diagnostic]) -> Iterator[None]:
+    """Adds the block's findings to `found`, and lets them be printed all the same."""
+    token = _listeners.set((*_listeners.get(), found))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
 def publish(finding: Diagnostic, journal_folder: str, *, again: bool = False) -> bool:
     """Prints a warning; an error is printed by whoever catches it. What comes `again` in a later
     run goes only to collectors that lack it. Returns whether anyone collects."""
     collectors = _collectors.get()
-    for collector in collectors:
+    for collector in (*collectors, *_listeners.get()):
         if not (again and identity(finding) in map(identity, collector)):
             collector.append(finding)
     if not collectors and not again and finding.severity != "error":

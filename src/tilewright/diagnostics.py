@@ -7,9 +7,12 @@ import os
 import sys
 from dataclasses import dataclass
 from types import FrameType, TracebackType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tilewright.environment import variable
+
+if TYPE_CHECKING:
+    from tilewright.sim.state import ArrayState
 
 Severity = Literal["error", "warning", "remark"]
 
@@ -142,7 +145,10 @@ class TilewrightError(Exception):
 
 
 class DesignError(TilewrightError, RuntimeError):
-    """The design does not compile, or failed while it ran."""
+    """The design does not compile, or failed while it ran. In that case, `state` is the array as
+    it stopped."""
+
+    state: ArrayState | None = None
 
 
 class InputError(TilewrightError, ValueError):

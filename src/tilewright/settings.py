@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     checks: bool = True  # in core code
     seed: int = 0  # 0 is the default schedule
     watchdog: float = 30.0  # seconds
+    debug: bool = False  # host code is built for a debugger, and there is no watchdog
+    numerics: bool = False  # host code reports new NaNs and infinities, and lossy narrowings
     timeline: bool = False
     details: bool = False  # the journal gets the array's layout and where the time went
     checksums: bool = False  # the journal gets those of each run's buffers

@@ -23,6 +23,7 @@ from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
 from aie.utils.compile.jit.context import compile_arguments
 from aie.utils.compile.jit.snapshot import snapshot
 from aie.utils.hostruntime.defaults import default_runtime, get_current_device
+from aie.utils.hostruntime.foreign import hand_back, stage
 from aie.utils.hostruntime.hostruntime import KernelHandle, KernelResult
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.npukernel import NPUKernel
@@ -87,6 +88,16 @@ def _misfit(given_type: Any, given_count: int, wanted: Type, exact: bool) -> tup
         f"pass a tensor like iron.zeros({tuple(wanted.shape)}, dtype={spelling}), "
         "or change the types given to the Runtime",
     )
+
+
+def _misshapen(shape: tuple[int, ...], wanted: Type) -> tuple[str, str] | None:
+    """An array of another rank is taken as flattened or folded. One of the same rank must agree."""
+    if not (isinstance(wanted, MemRefType) and wanted.has_static_shape):
+        return None
+    if len(shape) < 2 or len(shape) != len(wanted.shape) or shape == tuple(wanted.shape):
+        return None
+    problem = f"has the shape {shape}, but the design takes {tuple(wanted.shape)}"
+    return problem, "transpose or reshape it, or change the types given to the Runtime"
 
 
 class CallableDesign:
@@ -183,22 +194,27 @@ class CallableDesign:
             values, compiled = {}, design.build(call=call)
         if compiled.warnings:
             self._printer.report(compiled.warnings, current_settings())
+        staged = stage(tensors, self._tensor_name)
         for n, (tensor, type_) in enumerate(zip(tensors, compiled.argument_types, strict=False)):
+            problem = _misshapen(tensor.shape, type_) if n in staged else None
             if isinstance(tensor, NpuTensor) and (
-                problem := _misfit(tensor.dtype, tensor.numel(), type_, call is None)
+                problem := problem or _misfit(tensor.dtype, tensor.numel(), type_, call is None)
             ):
-                name = (
-                    f"'{design.tensor_params[n]}'" if design.tensor_params else f"at position {n}"
-                )
-                raise misuse(f"the tensor {name} {problem[0]}", help=problem[1], kind="wrong-type")
+                message = f"the tensor {self._tensor_name(n)} {problem[0]}"
+                raise misuse(message, help=problem[1], kind="wrong-type")
         trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         kernel = self._kernel(compiled, trace)
-        if (calls := recorder_of(design.generator_name)) is None:
-            return kernel(*tensors)
-        before = [np.asarray(tensor).tobytes() for tensor in tensors]
+        calls = recorder_of(design.generator_name)
+        before = [] if calls is None else [np.asarray(tensor).tobytes() for tensor in tensors]
         ended = kernel(*tensors)
-        calls.append(self._recorded(compiled, values, call, tensors, before, trace is not None))
+        if calls is not None:
+            calls.append(self._recorded(compiled, values, call, tensors, before, trace is not None))
+        hand_back(staged.values())
         return ended
+
+    def _tensor_name(self, position: int) -> str:
+        names = self.compilable.tensor_params
+        return f"'{names[position]}'" if names else f"at position {position}"
 
     def _recorded(
         self,

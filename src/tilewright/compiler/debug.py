@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness, StringAttr
 from xdsl.ir import Attribute, Operation
 
@@ -13,8 +14,9 @@ from tilewright.formats import debug_map
 from tilewright.ir import location_of
 from tilewright.ir.builder import body_of, children
 from tilewright.ir.dialects import aie
-from tilewright.ir.types import byte_size
+from tilewright.ir.types import byte_size, element_count
 from tilewright.passes.objectfifo.emit import Lowered
+from tilewright.passes.objectfifo.plan import Fifo
 from tilewright.target import Port, Tile
 
 if TYPE_CHECKING:
@@ -40,12 +42,7 @@ def design_map(
         device.sym_name,
         device.target.name,
         debug_map.digest(pdi),
-        tuple(
-            debug_map.FifoInfo(
-                name, fifo.op.depth(), byte_size(fifo.op.elemType), location_of(fifo.op)
-            )
-            for name, fifo in fifos.plan.fifos.items()
-        ),
+        tuple(_fifo(fifo, fifos) for fifo in fifos.plan.fifos.values()),
         tuple(
             debug_map.BufferInfo(
                 op.sym_name or "",
@@ -54,6 +51,7 @@ def design_map(
                 byte_size(op.result.type),
                 owner.get(op, nobody)[0],
                 location_of(op),
+                *_array_type(op.result.type),
             )
             for op in children(device, aie.BufferOp)
         ),
@@ -73,6 +71,59 @@ def design_map(
         tuple(_rules(device)),
         tuple(_chains(device)),
     )
+
+
+def _fifo(fifo: Fifo, fifos: Lowered) -> debug_map.FifoInfo:
+    op, links = fifo.op, (each.link for each in fifos.plan.fifos.values() if each.link)
+    link = next((link for link in links if op.sym_name in link.fifoOuts), None)
+    sources = tuple(link.fifoIns) if link else ()
+    writers = (
+        debug_map.SiteInfo("call", each.callee.root_reference.data, location_of(each))
+        if isinstance(each, func.CallOp)
+        else debug_map.SiteInfo("store", "", location_of(each))
+        for each in fifos.writers.get(op.sym_name, ())
+    )
+    return debug_map.FifoInfo(
+        op.sym_name,
+        op.depth(),
+        byte_size(op.elemType),
+        location_of(op),
+        tuple(end.tile for end in fifo.ends),
+        _tap(fifo, fifos, sources),
+        tuple(dict.fromkeys(writers)),
+        sources,
+    )
+
+
+def _tap(fifo: Fifo, fifos: Lowered, sources: tuple[str, ...]) -> debug_map.TapInfo | None:
+    """Objects are seen as a worker releases them, or else as the first consumer gets them."""
+    producer, *consumers = fifo.ends
+    is_worked = fifo.op.sym_name in fifos.writers and not fifo.op.initValues
+    for end in fifo.ends if is_worked else (*consumers, producer):
+        if not (pool := end.pool) or not end.tile.row or not fifos.storage[pool].locks:
+            continue
+        storage = fifos.storage[pool]
+        element = byte_size(pool.type) // (element_count(pool.type) or 1)
+        is_joined = end is producer and len(sources) == len(end.segments)
+        parts = (
+            debug_map.PartInfo(
+                cast(aie.LockOp, storage.locks[number][1].owner).lockID or 0,
+                pool.segments[number].offset * element,
+                pool.segments[number].length * element,
+                sources[position] if is_joined else "",
+            )
+            for position, number in enumerate(end.segments)
+        )
+        buffers = tuple(cast(aie.BufferOp, each.owner).sym_name or "" for each in storage.objects)
+        return debug_map.TapInfo(
+            pool.tile,
+            buffers,
+            tuple(parts),
+            *_array_type(end.type),
+            pool.repeat,
+            len(pool.contents),
+        )
+    return None
 
 
 def _channels(device: aie.DeviceOp, fifos: Lowered) -> Iterator[debug_map.ChannelInfo]:
@@ -135,11 +186,14 @@ def _dtype_name(element: Attribute) -> str:
     return _FLOAT_NAMES.get(str(element), "")
 
 
-def argument_infos(sequence: aie.RuntimeSequenceOp) -> tuple[debug_map.ArgumentInfo, ...]:
-    def describe(name: str | None, type_: Attribute) -> debug_map.ArgumentInfo:
-        if not isinstance(type_, MemRefType):
-            return debug_map.ArgumentInfo(name or "")
-        shape = type_.get_shape() if type_.has_static_shape() else ()
-        return debug_map.ArgumentInfo(name or "", _dtype_name(type_.element_type), shape)
+def _array_type(type_: Attribute) -> tuple[str, tuple[int, ...]]:
+    if not isinstance(type_, MemRefType):
+        return "", ()
+    return _dtype_name(type_.element_type), type_.get_shape() if type_.has_static_shape() else ()
 
-    return tuple(describe(argument.name_hint, argument.type) for argument in body_of(sequence).args)
+
+def argument_infos(sequence: aie.RuntimeSequenceOp) -> tuple[debug_map.ArgumentInfo, ...]:
+    return tuple(
+        debug_map.ArgumentInfo(argument.name_hint or "", *_array_type(argument.type))
+        for argument in body_of(sequence).args
+    )

@@ -24,11 +24,43 @@ _LOCATION = re.compile(r'\[("(?:[^"\\]|\\.)*")(?=,\d+,\d+\])')
 
 
 @dataclass(frozen=True)
+class PartInfo:
+    """Bytes of an object that are complete once `lock` is released.
+
+    `source` is the FIFO that brings them, if it is a linked one.
+    """
+
+    lock: int
+    offset: int
+    size: int
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class TapInfo:
+    """The ring of buffers at which a FIFO's objects can be seen. Its locks are on `tile`."""
+
+    tile: Coordinates
+    buffers: tuple[str, ...]
+    parts: tuple[PartInfo, ...]
+    dtype: str
+    shape: tuple[int, ...]
+    units: int = 1  # of a lock, for one object
+    first: int = 0  # the buffer that is filled first
+
+
+@dataclass(frozen=True)
 class FifoInfo:
+    """`writers` are the calls and stores that get an object from the producer's acquire."""
+
     name: str
     depth: int = 0
     object_bytes: int = 0
     location: Location | None = None
+    ends: tuple[Coordinates, ...] = ()  # the producer's tile, then the consumers'
+    tap: TapInfo | None = None
+    writers: tuple[SiteInfo, ...] = ()
+    sources: tuple[str, ...] = ()  # the FIFOs that a link feeds it from
 
 
 @dataclass(frozen=True)
@@ -41,6 +73,8 @@ class BufferInfo:
     size: int
     fifo: str | None = None
     location: Location | None = None
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,5 +3,6 @@
 from tilewright.hostcode.faults import Fault, explain, read_place
 from tilewright.hostcode.image import Image, is_image
 from tilewright.hostcode.loader import Loader
+from tilewright.hostcode.probes import Probes
 
-__all__ = ["Fault", "Image", "Loader", "explain", "is_image", "read_place"]
+__all__ = ["Fault", "Image", "Loader", "Probes", "explain", "is_image", "read_place"]

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tilewright import llvmir
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import cycles
+from tilewright.hostcode import cycles, dwarf
 from tilewright.hostcode.checks import WIDEST_ALIGNMENT, FunctionChecker
 from tilewright.hostcode.places import Places
+from tilewright.hostcode.probes import Probes
 from tilewright.hostcode.provenance import BOUNDS_TYPE, bounds_symbol
 from tilewright.hostcode.sizes import least_bytes
 from tilewright.llvmir import (
@@ -49,6 +50,7 @@ class Assembly:
     checks: bool
     sets_rounding: bool
     sets_saturation: bool
+    probes: Probes
 
 
 @functools.cache
@@ -110,8 +112,11 @@ def _add_variable(module: Module, variable: Variable, places: Places, setup: Bui
         size = Expression(I64, (_end_of(type_, NULL),), "ptrtoint")
         setup.call("llvm.memcpy.p0.p0.i64", address, places.constant(value), size, Int(I1, 0))
     # Even constants are writable, as all of a tile's memory is.
+    made = Variable(name, "global", type_, value, align=WIDEST_ALIGNMENT)
+    if variable.place is not None:  # Only a build for the debugger describes variables.
+        made.attachments = {"dbg": variable.place}
     return module.add(
-        _like(variable, Variable(name, "global", type_, value, align=WIDEST_ALIGNMENT)),
+        _like(variable, made),
         Variable(bounds.name, "global", BOUNDS_TYPE, described, linkage="internal"),
     )
 
@@ -187,7 +192,13 @@ def assemble(
         made = plain_signature(function)
         if function.is_defined:
             costs = cycles.estimate(function, source.metadata, how.arch)
-            FunctionChecker(function, places, own, costs, how.checks).run()
+            # A body's `!dbg` numbers are sites, and only a kernel's function has one of its own.
+            is_debugged = how.probes.debug and function.place is not None
+            variables_at = dwarf.declarations(function) if is_debugged else ()
+            FunctionChecker(function, places, own, costs, how.checks).run(is_debugged)
+            if is_debugged:
+                made.attachments = {"dbg": function.attachments["dbg"]}
+                dwarf.open_frame(function, variables_at)
             # Without the alignment, spilled vectors straddle cache lines.
             made.body, made.properties = function.blocks, (*made.properties, "alignstack(32)")
         module.add(_like(function, made) if function.is_defined else made)

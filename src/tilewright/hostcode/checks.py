@@ -126,8 +126,8 @@ class FunctionChecker:
                     self._costs[kept[-1]], owed = owed, 0
             block.instructions = kept
 
-    def run(self) -> None:
-        """Also drops the debug information, which the checks' own tables replace."""
+    def run(self, keeps_lines: bool) -> None:
+        """The checks' own tables replace the debug information, so only a debugger needs it."""
         blocks, seen = self._function.blocks, set()
         rewritten = []
         for block in blocks:
@@ -137,8 +137,11 @@ class FunctionChecker:
         additions = self._provenance.additions
         for block, checked in zip(blocks, rewritten, strict=True):
             block.instructions = [new for i in checked for new in (i, *additions.get(i, ()))]
+            line: dict[str, int] = {}
             for instruction in block.instructions:
-                instruction.attachments, instruction.records = {}, ()
+                if keeps_lines and instruction.place is not None:
+                    line = {"dbg": instruction.place}
+                instruction.attachments, instruction.records = line, ()
 
     def _checked(self, block: Block, branches_back: bool) -> list[Instruction]:
         guards = self._guards(block) if self._checks_memory else {}

@@ -20,7 +20,7 @@ _CONVERSION = re.compile(r"%([-+ #0-9.*]*)([hlzjtL]*)(.)", re.S)
 
 
 class Kind(enum.IntEnum):
-    """`enum tw_fault_kind`, and the one that runtime/runtime.h adds."""
+    """`enum tw_fault_kind`, and those that runtime/runtime.h adds."""
 
     WRITE_OUT_OF_BOUNDS = 1
     READ_OUT_OF_BOUNDS = 2
@@ -36,6 +36,8 @@ class Kind(enum.IntEnum):
     UNMODELLED = 12
     PRINT = 13
     STALE_PARAMETER = 64
+    NOT_FINITE = 65
+    NARROWING = 66
 
 
 def _string(address: int) -> str:
@@ -162,6 +164,17 @@ def _parameter_wording(fault: Fault, buffer: BufferNamer, writer: SiteLocator) -
     )
 
 
+def _numerics_wording(fault: Fault) -> _Wording:
+    if fault.kind == Kind.NOT_FINITE:
+        made = "a NaN" if fault.values[0] else "an infinity"
+        advice = "scale the operands, or keep them within the operation's domain"
+        return _Wording("numerics", f"makes {made} from finite operands", advice)
+    value, bits, saturates = fault.values[:3]
+    predicate = f"narrows {value} to {bits} bits, which {'saturates' if saturates else 'wraps'}"
+    advice = "shift further or keep a wider type" + ("" if saturates else ", or saturate")
+    return _Wording("numerics", predicate, advice)
+
+
 def _wording(fault: Fault, site: SiteLocator, buffer: BufferNamer) -> _Wording:
     if fault.kind == Kind.BROKEN_PROMISE:
         count, least, most = fault.values[:3]
@@ -215,6 +228,8 @@ def explain(
         return fault.text
     if fault.kind == Kind.STALE_PARAMETER:
         wording = _parameter_wording(fault, buffer, writer)
+    elif fault.kind in (Kind.NOT_FINITE, Kind.NARROWING):
+        wording = _numerics_wording(fault)
     else:
         wording = _wording(fault, site, buffer)
     location = site(fault.site) if fault.site != _NO_SITE else None

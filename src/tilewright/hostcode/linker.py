@@ -6,10 +6,11 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import adapters
+from tilewright.hostcode import adapters, dwarf
 from tilewright.hostcode.assembly import (
     RUNTIME_DIR,
     Assembly,
@@ -19,6 +20,7 @@ from tilewright.hostcode.assembly import (
 )
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
+from tilewright.hostcode.probes import NO_PROBES, Probes, watch_scalars
 from tilewright.hostcode.units import Unit, compile_unit
 from tilewright.isa.builtins import Product, builtins_of
 from tilewright.kernels import toolchain
@@ -76,8 +78,8 @@ def find_definitions(members: Iterable[Member], symbol: str) -> list[tuple[Membe
     ]
 
 
-def load_members(kernels: Iterable[KernelObject]) -> list[Member]:
-    return [Member(kernel, compile_unit(kernel), number) for number, kernel in enumerate(kernels)]
+def load_members(kernels: Iterable[KernelObject], probes: Probes = NO_PROBES) -> list[Member]:
+    return [Member(kernel, compile_unit(kernel, probes), n) for n, kernel in enumerate(kernels)]
 
 
 def take_from_archives(
@@ -124,33 +126,36 @@ def reach(members: Sequence[Member], roots: Iterable[tuple[Member, str]]) -> Non
                 )
 
 
-def _object_file(parts: Sequence[str], write: Callable[[], str]) -> Path:
+def _object_file(parts: Sequence[str], write: Callable[[], str], debug: bool = False) -> Path:
     def build(folder: Path) -> None:
         (folder / "code.ll").write_text(write(), "utf-8")
-        flags = toolchain.this_host().code_flags
-        toolchain.check_zig("clang", *flags, *_CODE_FLAGS, "-c", "code.ll", cwd=folder)
+        flags = [*toolchain.this_host().code_flags, *_CODE_FLAGS, *["-O0"] * debug]
+        toolchain.check_zig("clang", *flags, "-c", "code.ll", cwd=folder)
         (folder / "code.ll").unlink()
 
     return cache.ensure_entry("code", cache.content_key(*parts), build) / "code.o"
 
 
-def _runtime_objects(version: str) -> list[Path]:
+def _runtime_objects(version: str, debug: bool) -> list[Path]:
     names = ("services", "memory")
 
     def build(folder: Path) -> None:
         for name in names:
             source, output = RUNTIME_DIR / f"{name}.c", folder / f"{name}.o"
             flags = ["-fvisibility=hidden", "-fno-asynchronous-unwind-tables"]
+            if debug:
+                flags.append("-DTW_DEBUG")
             if toolchain.this_host().machine == "x86_64":
                 # It would clear half of each register that a `preserve_all` function has restored.
                 flags.append("-mno-vzeroupper")
             toolchain.compile_c(source, output, toolchain.this_host(), flags)
 
-    folder = cache.ensure_entry("runtime", version, build, set_up="the cores' runtime")
+    key = cache.content_key(version, str(debug))
+    folder = cache.ensure_entry("runtime", key, build, set_up="the cores' runtime")
     return [folder / f"{name}.o" for name in names]
 
 
-def _product_object(product: Product, version: str) -> Path:
+def _product_object(product: Product, version: str, probes: Probes) -> Path:
     """One shape of the multiplier. Unlike kernels, it is compiled with its loops vectorised."""
 
     def build(folder: Path) -> None:
@@ -160,6 +165,7 @@ def _product_object(product: Product, version: str) -> Path:
         )
         flags = [
             "-O3",
+            *probes.flags,
             "-fvisibility=hidden",
             "-ffp-contract=fast",
             "-fno-asynchronous-unwind-tables",
@@ -167,17 +173,27 @@ def _product_object(product: Product, version: str) -> Path:
         toolchain.compile_c(source, folder / "product.o", toolchain.this_host(), flags)
 
     return (
-        cache.ensure_entry("runtime", cache.content_key(version, product.symbol), build)
+        cache.ensure_entry(
+            "runtime", cache.content_key(version, product.symbol, *probes.flags), build
+        )
         / "product.o"
     )
 
 
-def _member_text(member: Member, assembly: Assembly) -> str:
+def _member_text(member: Member, assembly: Assembly, paths: dict[str, str]) -> str:
     module = llvmir.parse(member.unit.ir_file.read_text("utf-8"))
     places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
     start = f"k{member.number}.tw.start"
-    module = assemble(module, places, member.reached, start, assembly)
-    return with_inline_checks(module, member.library_name)
+    assembled = assemble(module, places, member.reached, start, assembly)
+    text = with_inline_checks(assembled, member.library_name)
+    return text + dwarf.metadata_text(module.metadata, paths) if assembly.probes.debug else text
+
+
+def _member_object(member: Member, how: Assembly, version: str) -> Path:
+    paths = dwarf.source_paths(member.kernel) if how.probes.debug else {}
+    own = member.kernel.digest, str(member.number), *sorted(member.reached), repr(member.borrowed)
+    write = functools.partial(_member_text, member, how, paths)
+    return _object_file([version, repr(how), *own, *paths.values()], write, how.probes.debug)
 
 
 def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
@@ -189,19 +205,25 @@ def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
     return with_inline_checks(module)
 
 
+class Traits(NamedTuple):
+    has_statics: bool  # Then cores cannot share the library.
+    prints: bool
+
+
 def build_library(
     program: Program,
     kernels: Sequence[KernelObject],
     *,
     arch: str,
     checks: bool,
+    probes: Probes,
     version: str,
     output: Path,
-) -> bool:
-    """Links a program into `output`. Returns whether it has statics, which cores cannot share."""
+) -> Traits:
+    """Links a program into `output`."""
     from concurrent.futures import ThreadPoolExecutor
 
-    members = load_members(kernels)
+    members = load_members(kernels, probes)
     callees: list[llvmir.Function | None] = []
     for item in program.imports:
         callees.append(None)
@@ -211,6 +233,8 @@ def build_library(
             declared = llvmir.parse(member.unit.signatures[inner]).functions[inner]
             callees[-1] = replace(declared, name=member.library_name(inner))
     body = llvmir.parse(program.body)
+    if probes.numerics:
+        watch_scalars(body, [each for each in body.functions.values() if each.is_defined])
     body.add(*adapters.define_all(program.imports, callees))
     members = [member for member in members if member.reached]
     used = {s for m in members for symbol in m.reached for s in m.unit.references[symbol]}
@@ -220,23 +244,17 @@ def build_library(
         checks,
         sets_rounding="tw_set_rounding" in used,
         sets_saturation="tw_set_saturation" in used,
+        probes=probes,
     )
     starts = [f"k{member.number}.tw.start" for member in members]
     with ThreadPoolExecutor() as pool:
-        runtime = pool.submit(_runtime_objects, version)
+        runtime = pool.submit(_runtime_objects, version, probes.debug)
         products = [each for each in builtins_of(arch).products if each.symbol in used]
-        jobs = [pool.submit(_product_object, each, version) for each in products]
-        for member in members:
-            parts = [
-                member.kernel.digest,
-                str(member.number),
-                *sorted(member.reached),
-                repr(member.borrowed),
-            ]
-            write = functools.partial(_member_text, member, how)
-            jobs.append(pool.submit(_object_file, [version, repr(how), *parts], write))
+        jobs = [pool.submit(_product_object, each, version, probes) for each in products]
+        jobs += [pool.submit(_member_object, member, how, version) for member in members]
         text = _body_text(body, starts, how)
         objects = [_object_file([version, text], lambda: text), *(job.result() for job in jobs)]
         toolchain.link([*objects, *runtime.result()], output, toolchain.this_host())
     has_statics = any(m.reached.intersection(m.unit.statics) - {_CONSTRUCTORS} for m in members)
-    return has_statics or any(each.kind == "global" for each in body.variables.values())
+    has_statics |= any(each.kind == "global" for each in body.variables.values())
+    return Traits(has_statics, "tw_printf" in used)

@@ -15,6 +15,7 @@ from pathlib import Path
 from tilewright import cache
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.hostcode.image import Image, Program
+from tilewright.hostcode.probes import NO_PROBES, Probes
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
 
@@ -40,7 +41,7 @@ def _blob(digest: str, blobs: Mapping[str, bytes]) -> bytes:
     return data
 
 
-def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool) -> Path:
+def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool, probes: Probes) -> Path:
     def build(folder: Path) -> None:
         from tilewright.hostcode.linker import build_library
 
@@ -48,12 +49,23 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool) -> P
         kernels = [KernelObject.from_bytes(_blob(digest, blobs)) for digest in program.objects]
         output = folder / f"core{toolchain.this_host().library_suffix}"
         version = toolchain.build_key("hostcode")
-        if build_library(
-            program, kernels, arch=image.arch, checks=checks, version=version, output=output
-        ):
+        traits = build_library(
+            program,
+            kernels,
+            arch=image.arch,
+            checks=checks,
+            probes=probes,
+            version=version,
+            output=output,
+        )
+        if traits.has_statics:
             (folder / "has-statics").touch()
+        if traits.prints:
+            (folder / "prints").touch()
 
-    key = cache.content_key(toolchain.build_key("hostcode"), image.program, image.arch, str(checks))
+    # Debug information holds the sources' paths, and the working folder helps to find those.
+    how = str(checks), repr(probes), os.getcwd() * probes.debug
+    key = cache.content_key(toolchain.build_key("hostcode"), image.program, image.arch, *how)
     return cache.ensure_entry("program", key, build)
 
 
@@ -61,9 +73,10 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool) -> P
 class _Instance:
     """One loaded copy of a program's library. Its globals belong to whoever holds it."""
 
-    key: tuple[str, str, bool]
+    key: Hashable
     entry: int
     has_statics: bool
+    prints: bool
 
 
 class _Shelf:
@@ -71,15 +84,17 @@ class _Shelf:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._idle: dict[tuple[str, str, bool], list[_Instance]] = defaultdict(list)
-        self._copies: dict[tuple[str, str, bool], int] = defaultdict(int)
+        self._idle: dict[Hashable, list[_Instance]] = defaultdict(list)
+        self._copies: dict[Hashable, int] = defaultdict(int)
 
-    def take(self, image: Image, blobs: Mapping[str, bytes], checks: bool) -> _Instance:
-        key = image.program, image.arch, checks
+    def take(
+        self, image: Image, blobs: Mapping[str, bytes], checks: bool, probes: Probes
+    ) -> _Instance:
+        key = image.program, image.arch, checks, probes
         with self._lock:
             if self._idle[key]:
                 return self._idle[key].pop()
-        folder = _library_folder(image, blobs, checks)
+        folder = _library_folder(image, blobs, checks, probes)
         with self._lock:
             copy = self._copies[key]
             self._copies[key] += 1
@@ -101,7 +116,9 @@ class _Shelf:
                 help="programs must be allowed to run from the cache folder, NPU_CACHE_HOME",
             ) from None
         assert entry is not None
-        return _Instance(key, entry, (folder / "has-statics").exists())
+        return _Instance(
+            key, entry, (folder / "has-statics").exists(), (folder / "prints").exists()
+        )
 
     def put_back(self, instance: _Instance) -> None:
         with self._lock:
@@ -117,19 +134,26 @@ def _shelf() -> _Shelf:
 class Loader:
     """The libraries of one engine. Cores share a program's library unless it has statics."""
 
-    def __init__(self, checks: bool = True) -> None:
-        self._checks = checks
+    def __init__(self, checks: bool = True, probes: Probes = NO_PROBES) -> None:
+        self._checks, self._probes = checks, probes
         self._held: dict[Hashable, _Instance] = {}
 
     def entry(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> int:
         """The address of the `tw_entry` for the image that `memory` starts with."""
+        return self._instance(core, memory, blobs).entry
+
+    def prints(self, core: Hashable, memory: bytes) -> bool:
+        """Whether a program, whose entry has been asked for, can call `printf`."""
+        return self._instance(core, memory, {}).prints
+
+    def _instance(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> _Instance:
         image = Image.parse(memory)
         shared, own = (image.program, image.arch), (image.program, image.arch, core)
         instance = self._held.get(shared) or self._held.get(own)
         if instance is None:
-            instance = _shelf().take(image, blobs, self._checks)
+            instance = _shelf().take(image, blobs, self._checks, self._probes)
             self._held[own if instance.has_statics else shared] = instance
-        return instance.entry
+        return instance
 
     def close(self) -> None:
         """Gives the libraries back. No fiber that runs in one of them may be resumed."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic
 from tilewright.hostcode import adapters, footprint, promises
+from tilewright.hostcode.probes import NO_PROBES, Probes, add_probes
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
@@ -20,6 +21,10 @@ from tilewright.kernels.objects import KernelObject
 _OPTIMISER_FLAGS = (
     "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-unroll-runtime=false",
     "-mllvm", "-unroll-allow-partial=false", "-fno-discard-value-names",
+)  # fmt: skip
+_DEBUG_FLAGS = (
+    "-g2", "-gno-key-instructions", "-Xclang", "-debug-info-kind=limited",
+    "-Xclang", "-fexperimental-assignment-tracking=disabled",
 )  # fmt: skip
 
 
@@ -47,15 +52,22 @@ def _target_flags() -> list[str]:
     return ["-target", f"{host.machine}-windows-gnu", f"-march={host.cpu}", *_OPTIMISER_FLAGS]
 
 
-def _compile(kernel: KernelObject, folder: Path) -> None:
+def _compile(kernel: KernelObject, folder: Path, probes: Probes) -> None:
     has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
-    unoptimised = ["-Xclang", "-disable-llvm-passes"] if has_promises else []
-    write_ir(kernel, folder, _target_flags(), unoptimised)
-    if has_promises:
+    is_edited = has_promises or any(probes)
+    unoptimised = ["-Xclang", "-disable-llvm-passes"] if is_edited else []
+    debugging = _DEBUG_FLAGS if probes.debug else ()
+    write_ir(kernel, folder, [*_target_flags(), *probes.flags], [*unoptimised, *debugging])
+    if is_edited:
         module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
-        promises.count_promised_loops(module)
+        if has_promises:
+            promises.count_promised_loops(module)
+        if any(probes):
+            add_probes(module, {s.path for s in kernel.sources if s.role != "library"}, probes)
         (folder / "counted.ll").write_text(llvmir.Printer().module(module), "utf-8")
-        toolchain.check_zig("clang", *_target_flags(), "-w", "counted.ll", *EMIT, cwd=folder)
+        toolchain.check_zig(
+            "clang", *_target_flags(), *debugging, "-w", "counted.ll", *EMIT, cwd=folder
+        )
     for scratch in folder.iterdir():
         if scratch.name != "kernel.ll":
             scratch.unlink()
@@ -88,9 +100,9 @@ def _interface(module: llvmir.Module) -> dict[str, object]:
     }
 
 
-def compile_unit(kernel: KernelObject) -> Unit:
-    key = cache.content_key(toolchain.build_key("hostcode"), kernel.source_digest)
-    folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder))
+def compile_unit(kernel: KernelObject, probes: Probes = NO_PROBES) -> Unit:
+    key = cache.content_key(toolchain.build_key("hostcode"), kernel.source_digest, repr(probes))
+    folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder, probes))
     return Unit(folder / "kernel.ll", **json.loads((folder / "interface.json").read_bytes()))
 
 

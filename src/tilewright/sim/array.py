@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import struct
-import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
@@ -15,6 +14,7 @@ from tilewright.formats import transaction
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import UpdateFunction
 from tilewright.settings import Settings
+from tilewright.sim.console import Console
 from tilewright.sim.engine import binding
 from tilewright.sim.engine.ops import Program, RefusedOp, lower_configuration, lower_instructions
 from tilewright.sim.engine.protocol import (
@@ -28,6 +28,7 @@ from tilewright.sim.engine.protocol import (
 )
 from tilewright.sim.findings import notices
 from tilewright.sim.memory import AddressSpace, HostRange
+from tilewright.sim.observation import Observer, observers
 from tilewright.target import BlockWrite, Device, Tile
 from tilewright.target.registers import PROGRAM_MEMORY
 
@@ -78,7 +79,10 @@ class Array:
         self.device, self.settings = device, settings
         self.engine = binding.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
-        self._loader = hostcode.Loader(checks=settings.checks)
+        self._loader = hostcode.Loader(
+            settings.checks, hostcode.Probes(settings.debug, settings.numerics)
+        )
+        self._console = Console()
         self.machines: dict[Tile, Machine] = {}
         self._pdi = _NOTHING
         self._job = Job(_NOTHING, ())
@@ -91,6 +95,7 @@ class Array:
         self._runs = 0
         self._was_displaced = False
         self._wordings: dict[Hashable, Diagnostic | None] = {}
+        self._observers: tuple[Observer, ...] = ()
         self.started = 0  # the cycle at which the last run began
 
     def close(self) -> None:
@@ -138,10 +143,13 @@ class Array:
             self._refuse(refusal, self.names.op_location(refusal.op))
         self._map_arguments(job.arguments)
         self._runs += 1
+        self._show_observers()
+        for observer in self._observers:
+            observer.began(self.names)
         self.started = self.engine.begin(self._program.ops, len(self._ranges))
         self._drive()
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
-        if cycles > _SLOW_RUN:
+        if cycles > _SLOW_RUN and not (self.settings.debug or self.settings.numerics):
             self.report(notices.slow_run(self.names, cycles))
         self._check_drains()
         if self.settings.checks and (agent := self.engine.leftover()) is not None:
@@ -153,7 +161,17 @@ class Array:
             if finding := self._worded(_DISPLACED, lambda: notices.lost_statics(self.names)):
                 self.report(finding)
         self._was_displaced = False
+        for observer in self._observers:
+            observer.ended(self.names, cycles)
         return Outcome(cycles, self.uses)
+
+    def _show_observers(self) -> None:
+        """Lets those of this moment choose what to watch in the design that is loaded."""
+        if self._observers:
+            self.engine.watch_nothing()
+        self._observers = observers()
+        for observer in self._observers:
+            observer.configured(self.names)
 
     def _check_drains(self) -> None:
         for channel in self.engine.unawaited():
@@ -191,7 +209,9 @@ class Array:
         if self._pdi:
             self.engine.reset()
         self._pdi, self._names = pdi, None
+        self._console.printers.clear()
         self.engine.configure(configuration.ops)
+        self._show_observers()
 
     def _map_arguments(self, arguments: Sequence[HostRange | None]) -> None:
         self._ranges = []
@@ -205,6 +225,12 @@ class Array:
     # The loop around the engine
 
     def _drive(self) -> None:
+        try:
+            self._run_engine()
+        finally:
+            self._console.flush()
+
+    def _run_engine(self) -> None:
         engine, watchdog = self.engine, None
         while True:
             status = engine.run(_LINGER)
@@ -214,7 +240,9 @@ class Array:
             elif status == Status.PAUSED:
                 from tilewright.sim.watchdog import Watchdog
 
-                watchdog = watchdog or Watchdog(engine, self.settings.watchdog)
+                watchdog = watchdog or Watchdog(
+                    engine, 0 if self.settings.debug else self.settings.watchdog
+                )
                 if finding := watchdog.look(lambda: self.names):
                     self.report(finding)
             elif self._flush_traces():
@@ -245,6 +273,9 @@ class Array:
             self._find_buffer(notice.first)
         elif notice.kind == NoticeKind.CORE_FAULT:
             self._attend_core(notice)
+        elif notice.kind in (NoticeKind.RELEASED, NoticeKind.TASK_STARTED):
+            for observer in self._observers:
+                observer.noticed(notice)
         elif notice.kind == NoticeKind.HEADER_FROM_DATA:
             self._attend_header(notice)
         elif finding := self._worded(
@@ -272,7 +303,7 @@ class Array:
         else:
             found = notices.word_fault(self.names, notice)
         if isinstance(found, str):
-            sys.stdout.write(found)
+            self._console.write(tile, found)
         elif found:
             self.report(found)
 
@@ -280,6 +311,7 @@ class Array:
         tile, _ = self.engine.place_of(agent)
         program = self.engine.read(tile, PROGRAM_MEMORY, self.device.limits(tile).program_size)
         self._names = None
+        self._show_observers()  # Register writes may have loaded another design.
         if not hostcode.is_image(program):
             from tilewright.sim.emulator import in_array
 
@@ -287,12 +319,16 @@ class Array:
                 self.names, tile, program, self.settings
             )
             self.engine.start_core(tile, machine.entry, machine.address)
+            if self.settings.numerics:
+                self.report(notices.numerics_unwatched())
             return
         self.machines.pop(tile, None)
         blobs = self._extras.blobs
         if self._job.extras and self._job.extras is not self._extras:
             blobs = {**blobs, **self._job.extras.blobs}
         self.engine.start_core(tile, self._loader.entry(tile, program, blobs))
+        if self._loader.prints(tile, program):
+            self._console.printers.add(tile)
 
     def _find_buffer(self, address: int) -> None:
         """A host may put a buffer's address into a descriptor by itself, instead of passing it."""

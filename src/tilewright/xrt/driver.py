@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from tilewright import journal
 from tilewright.diagnostics import (
+    DesignError,
     Location,
     TilewrightError,
     caller_location,
@@ -166,6 +167,11 @@ class Context:
                 if pdi is not None:
                     array.load(pdi)
                 outcome = array.run(job)
+            except DesignError as error:
+                from tilewright.sim.state import state_of
+
+                error.state = state_of(array.names)
+                raise
             finally:
                 if self.settings.journal:
                     from tilewright.sim.describe import describe_run

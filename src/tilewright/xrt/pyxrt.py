@@ -6,6 +6,7 @@ where a real device would give a timeout. The timeout of a wait counts the devic
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import operator
 import sys
@@ -376,8 +377,7 @@ class run:
     def wait(self, timeout_ms: int = 0) -> ert_cmd_state:
         if self._failure:
             self._unseen = False
-            first, *further = self._failure.diagnostics
-            raise type(self._failure)(first, further=tuple(further))
+            raise copy.copy(self._failure)
         has_ended = driver.wait_for([self._run], timeout_ms)
         self._is_pending &= not has_ended
         return self._state if has_ended else ert_cmd_state.ERT_CMD_STATE_TIMEOUT

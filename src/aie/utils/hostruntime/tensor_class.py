@@ -178,6 +178,14 @@ class NpuTensor(ABC):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
 
+    def __dlpack__(self, **options: Any) -> Any:
+        """Shares the memory. NumPy cannot describe bfloat16 to DLPack, so that takes PyTorch."""
+        array = self.numpy()
+        return (array if array.dtype.isbuiltin == 1 else self.to_torch()).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
     def __getitem__(self, index: Any) -> Any:
         return self.numpy()[index]
 

@@ -1,8 +1,9 @@
-"""Sharing memory between NumPy and PyTorch, also for the types that NumPy gets from ml_dtypes."""
+"""Sharing memory between NumPy and PyTorch or DLPack, also for the types of ml_dtypes."""
 
 from __future__ import annotations
 
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,27 @@ from numpy.typing import NDArray
 
 
 def as_numpy(given: Any) -> Any:
-    """The array behind a PyTorch tensor, and anything else as it is."""
+    """The array behind a PyTorch tensor or another library's, and anything else as it is."""
+    if is_torch(given):
+        return _torch_to_array(given)
+    is_ours = isinstance(given, np.ndarray) or hasattr(given, "torch_view")
+    return given if is_ours or not hasattr(given, "__dlpack__") else _from_dlpack(given)
+
+
+def is_torch(given: Any) -> bool:
     torch = sys.modules.get("torch")
-    return _torch_to_array(given) if torch and isinstance(given, torch.Tensor) else given
+    return torch is not None and isinstance(given, torch.Tensor)
+
+
+def _from_dlpack(given: Any) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(given)
+    except (RuntimeError, BufferError):  # NumPy reads no bfloat16, and no other device's memory.
+        if find_spec("torch") is None:
+            raise
+    import torch
+
+    return _torch_to_array(torch.from_dlpack(given))
 
 
 def _array_to_torch(array: NDArray[Any]) -> Any:

@@ -39,6 +39,7 @@ def _parser(rest: bool) -> argparse.ArgumentParser:
     add("--device", choices=(*FAMILIES, CHIP), help="instead of TILEWRIGHT_DEVICE")
     add("-v", "--verbose", action="store_true", help="say which device is used, and why")
     add("--strict", action="store_true", help="treat warnings as errors")
+    add("--numerics", action="store_true", help="find where NaNs and overflows first arise")
     add("--no-checks", action="store_true", help="leave the checks out of core code")
     add(
         "--silicon-errata",
@@ -159,6 +160,7 @@ def _settings(options: argparse.Namespace, folder: str) -> Settings:
         device=_device(options),
         strict=options.strict or given.strict,
         checks=given.checks and not options.no_checks,
+        numerics=options.numerics or given.numerics,
         seed=given.seed if options.seed is None else options.seed,
         watchdog=given.watchdog if options.watchdog is None else options.watchdog,
         timeline=bool(options.report or options.perfetto),

@@ -25,18 +25,18 @@ entry:
   %low = load ptr, ptr %bounds
   %from = getelementptr i8, ptr %base, i64 %first
   %below = icmp slt ptr %from, %low
-  br i1 %below, label %examine, label %upper, !prof !0
+  br i1 %below, label %examine, label %upper, !prof !1000000000
 upper:
   %field = getelementptr i8, ptr %bounds, i64 8
   %high = load ptr, ptr %field
   %to = getelementptr i8, ptr %base, i64 %last
   %above = icmp sge ptr %to, %high
-  br i1 %above, label %examine, label %alignment, !prof !0
+  br i1 %above, label %examine, label %alignment, !prof !1000000000
 alignment:
   %address = ptrtoint ptr %base to i64
   %bits = and i64 %address, %mask
   %odd = icmp ne i64 %bits, %phase
-  br i1 %odd, label %examine, label %done, !prof !0
+  br i1 %odd, label %examine, label %done, !prof !1000000000
 examine:
   call preserve_allcc void @tw_examine(ptr %bounds, ptr %base, ptr %list, i32 %count)
   br label %done
@@ -64,7 +64,7 @@ define internal void @tw.poll(ptr %left, ptr %place, i32 %site) alwaysinline {
 entry:
   %budget = load i64, ptr %left
   %spent = icmp slt i64 %budget, 0
-  br i1 %spent, label %yield, label %done, !prof !0
+  br i1 %spent, label %yield, label %done, !prof !1000000000
 yield:
   call void @tw.at(ptr %place, i32 %site)
   store i64 %budget, ptr @tw_budget
@@ -179,4 +179,5 @@ entry:
   ret i16 %result
 }
 
-!0 = !{!"branch_weights", i32 1, i32 100000}
+; Its number lies beyond those of any kernel's debug information.
+!1000000000 = !{!"branch_weights", i32 1, i32 100000}

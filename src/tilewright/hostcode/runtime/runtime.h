@@ -15,8 +15,8 @@
 #define MOST_WARNINGS 64
 #define MOST_PARAMETERS 16
 
-/* Beyond `enum tw_fault_kind`: only host code can find it. */
-enum { FAULT_STALE_PARAMETER = 64 };
+/* Beyond `enum tw_fault_kind`: only host code can find them. */
+enum { FAULT_STALE_PARAMETER = 64, FAULT_NOT_FINITE, FAULT_NARROWING };
 /* The engine's marks. The sequence's writes, and a configuration's, come as those of registers. */
 enum { UNWRITTEN, WRITTEN, WRITTEN_AS_REGISTER };
 

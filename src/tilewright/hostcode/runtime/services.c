@@ -22,6 +22,11 @@ const uint8_t *tw_stack_limit;
 /* A read just past the last static must find mapped memory. */
 __attribute__((used)) uint8_t tw_slack[TW_WINDOW_SLACK];
 
+#ifdef TW_DEBUG
+/* For the debugger: the column and row of the core that is running. */
+int tw_running[2];
+#endif
+
 void tw_program(void);
 
 typedef struct {
@@ -39,6 +44,9 @@ static inline suspended suspend(tw_core *core) {
 }
 
 static inline void resume(tw_core *core, suspended saved) {
+#ifdef TW_DEBUG
+  tw_running[0] = core->column, tw_running[1] = core->row;
+#endif
   tw_state = saved.state;
   tw_rounding = saved.rounding;
   tw_saturation = saved.saturation;
@@ -115,6 +123,23 @@ void tw_check_callee(const void *function) {
 
 void tw_broken_promise(int32_t count, int32_t least, int32_t most) {
   tw_report((tw_fault){.kind = TW_FAULT_BROKEN_PROMISE, .values = {count, least, most}});
+}
+
+void tw_not_finite(int is_nan) { tw_report((tw_fault){.kind = FAULT_NOT_FINITE, .values = {is_nan}}); }
+
+void tw_out_of_range(int64_t value, int bits, int saturates) {
+  tw_report((tw_fault){.kind = FAULT_NARROWING, .values = {value, bits, saturates}});
+}
+
+void tw_watch_float(double result, double a, double b, double c) {
+  if (!__builtin_isfinite(result) && (a - a) + (b - b) + (c - c) == 0)
+    tw_not_finite(result != result);
+}
+
+/* LLVM's integers have no sign, so a value may fit as either kind. */
+void tw_watch_integer(int64_t value, int bits) {
+  if (value < -(1 << (bits - 1)) || value >= 1 << bits)
+    tw_out_of_range(value, bits, 0);
 }
 
 /* Accounts for the arrays of a frame, as it opens (positive) or closes (negative). */

@@ -14,6 +14,7 @@ from tilewright.ir.dialects.attributes import LockAction, Packet
 from tilewright.ir.types import byte_size, element_count
 from tilewright.passes.objectfifo.accesses import Storage, lower_cores
 from tilewright.passes.objectfifo.plan import End, Fifo, Plan, Pool, plan_fifos
+from tilewright.passes.objectfifo.writers import writers_of
 from tilewright.passes.tiles import Tiles
 from tilewright.target import Arch, Bundle, Direction, Tile, TileKind
 from tilewright.target.ports import MAX_PACKET_ID
@@ -43,6 +44,7 @@ class Lowered:
 
     plan: Plan
     storage: dict[Pool, Storage]
+    writers: dict[str, list[Operation]]  # by FIFO
 
 
 def lower_objectfifos(device: aie.DeviceOp, *, packet_sw_objFifos: bool = False) -> Lowered:
@@ -57,12 +59,13 @@ def lower_objectfifos(device: aie.DeviceOp, *, packet_sw_objFifos: bool = False)
     for fifo in plan.fifos.values():
         if not fifo.shared:
             emitter.emit_movement(fifo, packet_sw_objFifos)
+    writers = writers_of(device)
     lower_cores(device, plan, emitter.storage)
     emitter.redirect_sequences(plan)
     for op in children(device, Operation):
         if isinstance(op, _DECLARATIONS):
             erase(op)
-    return Lowered(plan, emitter.storage)
+    return Lowered(plan, emitter.storage, writers)
 
 
 class _Emitter:

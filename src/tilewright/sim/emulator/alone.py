@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 from collections import deque
+from collections.abc import Iterator
 from ctypes import CFUNCTYPE, c_int32, c_int64, c_uint32, c_uint64, c_void_p
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.isa.cores import core_target
@@ -55,6 +56,14 @@ class Interface(ctypes.Structure):
         ("context", c_void_p),
         ("run", c_uint32),
     )
+
+
+class Step(NamedTuple):
+    """The bundle that is about to issue."""
+
+    cycle: int
+    address: int
+    text: str
 
 
 class _Blocked(Exception):
@@ -147,19 +156,8 @@ class Core:
 
     def call(self, function: str | int = 0, limit: int = 100_000_000, **registers: int) -> int:
         """Runs until the function returns or the core is done, and gives the cycles taken."""
-        if isinstance(function, str) and function not in self._symbols:
-            raise InputError(f"the program has no symbol '{function}'")
-        roles, stack = self.target.registers, self.target.memory.own.start
-        for name, value in {
-            roles.stack: stack,
-            roles.link: layout.RETURN_ADDRESS,
-            **registers,
-        }.items():
-            self.set_register(name, value)
         machine, status, record = self._machine, self._machine.status, self.program.record
-        status.pc = status.last = self._symbols[function] if isinstance(function, str) else function
-        began, self._error = status.now, None
-        machine.runtime.tw_attach(machine.address, ctypes.addressof(self._interface))
+        began = self._enter(function, registers)
         while not status.stop:
             if status.now - began > limit:
                 raise self._failure(f"has not finished after {limit} cycles", status.pc, "watchdog")
@@ -169,6 +167,35 @@ class Core:
         if self._error:
             raise self._error
         return int(status.now - began)
+
+    def steps(self, function: str | int = 0, **registers: int) -> Iterator[Step]:
+        """As `call`, but pauses before each bundle. A register shows what has arrived by then."""
+        machine, status = self._machine, self._machine.status
+        began = self._enter(function, registers)
+        while not status.stop:
+            if status.pc != layout.RETURN_ADDRESS:
+                yield Step(
+                    int(status.now - began), int(status.pc), faults.bundle_text(machine, status.pc)
+                )
+            machine.runtime.tw_emulate(machine.address, 1)
+        if self._error:
+            raise self._error
+
+    def _enter(self, function: str | int, registers: dict[str, int]) -> int:
+        if isinstance(function, str) and function not in self._symbols:
+            raise InputError(f"the program has no symbol '{function}'")
+        roles, stack = self.target.registers, self.target.memory.own.start
+        for name, value in {
+            roles.stack: stack,
+            roles.link: layout.RETURN_ADDRESS,
+            **registers,
+        }.items():
+            self.set_register(name, value)
+        machine, status = self._machine, self._machine.status
+        status.pc = status.last = self._symbols[function] if isinstance(function, str) else function
+        began, self._error = status.now, None
+        machine.runtime.tw_attach(machine.address, ctypes.addressof(self._interface))
+        return int(began)
 
     @property
     def _context(self) -> faults.Context:

@@ -51,7 +51,7 @@ class Context(NamedTuple):
     site: Callable[[int], SiteInfo] = lambda _: SiteInfo("")
 
 
-def _bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> str:
+def bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> str:
     from tilewright.isa import DecodeError
     from tilewright.isa.steps import steps_of
 
@@ -69,7 +69,7 @@ def _bundle_text(machine: Machine, address: int, only_lacking: bool = False) -> 
 
 def _bad_jump(machine: Machine, target: int) -> tuple[str, str, str | None]:
     code = machine.program.code
-    if target % 2 == 0 and target < len(code) and not _bundle_text(machine, target):
+    if target % 2 == 0 and target < len(code) and not bundle_text(machine, target):
         shown = code[target : target + 16].hex(" ")
         name = machine.target.name.upper()
         return (
@@ -135,7 +135,7 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
         case Fault.ERROR_EVENT:
             return "abort", "aborts: a failed assertion, a trap or a division by zero", None
         case Fault.INSTRUCTION:
-            what = f"'{_bundle_text(machine, address, only_lacking=True)}'"
+            what = f"'{bundle_text(machine, address, only_lacking=True)}'"
         case Fault.ROUNDING:
             what = f"rounding mode {value}"
         case _:
@@ -186,7 +186,7 @@ def whereabouts(machine: Machine, address: int, context: Context) -> list[Note]:
         name = context.function(at)
         return f"program address {at:#x}" + (f" in '{name}'" if name else "")
 
-    text = _bundle_text(machine, address)
+    text = bundle_text(machine, address)
     notes = [Note(f"at {place(address)}" + (f": {text}" if text else ""))]
     last = context.line(SITE_IS_ADDRESS | address)
     calls = [(call, context.own_line(call)) for call in machine.calls]

@@ -158,6 +158,19 @@ EXPORT u32 tw_take_notices(engine *e, void **rows) {
   return count;
 }
 
+EXPORT void tw_watch_lock(engine *e, int number, int pauses) {
+  e->tile[number / MAX_LOCKS].lock[number % MAX_LOCKS].watched = pauses ? WATCH_AND_PAUSE : WATCH;
+}
+
+EXPORT void tw_watch_channel(engine *e, int id) { ((channel *)agent_with(e, id))->watched = 1; }
+
+EXPORT void tw_watch_nothing(engine *e) {
+  for (tile *t = e->tile; t < e->tile + e->columns * e->rows; t++) {
+    for (u32 n = 0; n < t->facts->locks; n++) t->lock[n].watched = 0;
+    for (int n = 0; n < 2 * MAX_CHANNELS; n++) t->channel[n].watched = 0;
+  }
+}
+
 EXPORT u64 tw_records(engine *e, void **rows) { return *rows = e->records, e->record_count; }
 EXPORT void *tw_space(engine *e, int index) { return e->tile[index].space; }
 

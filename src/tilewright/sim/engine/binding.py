@@ -51,6 +51,9 @@ _SIGNATURES = {
     "run": (c_int, c_void_p, c_int64),
     "start_core": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "take_notices": (c_uint32, c_void_p, c_void_p),
+    "watch_lock": (None, c_void_p, c_int, c_int),
+    "watch_channel": (None, c_void_p, c_int),
+    "watch_nothing": (None, c_void_p),
     "records": (c_uint64, c_void_p, c_void_p),
     "space": (c_void_p, c_void_p, c_int),
     "is_unwritten": (c_int, c_void_p, c_int, c_uint32),
@@ -200,6 +203,21 @@ class Engine:
         return [Notice(*flat[at : at + width]) for at in range(0, len(flat), width)]
 
     # Looking inside
+
+    def watch_lock(self, lock: int, pauses: bool) -> None:
+        """Each release gives a notice. With `pauses`, a core waits until it has been taken."""
+        self._c.tw_watch_lock(self._handle, lock, pauses)
+
+    def watch_channel(self, agent: int) -> None:
+        self._c.tw_watch_channel(self._handle, agent)
+
+    def watch_nothing(self) -> None:
+        self._c.tw_watch_nothing(self._handle)
+
+    def overwrite(self, tile: tuple[int, int], offset: int, data: bytes) -> None:
+        """Replaces data that the configuration has written, in no simulated time."""
+        start = self._c.tw_space(self._handle, self.tile_index(tile))
+        ctypes.memmove(start + offset, data, len(data))
 
     def counter(self, which: Counter) -> int:
         return int(self._c.tw_counter(self._handle, which))

@@ -55,6 +55,7 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
   if (taker && taker->slot >= SLOT_MM2S)
     c->taken = c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
   lock_release(a, l, value);
+  if (RARELY(l->watched == WATCH_AND_PAUSE)) schedule(a, 0), suspend(c);
   leave(abi);
 }
 

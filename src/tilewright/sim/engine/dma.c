@@ -61,6 +61,7 @@ static void start_task(channel *c) {
     notice_once(a, NOTICE_CHANNEL_MODE, control, 0, 0);
   a->time = MAX(a->time, c->task.time), a->wait = WAIT_NOTHING;
   mark(a, SPAN_TASK_STARTED, c->task.op);
+  if (RARELY(c->watched)) notice(a, NOTICE_TASK_STARTED, c->task.op, a->words, 0);
   if (a->tile->kind == KIND_SHIM) a->time += paced(a, HOST_CYCLES);
   c->descriptor = c->task.first;
   load_descriptor(c);

@@ -54,6 +54,9 @@ enum {
 /* The mark of a word of memory. Core code watches those from registers, as run-time parameters. */
 enum { UNWRITTEN, WRITTEN, WRITTEN_AS_REGISTER };
 
+/* A core that takes its own objects must pause, or it could overwrite one before Python looks. */
+enum { WATCH = 1, WATCH_AND_PAUSE };
+
 typedef struct lock {
   int32_t value;
   u32 head;
@@ -62,6 +65,7 @@ typedef struct lock {
   int64_t taken, given;
   int shared;     /* Several agents acquire it, so the order in which they come matters. */
   int32_t number; /* LOCK_RING * tile + id */
+  int watched;    /* Python hears of each release. */
   cycles available[LOCK_RING];
   uint16_t giver[LOCK_RING]; /* The agent that released each unit. */
 } lock;
@@ -145,6 +149,7 @@ struct channel {
   cycles token_time[16];
   u32 unconfirmed, confirmed_epoch;
   cycles landed, awaited_until; /* When its last word came, and its last awaited task ended. */
+  int watched;                  /* Python hears of each task. */
   u32 packed[18], packed_at, packed_count; /* One compressed block. */
   transfer latched;
 };

@@ -106,6 +106,8 @@ class NoticeKind(IntEnum):
     UNEVEN_LOCK = 16  # the lock, the channel that gave none of the units taken, its address
     HEADER_FROM_DATA = 17  # the word, the op that pushed the task
     ODD_ADDRESS = 18  # argument, byte offset, the bytes dropped
+    RELEASED = 19  # a watched lock, and the units given since it was set: before, and now
+    TASK_STARTED = 20  # on a watched channel: the op that pushed it, the words moved before it
 
 
 class Notice(NamedTuple):

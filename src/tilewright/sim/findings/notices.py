@@ -74,6 +74,12 @@ def word_fault(names: Names, notice: Notice) -> Diagnostic | str:
     )
 
 
+def numerics_unwatched() -> Diagnostic:
+    message = "--numerics does not look into machine code, which this design runs"
+    advice = "build it with TILEWRIGHT_BACKEND=host"
+    return Diagnostic(message, None, (), advice, "numerics", "warning")
+
+
 def lost_statics(names: Names) -> Diagnostic | None:
     """For the first run after another context's."""
     core = next((core for core in names.design.cores if core.carried), None)

@@ -104,12 +104,14 @@ public:
   Result get() const { return flushed(layout::restore(Sums(sum))); }
 
   template <class T> auto to_vector(int shift) const {
+#ifndef TW_NUMERICS // The low half alone cannot tell that a sum wraps.
     if constexpr (keeps_low && is_integral_v<T>) {
       if (!shift && !tw_saturation) {
         occupy<unit::converter, Result::bits() / accumulator_bits>();
         return vector<T, size>(convert<lane_for<T>>(layout::restore(low)));
       }
     }
+#endif
     return get().template to_vector<T>(shift);
   }
 
@@ -168,7 +170,10 @@ private:
 #pragma clang fp contract(fast)
       auto left = TW_SHUFFLE(2 * size, x, no_x, I % 2 ? layout::row(I / 2) * K + P : M * K);
       auto right = TW_SHUFFLE(2 * size, y, no_y, I % 2 ? P * N + layout::column(I / 2) : K * N);
-      sum = Sums(sum) + Sums(left) * Sums(right);
+      Sums total = Sums(sum) + Sums(left) * Sums(right);
+      LANES_WATCH(computed::given(total), computed::given(LANES_TAINT(Sums(sum)) +
+                  LANES_TAINT(Sums(left)) + LANES_TAINT(Sums(right))));
+      sum = total;
     });
   }
 };

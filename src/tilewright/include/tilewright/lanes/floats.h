@@ -11,6 +11,7 @@ LANES_GENERIC VECTOR(uint16_t) lanes_to_bf16(VECTOR(float) x, uint32_t mode) {
   uint32_t by_sign = !(mode & 6), by_parity = mode >> 2 & 1, base = mode & 8 ? 0x7FFF : 0;
   VECTOR(uint32_t) up = ((bits >> 31 & by_sign) | (bits >> 16 & by_parity)) ^ (mode & 1);
   VECTOR(uint32_t) rounded = bits + base + (-up & (mode & 8 ? 1u : 0xFFFFu));
+  LANES_WATCH((VECTOR(float))(rounded & 0xFFFF0000), LANES_TAINT(x));
   VECTOR(uint32_t) not_a_number = bits | ((VECTOR(uint32_t))((bits & 0x7F0000) == 0) & 0x10000);
   return CONVERT((x != x ? not_a_number : rounded) >> 16, uint16_t);
 }
@@ -35,15 +36,19 @@ LANES_GENERIC VECTOR(float) lanes_settle(VECTOR(float) x) {
 LANES_GENERIC VECTOR(float)
     lanes_accumulate_floats(VECTOR(double) product, VECTOR(float) first, VECTOR(float) second,
                             uint32_t terms, uint32_t config) {
-  if (terms == (LANES_FIRST | LANES_SECOND) && !(config & LANES_ZERO_FIRST))
-    return lanes_settle(lanes_flush(config & LANES_NEGATE_FIRST ? -first : first) +
-                        lanes_flush(config & LANES_NEGATE_SECOND ? -second : second));
+  if (terms == (LANES_FIRST | LANES_SECOND) && !(config & LANES_ZERO_FIRST)) {
+    VECTOR(float) total = lanes_flush(config & LANES_NEGATE_FIRST ? -first : first) +
+                          lanes_flush(config & LANES_NEGATE_SECOND ? -second : second);
+    LANES_WATCH(total, LANES_TAINT(first) + LANES_TAINT(second));
+    return lanes_settle(total);
+  }
   VECTOR(double) sum = -0.0, a = CONVERT(lanes_flush(first), double);
   VECTOR(double) b = CONVERT(lanes_flush(second), double);
   if (terms & LANES_PRODUCT) sum = config & LANES_NEGATE_PRODUCT ? -product : product;
   if (terms & LANES_FIRST && !(config & LANES_ZERO_FIRST))
     sum += config & LANES_NEGATE_FIRST ? -a : a;
   if (terms & LANES_SECOND) sum += config & LANES_NEGATE_SECOND ? -b : b;
+  LANES_WATCH(CONVERT(sum, float), CONVERT(LANES_TAINT(sum), float));
   return lanes_settle(CONVERT(sum, float));
 }
 

@@ -29,6 +29,7 @@ LANES_GENERIC VECTOR(SIGNED)
     NAMED(lanes_saturate)(VECTOR(SIGNED) x, int bits, int is_signed, uint32_t mode) {
   int64_t high = ((int64_t)1 << (bits - !!is_signed)) - 1;
   int64_t low = is_signed ? -high - (mode != LANES_SATURATE_SYMMETRICALLY) : 0;
+  LANES_WATCH_RANGE(x, low, high, bits, mode != LANES_WRAP);
   return NAMED(lanes_clamp)(x, mode ? low : -MOST - 1, mode && high < MOST ? high : MOST);
 }
 

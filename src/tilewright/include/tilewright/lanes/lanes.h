@@ -54,6 +54,8 @@ enum {
 /* Which of the three terms of a sum an operation has. */
 enum { LANES_PRODUCT = 1, LANES_FIRST = 2, LANES_SECOND = 4 };
 
+#include "watch.h"
+
 #define LANE_BITS 64
 #include "integers.h"
 #define LANE_BITS 32

@@ -175,7 +175,7 @@ LANES_INLINE void lanes_multiply_doubles(void *out, const double *x, const doubl
 
 LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, const void *first,
                                       const void *second, lanes_shape s, uint32_t config) {
-#if defined(__FMA__) || defined(__aarch64__)
+#if (defined(__FMA__) || defined(__aarch64__)) && !defined(TW_NUMERICS)
   /* One product and one accumulator are rounded once by the processor too. */
   if (s.terms == 1 && s.rows == 1 && !second) {
     for (uint32_t i = 0; i < LANES_SUMS(s); i += 16) {

@@ -5,6 +5,7 @@
 LANES_GENERIC VECTOR(uint16_t) lanes_exp2(VECTOR(float) x) {
   VECTOR(float) within = x > -127.f ? (x < 128.f ? x : (VECTOR(float))128) : (VECTOR(float)) - 127;
   VECTOR(int32_t) bits = CONVERT(__builtin_elementwise_floor(within * 128.f), int32_t) + 127 * 128;
+  LANES_WATCH((VECTOR(float))(bits << 16), LANES_TAINT(x));
   return CONVERT(x != x       ? (VECTOR(int32_t))0x7FC0
                  : bits < 128 ? (VECTOR(int32_t))0
                               : bits,
@@ -32,11 +33,14 @@ LANES_GENERIC VECTOR(uint16_t) lanes_tanh(VECTOR(float) x) {
 
 /* The scalar unit's three functions are within about a rounding of the true value. */
 LANES_GENERIC VECTOR(float) lanes_inverse(VECTOR(float) x) {
+  LANES_WATCH(1.f / lanes_flush(x), LANES_TAINT(x));
   return lanes_flush(1.f / lanes_flush(x));
 }
 LANES_GENERIC VECTOR(float) lanes_sqrt(VECTOR(float) x) {
+  LANES_WATCH(__builtin_elementwise_sqrt(lanes_flush(x)), LANES_TAINT(x));
   return __builtin_elementwise_sqrt(lanes_flush(x));
 }
 LANES_GENERIC VECTOR(float) lanes_inverse_sqrt(VECTOR(float) x) {
+  LANES_WATCH(1.f / __builtin_elementwise_sqrt(lanes_flush(x)), LANES_TAINT(x));
   return CONVERT(1. / __builtin_elementwise_sqrt(CONVERT(lanes_flush(x), double)), float);
 }
