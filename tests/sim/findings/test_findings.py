@@ -1,6 +1,7 @@
 """Each kind of finding, with a design that has the fault and a twin that has not."""
 
 import _thread
+import gc
 import threading
 
 import pytest
@@ -13,6 +14,7 @@ from tilewright.target import BufferDescriptor, Write
 
 
 def findings_of(bench, *arrays):
+    gc.collect()  # The context of an earlier test would warn whenever it is freed.
     with collect_findings() as found:
         try:
             bench.run(*arrays)
