@@ -133,3 +133,65 @@ def test_an_error_carries_the_array_as_it_stopped():
     assert core.worker == "forgets" and "inbox" in core.doing
     assert state.locks and {each.fifo for each in state.channels.values()} == {"inbox", "outbox"}
     assert "source.acquire" in core.location.source_line()
+
+
+def through(build, dtype=np.int32, outputs=64):
+    """Captures two runs of a design whose `build(inbox)` gives its last FIFO and its workers."""
+
+    @iron.jit
+    def design(x: In, y: Out):
+        inbox = ObjectFifo(array(16, dtype=dtype), name="inbox")
+        last, workers = build(inbox)
+
+        def sequence(x, y, source, sink):
+            source.fill(x)
+            sink.drain(y, wait=True)
+
+        types = [array(64, dtype=dtype), array(outputs, dtype=dtype)]
+        runtime = Runtime(sequence, [*types, inbox.prod(), last.cons()])
+        return Program(iron.get_current_device(), runtime, workers).resolve_program()
+
+    with tilewright.capture() as run:
+        for start in (100, 164):
+            design((X + start).astype(dtype), np.zeros(outputs, dtype))
+    return run
+
+
+def test_a_repeated_object_passes_once_on_the_way_in_and_keeps_its_sign():
+    def build(inbox):
+        repeated = inbox.cons().forward(name="repeated", repeat_count=3)
+        outbox = ObjectFifo(array(16, dtype=np.uint8), name="outbox")
+
+        def copy(source, sink):
+            given, made = source.acquire(1), sink.acquire(1)
+            for i in range_(16):
+                made[i] = given[i]
+            source.release(1)
+            sink.release(1)
+
+        return outbox, [Worker(copy, [repeated.cons(), outbox.prod()])]
+
+    run, sent = through(build, np.uint8, 192), np.arange(100, 228).reshape(8, 16)
+    run.expect("inbox", sent)
+    run.expect("repeated", sent.repeat(3, axis=0))
+
+
+def test_objects_that_a_worker_sends_to_itself_are_seen_before_it_overwrites_them():
+    def build(inbox):
+        loop = ObjectFifo(array(16), depth=1, name="loop")
+        outbox = ObjectFifo(array(16), name="outbox")
+
+        def twice(source, to_self, from_self, sink):
+            double(source, to_self)
+            double(from_self, sink)
+
+        return outbox, [Worker(twice, [inbox.cons(), loop.prod(), loop.cons(), outbox.prod()])]
+
+    through(build).expect("loop", 2 * np.arange(100, 228))
+
+
+def test_a_link_between_objects_of_two_sizes_gives_each_its_own_shape():
+    run = through(lambda inbox: (inbox.cons().forward(obj_type=array(4, 8), name="wide"), []))
+    assert (run.fifo("inbox").shape, run.fifo("wide").shape) == ((8, 16), (4, 4, 8))
+    run.expect("wide", np.arange(100, 228))
+    run.expect("inbox", np.arange(100, 228))

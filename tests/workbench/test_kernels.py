@@ -4,8 +4,9 @@ from ml_dtypes import bfloat16
 
 import aie.iron as iron
 import tilewright
-from aie.iron import ExternalFunction, In, Out
+from aie.iron import ExternalFunction, In, Kernel, Out
 from aie.iron.algorithms import transform, transform_parallel
+from aie.utils.compile import compile_cxx_core_function
 from tests.support.front import array
 from tilewright import DesignError, run_kernel
 
@@ -118,3 +119,19 @@ def test_printf_carries_the_tile_only_if_several_cores_print(capsys):
     printed = (line.split(") ") for line in capsys.readouterr().out.splitlines())
     tiles, texts = zip(*printed, strict=True)
     assert len(set(tiles)) == 8 and sorted(texts) == [f"x is {n}" for n in range(8)]
+
+
+def test_a_kernel_of_an_object_file_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "axpy.cc").write_text(SOURCE)
+    compile_cxx_core_function("axpy.cc", "aie2p", "axpy.o")
+    a, y = np.ones(8, np.int32), np.zeros(8, np.int32)
+    run_kernel(Kernel("axpy", "axpy.o", axpy().arg_types()), a, a, a, y, 3, 8)
+    assert y.tolist() == [3] * 8
+
+
+def test_numerics_says_that_it_does_not_see_machine_code():
+    a = np.ones(8, np.int32)
+    with tilewright.configured(numerics=True):
+        (finding,) = run_kernel(axpy(), a, a, a, a.copy(), 3, 8, backend="native").findings
+    assert "does not look into machine code" in finding.message

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tilewright.diagnostics import Location
-from tilewright.formats.debug_map import BufferInfo, DesignMap, FifoInfo, PartInfo
-from tilewright.sim.engine.protocol import Notice, NoticeKind
+from tilewright.diagnostics import InputError, Location
+from tilewright.formats.debug_map import BufferInfo, DesignMap, FifoInfo, PartInfo, TapInfo
+from tilewright.sim.engine.protocol import MAX_CHANNELS, Notice, NoticeKind
 from tilewright.sim.findings.names import Names
 from tilewright.sim.observation import Observer
 from tilewright.sim.state import is_in_memory
@@ -37,6 +37,17 @@ class _Watch(NamedTuple):
     buffers: list[BufferInfo]
     part: PartInfo
     data: bytearray
+
+
+def _is_sound(names: Names, fifo: FifoInfo, tap: TapInfo, ring: list[BufferInfo]) -> bool:
+    """The map comes from a file, and the engine takes its numbers on trust."""
+    if not (ring and fifo.ends and tap.parts and tap.units > 0 and names.device.contains(tap.tile)):
+        return False
+    locks, room = names.device.limits(tap.tile).locks, min(buffer.size for buffer in ring)
+    return len(ring) == len(tap.buffers) and all(
+        0 <= part.lock < locks and 0 <= part.offset < part.offset + part.size <= room
+        for part in tap.parts
+    )
 
 
 class Recorder(Observer):
@@ -72,13 +83,17 @@ class Recorder(Observer):
         engine, fifo, tap = names.engine, recording.fifo, recording.fifo.tap
         if tap is None:
             return
-        ring = [buffers[name] for name in tap.buffers]
+        ring = [buffers[name] for name in tap.buffers if name in buffers]
+        if not _is_sound(names, fifo, tap, ring):
+            raise InputError(f"the debug map is damaged: it misplaces the FIFO '{fifo.name}'")
         for part, data in zip(tap.parts, recording.parts, strict=True):
             lock = engine.lock_number(tap.tile, part.lock)
             engine.watch_lock(lock, pauses=fifo.ends[0] in fifo.ends[1:])
             self._locks.setdefault(lock, []).append(_Watch(recording, ring, part, data))
         for end in recording.design.channels:
             if (end.name, end.tile[1], end.direction) == (fifo.name, 0, Direction.MM2S):
+                if not (names.device.contains(end.tile) and 0 <= end.channel < MAX_CHANNELS):
+                    continue
                 channel = engine.channel(end.tile, end.direction, end.channel)
                 engine.watch_channel(channel)
                 self._channels[channel] = recording
