@@ -24,6 +24,11 @@ def _seen_here() -> dict[str, str]:
     return {}
 
 
+@functools.cache
+def _vouched() -> dict[str, str]:
+    return {}
+
+
 def _hash(text: str) -> str:
     return cache.content_key(text)[:12]
 
@@ -47,7 +52,13 @@ def portable(path: str) -> str:
         return path
     text = _text(path)
     note(path, text)
-    return tag(os.path.basename(path), text)
+    _vouched().pop(name := tag(os.path.basename(path), text), None)
+    return name
+
+
+def vouch(name: str, path: str) -> None:
+    """The lines of the tagged file are still those of `path`, whatever else has changed in it."""
+    _vouched()[name] = path
 
 
 def _text(path: str) -> str:
@@ -61,6 +72,8 @@ def local(name: str) -> str:
     """The path of a tagged file on this computer, or else its plain name."""
     if not (tagged := _TAGGED.fullmatch(name)):
         return name
+    if name in _vouched():
+        return _vouched()[name]
     plain, key = tagged.groups()
     here, base = os.path.join(os.getcwd(), ""), os.path.basename(plain)
     noted = sorted(cache.recall("origin", key) or [], key=lambda path: not path.startswith(here))

@@ -1,5 +1,7 @@
 import pickle
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from aie.iron.controlflow import range_
 from tests.support.front import array, one_core
 from tilewright import DesignError, InputError
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 X = np.arange(64, dtype=np.int32)
 
 
@@ -52,7 +55,7 @@ def test_watching_changes_no_cycle():
 
 
 def test_split_and_joined_objects_are_whole_and_a_part_names_its_worker():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/split_and_join.py"))
+    example = runpy.run_path(str(EXAMPLES / "split_and_join.py"))
     x = -np.arange(8192, dtype=np.int32)
     with tilewright.capture() as run:
         example["absolute"](x, np.zeros_like(x))
@@ -195,3 +198,13 @@ def test_a_link_between_objects_of_two_sizes_gives_each_its_own_shape():
     assert (run.fifo("inbox").shape, run.fifo("wide").shape) == ((8, 16), (4, 4, 8))
     run.expect("wide", np.arange(100, 228))
     run.expect("inbox", np.arange(100, 228))
+
+
+def test_a_cached_design_quotes_its_line_after_a_check_is_added_to_the_script(tmp_path):
+    for name in ("feed_forward.py", "feed_forward.cc"):
+        (tmp_path / name).write_bytes((EXAMPLES / name).read_bytes())
+    design = tmp_path / "feed_forward.py"
+    subprocess.run([sys.executable, design], check=True, capture_output=True)
+    design.write_text(design.read_text("utf-8") + '    run.expect("x", -x)\n', "utf-8")
+    shown = subprocess.run([sys.executable, design], capture_output=True, text=True).stderr
+    assert shown.startswith(str(design)) and "|         to_x.fill(x)" in shown

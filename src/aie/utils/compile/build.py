@@ -13,7 +13,7 @@ from typing import Any
 import aie.ir
 from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
-from tilewright import cache, files
+from tilewright import cache, files, origins
 from tilewright.diagnostics import Diagnostic
 from tilewright.fingerprint import code_key, folder_key
 from tilewright.settings import Settings, current_settings
@@ -26,7 +26,7 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "design.elf",
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
-_KIND, _WARNINGS = "designs", ".warnings"
+_KIND, _WARNINGS, _SOURCES = "designs", ".warnings", ".sources"
 
 
 @functools.cache
@@ -60,6 +60,7 @@ def build(
     settings = with_backend(current_settings())
     key = cache.content_key(
         _compiler_identity(),
+        _SOURCES,
         module.digest(),
         repr(
             (
@@ -76,7 +77,11 @@ def build(
         b"" if use_cache else os.urandom(16),
     )
     fill = functools.partial(_compile, module, objects, wanted, flags, settings)
-    return cache.ensure_entry(_KIND, key, fill)
+    entry = cache.ensure_entry(_KIND, key, fill)
+    # The key holds every op's file and line, so an edit elsewhere in a script leaves them true.
+    for name, path in json.loads((entry / _SOURCES).read_bytes()).items():
+        origins.vouch(name, path)
+    return entry
 
 
 def _compile(
@@ -90,11 +95,14 @@ def _compile(
     from aie.ir._convert import verified
     from tilewright.compiler import compile_module
     from tilewright.compiler.flags import options_from, parse_flags
-    from tilewright.ir import print_module
+    from tilewright.ir import location_of, print_module
     from tilewright.passes.sequence.parameters import parameters_text
     from tilewright.records import to_json
 
     program = verified(module.operation, rolled=True)
+    paths = {at.file for op in program.walk() if (at := location_of(op))}
+    sources = {origins.portable(path): path for path in sorted(paths) if os.path.isabs(path)}
+    (folder / _SOURCES).write_text(json.dumps(sources), "ascii")
     warnings = objects.check_sources()
     _stage_objects(program, objects.contents, folder)
     options = options_from(parse_flags(flags)[0], settings, (folder,))
@@ -152,7 +160,9 @@ def rename_objects(program: Any, names: Mapping[str, str]) -> None:
 def export(entry: Path, project: Path | None, outputs: Mapping[str, Any]) -> None:
     """Copies artefacts to the paths in `outputs`, and the entry's other files into `project`."""
     asked_for: list[tuple[Path, bytes]] = []
-    for path in sorted(set(entry.iterdir()) - {entry / cache.MANIFEST, entry / _WARNINGS}):
+    for path in sorted(
+        set(entry.iterdir()) - {entry / n for n in (cache.MANIFEST, _WARNINGS, _SOURCES)}
+    ):
         target = outputs.get(path.name) or outputs.get(path.suffix)
         targets = [Path(target)] if target else []
         asked_for += [(each, path.read_bytes()) for each in targets]
