@@ -22,6 +22,7 @@ __all__ = [
     "configured",
     "load_core",
     "run_kernel",
+    "tune",
 ]
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ _ON_FIRST_USE = {
     "capture": "workbench.capturing",
     "load_core": "workbench.stepping",
     "run_kernel": "workbench.kernels",
+    "tune": "tuning.sweep",
 }
 
 

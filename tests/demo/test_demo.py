@@ -28,3 +28,11 @@ def test_the_demo_notices_a_wrong_element():
 def test_a_size_out_of_range_is_wrong_usage(capsys):
     assert cli.main(["demo", "--size", "0"]) == 2
     assert "must be from 1 to" in capsys.readouterr().err
+
+
+def test_tiles_of_another_shape_give_the_same_product():
+    from tilewright.demo.problem import Problem
+
+    problem = Problem(128, "int16")
+    problem.run(tile_m=16, tile_k=128, tile_n=32)
+    assert problem.wrong_elements() == 0

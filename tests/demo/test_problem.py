@@ -14,11 +14,11 @@ def visited(pattern):
 
 @pytest.mark.parametrize(("height", "width"), [(4, 4), (4, 8), (8, 4), (8, 8)])
 def test_a_tile_goes_into_blocks_and_comes_back(height, width):
-    tile = np.arange(TILE * TILE)
-    blocked = tile[visited(_in_blocks(height, width))]
-    second_block = tile.reshape(TILE, TILE)[:height, width : 2 * width]
+    tile = np.arange(32 * TILE)
+    blocked = tile[visited(_in_blocks(32, TILE, height, width))]
+    second_block = tile.reshape(32, TILE)[:height, width : 2 * width]
     assert np.array_equal(blocked.reshape(-1, height, width)[1], second_block)
-    assert np.array_equal(blocked[visited(_from_blocks(height, width))], tile)
+    assert np.array_equal(blocked[visited(_from_blocks(32, TILE, height, width))], tile)
 
 
 def test_matrices_are_padded_with_zeros_to_whole_tiles_for_each_core():

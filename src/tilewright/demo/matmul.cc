@@ -5,12 +5,12 @@
 
 using Multiplier = aie::mmul<BLOCK_M, BLOCK_K, BLOCK_N, INPUT, INPUT>;
 
-constexpr int kRows = TILE / BLOCK_M;
-constexpr int kSteps = TILE / BLOCK_K;
-constexpr int kColumns = TILE / BLOCK_N;
+constexpr int kRows = TILE_M / BLOCK_M;
+constexpr int kSteps = TILE_K / BLOCK_K;
+constexpr int kColumns = TILE_N / BLOCK_N;
 
 extern "C" void clear(OUTPUT *__restrict c) {
-  for (int i = 0; i < TILE * TILE; i += 16) aie::store_v(c + i, aie::zeros<OUTPUT, 16>());
+  for (int i = 0; i < TILE_M * TILE_N; i += 16) aie::store_v(c + i, aie::zeros<OUTPUT, 16>());
 }
 
 // So many blocks of C are summed together, and share the blocks of A and B that are loaded.

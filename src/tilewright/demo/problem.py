@@ -6,9 +6,11 @@ import numpy as np
 
 import aie.iron as iron
 from tilewright.demo.matmul import FORMATS, ROWS, TILE, matmul
+from tilewright.tuning.results import Tuning
 
 MAX_SIZE = 8192
 _LARGEST_ENTRY = 100  # So that no sum of MAX_SIZE products overflows an int32.
+_TILINGS = {"tile_m": [32, 64], "tile_k": [32, 64, 128], "tile_n": [32, 64]}
 
 
 class Problem:
@@ -33,8 +35,17 @@ class Problem:
         ]
         self.tensors.append(iron.zeros(self.m, self.n, dtype=form.output, device="npu"))
 
-    def run(self) -> None:
-        matmul(*self.tensors, m=self.m, k=self.k, n=self.n, dtype=self.dtype)
+    def run(self, **tiling: int) -> int:
+        """Returns the device's time in nanoseconds."""
+        shape = {"m": self.m, "k": self.k, "n": self.n}
+        return matmul(*self.tensors, dtype=self.dtype, **shape, **tiling)[1].npu_time
+
+    def tune(self) -> Tuning:
+        from tilewright.tuning.sweep import tune
+
+        return tune(
+            matmul, *self.tensors, space=_TILINGS, m=self.m, k=self.k, n=self.n, dtype=self.dtype
+        )
 
     def wrong_elements(self) -> int:
         """Integers must be exact, and floats within the rounding of a float32 sum."""

@@ -20,6 +20,7 @@ def main(argv: list[str]) -> int:
         "--size", type=int, default=512, metavar="N", help="multiply N by N matrices"
     )
     parser.add_argument("--dtype", choices=FORMATS, default="int16", help="the inputs' type")
+    parser.add_argument("--tune", action="store_true", help="first find the fastest tiles")
     options = parser.parse_args(argv)
     if not 1 <= options.size <= MAX_SIZE:
         raise InputError(f"--size is {options.size}, but must be from 1 to {MAX_SIZE}")
@@ -30,10 +31,15 @@ def main(argv: list[str]) -> int:
         f"{shape} @ {shape} in {options.dtype}, on {problem.cores} cores of a {device}",
         flush=True,
     )
+    tiling = {}
+    if options.tune:
+        print(tuned := problem.tune(), flush=True)
+        tiling = tuned.best
     start = time.perf_counter()
     with exported({"TILEWRIGHT_PROGRESS": "1"} | inherited()):
-        problem.run()
+        npu_time = problem.run(**tiling)
     print(f"compiled and ran in {time.perf_counter() - start:.2f} s")
+    print(f"a chip would take about {npu_time / 1e6:.2f} ms")
     if wrong := problem.wrong_elements():
         raise DesignError(f"{wrong} elements differ from NumPy's")
     print("PASS: every element matches NumPy")
