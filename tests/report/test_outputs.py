@@ -12,7 +12,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.report.json_output import json_text
 from tilewright.report.outputs import Results
 from tilewright.report.page import render_page
-from tilewright.report.profile import profile_text
+from tilewright.report.profile import designs_text, profile_text
 from tilewright.report.timeline import perfetto_json
 from tilewright.sim.result import Agent, Buffer, Layout, Route, RunResult, TileUse, Timeline
 
@@ -32,20 +32,36 @@ def test_the_profile_goes_by_the_runs_clock_and_puts_the_busiest_first():
     assert profile_text(RUN).splitlines() == [
         "estimated device time: 2,000 cycles, 1.0 us at 2 GHz",
         "bottleneck: the worker, busy 75% of the time",
-        "   busy  on locks  on streams",
-        "    75%       25%          0%  the worker",
-        "    10%        0%        100%  'in'",
+        "host memory: 256 bytes at 0.3 GB/s",
+        "   busy  on memory  on locks  on streams   GB/s",
+        "    75%         0%       25%          0%         the worker",
+        "    10%         0%        0%        100%    0.3  'in'",
     ]
 
 
 def test_the_profile_counts_the_agents_that_it_leaves_out():
-    assert profile_text(replace(RUN, agents=(CORE,) * 15)).endswith("and 3 less busy")
+    cores = tuple(replace(CORE, busy=100 * n) for n in range(15))
+    assert profile_text(replace(RUN, agents=cores)).endswith("and 3 less busy")
+
+
+def test_equal_cores_share_a_row():
+    text = profile_text(replace(RUN, agents=(CORE,) * 15))
+    assert text.endswith("the worker, and 14 more cores")
+
+
+def test_each_design_of_a_program_has_a_row_with_its_mean_time():
+    runs = [replace(RUN, design=d, cycles=n) for d, n in (("x", 2000), ("y", 8000), ("x", 6000))]
+    assert designs_text(runs).splitlines()[1:] == [
+        "      2        2.0  1, on npu2: the worker",
+        "      1        4.0  2, on npu2: the worker",
+    ]
 
 
 def test_the_json_file_has_the_documented_keys():
     bare = RunResult("npu1", False, 5, 1)
     content = json.loads(json_text(1, [RACE], [RUN, bare]))
     bottleneck = {"name": "the worker", "busy": 0.75}
+    assert [run.pop("cycles_per_second") for run in content["runs"]] == [2_000_000_000, 1]
     assert content.pop("runs") == [
         {"device": "npu2", "finished": True, "cycles": 2000, "bottleneck": bottleneck},
         {"device": "npu1", "finished": False, "cycles": 5},

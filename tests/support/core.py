@@ -33,6 +33,9 @@ class CoreState(ctypes.Structure):
         ("row", U32),
         ("site", U32),
         ("place", P),
+        ("context", P),
+        ("run", U32),
+        ("calls", P),
     ]
 
 

@@ -118,11 +118,12 @@ def test_schedules_find_a_result_that_depends_on_timing(capsys):
 
 
 def test_the_profile_and_the_perfetto_trace_agree_on_a_channels_time(capsys):
-    command = save(Bench().loop_back().transfer(MM2S, 0, 9000).transfer(S2MM, 1, 9000).wait())
+    bench = Bench().loop_back().transfer(MM2S, 0, 90000, burst=3)
+    command = save(bench.transfer(S2MM, 1, 90000, burst=3).wait())
     assert main([*command, "--profile", "--perfetto", "t.json"]) == 0
     assert "channel 0 of tile (0, 0), busy 9" in capsys.readouterr().err
     events = json.loads(Path("t.json").read_text())["traceEvents"]
-    assert [event["dur"] for event in events if event["name"] == "busy"].count(9.0) == 2
+    assert [event["dur"] for event in events if event["name"] == "busy"].count(50.0) == 2
 
 
 def test_inspect_explains_a_stream_and_refuses_other_files(capsys):

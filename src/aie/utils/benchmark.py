@@ -1,4 +1,4 @@
-"""Timing repeated runs of a design. On the simulator the times are the simulation's own."""
+"""Timing repeated runs of a design. On the simulator only `e2e` is this computer's time."""
 
 from __future__ import annotations
 

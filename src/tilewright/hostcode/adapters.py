@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from tilewright import llvmir
 from tilewright.hostcode.assembly import plain_signature
-from tilewright.hostcode.image import Import
+from tilewright.hostcode.image import ADAPTER_PREFIX, Import
 from tilewright.hostcode.sizes import host_bits
 from tilewright.llvmir import Block, Builder, Call, Function, Parameter, Type, Value
 from tilewright.llvmir.types import I8, I64, POINTER, VOID, array, integer
@@ -87,7 +87,9 @@ def define_all(imports: Sequence[Import], callees: Sequence[Function | None]) ->
         types = map(llvmir.parse_type, declared.parameters)
         parameters = [Parameter(type_, f"a{n}") for n, type_ in enumerate(types)]
         body = [Block("entry", b.into)]
-        adapter = Function(f"kernel.{index}", returns, parameters, body, linkage="internal")
+        adapter = Function(
+            f"{ADAPTER_PREFIX}{index}", returns, parameters, body, linkage="internal"
+        )
         result = _call(b, adapter, callee) if callee else zero(returns)
         b.op("ret", *([] if returns == VOID else [result]))
         yield adapter

@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tilewright.hostcode import arithmetic
+from tilewright.hostcode.image import ADAPTER_PREFIX
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, Provenance, bounds_local
 from tilewright.hostcode.sizes import host_bits
@@ -215,7 +216,13 @@ class FunctionChecker:
         self._at(call.place)
         if isinstance(call.callee, Local | Special):
             b.call("tw_check_callee", call.callee)
-        b.into.append(call)
+        # A kernel's own code may have a function of such a name, but knows no sites.
+        if call.callee_name.startswith(ADAPTER_PREFIX) and type(self._places) is Places:
+            b.call("tw_call_begins")
+            b.into.append(call)
+            b.call("tw_call_ends", Int(I32, int(call.callee_name.removeprefix(ADAPTER_PREFIX))))
+        else:
+            b.into.append(call)
         b.call("tw.move", _LEFT, _BUDGET)
         return None
 

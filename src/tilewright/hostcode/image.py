@@ -24,6 +24,8 @@ _HEADER = struct.Struct("<24sII16sIIII")
 _PROGRAM_MAGIC = b"Tilewright core program\n"
 
 NO_POOL = 0xFFFFFFFF
+#: A body calls each of its imports by this name and the import's number.
+ADAPTER_PREFIX = "kernel."
 
 
 class Range(NamedTuple):

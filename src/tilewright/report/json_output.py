@@ -34,6 +34,14 @@ def finding_fields(finding: Diagnostic) -> dict[str, object]:
 
 def run_fields(run: RunResult) -> dict[str, object]:
     fields = {"device": run.device, "finished": run.finished, "cycles": run.cycles}
+    fields["cycles_per_second"] = run.cycles_per_second
+    if run.design:
+        fields["design"] = run.design
+    if run.kernels:
+        fields["kernels"] = [
+            {"name": k.name, "calls": k.calls, "cycles": k.cycles, "cores": k.cores}
+            for k in run.kernels
+        ]
     if bottleneck := run.bottleneck:
         fields["bottleneck"] = {"name": bottleneck.name, "busy": bottleneck.busy}
     return fields

@@ -40,8 +40,10 @@ class Results:
     ) -> None:
         run = self.shown_run()
         if profile:
-            from tilewright.report.profile import profile_text
+            from tilewright.report.profile import designs_text, profile_text
 
+            if len(self.runs) > 1:
+                print(designs_text(self.runs), file=sys.stderr)
             print(profile_text(run) if run else "nothing ran on the NPU", file=sys.stderr)
         if as_json:
             write_whole(as_json, json_text(self.status, self.findings, self.runs))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from tilewright import hostcode
 from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.formats import transaction
+from tilewright.formats.debug_map import digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import UpdateFunction
 from tilewright.settings import Settings
@@ -18,7 +19,6 @@ from tilewright.sim.console import Console
 from tilewright.sim.engine import binding
 from tilewright.sim.engine.ops import Program, RefusedOp, lower_configuration, lower_instructions
 from tilewright.sim.engine.protocol import (
-    CYCLES_PER_SECOND,
     MAX_REGIONS,
     RECORDING_TRACE,
     Counter,
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 
 #: How long, in cycles, the array goes on after a stream has ended, unless it stands still sooner.
 _LINGER = 1_000_000
-_SLOW_RUN = notices.DRIVER_TIMEOUT * CYCLES_PER_SECOND
 _MOST_WORDINGS = 64
 _NOTHING = b""
 _DISPLACED = Note(
@@ -63,6 +62,7 @@ class Outcome(NamedTuple):
 
     cycles: int
     uses: list[int]
+    nanoseconds: int  # as a host would time it, with the launch
 
 
 class Array:
@@ -120,6 +120,11 @@ class Array:
         """What the last run has done with each of its arguments."""
         return self.engine.region_uses(min(len(self._job.arguments), len(self._ranges)))
 
+    @property
+    def design(self) -> str:
+        """Tells what last ran from other designs."""
+        return digest(self._pdi + self._job.instructions)
+
     def load(self, pdi: bytes) -> None:
         """Configures the array, unless `pdi` is the last that was loaded, and lets it settle."""
         if pdi is not self._pdi and pdi != self._pdi:
@@ -149,7 +154,8 @@ class Array:
         self.started = self.engine.begin(self._program.ops, len(self._ranges))
         self._drive()
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
-        if cycles > _SLOW_RUN and not (self.settings.debug or self.settings.numerics):
+        is_slow = cycles > notices.DRIVER_TIMEOUT * self.engine.timing.clock
+        if is_slow and not (self.settings.debug or self.settings.numerics):
             self.report(notices.slow_run(self.names, cycles))
         self._check_drains()
         if self.settings.checks and (agent := self.engine.leftover()) is not None:
@@ -163,7 +169,7 @@ class Array:
         self._was_displaced = False
         for observer in self._observers:
             observer.ended(self.names, cycles)
-        return Outcome(cycles, self.uses)
+        return Outcome(cycles, self.uses, self.engine.timing.nanoseconds(cycles))
 
     def _show_observers(self) -> None:
         """Lets those of this moment choose what to watch in the design that is loaded."""

@@ -11,7 +11,6 @@ from tilewright.sim.array import Array, Outcome
 from tilewright.sim.engine.binding import Engine
 from tilewright.sim.engine.ops import lower_configuration
 from tilewright.sim.engine.protocol import (
-    CYCLES_PER_SECOND,
     RECORDING_TRACE,
     USE_READ,
     USE_WRITTEN,
@@ -19,7 +18,16 @@ from tilewright.sim.engine.protocol import (
     Slot,
 )
 from tilewright.sim.findings.names import Names
-from tilewright.sim.result import Agent, AgentKind, Buffer, Layout, Route, RunResult, TileUse
+from tilewright.sim.result import (
+    Agent,
+    AgentKind,
+    Buffer,
+    Kernel,
+    Layout,
+    Route,
+    RunResult,
+    TileUse,
+)
 from tilewright.target import Tile, npu_with
 from tilewright.target.kinds import SIDES
 
@@ -30,7 +38,7 @@ def describe_run(
     """`outcome` is None if the run failed. `before` and `after` are the buffers' checksums."""
     engine = array.engine
     cycles = outcome.cycles if outcome else engine.counter(Counter.NOW) - array.started
-    run = RunResult(array.device.name, outcome is not None, cycles, CYCLES_PER_SECOND)
+    run = RunResult(array.device.name, outcome is not None, cycles, engine.timing.clock)
     if outcome and before:
         uses = list(enumerate(outcome.uses))
         # A trace differs with timing by its nature, and may share a buffer with a result.
@@ -42,7 +50,15 @@ def describe_run(
         )
     if array.settings.details:
         agents = tuple(filter(None, (_agent(array.names, agent) for agent in engine.agents())))
-        run = replace(run, layout=_layout(array.names), agents=agents)
+        run = replace(
+            run,
+            layout=_layout(array.names),
+            agents=agents,
+            kernels=_kernels(array.names, agents),
+            design=array.design,
+            launch=engine.timing.launch,
+            host_bandwidth=int(engine.timing.bandwidth(max(array.device.burst_lengths))),
+        )
         if array.settings.timeline:
             from tilewright.sim.timeline import pack_timeline
 
@@ -85,6 +101,19 @@ def _agent(names: Names, agent: int) -> Agent | None:
         on_locks=state.on_locks,
         on_streams=state.on_streams,
         words=state.words,
+        on_memory=state.on_memory,
+    )
+
+
+def _kernels(names: Names, agents: Sequence[Agent]) -> tuple[Kernel, ...]:
+    rows: dict[str, list[tuple[int, int]]] = {}
+    for tile in (Tile(*agent.tile) for agent in agents if agent.kind == "core"):
+        for calls, cycles, site in names.engine.kernel_calls(tile):
+            name = names.site(tile, site).name or f"a kernel on tile {tile}"
+            rows.setdefault(name, []).append((calls, cycles))
+    return tuple(
+        Kernel(name, sum(calls for calls, _ in own), sum(cycles for _, cycles in own), len(own))
+        for name, own in rows.items()
     )
 
 

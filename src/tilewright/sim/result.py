@@ -69,6 +69,17 @@ class Agent:
     on_locks: int
     on_streams: int
     words: int
+    on_memory: int = 0  # the part of `busy` lost to host memory, or to bank conflicts
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The calls of one kernel that have ended, on all cores together."""
+
+    name: str
+    calls: int
+    cycles: int
+    cores: int
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,14 @@ class RunResult:
     layout: Layout | None = None
     agents: tuple[Agent, ...] = ()
     timeline: Timeline | None = None
+    kernels: tuple[Kernel, ...] = ()
+    design: str = ""  # the same for runs of the same configuration and instructions
+    launch: int = 0  # nanoseconds that a host waits besides the cycles
+    host_bandwidth: int = 0  # bytes a second, in the longest bursts
+
+    @property
+    def microseconds(self) -> float:
+        return self.cycles * 1e6 / self.cycles_per_second
 
     def share(self, cycles: int) -> float:
         """As a part of this run. Agents go on after its end, so the part is capped at the whole."""

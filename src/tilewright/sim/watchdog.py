@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tilewright.diagnostics import Diagnostic
 from tilewright.sim.engine.binding import Engine
-from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Counter, Slot, Wait
+from tilewright.sim.engine.protocol import Counter, Slot, Wait
 from tilewright.sim.findings import notices
 
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ class Watchdog:
         if (core := self._spinning_core(names())) is not None:
             return notices.spinning_core(names(), core, self._limit)
         cycles = self._engine.counter(Counter.NOW) - self._cycle
-        if cycles > notices.DRIVER_TIMEOUT * CYCLES_PER_SECOND and stalled > 2 * self._limit:
+        seconds = cycles / self._engine.timing.clock
+        if seconds > notices.DRIVER_TIMEOUT and stalled > 2 * self._limit:
             return notices.endless_run(names(), 2 * self._limit)
         return None
 

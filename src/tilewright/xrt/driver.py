@@ -21,7 +21,6 @@ from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
 from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
-from tilewright.sim.engine.protocol import CYCLES_PER_SECOND
 from tilewright.sim.memory import AddressSpace
 from tilewright.target import device_named, npu_with
 from tilewright.xrt import misuse
@@ -237,7 +236,7 @@ class Run:
         self.kernel = kernel
         self.arguments: dict[int, Buffer | int] = {}
         self.scratchpad: Buffer | None = None
-        self._cycles_to_wait = 0
+        self._time_to_wait = 0
 
     def set_argument(self, index: int, value: Buffer | int) -> None:
         if not 0 <= index < MOST_ARGUMENTS:
@@ -258,25 +257,25 @@ class Run:
 
     def execute(self) -> Outcome:
         """Runs to the end, or raises what the simulator found."""
-        context, self._cycles_to_wait = self.kernel.context, 0
+        context, self._time_to_wait = self.kernel.context, 0
         try:
             buffers = self._buffers()
             outcome = context.run(self.kernel.pdi, self._job(buffers), buffers)
         except TilewrightError as error:
             context.reporter.failed(error)
             raise
-        self._cycles_to_wait = outcome.cycles
+        self._time_to_wait = outcome.nanoseconds
         return outcome
 
-    def wait(self, cycles: int | None) -> int | None:
-        """Lets so much of the device's time pass, or all. Returns what is left of `cycles`."""
-        passed = self._cycles_to_wait if cycles is None else min(cycles, self._cycles_to_wait)
-        self._cycles_to_wait -= passed
-        return None if cycles is None else cycles - passed
+    def wait(self, time: int | None) -> int | None:
+        """Lets so many of the device's nanoseconds pass, or all. Returns what is left of `time`."""
+        passed = self._time_to_wait if time is None else min(time, self._time_to_wait)
+        self._time_to_wait -= passed
+        return None if time is None else time - passed
 
     @property
     def is_running(self) -> bool:
-        return self._cycles_to_wait > 0
+        return self._time_to_wait > 0
 
     def _buffers(self) -> list[Buffer | None]:
         kernel, first = self.kernel, self.kernel.first_buffer
@@ -306,9 +305,9 @@ class Run:
 
 def wait_for(runs: Iterable[Run], milliseconds: float) -> bool:
     """Whether runs that follow each other end within a timeout, in device time. 0 means none."""
-    cycles = int(milliseconds * CYCLES_PER_SECOND / 1000) or None
+    time = int(milliseconds * 1e6) or None
     for run in runs:
-        cycles = run.wait(cycles)
+        time = run.wait(time)
         if run.is_running:
             return False
     return True

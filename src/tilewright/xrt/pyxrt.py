@@ -333,8 +333,8 @@ class run:
         self._run = driver.Run(owner._kernel)
         self._state = ert_cmd_state.ERT_CMD_STATE_NEW
         self._failure: TilewrightError | None = None
-        #: Not in XRT: the estimated device cycles of the last execution.
-        self.cycles = 0
+        #: Not in XRT: the last execution's cycles on the device, and its time with the launch.
+        self.cycles = self.nanoseconds = 0
         self._is_pending = self._is_listed = False
 
     def __del__(self) -> None:
@@ -363,7 +363,8 @@ class run:
             raise DriverError("this run has been started already; wait for it first")
         self._print_unseen()
         try:
-            self.cycles = self._run.execute().cycles
+            outcome = self._run.execute()
+            self.cycles, self.nanoseconds = outcome.cycles, outcome.nanoseconds
             self._state, self._failure = ert_cmd_state.ERT_CMD_STATE_COMPLETED, None
         except TilewrightError as error:
             self._state = ert_cmd_state(driver.failure_state(error))

@@ -29,10 +29,10 @@ def test_packets_that_merge_stay_whole():
     bench = Bench()
     for channel, port in enumerate((3, 7)):
         route(bench, bench.shim, south(port), 1, south(2))
-        bench.transfer(MM2S, channel, 300, channel=channel, repeat=2, packet_enable=1, packet_id=1)
-    result = bench.transfer(S2MM, 2, 1800).wait().run(ramp(300), -ramp(300), zeros(1800))[2]
-    packets = result.reshape(6, 300)
-    assert np.array_equal(abs(packets), np.tile(ramp(300), (6, 1)))
+        bench.transfer(MM2S, channel, 900, channel=channel, repeat=2, packet_enable=1, packet_id=1)
+    result = bench.transfer(S2MM, 2, 5400).wait().run(ramp(900), -ramp(900), zeros(5400))[2]
+    packets = result.reshape(6, 900)
+    assert np.array_equal(abs(packets), np.tile(ramp(900), (6, 1)))
     assert list(packets[:, 0]) == [1, -1] * 3  # The arbiter takes turns.
 
 

@@ -183,12 +183,12 @@ def test_a_run_of_over_two_seconds_gets_a_warning():
     def repeats(count):
         bench = Bench().loop_back()
         for _ in range(count):
-            bench.transfer(MM2S, 0, 1 << 16, repeat=255).transfer(
-                S2MM, 1, 1 << 16, repeat=255
+            bench.transfer(MM2S, 0, 1 << 16, repeat=255, burst=3).transfer(
+                S2MM, 1, 1 << 16, repeat=255, burst=3
             ).wait()
         return findings_of(bench, ramp(1 << 16), zeros(1 << 16))
 
-    (finding,) = repeats(125)
+    (finding,) = repeats(225)
     assert (finding.kind, finding.severity) == ("watchdog", "warning")
     assert "an estimated 2.1 s" in finding.message
     assert repeats(2) == []

@@ -40,7 +40,7 @@ class KernelHandle:
 
 
 class KernelResult(ABC):
-    """How a run ended. `npu_time` is the wall-clock time that it took, in nanoseconds."""
+    """How a run ended. `npu_time` is its time on the device with the launch, in nanoseconds."""
 
     def __init__(self, npu_time: int, trace_config: TraceConfig | None = None) -> None:
         self.npu_time, self.trace_config = npu_time, trace_config

@@ -15,6 +15,8 @@ declare hidden void @tw_unreachable() cold noreturn
 declare hidden void @tw_check(ptr, ptr, i64, i32)
 declare hidden void @tw_check_callee(ptr)
 declare hidden void @tw_frame(i64)
+declare hidden void @tw_call_begins()
+declare hidden void @tw_call_ends(i32)
 declare hidden ptr @tw_bounds(ptr)
 declare hidden ptr @tw_pointer(i64)
 

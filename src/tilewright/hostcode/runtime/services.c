@@ -79,6 +79,17 @@ EXPORT void tw_enter(tw_core *core) {
   suspend(core);
 }
 
+void tw_call_begins(void) { tw_state->call_began = tw_state->core->deadline - tw_budget; }
+
+void tw_call_ends(uint32_t kernel) {
+  tw_core *core = tw_state->core;
+  if (!core->calls || kernel >= TW_COUNTED_KERNELS)
+    return;
+  tw_calls *row = &core->calls[kernel];
+  row->count++, row->site = tw_site;
+  row->cycles += core->deadline - tw_budget - tw_state->call_began;
+}
+
 static int is_repeated(const tw_fault *fault, const tw_place *place) {
   state *own = tw_state;
   if (own->warned_run != own->core->run)

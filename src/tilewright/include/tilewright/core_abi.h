@@ -19,6 +19,7 @@
 /* A read that overruns is only a warning, so this much on each side of a window is readable. */
 #define TW_WINDOW_SLACK 4096u
 #define TW_CASCADE_BYTES 64
+#define TW_COUNTED_KERNELS 64
 #define TW_NO_SITE 0xFFFFFFFFu
 
 typedef struct tw_core tw_core;
@@ -80,6 +81,11 @@ typedef struct tw_services {
   void (*fault)(tw_core *, const tw_fault *);
 } tw_services;
 
+/* The calls of one kernel that have ended in this run. `site` is that of the last. */
+typedef struct tw_calls {
+  int64_t count, cycles, site;
+} tw_calls;
+
 struct tw_core {
   /* Simulated time. Core code adds what it computes; services may move it forward. */
   int64_t cycles;
@@ -102,6 +108,8 @@ struct tw_core {
 
   void *context; /* Set by the engine: what it was given along with the entry point. */
   uint32_t run;  /* The engine counts the runs that it begins. */
+
+  tw_calls *calls; /* Null, or a row for each of the body's first TW_COUNTED_KERNELS kernels. */
 };
 
 typedef void (*tw_entry)(tw_core *);

@@ -31,17 +31,17 @@ static void tile_init(engine *e, int index) {
 }
 
 /* A seed of 0 gives the default schedule. */
-EXPORT engine *tw_create(int columns, int rows, const traits *traits, u64 seed, int checks,
-                         int timeline) {
+EXPORT engine *tw_create(int columns, int rows, const traits *traits, const struct costs *costs,
+                         u64 seed, int checks, int timeline) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
   e->arena_size = TW_WINDOW_SLACK + (size_t)tiles * TILE_BYTES;
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
-  e->traits = *traits;
+  e->traits = *traits, e->costs = *costs;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
   e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
-  e->recording = timeline ? RECORDING_TIMELINE : 0;
+  e->first_period = 1, e->recording = timeline ? RECORDING_TIMELINE : 0;
   for (int index = 0; index < tiles; index++) tile_init(e, index);
   e->controller.agent = (agent){.step = controller_step,
                                 .engine = e,
@@ -100,8 +100,8 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   for (u32 n = 0; n < e->listed_count; n++) {
     agent *a = e->listed[n];
     if (a->slot < SLOT_CORE) forget_run((channel *)a);
-    if (a->slot == SLOT_CORE) a->tile->core.abi.run++;
-    a->noticed = 0, a->words = a->objects = 0;
+    if (a->slot == SLOT_CORE) core_begin_run(core_of(a));
+    a->noticed = 0, a->words = a->objects = a->on_memory = 0;
     memset(a->spent, 0, sizeof a->spent);
     start = MAX(start, a->time);
   }
@@ -109,6 +109,7 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   for (u32 n = 0; n < e->listed_count; n++)
     if (!e->listed[n]->queued) e->listed[n]->time = start;
   e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
+  e->first_period += (start - e->started) / PERIOD_CYCLES + 1, e->started = start;
   host->next = ops, host->end = ops + words, host->awaited = NULL;
   host->run++, host->epoch++, host->agent.wait = WAIT_NOTHING, host->agent.noticed = 0;
   schedule(&host->agent, 0);
@@ -172,6 +173,10 @@ EXPORT void tw_watch_nothing(engine *e) {
 }
 
 EXPORT u64 tw_records(engine *e, void **rows) { return *rows = e->records, e->record_count; }
+EXPORT u32 tw_kernel_calls(engine *e, int index, void **rows) {
+  return *rows = e->tile[index].core.calls, TW_COUNTED_KERNELS;
+}
+
 EXPORT void *tw_space(engine *e, int index) { return e->tile[index].space; }
 
 EXPORT int tw_is_unwritten(engine *e, int index, u32 offset) {
@@ -284,6 +289,7 @@ EXPORT void tw_describe(engine *e, int id, int64_t *out) {
   for (int packet = 0; a->out.route && packet < CIRCUIT; packet++)
     if (a->out.routes[packet] == a->out.route) out[STATE_PACKET] = packet;
   out[STATE_BUSY] = a->spent[SPAN_BUSY], out[STATE_ON_LOCKS] = a->spent[SPAN_LOCK];
+  out[STATE_ON_MEMORY] = a->on_memory;
   out[STATE_ON_STREAMS] = a->spent[SPAN_STREAM] + a->spent[SPAN_CASCADE];
   if (a->slot < SLOT_CORE) {
     describe_channel((channel *)a, out);

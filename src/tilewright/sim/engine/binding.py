@@ -31,12 +31,13 @@ from tilewright.sim.engine.protocol import (
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.target import BufferDescriptor, Device, Direction, Tile
 from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
+from tilewright.target.timing import timing_model
 
 _HERE = Path(__file__).parent
-_PARTS = "platform schedule stream transfer compression dma core registers controller api"
+_PARTS = "platform schedule bandwidth stream transfer compression dma core registers controller api"
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_void_p, c_uint64, c_int, c_int),
+    "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, c_int, c_int),
     "leftover": (c_int, c_void_p),
     "unawaited": (c_uint32, c_void_p, c_void_p),
     "lose_memory": (None, c_void_p),
@@ -55,6 +56,7 @@ _SIGNATURES = {
     "watch_channel": (None, c_void_p, c_int),
     "watch_nothing": (None, c_void_p),
     "records": (c_uint64, c_void_p, c_void_p),
+    "kernel_calls": (c_uint32, c_void_p, c_int, c_void_p),
     "space": (c_void_p, c_void_p, c_int),
     "is_unwritten": (c_int, c_void_p, c_int, c_uint32),
     "counter": (c_int64, c_void_p, c_int),
@@ -109,11 +111,17 @@ class Engine:
         self.device = device
         self.controller = Slot.COUNT * device.columns * device.rows
         self._c = library()
-        traits = (c_int * 2)(device.family == "npu1", device.compression_block // 32)
+        assert device.family, "only NPUs are simulated"
+        self.timing = timing_model(device.family)
+        bursts = (device.burst_lengths + device.burst_lengths[-1:])[:4]  # npu1 lacks the last code.
+        traits = (c_int * 6)(
+            device.family == "npu1", device.compression_block // 32, *(n // 4 for n in bursts)
+        )
         self._handle = self._c.tw_create(
             device.columns,
             device.rows,
             traits,
+            (c_int * len(self.timing.costs))(*self.timing.costs),
             settings.seed,
             settings.checks,
             settings.timeline,
@@ -246,6 +254,13 @@ class Engine:
         rows = c_void_p()
         count = self._c.tw_records(self._handle, ctypes.byref(rows))
         return ctypes.string_at(rows, 8 * len(RECORD_FIELDS) * count) if count else b""
+
+    def kernel_calls(self, tile: Tile) -> list[tuple[int, int, int]]:
+        """Count, cycles and a site, for each kernel that host code has called in this run."""
+        rows = c_void_p()
+        count = self._c.tw_kernel_calls(self._handle, self.tile_index(tile), ctypes.byref(rows))
+        table = ctypes.string_at(rows, 24 * count)
+        return [row for row in struct.iter_unpack("3q", table) if row[0]]
 
     def agents(self) -> list[int]:
         """The agents that have ever run."""

@@ -1,7 +1,7 @@
 /* The controller, which runs an instruction stream that Python has lowered to a few kinds of op.
  *
- * By default it runs ahead of the array, as a very fast controller would, and so meets every hazard
- * that the stream leaves open. Having noted one, it waits as a very slow controller would, so that
+ * By default it runs ahead of the array, and so meets every hazard that the stream leaves open,
+ * whatever its ops cost. Having noted one, it waits as a very slow controller would, so that
  * a design which works on hardware by its timing also works here. A seeded schedule does neither.
  */
 
@@ -72,7 +72,7 @@ static int take_token(controller *host, u32 id) {
   if (!c->tokens) return a->wait = WAIT_TOKEN, 0;
   spend_until(a, SPAN_STREAM, c->token_time[c->first_token % 16], id);
   if (must_let_others_run(a)) return 0;
-  c->awaited_until = c->token_time[c->first_token % 16] - TOKEN_CYCLES;
+  c->awaited_until = c->token_time[c->first_token % 16] - a->engine->costs.token;
   host->awaited_until = MAX(host->awaited_until, c->awaited_until);
   c->tokens--, c->first_token++, host->epoch++;
   return 1;
@@ -120,6 +120,11 @@ static u32 execute(controller *host, const u32 *op) {
   }
 }
 
+static cycles cost_of(const struct costs *costs, const u32 *op) {
+  if (op[0] == OP_MASK_WRITE || op[0] == OP_PATCH) return costs->mask_write;
+  return costs->write + (op[0] == OP_WRITE && op[3] ? (op[3] - 1ll) * costs->further_word : 0);
+}
+
 static void controller_step(agent *a) {
   controller *host = (controller *)a;
   engine *e = a->engine;
@@ -128,8 +133,9 @@ static void controller_step(agent *a) {
     host->op = host->next[1], a->wait = WAIT_NOTHING;
     u32 length = execute(host, host->next);
     if (!length) return;
+    cycles cost = cost_of(&e->costs, host->next);
     host->next += length, e->progress++;
-    if (!e->configuring) spend_until(a, SPAN_BUSY, a->time + paced(a, OP_CYCLES), host->op);
+    if (!e->configuring) spend_until(a, SPAN_BUSY, a->time + paced(a, cost), host->op);
   }
   a->wait = WAIT_DONE;
 }

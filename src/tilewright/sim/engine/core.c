@@ -10,11 +10,41 @@ static inline void catch_up(core *c) {
   while (must_let_others_run(&c->agent)) suspend(c);
 }
 
+/* Bank conflicts are charged at their average rate, whatever the addresses. A core runs ahead of
+ * the DMAs, so it cannot see what they do meanwhile. It expects a channel to move an object as soon
+ * as it has released that object to the channel. */
+static inline void expect_transfer(core *c, const channel *mover) {
+  struct overlap *o = &c->overlap[2 * mover->outward + mover->number % 2];
+  if (o->until < c->agent.time) o->from = o->until = c->agent.time;
+  o->until += mover->transfer->field[FIELD_LENGTH];
+  c->overlaps_until = MAX(c->overlaps_until, o->until);
+}
+
+static void core_begin_run(core *c) {
+  c->abi.run++;
+  memset(c->calls, 0, sizeof c->calls);
+  memset(c->overlap, 0, sizeof c->overlap);
+  c->overlaps_until = c->overlapped = 0;
+}
+
+/* The stalls of a core that computes from its present time until `end`. */
+static cycles bank_conflicts(core *c, cycles end) {
+  for (struct overlap *o = c->overlap; o < c->overlap + CORE_CHANNELS; o++)
+    c->overlapped += MAX(0, MIN(end, o->until) - MAX(c->agent.time, o->from));
+  cycles words = c->agent.engine->costs.conflict_words;
+  if (c->overlapped < words) return 0;
+  cycles stalls = c->overlapped / words;
+  c->overlapped -= stalls * words, c->agent.on_memory += stalls;
+  return stalls;
+}
+
 /* Books what the core has computed since the last service. */
 static inline agent *enter(tw_core *abi) {
   core *c = (core *)abi;
   agent *a = &c->agent;
-  spend_until(a, SPAN_BUSY, a->time + paced(a, abi->cycles - a->time), abi->site);
+  cycles end = a->time + paced(a, abi->cycles - a->time);
+  if (a->time < c->overlaps_until) end += bank_conflicts(c, end);
+  spend_until(a, SPAN_BUSY, end, abi->site);
   c->services++;
   if (RARELY(a->engine->strict)) catch_up(c);
   return a;
@@ -54,6 +84,8 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
   if (c->taken && (!taker || taker->slot < SLOT_MM2S)) c->unanswered = c->taken;
   if (taker && taker->slot >= SLOT_MM2S)
     c->taken = c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
+  if (taker && taker->slot < SLOT_CORE && ((channel *)taker)->transfer)
+    expect_transfer(c, (channel *)taker);
   lock_release(a, l, value);
   if (RARELY(l->watched == WATCH_AND_PAUSE)) schedule(a, 0), suspend(c);
   leave(abi);
@@ -232,6 +264,7 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
       .row = t->row,
       .site = TW_NO_SITE,
       .context = context,
+      .calls = c->calls,
   };
   for (int n = 0; n < TW_WINDOWS; n++) {
     tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);
@@ -240,6 +273,7 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
     c->abi.window[n] = (uint8_t *)owner->space, c->abi.written[n] = owner->written;
     c->locks[n] = owner->lock;
   }
+  memset(c->calls, 0, sizeof c->calls);
   c->entry = entry, c->agent.wait = WAIT_NOTHING, c->alone = 0, c->services++;
   schedule(&c->agent, 0);
   return 1;

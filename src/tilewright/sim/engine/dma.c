@@ -46,6 +46,7 @@ static inline void load_descriptor(channel *c) {
   c->releases = f[FIELD_RELEASE_VALUE] ? dma_lock(c, f[FIELD_RELEASE_ID]) : NULL;
   if (RARELY((f[FIELD_ACQUIRE_ENABLE] && !c->acquires) || (f[FIELD_RELEASE_VALUE] && !c->releases)))
     return halt(c, WAIT_NO_SUCH_LOCK);
+  if (t->kind == KIND_SHIM) c->word_ticks = ticks_per_word(a->engine, x);
   a->time += DESCRIPTOR_CYCLES;
   c->state = ACQUIRING;
 }
@@ -62,7 +63,8 @@ static void start_task(channel *c) {
   a->time = MAX(a->time, c->task.time), a->wait = WAIT_NOTHING;
   mark(a, SPAN_TASK_STARTED, c->task.op);
   if (RARELY(c->watched)) notice(a, NOTICE_TASK_STARTED, c->task.op, a->words, 0);
-  if (a->tile->kind == KIND_SHIM) a->time += paced(a, HOST_CYCLES);
+  if (a->tile->kind == KIND_SHIM)
+    a->time += paced(a, c->outward ? a->engine->costs.read_start : a->engine->costs.write_start);
   c->descriptor = c->task.first;
   load_descriptor(c);
 }
@@ -90,8 +92,8 @@ static void finish_task(channel *c) {
   c->unconfirmed = unconfirmed_tasks(c) + 1;
   c->state = IDLE, a->wait = WAIT_TASK;
   if (!c->task.token) return;
-  c->token_time[(c->first_token + c->tokens++) % 16] = a->time + TOKEN_CYCLES;
-  if (host->awaited == a) schedule(&host->agent, a->time + TOKEN_CYCLES);
+  c->token_time[(c->first_token + c->tokens++) % 16] = a->time + a->engine->costs.token;
+  if (host->awaited == a) schedule(&host->agent, a->time + a->engine->costs.token);
 }
 
 static inline void finish_descriptor(channel *c) {
@@ -190,7 +192,7 @@ static inline void take_words(channel *c, const u32 *words, u32 count, int last,
   agent *a = &c->agent;
   scatter(c, words, count);
   spend_until(a, SPAN_STREAM, arrival - count, 0);
-  spend_until(a, SPAN_BUSY, a->time + paced(a, count), 0);
+  spend_until(a, SPAN_BUSY, after_moving(a, count), 0);
   a->words += count, c->landed = a->time;
   a->engine->progress += a->tile->kind == KIND_SHIM;
   if (last && c->ends_on_last) c->remaining = 0;

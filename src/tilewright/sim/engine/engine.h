@@ -43,10 +43,13 @@ enum {
   FIFO_WORDS = 256,
   STAGING_WORDS = 4096,
   CASCADE_DEPTH = 4,
+  CORE_CHANNELS = 4,
   LOCK_RING = MAX_LOCK_VALUE + 1,
   CIRCUIT = PACKET_IDS, /* The route of a source before any packet header is looked at. */
   NORMAL_PACE = 16,
   NO_GIVER = 0xFFFF,
+  PERIOD_CYCLES = 256,
+  PERIODS = 8192,
   /* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
   TILE_BYTES = TILE_SPACE + LARGEST_MEMORY / 4 + 0x1440,
 };
@@ -119,6 +122,7 @@ struct agent {
   int32_t wanted;
   sink *in;
   cycles spent[SPAN_KINDS];
+  cycles on_memory; /* The part of its busy time lost to host memory, or to bank conflicts. */
   int64_t words, objects;
   source out;
 };
@@ -141,6 +145,7 @@ struct channel {
   int state, outward, number, ends_on_last, compresses;
   const transfer *transfer; /* The tile's copy, or `latched` once that has been rewritten. */
   u32 descriptor, remaining, in_run, index[4], header;
+  u32 word_ticks; /* A shim's: for how long each word of this descriptor holds host memory. */
   u32 *at; /* The start of the current run; null if words must be looked up one by one. */
   u64 address;
   lock *acquires, *releases;
@@ -167,6 +172,11 @@ typedef struct core {
   int started, has_answered;
   lock *taken, *unanswered; /* Inputs from a DMA since the last result: held, and used up. */
   int64_t services, services_at_yield, clock_at_yield, alone;
+  struct overlap { /* When each of a tile's channels is expected to be at work in its memory. */
+    cycles from, until;
+  } overlap[CORE_CHANNELS];
+  cycles overlaps_until, overlapped;
+  tw_calls calls[TW_COUNTED_KERNELS];
   struct core *cascade_peer;
   u32 cascade_count, cascade_head;
   cycles cascade_time[CASCADE_DEPTH];
@@ -216,19 +226,27 @@ typedef struct controller {
 typedef struct traits {
   int west_is_own; /* The first memory tile's west window leads to its own memory. */
   int mask_words;  /* Of a compressed block. */
+  int burst_words[4]; /* By the descriptor's code. */
 } traits;
+
+typedef struct period {
+  u64 number;
+  u32 free; /* Ticks of host memory that nobody has booked. */
+} period;
 
 struct engine {
   u32 heap_size;
   int stop, strict, checks, recording, rewired, configuring;
   u32 generation;
   u64 random;
-  cycles now;
+  cycles now, started;
+  u64 first_period; /* Each run numbers its periods afresh. */
   int64_t progress;
   fiber scheduler;
   controller controller;
   int columns, rows;
   traits traits;
+  struct costs costs;
   u32 listed_count, region_count, notice_count;
   u64 record_count, record_room;
   int64_t (*records)[RECORD_FIELDS];
@@ -240,6 +258,7 @@ struct engine {
   } heap[MAX_AGENTS];
   agent *listed[MAX_AGENTS]; /* The agents that have ever run. */
   region region[MAX_REGIONS];
+  period period[PERIODS];
   int64_t notice[MAX_NOTICES][NOTICE_FIELDS];
   _Alignas(64) u32 staging[STAGING_WORDS];
   tile tile[];

@@ -23,6 +23,7 @@ from tilewright.target.descriptor import LAYOUTS
 from tilewright.target.kinds import SIDES
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 from tilewright.target.registers import MASTER_CONFIG, SLAVE_CONFIG, SLAVE_SLOT, Register
+from tilewright.target.timing import TICKS_PER_CYCLE, Costs
 
 # The two NPUs agree on everything here, so any tile of either stands for its kind.
 _DEVICE = device_named("npu2")
@@ -80,6 +81,7 @@ def _constants() -> Iterator[tuple[str, int]]:
     limits = _DEVICE.limits(TileKind.MEMORY)
     yield from {
         **protocol.ESTIMATES,
+        "TICKS_PER_CYCLE": TICKS_PER_CYCLE,
         "NOTICE_FIELDS": len(protocol.Notice._fields),
         "RECORD_FIELDS": len(protocol.RECORD_FIELDS),
         "MAX_LOCK_VALUE": limits.max_lock_value,
@@ -234,6 +236,7 @@ def header() -> str:
     lines += [f"#define {name} {shift}, {width}" for name, (shift, width) in _bit_fields()]
     lines += [
         _TYPES,
+        f"struct costs {{ int {', '.join(Costs._fields)}; }};",
         f"static const struct kind_facts KINDS[] = {_c(map(_kind_facts, _SAMPLES))};",
         f"static const struct mux_facts SHIM_MUX[] = {_c(_shim_mux())};",
         f"static const int64_t NEUTRAL_FIELDS[] = {_c(neutral)};",

@@ -20,17 +20,12 @@ MAX_RECORDS = 1 << 22
 #: What each byte of a tile's memory holds until it is written. On a chip it is anybody's guess.
 UNWRITTEN_BYTE = 0xCD
 
-CYCLES_PER_SECOND = 1_000_000_000
-
-#: The model's estimates, in cycles and words. A stream moves one word a cycle.
+#: What is the same on both NPUs, in cycles and words. A stream moves one word a cycle.
 ESTIMATES = {
     "HOP_CYCLES": 4,  # through one switch
     "HOP_WORDS": 8,  # held by one switch
     "END_WORDS": 48,  # held by the two ends; generous, since too little would invent deadlocks
     "DESCRIPTOR_CYCLES": 2,
-    "HOST_CYCLES": 250,  # before the first word of a shim's task
-    "TOKEN_CYCLES": 500,  # from a task's end to the controller going on
-    "OP_CYCLES": 50,  # one op of the instruction stream
     "SERVICE_CYCLES": 1,  # a core's lock, stream or cascade instruction
 }
 
@@ -178,6 +173,7 @@ class State(NamedTuple):
     busy: int
     on_locks: int
     on_streams: int
+    on_memory: int  # a part of `busy`
     op: int
     descriptor: int
     address: int

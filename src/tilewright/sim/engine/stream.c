@@ -231,7 +231,7 @@ static inline void stream_send(agent *a, const u32 *words, u32 count, int last, 
   }
   out->stalled = out->eager = 0;
   spend_until(a, SPAN_STREAM, start, 0);
-  spend_until(a, SPAN_BUSY, start + paced(a, count), 0);
+  spend_until(a, SPAN_BUSY, after_moving(a, count), 0);
   a->words += count;
   for (u32 n = 0; n < r->sink_count; n++) {
     if (is_header && r->branch[n].drops_header) continue;

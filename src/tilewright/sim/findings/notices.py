@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tilewright import hostcode
 from tilewright.diagnostics import Diagnostic, Location, Note
-from tilewright.sim.engine.protocol import CYCLES_PER_SECOND, Notice, NoticeKind, Slot
+from tilewright.sim.engine.protocol import Notice, NoticeKind, Slot
 from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
@@ -293,8 +293,9 @@ def endless_run(names: Names, seconds: float) -> Diagnostic:
 
 
 def slow_run(names: Names, cycles: int) -> Diagnostic:
+    seconds = cycles / names.engine.timing.clock
     message = (
-        f"this run takes an estimated {cycles / CYCLES_PER_SECOND:.1f} s on the device, and the "
+        f"this run takes an estimated {seconds:.1f} s on the device, and the "
         f"driver ends any run after about {DRIVER_TIMEOUT} s"
     )
     notes, advice = _busiest(names), "split the work over several runs, or vectorise the kernel"

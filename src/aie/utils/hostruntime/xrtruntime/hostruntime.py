@@ -137,8 +137,12 @@ class XRTHostRuntime(HostRuntime):
             buffers = [t.to("npu").storage.window(t.storage_offset, t.nbytes) for t in tensors]
             start = time.perf_counter_ns()
             try:
-                state = kernel_handle.program.start(buffers).wait()
-                result = XRTKernelResult(state, time.perf_counter_ns() - start, trace_config)
+                run = kernel_handle.program.start(buffers)
+                state = run.wait()
+                # A simulated run knows how long a chip would take; a real one has just taken it.
+                elapsed = getattr(run, "nanoseconds", time.perf_counter_ns() - start)
+                result = XRTKernelResult(state, elapsed, trace_config)
+                del run  # It must not outlive a context that is discarded below.
             except BaseException:
                 self._discard(kernel_handle.owner)
                 raise
