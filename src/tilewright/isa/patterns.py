@@ -114,6 +114,7 @@ SHARED_RULES: Mapping[str, Rule] = {
     "not": Rule("vbneg_ltz.s32"),
     "shift": Rule("vshift"),
     "move": Rule("vmov/x"),
+    "move.half": Rule("vmov/w"),
     "floor_bf16": Rule("vfloor.s32.bf16/w"),
 }
 ADDRESSING = ("off", "idx", "post", "postm")

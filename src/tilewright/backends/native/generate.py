@@ -22,6 +22,7 @@ from tilewright.backends.native.schedule.layout import bundle_sizes
 from tilewright.backends.native.schedule.vector_loops import plan_vector_loops
 from tilewright.backends.native.select import instructions
 from tilewright.backends.native.select.addressing import choose_addressing, keep_whole_words
+from tilewright.backends.native.select.expansion import expand_variables
 from tilewright.backends.native.select.fusion import fuse_conversions
 from tilewright.backends.native.select.invariants import hoist_invariants
 from tilewright.backends.native.select.loops import add_preheaders, rewrite_loops
@@ -75,6 +76,8 @@ def select(function: Function, core: CoreTarget, compact: bool) -> None:
     sums = aliases.Sums(function)
     aliases.describe_accesses(function, sums)
     fuse_conversions(function, core)
+    if not compact:
+        expand_variables(function, core)
     rewrite_loops(function, core, sums, compact)
     instructions.absorb_tests(function)
     flow.remove_dead_code(function)

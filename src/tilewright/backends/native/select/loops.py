@@ -66,6 +66,9 @@ class Rewriter:
         for op in (op for block in self._blocks for op in block.ops):
             if course := self._follow(op):
                 self._courses[op.results[0]] = course
+        accesses = (op for op in loop.header.ops if op.rule and op.at is not None)
+        steps = (each.step for op in accesses if (each := self._course(address_of(op))))
+        self._walks_vectors = any(isinstance(step, int) and step != 0 for step in steps)
 
     def _course(self, word: Operand) -> Course | None:
         return self._courses.get(word) if word in self._inside else Course(word, 0)
@@ -170,7 +173,9 @@ class Rewriter:
         edge = (1 << WORD_BITS - 1) * sign
         room = (bound + edge) & WORD_MASK if isinstance(bound, int) else None
         is_far = room is not None and step <= (WORD_MASK - room if y.step == 0 else room)
-        if not (step == 1 or is_exact or is_far or mover.bank == POINTER_BANK):
+        # An address leaves memory long before its counter could wrap.
+        is_address = mover.bank == POINTER_BANK or self._walks_vectors
+        if not (step == 1 or is_exact or is_far or is_address):
             return None  # It might step over the bound by wrapping around.
         starts = (x.start, y.start) if test.startswith("lt") else (y.start, x.start)
         distance = b.sub(b.sub(y.start, x.start), int(test.startswith("lt")))
