@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import cache, llvmir
-from tilewright.diagnostics import Diagnostic
-from tilewright.hostcode import adapters, footprint, promises
+from tilewright.diagnostics import Diagnostic, Location
+from tilewright.hostcode import adapters, footprint, promises, unset
 from tilewright.hostcode.probes import NO_PROBES, Probes, add_probes
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
@@ -44,6 +44,8 @@ class Unit:
     code_bytes: dict[str, int]
     data_bytes: dict[str, int]
     carried: list[str]
+    # The file, line and column of each sum that starts from an unset vector.
+    unset_sums: list[tuple[str, int, int]]
 
 
 def _target_flags() -> list[str]:
@@ -72,7 +74,13 @@ def _compile(kernel: KernelObject, folder: Path, probes: Probes) -> None:
         if scratch.name != "kernel.ll":
             scratch.unlink()
     module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
-    (folder / "interface.json").write_text(json.dumps(_interface(module)), "utf-8")
+    sums = unset.unset_sums(module, _texts(kernel))
+    interface = {**_interface(module), "unset_sums": sums}
+    (folder / "interface.json").write_text(json.dumps(interface), "utf-8")
+
+
+def _texts(kernel: KernelObject) -> dict[str, str]:
+    return {source.path: source.text for source in kernel.sources}
 
 
 def _parameters(function: llvmir.Function) -> list[tuple[str, bool]] | None:
@@ -108,8 +116,9 @@ def compile_unit(kernel: KernelObject, probes: Probes = NO_PROBES) -> Unit:
 
 def source_warnings(kernel: KernelObject) -> list[Diagnostic]:
     """Compiles an object that was just gathered, and gives the compiler's warnings."""
-    compile_unit(kernel)
-    return warnings_of(kernel, _target_flags())
+    places, texts = [Location(*each) for each in compile_unit(kernel).unset_sums], _texts(kernel)
+    ours = [unset.warning(where, texts[where.file]) for where in places]
+    return warnings_of(kernel, _target_flags()) + ours
 
 
 def parameter_types(kernel: KernelObject, symbol: str) -> list[str]:
