@@ -1,6 +1,7 @@
 """What projects built on IRON rely on, beyond what AMD's examples do."""
 
 import gc
+import runpy
 import weakref
 from pathlib import Path
 
@@ -73,6 +74,15 @@ def test_check_takes_a_script(last, tmp_path, capsys):
     )
     assert cli.main(["check", str(script)]) == 0
     assert "nothing found" in capsys.readouterr().out
+
+
+def test_check_stops_at_a_design_that_this_process_has_already_run(tmp_path):
+    (script := tmp_path / "design.py").write_text(
+        "import aie.iron\nfrom tests.support.front import add\n"
+        "x = aie.iron.zeros(64)\nadd(x, x, amount=1)\n"
+    )
+    runpy.run_path(str(script))
+    assert cli.main(["check", str(script)]) == 0
 
 
 def test_doctor_says_how_to_mend_a_second_aie(tmp_path, monkeypatch, capsys):

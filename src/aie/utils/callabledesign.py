@@ -19,7 +19,7 @@ from aie._errors import misuse, wrong_type
 from aie.ir import FloatType, IndexType, IntegerType, MemRefType, Type
 from aie.ir._types import numpy_dtype
 from aie.utils.compile import build
-from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled
+from aie.utils.compile.jit.compilabledesign import CompilableDesign, Compiled, stops_at_design
 from aie.utils.compile.jit.context import compile_arguments
 from aie.utils.compile.jit.snapshot import snapshot
 from aie.utils.hostruntime.defaults import default_runtime, get_current_device
@@ -163,7 +163,7 @@ class CallableDesign:
             device and device.kind,
         )
         key = (seen, design.options(), settings) if design.use_cache and seen else None
-        known = self._kernel_cache.get(key)
+        known = None if stops_at_design() else self._kernel_cache.get(key)
         if known is not None and known.versions == _versions(known.paths):
             return known.compiled
         settled = time.time_ns() - _CLOCK_TICK_NS

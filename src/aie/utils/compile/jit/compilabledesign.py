@@ -85,6 +85,11 @@ def stopping_at_design() -> Iterator[None]:
         _stops.reset(token)
 
 
+def stops_at_design() -> bool:
+    """Whether the caller wants a design's module, which no remembered build can give."""
+    return _stops.get()
+
+
 class CompilableDesign:
     """`compile_flags` and `include_paths` apply to every kernel; `object_files` are prebuilt ones.
 
