@@ -79,7 +79,7 @@ def test_check_takes_a_script(last, tmp_path, capsys):
 def test_check_stops_at_a_design_that_this_process_has_already_run(tmp_path):
     (script := tmp_path / "design.py").write_text(
         "import aie.iron\nfrom tests.support.front import add\n"
-        "x = aie.iron.zeros(64)\nadd(x, x, amount=1)\n"
+        "x, y = (aie.iron.zeros(64, dtype='int32') for _ in 'xy')\nadd(x, y, amount=1)\n"
     )
     runpy.run_path(str(script))
     assert cli.main(["check", str(script)]) == 0

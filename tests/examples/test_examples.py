@@ -14,6 +14,8 @@ ROOT = Path(__file__).parents[2]
 def test_example_is_right_and_raises_no_finding(script, npu, capsys):  # noqa: F811
     if "import torch" in script.read_text("utf-8"):
         pytest.importorskip("torch")
+    if "tilewright.triton" in script.read_text("utf-8"):
+        pytest.importorskip("triton")
     with collect_findings() as found:
         runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out == "PASS!\n"

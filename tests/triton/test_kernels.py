@@ -16,11 +16,7 @@ tl = pytest.importorskip("triton.language", reason="needs the triton extra")
 triton = pytest.importorskip("triton")
 kernels = pytest.importorskip("tests.triton.kernels")
 
-
-@pytest.fixture(autouse=True)
-def active(monkeypatch, tmp_path):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    npu.activate()
+pytestmark = pytest.mark.usefixtures("active")
 
 
 def normal(*shape):
@@ -108,22 +104,22 @@ def misfit(xs, out, CASE: tl.constexpr):
     at = tl.arange(0, 8)
     x = tl.load(xs + at)
     if CASE == "address":
-        tl.store(out + at, tl.load(xs + x))  # address
-    elif CASE == "atomic":
-        tl.atomic_add(out + at, x)  # atomic
-    elif CASE == "mask":
-        tl.store(out + at, x, x > 0)  # mask
+        tl.store(out + at, tl.load(xs + tl.sum(x) - 8 + at))  # address
+    elif CASE == "no old value":
+        tl.store(xs + at, tl.atomic_add(out + at, x))  # no old value
     elif CASE == "element 8 of 'out'":
         tl.store(out + at + 1, x)  # element 8 of 'out'
-    elif CASE == "tt.scan":
-        tl.store(out + at, tl.cumsum(x))  # tt.scan
-    elif CASE == "f16":
-        tl.store(out + at, x.to(tl.float16))  # f16
+    elif CASE == "element -1 of 'out'":
+        tl.store(out + at - 1, x, x > 0)  # element -1 of 'out'
+    elif CASE == "element 9 of 'xs'":
+        tl.store(out + at, tl.load(xs + 9 * x))  # element 9 of 'xs'
+    elif CASE == "f64":
+        tl.store(out + at, x.to(tl.float64) / 3)  # f64
     elif CASE == "has stored":
         tl.store(out + at, x)
         tl.store(xs + at, tl.load(out + 7 - at))  # has stored
     else:
-        tl.store(out, tl.sum(tl.load(xs + tl.arange(0, 65536) % 8)))  # however they are tiled
+        tl.store(out, tl.sum(tl.cumsum(tl.load(xs + tl.arange(0, 65536) % 8))))  # are tiled
 
 
 @pytest.mark.parametrize(

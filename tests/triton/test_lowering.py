@@ -5,7 +5,6 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tilewright.triton as npu
-from tilewright import collect_findings, configured
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.target.device import device_named
 from tilewright.target.kinds import TileKind
@@ -56,20 +55,32 @@ def test_large_blocks_are_tiled_spread_and_moved_by_one_transfer_a_channel(monke
     np.testing.assert_array_equal(x, expected)
     design = npu.last_design()
     assert design.mlir.count("aie.core(") == 4
-    assert design.mlir.count("dma_start_task") == 8
+    assert design.mlir.count("dma_start_task") == 12  # Parameters, loads and stores.
     assert not design.inputs.staged and not design.outputs.staged
 
 
-def test_a_load_past_a_tensor_warns_and_reads_zero(capsys):
+def test_a_load_past_the_storage_is_an_error():
     x, out = normal(20), np.ones(32, np.float32)
-    launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
-    np.testing.assert_array_equal(out, [*(x * x), *[0] * 7, *[1] * 5])
-    assert "café.py:7:3: warning: this loads element 20 of 'x'" in capsys.readouterr().err
-    with collect_findings() as found:
+    with pytest.raises(DesignError, match=r"café.py:7:3: error: this loads element 20 of 'x'"):
         launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
-    assert "this loads element 20" in found[0].message
-    with configured(strict=True), pytest.raises(DesignError, match="this loads element 20"):
-        launch(squares(16), (2, 1, 1), {"x": x, "out": out, "n": 27})
+    assert (out == 1).all()
+
+
+def test_a_view_reaches_the_storage_behind_it_and_only_that_is_copied():
+    x, out = normal(5000), np.ones(32, np.float32)
+    launch(squares(16), (2, 1, 1), {"x": x[3:5], "out": out, "n": 27})
+    np.testing.assert_array_equal(out, [*(x[3:30] ** 2), *[1] * 5])
+    assert npu.last_design().inputs.regions == {0: (0, 12, 140)}
+
+
+def test_a_new_length_needs_no_new_core_program():
+    sources = set()
+    for length in (16, 45, 200):
+        x, out = normal(208), np.zeros(208, np.float32)
+        launch(squares(16), (-(-length // 16), 1, 1), {"x": x, "out": out, "n": length})
+        np.testing.assert_array_equal(out, np.where(np.arange(208) < length, x * x, 0))
+        sources.add(npu.last_design().source)
+    assert len(sources) == 1
 
 
 def test_emulation_rounds_the_factors_to_bf16(monkeypatch):

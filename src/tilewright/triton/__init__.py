@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tilewright.diagnostics import InputError
 
 if TYPE_CHECKING:
     from tilewright.triton.design import Design
 
-__all__ = ["activate", "last_design"]
+__all__ = ["activate", "compile_graph", "last_design"]
 
 
-def activate() -> None:
-    """Makes `kernel[grid](...)` run on the NPU, with PyTorch CPU tensors or NumPy arrays."""
+def _need_triton() -> None:
     try:
         import triton  # noqa: F401
     except ImportError:
         raise InputError(
             "Triton is not installed", help="run: pip install 'tilewright[triton]'"
         ) from None
+
+
+def activate() -> None:
+    """Makes `kernel[grid](...)` run on the NPU, with PyTorch CPU tensors or NumPy arrays."""
+    _need_triton()
     from tilewright.triton import driver
 
     driver.activate()
+
+
+def compile_graph(graph: Any, inputs: Any, options: dict[str, Any] | None = None) -> Any:
+    """What `torch.compile(model, backend="tilewright")` calls."""
+    _need_triton()
+    from tilewright.triton import inductor
+
+    return inductor.compile_graph(graph, inputs, options)
 
 
 def last_design() -> Design:

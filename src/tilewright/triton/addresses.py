@@ -1,25 +1,49 @@
 """Runs a program's integer arithmetic ahead of time, to learn what it will load and store.
 
-Whatever depends on loaded data, a reduction or floating point is unknown, and held as None.
+Integers that are loaded are read from the tensors. Whatever depends on floating point or on a
+reduction is unknown, and held as None.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.triton.axes import ACCESSES, VIEWS, Kernel
-from tilewright.triton.core_source import Settings
+from tilewright.diagnostics import DesignError
+from tilewright.triton.axes import VIEWS, Kernel
 from tilewright.triton.scalars import is_float
+from tilewright.triton.steering import ACCESSES, CONTROL, has_access
 from tilewright.triton.ttir import BYTES, Block, Op, Value, literal
 
 Array = np.ndarray[Any, Any]
-_UNKNOWN = "depends on loaded data, a reduction or floating point"
+_UNKNOWN = "depends on floating point, a reduction or a rearranged block"
+_MOST_ITERATIONS = 100_000
 _WHY = "the DMA transfers are planned before the kernel runs"
+
+
+class Placement(NamedTuple):
+    """Where a tensor lies. Tensors whose storage overlaps in the host's memory share a region."""
+
+    name: str
+    region: int
+    start: int  # Bytes from the start of the region to the tensor's element 0.
+    storage: range  # The elements that lie in its storage. For a view they may start below 0.
+    content: bytes = b""  # The storage, if addresses are computed from it.
+
+    def holds(self, offsets: Array) -> Array:
+        return (offsets >= self.storage.start) & (offsets < self.storage.stop)
+
+    def overrun(self, op: Op, element: int) -> DesignError:
+        verb, noun = ("loads", "load") if op.name == "tt.load" else ("stores to", "store")
+        return op.refusal(
+            f"this {verb} element {element} of '{self.name}', whose storage holds "
+            + (f"elements {self.storage[0]} to {self.storage[-1]}" if self.storage else "nothing"),
+            help=f"give the {noun} a mask",
+        )
 
 
 class Affine(NamedTuple):
@@ -49,7 +73,7 @@ class Pointer(NamedTuple):
 
 @dataclass(eq=False)
 class Access:
-    """One execution of a load or store. `mask` is None if it is absent, all true or unknown."""
+    """One execution of a load or store. Nothing is wanted outside `mask`, if there is one."""
 
     op: Op
     pointer: Pointer
@@ -57,7 +81,7 @@ class Access:
 
 
 class Sum(NamedTuple):
-    """The loads of a `dot`, which take turns piece by piece."""
+    """The accesses of a `dot` or a sweep, which take turns tile by tile."""
 
     op: Op
     loads: list[Any]
@@ -199,16 +223,26 @@ def _advance(op: Op, pointer: Pointer, step: Integers) -> Pointer:
     return Pointer(pointer.argument, offsets)
 
 
+def _check(op: Op, condition: Integers | None) -> None:
+    if condition is None:
+        raise op.refusal(f"this assertion {_UNKNOWN}, so it cannot be checked on the NPU")
+    if not _typed(dense(condition, op.operands[0].shape), "i1", "u").all():
+        raise op.refusal(f"the assertion {op.properties['message']} fails")
+
+
 class Tracer:
-    def __init__(self, kernel: Kernel, settings: Settings) -> None:
-        self._body, self._grid = kernel.body, settings.grid
+    def __init__(
+        self, kernel: Kernel, grid: Sequence[int], arguments: Mapping[Value, Placement | int]
+    ) -> None:
+        self._body, self._steering, self._grid = kernel.body, kernel.steering, grid
+        self._arguments = arguments
         self._program: Sequence[int] = ()
-        self._known: dict[Value, Any] = {}
-        for value in kernel.body.arguments:
-            if value.is_pointer:
-                self._known[value] = Pointer(value, Affine(0, ()))
-            elif not is_float(value.element):
-                self._known[value] = _constant(int(settings.scalars[value]), value)
+        self._known: dict[Value, Any] = {
+            value: _constant(given, value)
+            if isinstance(given, int)
+            else Pointer(value, Affine(0, ()))
+            for value, given in arguments.items()
+        }
 
     def trace(self, program: Sequence[int]) -> list[Access | Sum]:
         self._program = program
@@ -222,38 +256,85 @@ class Tracer:
         for op in block.ops:
             operands = [self._known.get(value) for value in op.operands]
             if op.name in ACCESSES:
-                events.append(self._access(op, operands))
-            elif op.name in ("scf.for", "scf.if"):
-                results = self._control(op, operands, events)
-                self._known.update(zip(op.results, results, strict=True))
-            elif op.name == "tt.dot" and op.regions:
+                events.append(access := self._access(op, operands))
+                if op.results and op.result in self._steering.values:
+                    self._known[op.result] = self._loaded(access, operands)
+            elif op.name in ("tt.dot", "sweep") and op.regions:
                 events.append(loads := Sum(op, []))
                 self._run(op.regions[0], loads.loads)
-            elif op.results and not op.regions and all(x is not None for x in operands):
-                self._known[op.result] = self._evaluate(op, operands)
-            elif op.results:
-                self._known[op.result] = None
+            elif op.name == "tt.assert":
+                _check(op, operands[0])
+            elif op.name in CONTROL:
+                if has_access(op) or self._steering.values.intersection(op.results):
+                    results = self._control(op, operands, events)
+                    self._known.update(zip(op.results, results, strict=True))
+            elif op.results and op.result in self._steering.values:
+                is_known = not op.regions and all(x is not None for x in operands)
+                self._known[op.result] = self._evaluate(op, operands) if is_known else None
         return operands
 
     def _access(self, op: Op, operands: list[Any]) -> Access:
         if operands[0] is None:
             raise op.refusal(f"this address {_UNKNOWN}, but {_WHY}")
-        masks = operands[2:] if op.name == "tt.store" else operands[1:2]
-        if masks and masks[0] is None and op.name == "tt.store":
-            raise op.refusal(
-                f"the mask of this store {_UNKNOWN}, but {_WHY}",
-                help="load the old values, and store tl.where(mask, new, old)",
-            )
-        if not masks or masks[0] is None:
+        masks = op.operands[2:] if op.name == "tt.store" else op.operands[1:2]
+        if not masks or op in self._steering.late_stores:
             return Access(op, operands[0], None)
-        mask = _typed(dense(masks[0], op.operands[0].shape), "i1", "u")
+        if op.name == "tt.store" and self._known.get(masks[0]) is None:
+            raise op.refusal(f"the mask of this store {_UNKNOWN}, but {_WHY}")
+        mask = self._at_most(masks[0])
         return Access(op, operands[0], None if mask.all() else mask)
 
+    def _at_most(self, mask: Value) -> Array:
+        """Where a mask may be true."""
+        if (known := self._known.get(mask)) is not None:
+            return _typed(dense(known, mask.shape), "i1", "u")
+        if mask.op and mask.op.name == "arith.andi":
+            return np.asarray(np.logical_and(*map(self._at_most, mask.op.operands)))
+        if mask.op and mask.op.name in VIEWS:
+            return dense(_view(mask.op, self._at_most(mask.op.operands[0])), mask.shape)
+        return np.ones((1,) * len(mask.shape), bool)
+
+    def _loaded(self, access: Access, operands: list[Any]) -> Integers | None:
+        if any(operand is None for operand in operands):
+            return None
+        result, tensor = access.op.result, self._arguments[access.pointer.argument]
+        assert isinstance(tensor, Placement)
+        offsets, wanted, other = np.broadcast_arrays(
+            dense(access.pointer.offsets, result.shape),
+            True if access.mask is None else access.mask,
+            dense(operands[2], result.shape) if operands[2:] else 0,
+        )
+        if (strays := offsets[wanted & ~tensor.holds(offsets)]).size:
+            raise tensor.overrun(access.op, int(strays[0]))
+        values, elements = other.astype(np.int64), f"i{BYTES[result.element]}"
+        values[wanted] = np.frombuffer(tensor.content, elements)[
+            offsets[wanted] - tensor.storage.start
+        ]
+        return _simplest(values)
+
+    def _unknown(self, op: Op) -> list[Any]:
+        if has_access(op):
+            raise op.refusal(f"whether this loads or stores {_UNKNOWN}, but {_WHY}")
+        return [None] * len(op.results)
+
+    def _while(self, op: Op, carried: list[Any], events: list[Access | Sum]) -> list[Any]:
+        before, after = op.regions
+        for _ in range(_MOST_ITERATIONS):
+            self._known.update(zip(before.arguments, carried, strict=True))
+            condition, *passed = self._run(before, events)
+            if condition is None:
+                return self._unknown(op)
+            if not int(dense(condition, ())) & 1:
+                return passed
+            self._known.update(zip(after.arguments, passed, strict=True))
+            carried = self._run(after, events)
+        raise op.refusal(f"this loop has not ended after {_MOST_ITERATIONS:,} iterations")
+
     def _control(self, op: Op, operands: list[Any], events: list[Access | Sum]) -> list[Any]:
+        if op.name == "scf.while":
+            return self._while(op, operands, events)
         if any(number is None for number in operands[:3]):
-            if any(inner.name in ACCESSES for inner in op.walk()):
-                raise op.refusal(f"whether this loads or stores {_UNKNOWN}, but {_WHY}")
-            return [None] * len(op.results)
+            return self._unknown(op)
         numbers = [int(dense(number, ())) for number in operands[:3]]
         if op.name == "scf.if":
             return self._run(op.regions[0 if numbers[0] & 1 else 1], events)

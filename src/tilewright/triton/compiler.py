@@ -12,6 +12,7 @@ from triton.backends.compiler import BaseBackend
 from tilewright.cache import content_key
 
 NAME = "tilewright"
+_SHAPE_TTIR = ("compiler.py", "libdevice.py")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Options:
     num_ctas: int = 1
     num_stages: int = 1
     maxnreg: int | None = None
+    waves_per_eu: int = 0
+    matrix_instr_nonkdim: int = 0
+    kpack: int = 1
+    launch_pdl: bool = False
     warp_size: int = 1
     arch: str | None = None
     debug: bool = False
@@ -46,11 +51,12 @@ class Options:
 def _simplify(module: Any, metadata: dict[str, Any]) -> Any:
     manager = ir.pass_manager(module.context)
     passes.common.add_inliner(manager)
+    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
     passes.common.add_canonicalizer(manager)
     passes.common.add_cse(manager)
     passes.common.add_symbol_dce(manager)
     manager.run(module, "simplify")
-    metadata.update(name=module.get_entry_func_name(), shared=0)
+    metadata.update(name=module.get_entry_func_name(), shared=1)
     return module
 
 
@@ -68,7 +74,7 @@ class Backend(BaseBackend):  # type: ignore[misc]
         return bool(target.backend == NAME)
 
     def hash(self) -> str:
-        return content_key(Path(__file__).read_bytes())
+        return content_key(*(Path(__file__).with_name(name).read_bytes() for name in _SHAPE_TTIR))
 
     def parse_options(self, options: dict[str, Any]) -> Options:
         names = {field.name for field in fields(Options)}
@@ -84,7 +90,10 @@ class Backend(BaseBackend):  # type: ignore[misc]
         """Triton's own dialects are enough."""
 
     def get_module_map(self) -> dict[str, Any]:
-        return {}
+        from tilewright.triton import libdevice
+
+        homes = ("extra", "extra.cuda", "extra.hip")
+        return {f"triton.language.{home}.libdevice": libdevice for home in homes}
 
     def get_codegen_implementation(self, options: Options) -> dict[str, Any]:
         return {"min_dot_size": lambda left, right: (1, 1, 1)}

@@ -6,15 +6,18 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-from tilewright.diagnostics import Diagnostic, InputError
 from tilewright.target.device import device_named
 from tilewright.target.kinds import Tile
 from tilewright.triton import ttir
+from tilewright.triton.addresses import Placement
 from tilewright.triton.axes import Kernel
-from tilewright.triton.core_source import STORES, WORD, Settings, fitting_program
-from tilewright.triton.transfers import Buffer, Placement, Plan, Transfer, descriptor_dims, words
+from tilewright.triton.core_source import STORES, Program, Settings, fitting_program
+from tilewright.triton.core_writer import WORD
+from tilewright.triton.normalise import normalise
+from tilewright.triton.transfers import Buffer, Plan, Transfer, descriptor_dims, words
 
 OBJECT = "triton_kernel.o"
 _CORE_ROW = 2
@@ -22,11 +25,11 @@ _STACK_BYTES = 1024
 
 
 class Request(NamedTuple):
-    """All that a design depends on. A number is held as text, which tells 0.0 from -0.0."""
+    """All that a design depends on. A scalar that steers no transfer is None."""
 
     ttir: str
     grid: tuple[int, int, int]
-    arguments: tuple[Placement | str, ...]
+    arguments: tuple[Placement | int | None, ...]
     device: str
     narrow_products: bool
 
@@ -35,33 +38,34 @@ class Request(NamedTuple):
 class Design:
     mlir: str
     source: str
-    warnings: tuple[Diagnostic, ...]
     inputs: Buffer
     outputs: Buffer
+    stored: frozenset[str]  # The names of the tensors that it stores to.
+    shares: dict[int, tuple[int, int]]  # First piece and count, by where a core's parameters lie.
 
     def __str__(self) -> str:
         return self.mlir
 
 
-def lower(request: Request) -> Design:
-    kernel, device = Kernel(ttir.parse(request.ttir)), device_named(request.device)
-    if len(request.arguments) != len(kernel.body.arguments):
-        counts = f"{len(kernel.body.arguments)} arguments, but got {len(request.arguments)}"
-        raise InputError(f"the kernel takes {counts}", kernel.function.location)
-    tensors, numbers = {}, {}
-    for value, given in zip(kernel.body.arguments, request.arguments, strict=True):
-        if isinstance(given, Placement):
-            tensors[value] = given
-        elif value.element in ttir.BYTES:
-            numbers[value] = int(given) if value.element.startswith("i") else float(given)
+@lru_cache(maxsize=256)
+def core_program(text: str, device: str, narrow_products: bool) -> Program:
+    """The same for every grid, size and scalar."""
     core = Tile(0, _CORE_ROW)
-    first_lock = device.lock_base(core, core)
+    first_lock = device_named(device).lock_base(core, core)
     assert first_lock is not None
-    settings = Settings(request.grid, numbers, request.narrow_products, first_lock)
-    program = fitting_program(kernel, settings)
-    plan = Plan(program, tensors, device.columns, device.limits(Tile(0, 0)))
+    kernel = Kernel(normalise(ttir.parse(text)))
+    return fitting_program(kernel, Settings(narrow_products, first_lock))
+
+
+def lower(request: Request) -> Design:
+    program = core_program(request.ttir, request.device, request.narrow_products)
+    device, given = device_named(request.device), request.arguments
+    pairs = zip(program.kernel.body.arguments, given, strict=True)
+    arguments = {value: known for value, known in pairs if known is not None}
+    plan = Plan(program, request.grid, arguments, device.columns, device.limits(Tile(0, 0)))
     mlir = "\n".join(_module(plan, device.name))
-    return Design(mlir, program.source(), tuple(plan.warnings.values()), plan.inputs, plan.outputs)
+    shares = dict(zip(plan.parameters, plan.shares, strict=True))
+    return Design(mlir, program.source(), plan.inputs, plan.outputs, frozenset(plan.stored), shares)
 
 
 def buffer_words(buffer: Buffer) -> int:
@@ -80,12 +84,10 @@ def _module(plan: Plan, device: str) -> Iterator[str]:
     program, place = plan.program, _loc(plan.program.kernel.function)
     sizes = {f"buffer{n}": 2 * packet for n, packet in sorted(program.packets.items())}
     sizes["scratch"] = program.scratch_bytes
-    signature = ", ".join([*(f"memref<{size}xi8>" for size in sizes.values()), "i32", "i32"])
+    signature = ", ".join(f"memref<{size}xi8>" for size in sizes.values())
     yield f"module {{\n  aie.device({device}) {{"
     yield f'    func.func private @run({signature}) attributes {{link_with = "{OBJECT}"}}'
-    for column, (first, count) in enumerate(plan.shares):
-        if not plan.cores[column]:
-            continue  # Its programs neither load nor store.
+    for column in range(len(plan.cores)):
         yield f"    %shim{column} = aie.tile({column}, 0)"
         yield f"    %tile{column} = aie.tile({column}, {_CORE_ROW})"
         address = _STACK_BYTES
@@ -95,12 +97,10 @@ def _module(plan: Plan, device: str) -> Iterator[str]:
             yield f"    %{name}_{column} = {buffer}{place}"
             address += -(-size // 64) * 64
         yield from _channels(column, program.packets)
-        buffers = "".join(f"%{name}_{column}, " for name in sizes)
+        buffers = ", ".join(f"%{name}_{column}" for name in sizes)
         yield f"""\
     aie.core(%tile{column}) {{
-      %first = arith.constant {first} : i32
-      %count = arith.constant {count} : i32
-      func.call @run({buffers}%first, %count) : ({signature}) -> (){place}
+      func.call @run({buffers}) : ({signature}) -> (){place}
       aie.end
     }} {{stack_size = {_STACK_BYTES} : i32}}{place}"""
     yield from _sequence(plan)

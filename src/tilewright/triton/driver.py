@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from triton.backends.compiler import GPUTarget
-from triton.backends.driver import DriverBase
+from triton.backends.driver import DriverBase, decompose_descriptor
 
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import current_settings
+from tilewright.triton import clock
+from tilewright.triton.chain import Chain
 from tilewright.triton.compiler import NAME, Backend
+
+# `do_bench` repeats a call until 100 ms have passed, counting the clearing of caches. A simulated
+# launch takes the same time at every repeat, so this keeps the repeats few.
+_CLEARING_NS = 25_000_000
+dispatched: ContextVar[Any] = ContextVar("dispatched_triton_kernel", default=None)
 
 
 class _Array:
@@ -33,7 +41,9 @@ class _Array:
 
 
 def _as_array(name: str, tensor: Any) -> np.ndarray[Any, Any]:
-    """An array on the same memory. Only the size of its elements matters."""
+    """An array that starts where the tensor does, in the same storage, with elements as large."""
+    if isinstance(tensor, sys.modules["triton"].TensorWrapper):
+        tensor = tensor.base
     if isinstance(tensor, _Array):
         return tensor.array
     torch = sys.modules.get("torch")
@@ -41,46 +51,64 @@ def _as_array(name: str, tensor: Any) -> np.ndarray[Any, Any]:
         raise InputError(
             f"'{name}' must be a PyTorch tensor on the CPU or a NumPy array", caller_location()
         )
-    bits = getattr(torch, f"int{8 * tensor.element_size()}")
-    return np.asarray(tensor.detach().view(bits).numpy())
+    size = tensor.element_size()
+    storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy()
+    if not storage.size:
+        return np.empty(0, f"i{size}")
+    return np.ndarray((0,), f"i{size}", storage, tensor.storage_offset() * size)
+
+
+def _flattened(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
+    """The arguments in the TTIR that stand for one of the kernel's."""
+    if isinstance(kind, tuple):
+        for n, pair in enumerate(zip(kind, value, strict=True)):
+            yield from _flattened(f"{name}[{n}]", *pair)
+    elif kind.startswith("tensordesc"):
+        base, *numbers = decompose_descriptor(value)
+        yield name, _as_array(name, base)
+        yield from ((f"{name}.{n}", number) for n, number in enumerate(numbers))
+    elif kind != "constexpr":
+        yield name, _as_array(name, value) if kind.startswith("*") else value
 
 
 class _Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._signature: dict[str, Any] = source.signature
+        self._function = source.fn
 
     def __call__(self, x: int, y: int, z: int, stream: None, ttir: str, *rest: Any) -> None:
         from tilewright.triton.launch import launch
 
-        arguments = {}
+        arguments: dict[str, Any] = {}
         _metadata, _launch_metadata, _enter_hook, _exit_hook, *values = rest
         for (name, kind), value in zip(self._signature.items(), values, strict=True):
-            if not isinstance(kind, str):
-                raise InputError(f"'{name}' is a tuple, which a kernel on the NPU cannot take")
-            if kind != "constexpr":
-                arguments[name] = _as_array(name, value) if kind.startswith("*") else value
+            arguments.update(_flattened(name, kind, value))
         launch(ttir, (x, y, z), arguments)
+        dispatched.set(self._function)
 
 
 class _Utilities:
     def get_device_properties(self, device: int) -> dict[str, int]:
-        return {"max_shared_mem": 0}
+        """For sizing a grid. Registers and warps are nominal, and limit no kernel."""
+        import aie.iron as iron
+        from tilewright.target.device import device_named
+        from tilewright.triton.core_source import SCRATCH_BYTES
+
+        array = iron.get_current_device()
+        assert array is not None
+        return {
+            "multiprocessor_count": device_named(array.kind.name).columns,
+            "max_shared_mem": SCRATCH_BYTES,
+            "max_num_regs": 64,
+            "warpSize": 1,
+        }
 
     def load_binary(self, name: str, text: bytes, shared: int, device: int) -> tuple[Any, ...]:
         """A module, a function, registers, spills, and the most threads."""
-        return name, text.decode(), 0, 0, sys.maxsize
+        return name, text.decode(), 1, 0, sys.maxsize
 
     def unload_module(self, module: str) -> None:
         """Loading took nothing that needs giving back."""
-
-
-def _time(call: Callable[[], object], quantiles: Sequence[float] | None = None, **_: Any) -> Any:
-    """Milliseconds on this computer's clock, for the autotuner."""
-    call()
-    start = time.perf_counter()
-    call()
-    elapsed = (time.perf_counter() - start) * 1e3
-    return elapsed if quantiles is None else [elapsed] * len(quantiles)
 
 
 class NPUDriver(DriverBase):  # type: ignore[misc]
@@ -88,7 +116,11 @@ class NPUDriver(DriverBase):  # type: ignore[misc]
     utils = _Utilities()
 
     def __init__(self) -> None:
+        import triton
+
         _accept_arrays()
+        if not any(backend.driver.is_active() for backend in triton.backends.backends.values()):
+            triton.runtime.driver._default = self  # Or `reset_active` would find nothing.
 
     @classmethod
     def is_active(cls) -> bool:
@@ -111,7 +143,16 @@ class NPUDriver(DriverBase):  # type: ignore[misc]
         return torch.device("cpu")
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        return _time
+        return clock.measure
+
+    def get_device_interface(self) -> ModuleType:
+        return clock
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        return None
+
+    def clear_cache(self, cache: None) -> None:
+        clock.advance(_CLEARING_NS)
 
     def map_python_to_cpp_type(self, ty: str) -> str:
         raise InputError("Triton's ahead-of-time compiler is not supported on the NPU")
@@ -144,6 +185,37 @@ def activate() -> None:
     triton.runtime.driver.set_active(NPUDriver())
 
 
+@contextlib.contextmanager
+def active() -> Iterator[None]:
+    """Runs the block's kernels on the NPU, and then goes back to the driver from before."""
+    import triton
+
+    before = triton.runtime.driver._active
+    activate()
+    try:
+        yield
+    finally:
+        triton.runtime.driver.set_active(before)
+
+
+class _Dispatched:
+    """Triton-XDNA's handle on a kernel that has run, by which its models launch it again."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+
+    def launch(self, x: int, y: int, z: int, *rest: Any) -> None:
+        _metadata, _launch_metadata, _enter_hook, _exit_hook, *values = rest
+        with active():
+            self._kernel[x, y, z](*values)
+
+
+def _xdna_attribute(name: str) -> _Dispatched | None:
+    if name != "_last_dispatched_module":
+        raise AttributeError(name)
+    return None if dispatched.get() is None else _Dispatched(dispatched.get())
+
+
 def _refuse_cpu_driver() -> None:
     raise InputError(
         "triton-shared's CPU back end is not part of Tilewright",
@@ -152,17 +224,23 @@ def _refuse_cpu_driver() -> None:
     )
 
 
-def _offer(package: str, **members: object) -> None:
-    """Makes `triton.backends.<package>.driver` importable, unless the real one is installed."""
+def _offer(package: str, **modules: dict[str, object]) -> None:
+    """Makes modules of `triton.backends.<package>` importable, unless the real one is installed."""
     folders = sys.modules["triton.backends"].__path__
     name = f"triton.backends.{package}"
     if name in sys.modules or any(os.path.isdir(os.path.join(f, package)) for f in folders):
         return
-    parent, module = ModuleType(name), ModuleType(f"{name}.driver")
-    vars(module).update(members)
-    vars(parent).update(__path__=[], driver=module)
-    sys.modules.update({name: parent, module.__name__: module})
+    parent = sys.modules[name] = ModuleType(name)
+    parent.__path__ = []
+    for child, members in modules.items():
+        module = sys.modules[f"{name}.{child}"] = ModuleType(f"{name}.{child}")
+        vars(module).update(members)
+        setattr(parent, child, module)
 
 
-_offer("amd_triton_npu", NPUDriver=NPUDriver)
-_offer("triton_shared", CPUDriver=_refuse_cpu_driver)
+_offer(
+    "amd_triton_npu",
+    driver={"NPUDriver": NPUDriver, "__getattr__": _xdna_attribute},
+    multilaunch={"NPUChain": functools.partial(Chain, active)},
+)
+_offer("triton_shared", driver={"CPUDriver": _refuse_cpu_driver})

@@ -2,109 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 import aie.iron as iron
 from aie.utils.compile.build import INSTRUCTIONS, XCLBIN
 from aie.utils.compile.jit.compilabledesign import CompilableDesign
 from aie.utils.npukernel import NPUKernel
 from tilewright import delivery
-from tilewright.delivery import Printer
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import cache_settings, current_settings
-from tilewright.triton.addresses import Array
-from tilewright.triton.design import OBJECT, Design, Request, buffer_words, lower
-from tilewright.triton.transfers import Buffer, Placement
+from tilewright.triton import host_memory, scalars
+from tilewright.triton.addresses import Array, Placement
+from tilewright.triton.clock import advance
+from tilewright.triton.core_source import FIELD_BYTES, Program
+from tilewright.triton.design import OBJECT, Design, Request, core_program, lower
 from tilewright.xrt.hardware import with_backend
 
 latest: ContextVar[Design | None] = ContextVar("latest_triton_design", default=None)
 _MOST_REMEMBERED = 32
-
-
-def _span(name: str, array: Array) -> int:
-    """The bytes from an array's first element to the end of its last."""
-    if any(stride < 0 for stride in array.strides):
-        raise InputError(
-            f"'{name}' has a negative stride", caller_location(), help="pass a copy of it"
-        )
-    reach = sum(
-        (size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)
-    )
-    return int(reach + array.itemsize) if array.size else 0
-
-
-def _regions(arrays: Mapping[str, Array]) -> tuple[dict[str, Placement], list[Array]]:
-    """The bytes behind the arrays, with those that overlap joined."""
-    groups: list[list[str]] = []
-    ends: list[int] = []
-    starts = {name: array.ctypes.data for name, array in arrays.items()}
-    spans = {name: _span(name, array) for name, array in arrays.items()}
-    for name in sorted(arrays, key=starts.__getitem__):
-        if not groups or starts[name] >= ends[-1]:
-            groups.append([])
-            ends.append(0)
-        groups[-1].append(name)
-        ends[-1] = max(ends[-1], starts[name] + spans[name])
-    placements: dict[str, Placement] = {}
-    regions: list[Array] = []
-    # In the arguments' order, so that the design does not depend on where the arrays happen to lie.
-    for group, end in sorted(
-        zip(groups, ends, strict=True), key=lambda g: [*arrays].index(g[0][0])
-    ):
-        base = starts[group[0]]
-        for name in group:
-            start, size = starts[name] - base, arrays[name].itemsize
-            if start % size:
-                raise InputError(f"'{name}' starts partway through an element of '{group[0]}'")
-            placements[name] = Placement(name, len(regions), start, spans[name] // size)
-        regions.append(as_strided(_first_byte(arrays[group[0]]), (end - base,), (1,)))
-    return placements, regions
-
-
-def _first_byte(array: Array) -> Array:
-    first = np.atleast_1d(array)[(slice(1),) * max(array.ndim, 1)]
-    return first.reshape(-1).view(np.uint8)
+_lowered = lru_cache(maxsize=_MOST_REMEMBERED)(lower)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
-def _lowered(request: Request) -> tuple[Design, Printer]:
-    return lower(request), Printer()
-
-
-@lru_cache(maxsize=_MOST_REMEMBERED)
-def _compiled(design: Design, *settings: str | None) -> NPUKernel:
+def _compiled(mlir: str, source: str, *settings: str | None) -> NPUKernel:
     def triton_kernel() -> str:
-        iron.ExternalFunction("run", OBJECT, source_string=design.source, compile_flags=["-w"])
-        return design.mlir
+        iron.ExternalFunction("run", OBJECT, source_string=source, compile_flags=["-w"])
+        return mlir
 
     built = CompilableDesign(triton_kernel).build()
     delivery.report(built.warnings, current_settings())
     return NPUKernel(built.folder / XCLBIN, built.folder / INSTRUCTIONS)
 
 
-def _on_device(buffer: Buffer, regions: list[Array], gather: bool) -> Any:
-    words = np.zeros(buffer_words(buffer), np.int32)
-    for region, start in buffer.regions.items():
-        words.view(np.uint8)[start : start + regions[region].size] = regions[region]
-    for part in buffer.staged if gather else ():
-        elements = words.view(f"u{part.size}")
-        elements[part.in_staging] = elements[part.in_tensor]
-    return iron.tensor(words, dtype=np.int32, device="npu")
+def _field(element: str, number: Any) -> bytes:
+    if not scalars.is_float(element):
+        return (int(number) % 2**64).to_bytes(FIELD_BYTES, "little")
+    with np.errstate(over="ignore"):
+        return np.array([host_memory.FLOATS[element](number), 0], "<f4").tobytes()
 
 
-def _to_host(buffer: Buffer, regions: list[Array], words: Array) -> None:
-    words = words.copy() if buffer.staged else words
-    for part in sorted(buffer.staged, key=lambda part: part.order):
-        elements = words.view(f"u{part.size}")
-        elements[part.in_tensor] = elements[part.in_staging]
-    for region, start in buffer.regions.items():
-        regions[region][:] = words.view(np.uint8)[start : start + regions[region].size]
+def _set_parameters(
+    words: Array, design: Design, program: Program, grid: Sequence[int], values: Iterable[Any]
+) -> None:
+    given = dict(zip(program.kernel.body.arguments, values, strict=True))
+    shared = b"".join(_field(value.element, given[value]) for value in program.scalars)
+    for start, share in design.shares.items():
+        fields = b"".join(_field("i32", number) for number in (*share, *grid)) + shared
+        words.view(np.uint8)[start : start + len(fields)] = np.frombuffer(fields, np.uint8)
+
+
+def _known_ahead(
+    program: Program,
+    arguments: Mapping[str, Any],
+    placements: Mapping[str, Placement],
+    regions: Sequence[Array],
+) -> Iterator[Placement | int | None]:
+    steers = program.kernel.steering.arguments
+    if len(arguments) != len(steers):
+        counts = f"{len(steers)} arguments, but got {len(arguments)}"
+        raise InputError(f"the kernel takes {counts}", program.kernel.function.location)
+    for (name, value), is_needed in zip(arguments.items(), steers, strict=True):
+        if (tensor := placements.get(name)) is None:
+            yield int(value) if is_needed else None
+        elif is_needed:
+            yield tensor._replace(content=host_memory.content(tensor, value.itemsize, regions))
+        else:
+            yield tensor
 
 
 def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) -> None:
@@ -114,25 +82,30 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     if 0 in grid:
         return
     arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-    placements, regions = _regions(arrays)
-    given = tuple(
-        placements.get(name) or str(value + 0 if isinstance(value, bool) else value)
-        for name, value in arguments.items()
-    )
-    device = iron.get_current_device()
+    placements, regions = host_memory.regions_of(arrays)
+    device, settings = iron.get_current_device(), current_settings()
     assert device is not None
-    settings = current_settings()
-    request = Request(ttir, grid, given, device.kind.name, settings.bf16_emulation)
-    design, printer = _lowered(request)
-    printer.report(design.warnings, settings)
+    target = device.kind.name, settings.bf16_emulation
+    program = core_program(ttir, *target)
+    known = tuple(_known_ahead(program, arguments, placements, regions))
+    design = _lowered(Request(ttir, grid, known, *target))
     latest.set(design)
-    for name, tensor in placements.items():
-        if tensor.region in design.outputs.regions and not regions[tensor.region].flags.writeable:
+    for name in design.stored:
+        if not arrays[name].flags.writeable:
             raise InputError(
                 f"the kernel stores to '{name}', which is read-only", caller_location()
             )
-    if design.outputs.regions:
-        inputs = _on_device(design.inputs, regions, gather=True)
-        outputs = _on_device(design.outputs, regions, gather=False)
-        _compiled(design, with_backend(settings).backend, cache_settings().home)(inputs, outputs)
-        _to_host(design.outputs, regions, outputs.numpy())
+    if not design.stored:
+        return
+    words = host_memory.filled(design.inputs, regions, gather=True)
+    _set_parameters(words, design, program, grid, arguments.values())
+    inputs, outputs = (
+        iron.tensor(data, dtype=np.int32, device="npu")
+        for data in (words, host_memory.filled(design.outputs, regions, gather=False))
+    )
+    backend = with_backend(settings).backend
+    _, result = _compiled(design.mlir, design.source, backend, cache_settings().home)(
+        inputs, outputs
+    )
+    advance(result.npu_time)
+    host_memory.write_back(design.outputs, regions, outputs.numpy())

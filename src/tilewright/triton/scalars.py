@@ -1,15 +1,14 @@
 """What each elementwise op computes, as a C++ expression on one element.
 
-A bf16 is held in a float and rounded after every op. Integers are signed, and wrap.
+A bf16 or f16 is held in a float and rounded after every op. Integers are signed, and wrap.
 """
 
 from __future__ import annotations
 
-import math
 import struct
 from collections.abc import Sequence
 
-from tilewright.triton.ttir import BYTES, Op
+from tilewright.triton.ttir import Op
 
 _LIBRARY = "exp exp2 log log2 sin cos sqrt erf floor ceil"
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -40,6 +39,7 @@ FORMULAS = {
     "arith.addi": "bits({0}) + bits({1})",
     "arith.subi": "bits({0}) - bits({1})",
     "arith.muli": "bits({0}) * bits({1})",
+    "tt.mulhiui": "upper_product(bits({0}), bits({1}))",
     "arith.divsi": "quotient({0}, {1})",
     "arith.divui": "quotient(bits({0}), bits({1}))",
     "arith.remsi": "modulus({0}, {1})",
@@ -72,11 +72,44 @@ FORMULAS = {
     "tt.precise_divf": "{0} / {1}",
     **{f"math.{name}": f"{name}f({{0}})" for name in _LIBRARY.split()},
 }
+_UNARY = "acos acosh asin asinh atan atanh cbrt cosh erfc expm1 lgamma log10 log1p logb nearbyint"
+_UNARY += f" rint round sinh tan tanh tgamma trunc {_LIBRARY}"
+_FAST = "sin cos tan tanh exp log log2"
+_BINARY = "atan2 copysign fdim fmod hypot nextafter pow remainder"
+LIBDEVICE_TESTS = {
+    "isnan": "{0} != {0}",
+    "isinf": "__builtin_isinf({0}) != 0",
+    "finitef": "__builtin_isfinite({0}) != 0",
+    "signbit": "__builtin_bit_cast(i32, {0}) < 0",
+}
+LIBDEVICE = {
+    **{name: f"{name}f({{0}})" for name in _UNARY.split()},
+    **{name: f"{name}f({{0}}, {{1}})" for name in _BINARY.split()},
+    **{f"fast_{name}f": f"{name}f({{0}})" for name in _FAST.split()},
+    **{name: FORMULAS[f"math.{name}"] for name in ("rsqrt", "fma")},
+    **{f"{name}_rn": FORMULAS[f"arith.{name}f"] for name in ("add", "sub", "mul", "div")},
+    "fast_dividef": "{0} / {1}",
+    "fast_powf": "powf({0}, {1})",
+    "exp10": "powf(10, {0})",
+    "saturatef": "fminf(fmaxf({0}, 0), 1)",
+    **LIBDEVICE_TESTS,
+}
 ELEMENTWISE = {*FORMULAS, "arith.cmpi", "arith.cmpf", "arith.bitcast", "tt.bitcast", "tt.clampf"}
+ELEMENTWISE.add("tt.extern_elementwise")
+HALVES = ("bf16", "f16")
 
 
 def is_float(element: str) -> bool:
-    return element in ("bf16", "f32")
+    return element in (*HALVES, "f32")
+
+
+def unpacked(element: str, text: str) -> str:
+    """From the form in memory to that in a variable."""
+    return f"unpack_{element}({text})" if element in HALVES else text
+
+
+def packed(element: str, text: str) -> str:
+    return f"pack_{element}({text})" if element in HALVES else text
 
 
 def register_type(element: str) -> str:
@@ -86,7 +119,7 @@ def register_type(element: str) -> str:
 def convert(element: str, text: str) -> str:
     if element == "i1":
         return f"i1(({text}) & 1)"
-    return f"narrow({text})" if element == "bf16" else f"{element}({text})"
+    return f"narrow_{element}({text})" if element in HALVES else f"{element}({text})"
 
 
 def number(element: str, given: str | float) -> str:
@@ -94,12 +127,11 @@ def number(element: str, given: str | float) -> str:
     if not is_float(element):
         return convert(element, f"{int(given) % 2**64}ull")
     if isinstance(given, str) and given.startswith("0x"):
-        raw = int(given, 16) << (32 - 8 * BYTES[element])
+        if element in HALVES:
+            return unpacked(element, given)
+        raw = int(given, 16)
     else:
-        try:
-            (raw,) = struct.unpack("I", struct.pack("f", float(given)))
-        except OverflowError:
-            return number(element, math.copysign(math.inf, float(given)))
+        (raw,) = struct.unpack("I", struct.pack("f", float(given)))
     return convert(element, f"__builtin_bit_cast(float, {raw:#x}u)")
 
 
@@ -115,12 +147,16 @@ def _formula(op: Op) -> str:
         return "smaller(larger({0}, {1}), {2})" if keeps_nan else "fminf(fmaxf({0}, {1}), {2})"
     if op.name.endswith(".bitcast"):
         source, target = op.operands[0].element, op.result.element
-        cast = f"__builtin_bit_cast({target}, {'pack({0})' if source == 'bf16' else '{0}'})"
-        return f"unpack({cast})" if target == "bf16" else cast
+        return unpacked(target, f"__builtin_bit_cast({target}, {packed(source, '{0}')})")
+    if op.name == "tt.extern_elementwise":
+        symbol = op.properties["symbol"].strip('"')
+        if symbol not in LIBDEVICE:
+            raise op.refusal(f"the external function '{symbol}' is not supported on the NPU")
+        return LIBDEVICE[symbol]
     return FORMULAS[op.name]
 
 
 def expression(op: Op, operands: Sequence[str], narrow_products: bool) -> str:
     if narrow_products and op.name == "arith.mulf":
-        operands = [f"narrow({operand})" for operand in operands]
+        operands = [f"narrow_bf16({operand})" for operand in operands]
     return convert(op.result.element, _formula(op).format(*operands))

@@ -1,8 +1,8 @@
 """Plans the DMA transfers that feed each core its loads and take its stores, in its own order.
 
-The device sees two buffers: one is only read and the other only written. Each holds copies of the
-tensors, and then a staging area. A tile that the shim DMA cannot address, or of which only a part
-is to be moved, lies packed in that area, and the host gathers or scatters it.
+The device sees two buffers: one is only read and the other only written. Each holds the parts of
+the tensors that it needs, and then a staging area. A tile that the shim DMA cannot address, or of
+which only a part is to be moved, lies packed in that area, and the host gathers or scatters it.
 """
 
 from __future__ import annotations
@@ -15,23 +15,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilewright.diagnostics import DesignError, Diagnostic, Note
+from tilewright.diagnostics import DesignError, Note
 from tilewright.target.device import TileLimits
-from tilewright.triton.addresses import Access, Affine, Array, Sum, Tracer, dense
+from tilewright.triton.addresses import Access, Affine, Array, Placement, Sum, Tracer, dense
 from tilewright.triton.axes import Axis
-from tilewright.triton.core_source import STORES, WORD, Program
+from tilewright.triton.core_source import STORES, Program
+from tilewright.triton.core_writer import WORD
+from tilewright.triton.normalise import ATOMIC
 from tilewright.triton.ttir import BYTES, Op, Value
 
 Dims = tuple[tuple[int, int], ...]  # Sizes and strides in words, outermost first.
 
 
-class Placement(NamedTuple):
-    """Where a tensor lies. Tensors that overlap in the host's memory share a region."""
+class Window(NamedTuple):
+    """The bytes of a region from `low` to `high`, which lie at `start` in a buffer."""
 
-    name: str
-    region: int
-    start: int  # Bytes from the start of the region.
-    length: int  # Elements from its first to its last.
+    start: int
+    low: int
+    high: int
+
+
+class LateMask(NamedTuple):
+    """The bytes of a buffer in which a core says which elements of a tile it stores."""
+
+    flags: Array
+    tensor: Placement
+    offsets: Array
 
 
 class Staged(NamedTuple):
@@ -41,11 +50,13 @@ class Staged(NamedTuple):
     size: int
     in_tensor: Array
     in_staging: Array
+    op: Op
+    mask: LateMask | None
 
 
 @dataclass
 class Buffer:
-    regions: dict[int, int] = field(default_factory=dict)  # Where each starts.
+    regions: dict[int, Window] = field(default_factory=dict)
     size: int = 0
     staged: list[Staged] = field(default_factory=list)
 
@@ -116,6 +127,13 @@ def descriptor_dims(dims: Dims, limits: TileLimits) -> Dims | None:
     return (repeat, *((1, 0),) * (limits.dimensions - len(dims)), *dims)
 
 
+def _bounds(access: Access) -> tuple[int, int]:
+    offsets = access.pointer.offsets
+    if isinstance(offsets, Affine):
+        return offsets.bounds(access.op.operands[0].shape)
+    return int(offsets.min()), int(offsets.max())
+
+
 class _Site:
     """An access, made ready to be cut into tiles."""
 
@@ -129,16 +147,16 @@ class _Site:
         self.tensor = plan.placements[access.pointer.argument]
         self.channel = plan.program.channels[access.op]
         self.buffer = plan.outputs if self.channel == STORES else plan.inputs
-        self.start = self.buffer.regions.get(self.tensor.region, 0) + self.tensor.start
+        window = self.buffer.regions[self.tensor.region]
+        self.start = window.start - window.low + self.tensor.start
+        self.is_late = self.op in plan.program.kernel.steering.late_stores
         self.dims: Dims | None = None
-        if isinstance(self.offsets, Affine):
-            self.low, self.high = self.offsets.bounds(self.shape)
+        self.low, self.high = _bounds(access)
+        if isinstance(self.offsets, Affine) and not (self.is_late or ATOMIC in self.op.properties):
             self.dims = self._in_words(self.offsets.strides)
-        else:
-            self.low, self.high = int(self.offsets.min()), int(self.offsets.max())
         if self.dims and not descriptor_dims(self.dims, plan.limits):
             self.dims = None
-        self.inside = self.low >= 0 and self.high < self.tensor.length
+        self.inside = self.low in self.tensor.storage and self.high in self.tensor.storage
 
     def _in_words(self, strides: Sequence[int]) -> Dims | None:
         steps = (stride * self.size for stride in strides)
@@ -167,42 +185,57 @@ class _Site:
 
 
 class Plan:
-    """`cores` holds each core's transfers, and `shares` its first piece and number of pieces."""
+    """`cores` holds each core's transfers, `shares` its first piece and number of pieces, and
+    `parameters` the place in the inputs from which it gets these and the kernel's scalars."""
 
     def __init__(
-        self, program: Program, placements: Mapping[Value, Placement], cores: int, shim: TileLimits
+        self,
+        program: Program,
+        grid: Sequence[int],
+        arguments: Mapping[Value, Placement | int],
+        cores: int,
+        shim: TileLimits,
     ) -> None:
-        self.program, self.placements, self.limits = program, placements, shim
+        self.program, self.limits = program, shim
+        self.placements = {v: given for v, given in arguments.items() if not isinstance(given, int)}
         self.inputs, self.outputs = Buffer(), Buffer()
-        self.warnings: dict[Op, Diagnostic] = {}
-        tracer, tiling = Tracer(program.kernel, program.settings), program.tiling
-        places = itertools.product(*map(range, reversed(program.settings.grid)))
+        self.stored: set[str] = set()
+        tracer, tiling = Tracer(program.kernel, grid, arguments), program.tiling
+        places = itertools.product(*map(range, reversed(grid)))
         traces = [tracer.trace(place[::-1]) for place in places]
         self._place_regions(traces)
         corners = list(itertools.product(*(range(0, a.size, tiling[a]) for a in program.cuts)))
         pieces = len(traces) * len(corners)
         share = -(-pieces // cores)
         self.shares = [(first, min(share, pieces - first)) for first in range(0, pieces, share)]
-        self.cores: list[list[Transfer]] = [[] for _ in self.shares]
+        self.parameters = [self.inputs.take(program.parameter_bytes) for _ in self.shares]
+        fields = ((program.parameter_bytes // WORD, 1),)
+        self.cores = [
+            [Transfer(program.kernel.function, 0, at // WORD, fields)] for at in self.parameters
+        ]
         self._latest: dict[tuple[int, int], Transfer] = {}
         for number, trace in enumerate(traces):
             sites = self._sites(number, trace)
             for piece, corner in enumerate(corners, number * len(corners)):
                 origin = dict(zip(program.cuts, corner, strict=True))
                 for site, at in self._tiles(trace, sites, origin):
-                    self._add(piece // share, site, *self._walk(site, at))
+                    for offset, tile in self._walk(site, at):
+                        self._add(piece // share, site, offset, tile)
         self.cores = [_nested(transfers, shim) for transfers in self.cores]
 
     def _place_regions(self, traces: list[list[Access | Sum]]) -> None:
-        ends: dict[int, int] = {}
-        for value, tensor in self.placements.items():
-            end = tensor.start + tensor.length * BYTES.get(value.element, 0)
-            ends[tensor.region] = max(end, ends.get(tensor.region, 0))
+        reached: dict[tuple[bool, int], list[tuple[int, int, int]]] = {}
         for access in itertools.chain.from_iterable(map(_accesses, traces)):
-            buffer = self.outputs if access.op.name == "tt.store" else self.inputs
-            region = self.placements[access.pointer.argument].region
-            if region not in buffer.regions:
-                buffer.regions[region] = buffer.take(ends[region])
+            tensor, (low, high) = self.placements[access.pointer.argument], _bounds(access)
+            size, storage = BYTES[access.op.operands[0].element], tensor.storage
+            low, high = (min(max(n, storage.start), storage.stop) for n in (low, high + 1))
+            reach = tensor.start + low * size, tensor.start + high * size, size
+            reached.setdefault((access.op.name == "tt.store", tensor.region), []).append(reach)
+        for (is_stored, region), reaches in reached.items():
+            lows, highs, sizes = zip(*reaches, strict=True)
+            low, high = min(lows) - min(lows) % max(sizes), max(highs)
+            buffer = self.outputs if is_stored else self.inputs
+            buffer.regions[region] = Window(buffer.take(high - low), low, high)
 
     def _sites(self, program: int, trace: list[Access | Sum]) -> dict[Access, _Site]:
         sites, stores = {}, list[_Site]()
@@ -222,6 +255,7 @@ class Plan:
                     )
             if site.channel == STORES:
                 stores.append(site)
+                self.stored.add(site.tensor.name)
         return sites
 
     def _tiles(
@@ -229,7 +263,7 @@ class Plan:
     ) -> Iterator[tuple[_Site, list[int]]]:
         for event in events:
             if isinstance(event, Sum):
-                axis = self.program.kernel.of(event.op.operands[0])[1]
+                axis = self.program.kernel.swept[event.op]
                 for start in range(0, axis.size, self.program.tiling[axis]):
                     yield from self._tiles(event.loads, sites, {**at, axis: start})
                 continue
@@ -237,14 +271,14 @@ class Plan:
             if site.channel != STORES or not any(at[a] for a in at if a not in site.axes):
                 yield site, [at.get(axis, 0) for axis in site.axes]
 
-    def _walk(self, site: _Site, corner: list[int]) -> tuple[int, Dims]:
+    def _walk(self, site: _Site, corner: list[int]) -> list[tuple[int, Dims]]:
         offsets = site.offsets
         if isinstance(offsets, Affine):
             moved = sum(map(int.__mul__, offsets.strides, corner))
             offsets = Affine(offsets.base + moved, offsets.strides)
             start = site.start + offsets.base * site.size
             if site.dims and start % WORD == 0 and self._is_whole(site, offsets, corner):
-                return start // WORD, site.dims
+                return [(start // WORD, site.dims)]
             return self._stage(site, corner, np.broadcast_to(dense(offsets, site.tile), site.tile))
         return self._stage(site, corner, site.cut(offsets, corner))
 
@@ -252,38 +286,27 @@ class Plan:
         """A load may bring elements that are masked off, since the core replaces them."""
         if not site.inside:
             low, high = offsets.bounds(site.tile)
-            if low < 0 or high >= site.tensor.length:
+            if low not in site.tensor.storage or high not in site.tensor.storage:
                 return False
         if site.channel != STORES or site.mask is None:
             return True
         return bool(site.cut(site.mask, corner).all())
 
-    def _stage(self, site: _Site, corner: list[int], offsets: Array) -> tuple[int, Dims]:
+    def _stage(self, site: _Site, corner: list[int], offsets: Array) -> list[tuple[int, Dims]]:
         offsets = offsets.ravel()
         wanted = np.ones(offsets.size, bool)
         if site.mask is not None:
             wanted = site.cut(site.mask, corner).ravel()
-        inside = (offsets >= 0) & (offsets < site.tensor.length)
-        if (strays := offsets[wanted & ~inside]).size:
-            self._stray(site, int(strays[0]))
-        lanes = np.flatnonzero(wanted & inside)
-        size = max(WORD, offsets.size * site.size)
-        start = site.buffer.take(size, max(WORD, site.size))
-        places = site.start // site.size + offsets[lanes], start // site.size + lanes
-        site.buffer.staged.append(Staged(site.order, site.size, *places))
-        return start // WORD, ((size // WORD, 1),)
-
-    def _stray(self, site: _Site, element: int) -> None:
-        where = f"element {element} of '{site.tensor.name}', which has {site.tensor.length}"
-        if site.channel == STORES:
-            raise site.op.refusal(f"this stores to {where}", help="give the store a mask")
-        if site.op not in self.warnings:
-            self.warnings[site.op] = Diagnostic(
-                f"this loads {where}; such elements read as zero",
-                site.op.location,
-                help="give the load a mask",
-                severity="warning",
-            )
+        inside = site.tensor.holds(offsets)
+        if not site.is_late and (strays := offsets[wanted & ~inside]).size:
+            raise site.tensor.overrun(site.op, int(strays[0]))
+        lanes = np.flatnonzero(wanted)
+        sizes = [max(WORD, offsets.size * size) for size in (site.size, 1)[: 1 + site.is_late]]
+        starts = [site.buffer.take(size, max(WORD, site.size)) for size in sizes]
+        places = site.start // site.size + offsets[lanes], starts[0] // site.size + lanes
+        mask = LateMask(starts[1] + lanes, site.tensor, offsets[lanes]) if site.is_late else None
+        site.buffer.staged.append(Staged(site.order, site.size, *places, site.op, mask))
+        return [(at // WORD, ((size // WORD, 1),)) for at, size in zip(starts, sizes, strict=True)]
 
     def _add(self, core: int, site: _Site, offset: int, tile: Dims) -> None:
         last = self._latest.get((core, site.channel))

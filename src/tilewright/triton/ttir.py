@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tilewright.diagnostics import DesignError, InputError, Location
 
-BYTES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "bf16": 2, "f32": 4}
+BYTES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "bf16": 2, "f16": 2, "f32": 4}
 
 _ALIAS = re.compile(r"^(#loc\d*) = loc\((.*)\)$", re.MULTILINE)
 _HEAD = re.compile(r'(?:(%[^"]*) = )?"([\w.]+)"\(([^)]*)\)(.*)')
 _TAIL = re.compile(r".* -> (.*?)(?: loc\((.*)\))?")
 _TYPE = re.compile(r"(?:tensor<((?:\d+x)*))?(!tt\.ptr<)?(!?[\w.]+)[^,]*")
+_LABEL = re.compile(r"\^\w+")
 _ARGUMENT = re.compile(r"(%[^:\s]+): ([^\s,)]+)")
 _PROPERTY = re.compile(r'(\w+) = (array<[^>]*>|dense<[^>]*>|"[^"]*"|[^\s,}]+)')
 
@@ -33,6 +34,7 @@ class Value:
 class Block:
     arguments: list[Value] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
+    label: str = ""
 
     def walk(self) -> Iterator[Op]:
         for op in self.ops:
@@ -46,7 +48,8 @@ class Op:
     location: Location | None = None
     properties: dict[str, str] = field(default_factory=dict)
     results: list[Value] = field(default_factory=list)
-    regions: list[Block] = field(default_factory=list)
+    regions: list[Block] = field(default_factory=list)  # Or the blocks of a function.
+    successors: list[str] = field(default_factory=list)
 
     @property
     def result(self) -> Value:
@@ -62,6 +65,21 @@ class Op:
         yield self
         for region in self.regions:
             yield from region.walk()
+
+    def clone(self, copies: dict[Value, Value]) -> Op:
+        """`copies` replaces operands, and gains the values that the op defines."""
+
+        def fresh(values: list[Value], op: Op | None) -> list[Value]:
+            copies.update((value, replace(value, op=op)) for value in values)
+            return [copies[value] for value in values]
+
+        twin = replace(self, operands=[copies.get(value, value) for value in self.operands])
+        twin.regions = [
+            Block(fresh(block.arguments, None), [op.clone(copies) for op in block.ops])
+            for block in self.regions
+        ]
+        twin.results = fresh(self.results, twin)
+        return twin
 
     def refusal(self, message: str, help: str | None = None) -> DesignError:
         return DesignError(message, self.location, help=help)
@@ -108,7 +126,10 @@ class _Reader:
 
     def line(self, line: str) -> None:
         parent = self._open[-1][0]
-        if line.startswith("^"):
+        if label := _LABEL.match(line):
+            if parent.regions[-1].ops:
+                parent.regions.append(Block())
+            parent.regions[-1].label = label[0]
             for name, type_ in _ARGUMENT.findall(line):
                 self._values[name] = _value(type_, name)
                 parent.regions[-1].arguments.append(self._values[name])
@@ -119,6 +140,8 @@ class _Reader:
         elif head := _HEAD.fullmatch(line):
             operands = [self._values[name] for name in head[3].split(", ") if name]
             op = Op(head[2], operands, properties=dict(_PROPERTY.findall(head[4])))
+            if head[4].startswith("["):
+                op.successors = _LABEL.findall(head[4])
             parent.regions[-1].ops.append(op)
             if line.endswith("({"):
                 op.regions.append(Block())

@@ -1,0 +1,121 @@
+"""The host's side of a launch: where its arrays lie, and the copies to and from the device."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+
+import ml_dtypes
+import numpy as np
+
+from tilewright.diagnostics import InputError, caller_location
+from tilewright.triton.addresses import Array, Placement
+from tilewright.triton.design import buffer_words
+from tilewright.triton.normalise import ATOMIC
+from tilewright.triton.transfers import Buffer, Staged
+
+FLOATS = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
+# By Triton's number for an atomic: its function, and how it reads the elements. 10 is an exchange.
+_ATOMICS: dict[int, tuple[np.ufunc, str]] = {
+    1: (np.bitwise_and, "u"),
+    2: (np.bitwise_or, "u"),
+    3: (np.bitwise_xor, "u"),
+    4: (np.add, "u"),
+    5: (np.add, "f"),
+    6: (np.maximum, "i"),
+    7: (np.minimum, "i"),
+    8: (np.maximum, "u"),
+    9: (np.minimum, "u"),
+}
+
+
+def _bounds(array: Array) -> tuple[int, int]:
+    """The addresses of an array's lowest byte and of the one after its highest."""
+    reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
+    at = array.ctypes.data
+    if not array.size:
+        return at, at
+    low, high = sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches)
+    return at + low, at + high + array.itemsize
+
+
+def _storage(name: str, array: Array) -> range:
+    """The elements, counted from the array's first, in the memory of which it is a view."""
+    if any(stride < 0 for stride in array.strides):
+        raise InputError(
+            f"'{name}' has a negative stride", caller_location(), help="pass a copy of it"
+        )
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    low, high = (address - array.ctypes.data for address in _bounds(owner))
+    return range(-(-low // array.itemsize), high // array.itemsize)
+
+
+def regions_of(arrays: Mapping[str, Array]) -> tuple[dict[str, Placement], list[Array]]:
+    """The bytes behind the arrays, with those that overlap joined. They last as the arrays do."""
+    storage = {name: _storage(name, array) for name, array in arrays.items()}
+    starts = {name: a.ctypes.data + storage[name].start * a.itemsize for name, a in arrays.items()}
+    groups: list[list[str]] = []
+    ends: list[int] = []
+    for name in sorted(arrays, key=starts.__getitem__):
+        if not groups or starts[name] >= ends[-1]:
+            groups.append([])
+            ends.append(0)
+        groups[-1].append(name)
+        ends[-1] = max(ends[-1], starts[name] + len(storage[name]) * arrays[name].itemsize)
+    placements: dict[str, Placement] = {}
+    regions: list[Array] = []
+    # In the arguments' order, so that the design does not depend on where the arrays happen to lie.
+    for group, end in sorted(
+        zip(groups, ends, strict=True), key=lambda g: [*arrays].index(g[0][0])
+    ):
+        base = starts[group[0]]
+        for name in group:
+            start = arrays[name].ctypes.data - base
+            if start % arrays[name].itemsize:
+                raise InputError(f"'{name}' starts partway through an element of '{group[0]}'")
+            placements[name] = Placement(name, len(regions), start, storage[name])
+        regions.append(np.ctypeslib.as_array((ctypes.c_uint8 * (end - base)).from_address(base)))
+    return placements, regions
+
+
+def content(tensor: Placement, size: int, regions: Sequence[Array]) -> bytes:
+    low, high = (tensor.start + n * size for n in (tensor.storage.start, tensor.storage.stop))
+    return regions[tensor.region][low:high].tobytes()
+
+
+def filled(buffer: Buffer, regions: Sequence[Array], gather: bool) -> Array:
+    words = np.zeros(buffer_words(buffer), np.int32)
+    for region, (start, low, high) in buffer.regions.items():
+        words.view(np.uint8)[start : start + high - low] = regions[region][low:high]
+    for part in buffer.staged if gather else ():
+        elements = words.view(f"u{part.size}")
+        elements[part.in_staging] = elements[part.in_tensor]
+    return words
+
+
+def _scatter(part: Staged, words: Array) -> None:
+    targets, sources = part.in_tensor, part.in_staging
+    if part.mask:
+        flags, tensor, offsets = part.mask
+        wanted = words.view(np.uint8)[flags] != 0
+        if (strays := offsets[wanted & ~tensor.holds(offsets)]).size:
+            raise tensor.overrun(part.op, int(strays[0]))
+        targets, sources = targets[wanted], sources[wanted]
+    function, kind = _ATOMICS.get(int(part.op.properties.get(ATOMIC, 0)), (None, "u"))
+    element = part.op.operands[1].element
+    elements = words.view(FLOATS[element] if kind == "f" else f"{kind}{part.size}")
+    if function:
+        with np.errstate(all="ignore"):
+            function.at(elements, targets, elements[sources])
+    else:
+        elements[targets] = elements[sources]
+
+
+def write_back(buffer: Buffer, regions: Sequence[Array], words: Array) -> None:
+    words = words.copy() if buffer.staged else words
+    for part in sorted(buffer.staged, key=lambda part: part.order):
+        _scatter(part, words)
+    for region, (start, low, high) in buffer.regions.items():
+        regions[region][low:high] = words.view(np.uint8)[start : start + high - low]
