@@ -147,3 +147,16 @@ def test_kernels_also_run_as_machine_code(monkeypatch, name, dtype):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
     monkeypatch.setenv("TILEWRIGHT_BACKEND", "native")
     assert kernels.wrong_elements(name, dtype, 2001) == 0
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype", "total"), [("npu1", bfloat16, np.float32), ("npu2", np.int8, np.int32)]
+)
+def test_the_multiplier_also_runs_as_machine_code(monkeypatch, device, dtype, total):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    monkeypatch.setenv("TILEWRIGHT_BACKEND", "native")
+    a, b = (np.round(normal(*shape) * 20).astype(dtype) for shape in ((15, 40), (40, 14)))
+    c = np.zeros((15, 14), total)
+    kernels.matmul[(1,)](a, b, c, 15, 14, 40, 16, 32)
+    np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+    assert "aie::mmul" in npu.last_design().source

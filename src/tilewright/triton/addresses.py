@@ -279,8 +279,9 @@ class Tracer:
         masks = op.operands[2:] if op.name == "tt.store" else op.operands[1:2]
         if not masks or op in self._steering.late_stores:
             return Access(op, operands[0], None)
-        if op.name == "tt.store" and self._known.get(masks[0]) is None:
-            raise op.refusal(f"the mask of this store {_UNKNOWN}, but {_WHY}")
+        must_be_known = op.name == "tt.store" or op in self._steering.zeroed_loads
+        if must_be_known and self._known.get(masks[0]) is None:
+            raise op.refusal(f"this mask {_UNKNOWN}, but {_WHY}")
         mask = self._at_most(masks[0])
         return Access(op, operands[0], None if mask.all() else mask)
 

@@ -14,6 +14,8 @@ from tilewright.triton.ttir import BYTES, Block, Op, Value
 STORES = 2  # The channel of the stores. Loads take turns on channels 0 and 1.
 SCRATCH_BYTES = 50 * 1024
 _LARGEST_PACKET = 2048
+_MULTIPLIER_TYPES = {"bf16": "bfloat16, float", "i8": "int8, int32"}
+_MULTIPLIER_SIDE = 8
 # At each launch a core first receives these, and then the kernel's scalars, in a field each.
 LAUNCH_FIELDS = ("first", "count", "programs0", "programs1", "programs2")
 FIELD_BYTES = 8
@@ -33,7 +35,7 @@ class Program(Writer):
 
     def __init__(self, kernel: Kernel, tiling: Tiling, settings: Settings) -> None:
         super().__init__(kernel, tiling, settings.narrow_products)
-        self.settings = settings
+        self.settings, self._headers = settings, ["core.h"]
         self.cuts = [a for a in kernel.axes if tiling[a] < a.size and not a.is_swept]
         self.channels = dict.fromkeys(kernel.accesses, STORES)
         loads = [op for op in kernel.accesses if op.name == "tt.load"]
@@ -50,7 +52,7 @@ class Program(Writer):
         channels = sorted(self.packets)
         buffers = "".join(f"i8 *buffer{n}, " for n in channels)
         lines = [
-            Path(__file__).with_name("core.h").read_text(encoding="utf-8"),
+            *(Path(__file__).with_name(name).read_text("utf-8") for name in self._headers),
             f'extern "C" void run({buffers}i8 *scratch) {{',
         ]
         for n in channels:
@@ -149,7 +151,7 @@ class Program(Writer):
             mask, *other = (self._element(value, index) for value in op.operands[1:])
             return f"({mask} ? {slot.read(index)} : {other[0] if other else 0})"
 
-        if len(op.operands) > 1:
+        if len(op.operands) > 1 and op not in self.kernel.steering.zeroed_loads:
             self._fill(slot, op.result, masked)
         self._keep(op.result, slot)
 
@@ -297,17 +299,26 @@ class Program(Writer):
             for region in op.regions:
                 self._block(region, [root(left), root(right)])
             self._op = op
-            a, b = (self._factor(value, total.element) for value in (left, right))
-            kind = "float" if wide == "f32" else "unsigned"
-            (m, k), n = a.shape[-2:], b.shape[-1]
-            for batch in range(total.shape[0] if len(total.shape) > 2 else 1):
-                blocks = (f"{s} + {batch * s.size // s.shape[0]}" for s in (total, a, b))
-                self._emit(f"multiply_add<{kind}, {m}, {k}, {n}>({', '.join(blocks)});")
+            self._multiply(total, left, right)
         if wide == op.result.element:
             self._slots[op.result] = total
         else:
             self._define(op.result, lambda i: scalars.convert(op.result.element, total.read(i)))
             self._taken.remove(total)
+
+    def _multiply(self, total: Slot, left: Value, right: Value) -> None:
+        (m, k), n = self.kernel.tile(left, self.tiling)[-2:], total.shape[-1]
+        types = _MULTIPLIER_TYPES.get(left.element) if min(m, k, n) >= _MULTIPLIER_SIDE else None
+        a, b = (self._factor(v, v.element if types else total.element) for v in (left, right))
+        function = f"multiply_add<{'float' if total.element == 'f32' else 'unsigned'}"
+        rooms = []
+        if types:
+            self._headers = ["product.h", "core.h"]
+            function = f"multiply_blocks<{types}"
+            rooms = [str(self._allocate(slot.element, slot.shape[-2:])) for slot in (a, b)]
+        for batch in range(total.shape[0] if len(total.shape) > 2 else 1):
+            blocks = [f"{s} + {batch * s.size // s.shape[0]}" for s in (total, a, b)]
+            self._emit(f"{function}, {m}, {k}, {n}>({', '.join(blocks + rooms)});")
 
     def _factor(self, value: Value, element: str) -> Slot:
         narrow = "narrow_bf16" if self.settings.narrow_products and value.element == "f32" else ""

@@ -163,6 +163,10 @@ class Writer:
 
     def _fill(self, slot: Slot, like: Value, text: Callable[[Index], str] | None = None) -> Slot:
         """Sets each element, by default to that of `like`."""
+        source = self._slots.get(like)
+        if not text and source and source.element == slot.element:
+            self._emit(f"__builtin_memcpy({slot}, {source}, {slot.size});")
+            return slot
         head, index = self._loops(like, slot.shape)
         self._emit(head + slot.write(index, text(index) if text else self._element(like, index)))
         return slot

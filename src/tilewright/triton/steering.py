@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tilewright.triton.scalars import is_float
-from tilewright.triton.ttir import Op, Value
+from tilewright.triton.ttir import Op, Value, literal
 
 ACCESSES = {"tt.load", "tt.store"}
 CONTROL = {"scf.for", "scf.if", "scf.while"}
@@ -38,9 +38,17 @@ def _conditions(op: Op) -> list[Value]:
     return op.regions[0].ops[-1].operands[:1] if op.name == "scf.while" else op.operands[:3]
 
 
+def _is_zero(value: Value) -> bool:
+    while value.op and value.op.name in ("instance", "tt.splat"):
+        value = value.op.operands[0]
+    op = value.op
+    return bool(op and op.name == "arith.constant" and literal(op) in ("0", "0.000000e+00"))
+
+
 class Steering:
     """`values` are worked out ahead. `arguments` are the scalars among them, and the tensors that
-    they are loaded from. The cores compute the masks of `late_stores`, and send them along."""
+    they are loaded from. The cores compute the masks of `late_stores`, and send them along.
+    What `zeroed_loads` mask off arrives as zeros, which spares the cores their masks."""
 
     def __init__(self, function: Op) -> None:
         self._sources: dict[Value, list[Value]] = defaultdict(list)
@@ -49,6 +57,13 @@ class Steering:
             self._link(op)
         self.late_stores = {
             op for op in ops if op.name == "tt.store" and self._needs_data(op.operands[2:])
+        }
+        self.zeroed_loads = {
+            op
+            for op in ops
+            if op.name == "tt.load"
+            and all(map(_is_zero, op.operands[2:]))
+            and not self._needs_data(op.operands[1:2])
         }
         roots: list[Value] = []
         for op in ops:

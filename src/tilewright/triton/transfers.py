@@ -283,12 +283,13 @@ class Plan:
         return self._stage(site, corner, site.cut(offsets, corner))
 
     def _is_whole(self, site: _Site, offsets: Affine, corner: list[int]) -> bool:
-        """A load may bring elements that are masked off, since the core replaces them."""
+        """A load may bring elements that are masked off, if the core replaces them."""
         if not site.inside:
             low, high = offsets.bounds(site.tile)
             if low not in site.tensor.storage or high not in site.tensor.storage:
                 return False
-        if site.channel != STORES or site.mask is None:
+        is_zeroed = site.op in self.program.kernel.steering.zeroed_loads
+        if site.mask is None or not (site.channel == STORES or is_zeroed):
             return True
         return bool(site.cut(site.mask, corner).all())
 
