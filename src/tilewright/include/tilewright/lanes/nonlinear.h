@@ -1,9 +1,10 @@
 /* AIE2P's non-linear units. No public source gives their bits, so these match the errors that have
  * been measured on chips; docs/fidelity.md has the figures. */
 
-/* A straight line between powers of two: x + 127, as a fixed-point number, is the result's bits. */
+/* A straight line between powers of two: x + 127, as a fixed-point number, is the result's bits.
+ * AMD's vector_exp example passes on chips, which such a line does only if 127.9 overflows. */
 LANES_GENERIC VECTOR(uint16_t) lanes_exp2(VECTOR(float) x) {
-  VECTOR(float) within = x > -127.f ? (x < 128.f ? x : (VECTOR(float))128) : (VECTOR(float)) - 127;
+  VECTOR(float) within = x > -127.f ? (x < 127.5f ? x : (VECTOR(float))128) : (VECTOR(float)) - 127;
   VECTOR(int32_t) bits = CONVERT(__builtin_elementwise_floor(within * 128.f), int32_t) + 127 * 128;
   LANES_WATCH((VECTOR(float))(bits << 16), LANES_TAINT(x));
   return CONVERT(x != x       ? (VECTOR(int32_t))0x7FC0
