@@ -25,22 +25,26 @@ namespace tilewright {
 #else
 #define TW_ONE_COPY noinline
 #endif
-template <class Work> __attribute__((TW_ONE_COPY, nodebug)) auto one_copy(Work work) { return work(); }
+template <class Work> __attribute__((TW_ONE_COPY, nodebug)) auto one_copy(Work work) {
+  return work();
+}
 
 #ifdef TW_NATIVE
 // LLVM would fill an undefined vector with zeros, so the code generator gets a call.
 #define TW_UNDEFINED(bytes)                                                                        \
-  extern "C" int8 __attribute__((vector_size(bytes))) tw_undefined_##bytes() noexcept             \
+  extern "C" int8 __attribute__((vector_size(bytes))) tw_undefined_##bytes() noexcept              \
       __attribute__((const));                                                                      \
   inline auto undefined_bytes(std::integral_constant<unsigned, bytes>) {                           \
     return tw_undefined_##bytes();                                                                 \
   }
-TW_UNDEFINED(16) TW_UNDEFINED(32) TW_UNDEFINED(64) TW_UNDEFINED(128) TW_UNDEFINED(256)
+TW_UNDEFINED(16)
+TW_UNDEFINED(32) TW_UNDEFINED(64) TW_UNDEFINED(128) TW_UNDEFINED(256)
 #endif
 
-TW_BEGIN_INLINE
+    TW_BEGIN_INLINE
 
-template <class T, unsigned N> using lanes __attribute__((vector_size(sizeof(T) * N))) = T;
+    template <class T, unsigned N>
+    using lanes __attribute__((vector_size(sizeof(T) * N))) = T;
 template <class L> using lane_of = std::remove_cvref_t<decltype(std::declval<L>()[0])>;
 template <class L> constexpr unsigned lane_count = sizeof(L) / sizeof(lane_of<L>);
 template <class L>

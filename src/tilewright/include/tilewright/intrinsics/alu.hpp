@@ -77,7 +77,9 @@ template <bool Greater, class L> L extreme(L a, L b) {
     return from_alu(Greater ? __builtin_elementwise_max(a, b) : __builtin_elementwise_min(a, b));
 #ifdef TW_NATIVE
   } else if constexpr (one_of<lane_of<L>, bfloat16>) {
-    auto pick = [](auto x, auto y) { return Greater ? tw_max_lt_bf16(x, y) : tw_min_ge_bf16(x, y); };
+    auto pick = [](auto x, auto y) {
+      return Greater ? tw_max_lt_bf16(x, y) : tw_min_ge_bf16(x, y);
+    };
     return (L)by_registers<32>(pick, reinterpret<uint16>(a), reinterpret<uint16>(b));
 #endif
   } else {
@@ -136,7 +138,8 @@ template <class Whole, class Part> Whole with_part(Whole tw_whole, unsigned inde
       auto own = __builtin_bit_cast(lanes<int32, N>, part);
       auto wide = TW_SHUFFLE(count * N, own, own, I % N);
       repeat<count>([&]<int K>() {
-        if (index % count == K) words = TW_SHUFFLE(count * N, words, wide, I + (I / N == K) * count * N);
+        if (index % count == K)
+          words = TW_SHUFFLE(count * N, words, wide, I + (I / N == K) * count * N);
       });
     }
     return __builtin_bit_cast(Whole, words);

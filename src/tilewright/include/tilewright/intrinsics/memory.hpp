@@ -6,12 +6,16 @@
   extern "C" tilewright::lanes<uint64_t, 4> tw_look_up_##bits##_##half(                            \
       tilewright::lanes<int32, 8> addresses) noexcept __attribute__((pure));
 #define TW_LOOK_UPS(bits) TW_LOOK_UP(bits, lo) TW_LOOK_UP(bits, hi)
-TW_LOOK_UPS(16) TW_LOOK_UPS(32) TW_LOOK_UPS(64)
+TW_LOOK_UPS(16)
+TW_LOOK_UPS(32) TW_LOOK_UPS(64)
 #endif
 
-TW_BEGIN_INLINE
+    TW_BEGIN_INLINE
 
-template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
+    template <class T>
+    T *byte_incr(T *pointer, int bytes) {
+  return (T *)((char *)pointer + bytes);
+}
 
 // Steps by `inner` until `count` reaches `size`, then once by `outer`.
 template <class T> T *add_2d_byte(T *pointer, int outer, int size, addr_t &count, int inner) {

@@ -88,11 +88,17 @@ template <shape S, class X, class Y> auto multiply_halves(X x, Y y, unsigned con
     else
       return whole;
   };
+  decltype(half.template operator()<0, splits_x>(x)) xs[] = {
+    half.template operator()<0, splits_x>(x),
+    half.template operator()<1, splits_x>(x)
+  };
+  decltype(half.template operator()<0, splits_y>(y)) ys[] = {
+    half.template operator()<0, splits_y>(y),
+    half.template operator()<1, splits_y>(y)
+  };
   auto step = [&]<int OfX, int OfY>(unsigned shift, auto... sum) {
     unsigned lower = (splits_x && !OfX) * LANES_X_SIGNED | (splits_y && !OfY) * LANES_Y_SIGNED;
-    return multiply<S, int64_t>(half.template operator()<OfX, splits_x>(x),
-                                half.template operator()<OfY, splits_y>(y),
-                                (config & ~lower) | shift, sum...);
+    return multiply<S, int64_t>(xs[OfX], ys[OfY], (config & ~lower) | shift, sum...);
   };
   auto sum = step.template operator()<1, 1>(0);
   if constexpr (splits_x && splits_y)
