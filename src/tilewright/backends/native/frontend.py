@@ -14,6 +14,7 @@ from tilewright.diagnostics import Diagnostic
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject
+from tilewright.kernels.prelude import Prelude, prelude_of
 
 _RUNTIME = Path(__file__).absolute().with_name("runtime")
 _FOREIGN_MACROS = (
@@ -40,6 +41,12 @@ _RUNTIME_FLAGS = (
     "-fno-math-errno", "-fno-strict-aliasing",
 )  # fmt: skip
 _COMPACT = ("-mllvm", "-inline-threshold=5")
+# An array of accumulators reaches registers only if the loops over it are unrolled. Unrolling a
+# part of a loop, or peeling one, would break its promised count.
+_UNROLLED_WHOLE = (
+    "-funroll-loops", "-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false",
+    "-mllvm", "-unroll-allow-peeling=false",
+)  # fmt: skip
 _OUTPUT = "kernel.ll"
 
 
@@ -61,7 +68,7 @@ def _optimise(source: Path, folder: Path, *flags: str) -> None:
 
 
 def kernel_ir(kernel: KernelObject, compact: bool = False) -> str:
-    further = _COMPACT if compact else ()
+    further = _COMPACT if compact else _UNROLLED_WHOLE * (prelude_of(kernel) is Prelude.API)
     key = f"{kernel.source_digest} {compact}"
     return _cached(key, lambda folder: write_ir(kernel, folder, _TARGET, further))
 

@@ -67,9 +67,6 @@ def _lower(module: Module, name: str, source: llvmir.Function, compact: bool) ->
 
 def select(function: Function, core: CoreTarget, compact: bool) -> None:
     """The passes up to register allocation."""
-    flow.join_blocks(function)
-    if not compact:
-        unroll_short_loops(function)
     add_preheaders(function)
     hoist_invariants(function, core)
     keep_whole_words(function)
@@ -86,6 +83,23 @@ def select(function: Function, core: CoreTarget, compact: bool) -> None:
     lower_pressure(function, core)
     instructions.select_instructions(function, core)
     set_modes(function, core)
+
+
+def _allocated(
+    module: Module, name: str, source: llvmir.Function, compact: bool, unrolls: bool
+) -> Function:
+    """Unrolling is given up if it leaves a loop that cannot be pipelined in the registers."""
+    function, core = _lower(module, name, source, compact), module.core
+    flow.join_blocks(function)
+    is_unrolled = unrolls and unroll_short_loops(function)
+    select(function, core, compact)
+    coalesce(function, core)
+    pinned = {} if compact else plan_vector_loops(function, core)
+    loops = (block for block in function.blocks if block.ops[-1].code == "repeat")
+    if is_unrolled and any(block.has_vectors and not block.timetable for block in loops):
+        return _allocated(module, name, source, compact, unrolls=False)
+    rename(function, allocate(function, core, pinned))
+    return function
 
 
 def _row_locations(listing: Listing) -> Iterator[Location | None]:
@@ -127,11 +141,7 @@ def generate(module: Module, name: str, compact: bool = False, explains: bool = 
         if source.kind != "alias":
             return Assembly("\n".join([*module.variable_lines(name, source), ""]))
         source = module.alias_target(source)
-    function = _lower(module, name, source, compact)
-    select(function, core, compact)
-    coalesce(function, core)
-    pinned = {} if compact else plan_vector_loops(function, core)
-    rename(function, allocate(function, core, pinned))
+    function = _allocated(module, name, source, compact, unrolls=not compact)
     build_frame(function, core)
     listing = schedule_function(function, core, compact)
     text, spans, _ = _print(name, listing, core)

@@ -2,17 +2,19 @@
 
 A vector that was split into scalars comes one operation after the other, all lanes at a time.
 Here each value is computed only when a store or a branch asks for it, so lane after lane.
+Vector code instead finishes early with what it has in registers.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tilewright.backends.native import flow
 from tilewright.backends.native.aliases import must_follow
-from tilewright.backends.native.code import Function, Op, Operand, Value
+from tilewright.backends.native.code import Function, Op, Operand, Value, is_wide
 from tilewright.isa import CoreTarget
+from tilewright.isa.convention import VECTOR_BANK
 
 
 def _must_precede(load: Op, op: Op) -> bool:
@@ -47,6 +49,44 @@ def _on_demand(ops: Sequence[Op]) -> list[Op]:
     return ordered
 
 
+def _eagerly(ops: Sequence[Op], uses: Counter[Operand]) -> list[Op]:
+    """Takes an op early, with one that it needs, if they free as many leaves as they fill."""
+    has_effects = any(op.effect for op in ops[:-1])
+    waiting, left = dict.fromkeys(ops), uses.copy()
+    readers: dict[Operand, list[Op]] = defaultdict(list)
+    for op in ops:
+        for word in filter(is_wide, op.args):
+            readers[word].append(op)
+    ordered: list[Op] = []
+
+    def missing(op: Op) -> list[Op]:
+        return [*{w.op: None for w in op.args if isinstance(w, Value) and w.op and w.op in waiting}]
+
+    def is_free(group: list[Op]) -> bool:
+        if len(group) > 2 or missing(group[0]):
+            return False
+        if any(
+            op.code != "vector" or op.memory or (op.reads_modes and has_effects) for op in group
+        ):
+            return False
+        read = Counter(word for op in group for word in op.args if is_wide(word))
+        freed = sum(left[word] == count for word, count in read.items())
+        return sum(is_wide(result) for op in group for result in op.results) <= freed
+
+    for due in ops:
+        pending = [[due]] if due in waiting else []
+        while pending:
+            for op in pending.pop():
+                del waiting[op]
+                ordered.append(op)
+                left.subtract(op.args)
+            touched = (word for op in ordered[-2:] for word in (*op.args, *op.results))
+            near = (op for word in touched for op in readers.get(word, ()) if op in waiting)
+            pending += [next(filter(is_free, ([*missing(op), op] for op in near)), [])]
+            pending = [group for group in pending if group]
+    return ordered
+
+
 def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
     """The most leaves that the block has computed and still needs."""
     left: dict[Operand, int] = {}
@@ -66,6 +106,11 @@ def lower_pressure(function: Function, core: CoreTarget) -> None:
     uses = flow.use_counts(function)
     for block in function.blocks:
         if (before := _pressure(block.ops, uses)) > len(core.convention.preserved):
-            ordered = _on_demand(block.ops)
+            ordered = _eagerly(block.ops, uses) if block.has_vectors else _on_demand(block.ops)
+            if (
+                block.has_vectors
+                and _pressure(ordered, uses) > len(core.convention.banks[VECTOR_BANK]) * 2
+            ):
+                ordered = min(ordered, _on_demand(block.ops), key=lambda ops: _pressure(ops, uses))
             if _pressure(ordered, uses) < before:
                 block.ops = ordered

@@ -78,7 +78,9 @@ def _worth_unrolling(function: Function, loop: Loop, sums: Sums) -> int | None:
     return iterations if is_straight and grown + _size(others) <= _MOST_VECTOR_OPS else None
 
 
-def unroll_short_loops(function: Function) -> None:
+def unroll_short_loops(function: Function) -> bool:
+    """Returns whether it found any."""
+    found = False
     while any(block.has_vectors for block in function.blocks):
         sums = Sums(function)
         for loop in simple_loops(function):
@@ -86,6 +88,8 @@ def unroll_short_loops(function: Function) -> None:
                 _unroll(function, loop, iterations)
                 break
         else:
-            return
+            break
+        found = True
         flow.join_blocks(function)
         flow.remove_dead_code(function)
+    return found
