@@ -241,13 +241,14 @@ class Program(Writer):
             self._keep(result, total)
 
     def _scan(self, op: Op) -> None:
+        """Joins runs of doubling length, so that a sum is rounded few times, as on a GPU."""
         axis, slots = op.number("axis"), [self._fill(self._room_for(v), v) for v in op.operands]
-        shape = list(slots[0].shape)
-        shape[axis] -= 1
-        head, index = self._loops(op.result, shape)
-        places = [f"x{axis}", f"(x{axis} + 1)"]
+        size = slots[0].shape[axis]
+        loops, index = self._loops(op.result, slots[0].shape)
+        head = f"for (int run = 1; run < {size}; run *= 2) {loops}if (x{axis} & run)"
+        places = [f"((x{axis} & -run) - 1)", f"x{axis}"]
         if op.properties["reverse"] == "true":
-            places = [f"({shape[axis]} - {place})" for place in places]
+            places = [f"({size - 1} - {place})" for place in places]
         before, here = ([*index[:axis], (place, place), *index[axis + 1 :]] for place in places)
         with self._scope(head):
             self._combine(op, [s.read(at) for at in (before, here) for s in slots], slots, here)
