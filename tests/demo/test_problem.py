@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tilewright.demo.matmul import ROWS, TILE, _from_blocks, _in_blocks
+from aie.utils.compile.jit.snapshot import snapshot
+from tilewright.demo.matmul import ROWS, TILE, _from_blocks, _in_blocks, matmul
 from tilewright.demo.problem import Problem
 
 
@@ -38,3 +39,7 @@ def test_one_slightly_wrong_element_is_counted(dtype, error):
     assert problem.wrong_elements() == 0
     problem.tensors[2][3, 4] = product[3, 4] + error
     assert problem.wrong_elements() == 1
+
+
+def test_a_warm_call_need_not_run_the_designs_function_again():
+    assert snapshot(matmul.compilable.mlir_generator)

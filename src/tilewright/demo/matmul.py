@@ -16,7 +16,6 @@ import aie.iron as iron
 from aie.iron import CompileTime, ExternalFunction, In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.controlflow import range_
 from aie.iron.device import Tile
-from tilewright.diagnostics import DesignError
 
 TILE = 64
 ROWS = 4
@@ -96,7 +95,7 @@ def matmul(
     block_m, block_k, block_n = block = form.blocks[device.arch.name.lower()]
     tile = tile_m, tile_k, tile_n
     if m % (ROWS * tile_m) or k % tile_k or n % (columns * tile_n) or any(x % 16 for x in tile):
-        raise DesignError("the tiles must be multiples of 16 that divide the matrices evenly")
+        raise ValueError("the tiles must be multiples of 16 that divide the matrices evenly")
     tile_a, tile_b, tile_out = _tile_types(form, tile)
 
     def spread(name: str, column: int, type_: Any, layout: Any) -> tuple[ObjectFifo, Any]:
