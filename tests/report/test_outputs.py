@@ -81,11 +81,11 @@ def test_a_trace_is_in_microseconds_and_says_what_is_waited_for():
 
 def test_markup_in_a_name_cannot_end_the_pages_data():
     markup = "</script><img src=x>{{style}}"
-    page = render_page(markup, RUN, [replace(RACE, message=markup)])
+    page = render_page(markup, 0, [RUN], [replace(RACE, message=markup)])
     data = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
     assert "<img" not in page
     assert data["title"] == data["findings"][0]["message"] == markup
-    assert data["run"]["timeline"]["locks"] == {"5": "x"}
+    assert data["runs"][0]["timeline"]["locks"] == {"5": "x"}
 
 
 def test_the_failed_run_is_shown_or_else_the_longest():

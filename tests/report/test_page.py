@@ -2,14 +2,13 @@
 
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
+from dataclasses import replace
 
 import pytest
 
 from tests.support.arrays import Bench
+from tests.support.browser import BROWSER, chromium
 from tests.support.pipelines import run_pipeline
 from tilewright.records import from_json, to_json
 from tilewright.report.outputs import Results
@@ -18,63 +17,142 @@ from tilewright.report.picture import design_picture
 from tilewright.sim.describe import describe_design
 from tilewright.sim.result import RunResult
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "msedge"))), None)
 MARKUP = "</script><img src=x>{{style}}"
-
-# Acts as a user would, and leaves what it then sees in the document.
-PROBE = """<script>
-const text = (id) => document.getElementById(id).textContent;
-const buttons = [...document.querySelectorAll(".finding button")];
-buttons.find((b) => b.textContent === "tile (0, 1)").click();
-const canvas = document.getElementById("timeline"), box = canvas.getBoundingClientRect();
-const at = { clientX: box.left + box.width * 0.7, clientY: box.top + 27, cancelable: true };
-const whole = timeline.to - timeline.from;
-canvas.dispatchEvent(new WheelEvent("wheel", { ...at, deltaY: -400 }));
-canvas.dispatchEvent(new PointerEvent("pointermove", at));
-const pixels = canvas.getContext("2d").getImageData(LABELS, 0, 400, canvas.height).data;
-element("pre", document.body, JSON.stringify({
-  title: text("title"), memory: text("memory"), hover: text("hover"),
-  chosen: document.querySelector(".tile.chosen").dataset.tile,
-  images: document.images.length, routes: document.querySelectorAll(".route").length,
-  zoom: whole / (timeline.to - timeline.from), drawn: pixels.includes(0x9e),
-}), { id: "probe" });
-</script></body>"""
+# The colours in the timeline's last column of pixels, or in all of them.
+COLOURS = """(all) => {
+  const { width, height } = timeline.canvas, left = all ? timeline.labels : width - 1;
+  const pixels = timeline.canvas.getContext("2d").getImageData(left, 0, width - left, height).data;
+  return [...new Set(new Uint32Array(pixels.buffer))];
+}"""
+BUSY, CAUSE, VICTIM = 0xFF5B9E2E, 0xFF082DB9, 0xFFA5938A  # alpha, blue, green, red
 
 
-def test_a_design_has_a_picture_before_it_has_run():
-    layout = describe_design(Bench().through_memory(8).xclbin())
-    page = html.unescape(re.search(r'srcdoc="([^"]*)"', design_picture(layout))[1])
-    run = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["run"]
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """A design that works, and one whose input ends in the middle of an object."""
+    folder = str(tmp_path_factory.mktemp("journal"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in (("JOURNAL", folder), ("TIMELINE", "1"), ("DETAILS", "1")):
+            patch.setenv(f"TILEWRIGHT_{name}", value)
+        run_pipeline(staged=True, objects=12, stages=2)
+        run_pipeline(staged=True, objects=12, fill=3000, stages=2)
+    return Results.read(folder, 0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    pytest.importorskip("playwright")
+    if not BROWSER:
+        pytest.skip("needs Chromium")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def show(browser, results, tmp_path):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+
+    def opened(shown=results, title="design.py"):
+        file = tmp_path / "report.html"
+        file.write_text(render_page(title, shown.status, shown.runs, shown.findings), "utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert not errors
+
+
+def test_a_design_has_a_picture_before_it_has_run(browser):
+    picture = design_picture(describe_design(Bench().through_memory(8).xclbin()))
+    text = html.unescape(re.search(r'srcdoc="([^"]*)"', picture)[1])
+    (run,) = json.loads(re.search(r'application/json">(.*?)</script>', text)[1])["runs"]
     assert [route["links"] for route in run["routes"]] == [[[0, 0, 0, 1, 0]], [[0, 1, 0, 0, 0]]]
+    page = browser.new_page()
+    page.set_content(picture)
+    page.frame_locator("iframe").locator('[data-key="tile:(0, 1)"]').click()
+    assert "(0, 1)" in page.frame_locator("iframe").locator("#memory-title").inner_text()
 
 
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_a_finding_leads_to_its_tile_and_names_stay_text(tmp_path, monkeypatch):
-    for name, value in (("JOURNAL", str(tmp_path)), ("TIMELINE", "1"), ("DETAILS", "1")):
-        monkeypatch.setenv(f"TILEWRIGHT_{name}", value)
-    run_pipeline(staged=True, objects=12, fill=3000, stages=2)
-    results = Results.read(str(tmp_path), 0)
-    run = from_json(
-        RunResult, json.loads(to_json(results.shown_run()).replace("in_cons_buff_0", MARKUP))
-    )
-    page = tmp_path / "report.html"
-    page.write_text(render_page(MARKUP, run, results.findings).replace("</body>", PROBE), "utf-8")
-    flags = [
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        "--window-size=1300,900",
-        f"--user-data-dir={tmp_path}/b",
-    ]
-    shown = subprocess.run(
-        [BROWSER, *flags, "--dump-dom", page.as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=True,
-    ).stdout
-    seen = json.loads(html.unescape(re.search(r'<pre id="probe">(.*?)</pre>', shown)[1]))
-    assert (seen["title"], seen["images"]) == (MARKUP, 0)
-    assert seen["chosen"] == "(0, 1)" and MARKUP in seen["memory"]
-    assert seen["routes"] == 3 and seen["drawn"] and seen["zoom"] > 2
-    assert seen["hover"].startswith("the worker 'body' on tile (0, 2): ")
+def test_a_hang_leads_from_the_verdict_to_its_cause(show):
+    page = show()
+    assert page.inner_text("#verdict").startswith("It hangs: the drain of 'out'")
+    assert "out.drain(" in page.inner_text(".finding mark")
+    first, *_, last = page.locator("#chain li").all_text_contents()
+    assert first == "the runtime sequence waits for the drain of 'out'"
+    assert re.fullmatch(r"'in' \(MM2S .*\) has no transfer leftthe cause", last)
+    assert {CAUSE, VICTIM} <= set(page.evaluate(COLOURS, False))
+    page.click(".finding button")
+    page.reload()  # The selection is in the URL.
+    assert page.locator("#array .tile.cause.chosen").get_attribute("data-key") == "tile:(0, 0)"
+    assert page.locator("#graph .fifo.chosen").get_attribute("data-key") == "fifo:in"
+    assert "src.fill(" in page.inner_text("#source mark")
+
+
+def test_a_run_that_works_has_its_own_findings_its_bottleneck_and_its_kernels(show):
+    page = show()
+    page.click("#runs button >> nth=0")
+    assert page.locator(".finding").count() == 0
+    assert page.inner_text("#answer h2").startswith("The bottleneck: ")
+    assert page.locator("#kernels td").all_inner_texts()[:2] == ["add_one", "24"]
+    assert page.locator(".route.shared").get_attribute("data-key") == "fifo:link1"
+    page.fill("#filter", "worker")
+    page.hover("#timeline", position={"x": 700, "y": 9})
+    assert re.match(r"the worker 'body' .* for [\d,]+ cycles", page.inner_text("#hover"))
+    assert page.evaluate("timeline.lanes.length") == 2
+
+
+def test_a_fill_rises_once_for_each_object_and_stays_within_the_depth(results):
+    counts = list(memoryview(results.runs[0].timeline.fills["link1"].steps).cast("I"))[1::2]
+    assert (counts[0], counts[-1], len(counts)) == (0, 0, 1 + 2 * 12)
+    assert max(counts) <= 2
+
+
+def test_equal_cores_are_the_bottleneck_together(show, results):
+    run = results.runs[0]
+    agents = tuple(replace(a, busy=run.cycles * (a.kind == "core")) for a in run.agents)
+    page = show(Results(0, (), (replace(run, agents=agents),)))
+    assert "2 equally busy cores, busy 100%" in page.inner_text("#answer h2")
+
+
+@pytest.mark.parametrize("runs", [0, 1])
+def test_a_program_that_fails_by_itself_does_not_look_clean(show, results, runs):
+    page = show(Results(3, (), results.runs[:runs]))
+    assert "failed with exit status 3" in page.inner_text("#verdict.error")
+
+
+def test_the_keyboard_selects_and_zooms(show):
+    page = show()
+    page.press('#array [data-key="tile:(0, 1)"]', "Enter")
+    assert "(0, 1)" in page.inner_text("#memory-title")
+    page.focus("#filter")
+    for key in ("Tab", "+", "ArrowDown"):
+        page.keyboard.press(key)
+    assert page.evaluate("timeline.end / (timeline.to - timeline.from)") == pytest.approx(2)
+    assert page.inner_text("#hover").startswith("the runtime sequence")
+
+
+@pytest.mark.parametrize(("width", "scheme", "run"), [(390, "dark", 0), (1300, "light", 1)])
+def test_the_page_fits_has_bars_and_is_accessible(show, width, scheme, run):
+    axe = pytest.importorskip("axe_playwright_python.sync_playwright").Axe()
+    page = show()
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    page.click(f"#runs button >> nth={run}")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert BUSY in page.evaluate(COLOURS, True)
+    red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).background"))[0])
+    assert (red < 128) == (scheme == "dark")
+    found = axe.run(page).response["violations"]
+    assert [(v["id"], v["nodes"][0]["html"]) for v in found] == []
+
+
+def test_names_stay_text(show, results):
+    text = to_json(results.runs[1])
+    for name in ("in_cons_buff_0", "link1", "body"):
+        text = text.replace(name, MARKUP + name)
+    page = show(replace(results, runs=(from_json(RunResult, json.loads(text)),)), MARKUP)
+    page.click('#array [data-key="tile:(0, 1)"]')
+    assert page.inner_text("#title") == MARKUP and MARKUP in page.inner_text("#memory")
+    assert page.locator("img").count() == 0

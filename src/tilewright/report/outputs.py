@@ -50,7 +50,7 @@ class Results:
         if page:
             from tilewright.report.page import render_page
 
-            write_whole(page, render_page(title, run, self.findings))
+            write_whole(page, render_page(title, self.status, self.runs, self.findings))
         if perfetto:
             from tilewright.report.timeline import perfetto_json
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilewright.diagnostics import Diagnostic
 from tilewright.formats.xclbin import Xclbin
 from tilewright.settings import Settings
 from tilewright.sim.array import Array, Outcome
@@ -22,6 +23,7 @@ from tilewright.sim.result import (
     Agent,
     AgentKind,
     Buffer,
+    Fifo,
     Kernel,
     Layout,
     Route,
@@ -33,7 +35,11 @@ from tilewright.target.kinds import SIDES
 
 
 def describe_run(
-    array: Array, outcome: Outcome | None, before: Sequence[int], after: Sequence[int]
+    array: Array,
+    outcome: Outcome | None,
+    before: Sequence[int],
+    after: Sequence[int],
+    findings: Sequence[Diagnostic],
 ) -> RunResult:
     """`outcome` is None if the run failed. `before` and `after` are the buffers' checksums."""
     engine = array.engine
@@ -56,9 +62,14 @@ def describe_run(
             agents=agents,
             kernels=_kernels(array.names, agents),
             design=array.design,
+            findings=tuple(findings),
             launch=engine.timing.launch,
             host_bandwidth=int(engine.timing.bandwidth(max(array.device.burst_lengths))),
         )
+        if any(finding.kind == "deadlock" for finding in findings):
+            from tilewright.sim.findings.deadlock import Explainer
+
+            run = replace(run, stalls=Explainer(array.names).stalls([a.id for a in agents]))
         if array.settings.timeline:
             from tilewright.sim.timeline import pack_timeline
 
@@ -80,7 +91,8 @@ def _layout(names: Names) -> Layout:
     device = names.device
     tiles = tuple(_tile(names, tile) for tile in device.tiles())
     routes = tuple(filter(None, (_route(names, source) for source in names.engine.sources())))
-    return Layout(names.design.name, device.name, device.columns, device.rows, tiles, routes)
+    fifos = tuple(Fifo(f.name, f.depth, f.ends, f.sources, f.location) for f in names.design.fifos)
+    return Layout(names.design.name, device.name, device.columns, device.rows, tiles, routes, fifos)
 
 
 def _agent(names: Names, agent: int) -> Agent | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from tilewright.diagnostics import Diagnostic, Location
+
 Place = tuple[int, int]  # column, row
 AgentKind = Literal["core", "channel", "sequence"]
 
@@ -44,6 +46,17 @@ class Route:
 
 
 @dataclass(frozen=True)
+class Fifo:
+    """`ends` are the producer's tile, then the consumers'. A link feeds it from `sources`."""
+
+    name: str
+    depth: int
+    ends: tuple[Place, ...]
+    sources: tuple[str, ...]
+    location: Location | None
+
+
+@dataclass(frozen=True)
 class Layout:
     """What a configured array looks like, whether or not it has run."""
 
@@ -53,6 +66,7 @@ class Layout:
     rows: int
     tiles: tuple[TileUse, ...]
     routes: tuple[Route, ...]
+    fifos: tuple[Fifo, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,25 @@ class Bottleneck:
     busy: float
 
 
+@dataclass(frozen=True)
+class Stall:
+    """How an agent stands in a deadlock. A victim is on the chain of waits, a bystander is not."""
+
+    agent: int
+    text: str
+    location: Location | None
+    role: Literal["cause", "victim", "bystander"]
+    waits: bool  # False if it has finished, or has no transfer left.
+
+
+@dataclass(frozen=True)
+class Fill:
+    """The objects that a FIFO holds on a tile: two 32-bit words a step, the time and the count."""
+
+    tile: Place
+    steps: bytes
+
+
 class Activity(IntEnum):
     BUSY = 0
     LOCK = 1
@@ -114,6 +147,7 @@ class Timeline:
     lanes: dict[int, bytes]  # for each agent, three little-endian 32-bit words a span
     locks: dict[int, str]
     cut: bool  # The run was too long to record whole.
+    fills: dict[str, Fill] = field(default_factory=dict)
 
     def spans(self, agent: Agent) -> Iterator[Span]:
         activities = tuple(Activity)
@@ -140,6 +174,8 @@ class RunResult:
     design: str = ""  # the same for runs of the same configuration and instructions
     launch: int = 0  # nanoseconds that a host waits besides the cycles
     host_bandwidth: int = 0  # bytes a second, in the longest bursts
+    findings: tuple[Diagnostic, ...] = ()  # those that came up while it ran
+    stalls: tuple[Stall, ...] = ()  # the chain of waits first, from the sequence on
 
     @property
     def microseconds(self) -> float:

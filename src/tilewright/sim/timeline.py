@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tilewright.sim.engine.protocol import RECORD_FIELDS, Span
 from tilewright.sim.findings.names import Names
-from tilewright.sim.result import ACTIVITY_BITS, Agent, Timeline
+from tilewright.sim.result import ACTIVITY_BITS, Agent, Fill, Timeline
 
 _MOST_RECORDS = 1 << 22  # The engine keeps no more.
 _LONGEST = (1 << 32) - 1
@@ -31,7 +31,37 @@ def pack_timeline(names: Names, start: int, agents: Sequence[Agent]) -> Timeline
         lanes[agent.id] = _merged(table).tobytes()
         used.update(np.unique(details[kinds == Span.LOCK]).tolist())
     locks = {lock: _lock_name(names, lock) for lock in sorted(used)}
-    return Timeline(unit, lanes, locks, cut=len(rows) >= _MOST_RECORDS)
+    return Timeline(
+        unit, lanes, locks, cut=len(rows) >= _MOST_RECORDS, fills=_fills(names, rows, start, unit)
+    )
+
+
+def _fills(names: Names, rows: NDArray[np.int64], start: int, unit: int) -> dict[str, Fill]:
+    """A record does not say how many units were released, so a FIFO has a fill only where the
+    records account for all that its two locks were given, one unit each."""
+    released = np.flatnonzero(rows[:, 1] == Span.RELEASED)
+    locks, times = rows[released, 4], np.clip((rows[released, 2] - start) // unit, 0, _LONGEST)
+    fills = {}
+    for fifo in names.design.fifos:
+        for tile in filter(names.device.contains, fifo.ends):  # The last end that can tell counts.
+            pair = [i for i in names.design.locks if (i.fifo, i.tile) == (fifo.name, tile)]
+            pair.sort(key=lambda info: info.role != "full")
+            if [info.role for info in pair] != ["full", "free"] or not tile[1]:
+                continue
+            if not all(0 <= info.id < names.device.limits(tile).locks for info in pair):
+                continue
+            numbers = [names.engine.lock_number(tile, info.id) for info in pair]
+            full, free = map(names.engine.lock, numbers)
+            ups, downs = (times[locks == number] for number in numbers)
+            if (len(ups), len(downs)) != (full.given, free.given):
+                continue
+            when = np.r_[0, ups, downs]
+            change = np.r_[full.value + full.taken - full.given, [1] * len(ups), [-1] * len(downs)]
+            order = np.argsort(when, kind="stable")
+            steps = np.c_[when[order], change[order].cumsum()]
+            if steps.min() >= 0:
+                fills[fifo.name] = Fill(tile, steps.astype("<u4").tobytes())
+    return fills
 
 
 def _lock_name(names: Names, lock: int) -> str:

@@ -11,8 +11,10 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from tilewright import journal
+from tilewright.delivery import listening
 from tilewright.diagnostics import (
     DesignError,
+    Diagnostic,
     Location,
     TilewrightError,
     caller_location,
@@ -162,20 +164,23 @@ class Context:
                 self.device, self.npu.space, self.image.extras, self.settings, self.reporter.warn
             )
             outcome, before = None, self._checksums(buffers)
+            found: list[Diagnostic] = []
             try:
-                if pdi is not None:
-                    array.load(pdi)
-                outcome = array.run(job)
+                with listening(found):
+                    if pdi is not None:
+                        array.load(pdi)
+                    outcome = array.run(job)
             except DesignError as error:
                 from tilewright.sim.state import state_of
 
                 error.state = state_of(array.names)
+                found += error.diagnostics
                 raise
             finally:
                 if self.settings.journal:
                     from tilewright.sim.describe import describe_run
 
-                    result = describe_run(array, outcome, before, self._checksums(buffers))
+                    result = describe_run(array, outcome, before, self._checksums(buffers), found)
                     journal.append(self.settings.journal, result)
                 # A run that fails may have written too, and that is no change of the host's.
                 for buffer, use in zip(buffers, array.uses, strict=False):

@@ -1,52 +1,49 @@
-// Puts the page together. A finding leads to the tiles that it names, or whose FIFOs and buffers it names.
+// Puts the page together, and makes every view follow the selection.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const run = data.run;
+const timeline = new Timeline();
+let drawnRun;
 
-const wording = (finding) => [finding.message, ...finding.notes.map((note) => note.message)].join("\n");
-const names = (text, name) => Boolean(name) && text.includes(`'${name}'`);
-const allWording = data.findings.map(wording).join("\n");
-
-function concerns(text, agent) {
-  return agent.kind === "core" ? text.includes(agent.name) : text.includes(agent.name) || names(text, agent.fifo);
+function drawRun(run) {
+  drawnRun = run;
+  for (const draw of [drawFindings, drawAnswer, drawGraph, drawArray]) draw(run);
+  timeline.open(run);
+  [...byId("runs").children].forEach((button, number) => button.setAttribute("aria-pressed", number === selection.run));
+  const [causes, victims] = ["cause", "victim"].map((role) => new Set(stalledKeys(run, role)));
+  for (const node of document.querySelectorAll(".tile[data-key]")) {
+    if (causes.has(node.dataset.key)) node.classList.add("cause");
+    else if (victims.has(node.dataset.key)) node.classList.add("victim");
+  }
 }
 
-function tilesIn(text) {
-  const named = run.tiles.filter((t) => text.includes(`tile ${tileName(t.tile)}`) || t.buffers.some((b) => names(text, b.name)));
-  const serving = run.agents.filter((agent) => agent.kind === "channel" && concerns(text, agent));
-  return new Set([...named, ...serving].map((item) => tileName(item.tile)));
+function refresh() {
+  const run = data.runs[selection.run];
+  if (!run) return;
+  if (run !== drawnRun) drawRun(run);
+  const keys = selectedKeys(run);
+  for (const node of document.querySelectorAll("[data-key]")) {
+    node.classList.toggle("chosen", keys.has(node.dataset.key));
+    if (node.hasAttribute("aria-pressed")) node.setAttribute("aria-pressed", node.dataset.key === selection.key);
+  }
+  byId("array").classList.toggle("one-route", selection.key.startsWith("fifo:"));
+  const chosen = run.tiles.find((tile) => keys.has(`tile:${tileName(tile.tile)}`));
+  const text = run.findings.map((number) => wording(data.findings[number])).join("\n");
+  drawMemory(chosen ?? run.tiles.find((tile) => tile.worker) ?? run.tiles.find((tile) => tile.buffers.length) ?? run.tiles[0],
+    (part) => text.includes(`'${part.name}'`) || keys.has(`fifo:${part.fifo}`));
+  const fifo = run.fifos.find((each) => keys.has(`fifo:${each.name}`));
+  const stall = run.stalls.find((each) => keys.has(`agent:${each.agent}`));
+  drawSource(emptied("source"), (!selection.key.startsWith("fifo:") && stall?.location) || fifo?.location);
+  timeline.choose(keys);
 }
 
-function summary() {
-  if (!run) return "Nothing ran on the NPU.";
-  if (!run.timeline) return run.device;
-  const time = `${run.cycles.toLocaleString("en")} cycles (estimated)`;
-  if (!run.finished) return `${run.device}: the run failed after ${time}.`;
-  const limit = run.bottleneck && `The bottleneck is ${run.bottleneck.name}, busy ${Math.round(100 * run.bottleneck.busy)}% of the time.`;
-  return `${run.device}: the run took ${time}. ${limit ?? ""}`;
-}
-
-function choose(name) {
-  for (const group of document.querySelectorAll(".tile")) group.classList.toggle("chosen", group.dataset.tile === name);
-  drawMemory(run.tiles.find((tile) => tileName(tile.tile) === name), (part) => names(allWording, part.name) || names(allWording, part.fifo));
-  timeline?.choose(name);
-}
-
-document.title = document.getElementById("title").textContent = data.title;
-document.getElementById("summary").textContent = summary();
-document.getElementById("views").hidden = !run;
-for (const finding of data.findings) {
-  const box = element("div", document.getElementById("findings"), undefined, { class: `finding ${finding.severity}` });
-  element("pre", box, finding.text);
-  for (const name of run ? tilesIn(wording(finding)) : []) element("button", box, `tile ${name}`).addEventListener("click", () => choose(name));
-}
-document.getElementById("time").hidden = !run?.timeline;
-const timeline = run?.timeline && new Timeline(run, data.spanNames, (lane) => concerns(allWording, lane));
-if (run?.timeline?.cut) element("span", document.getElementById("legend"), "The run was too long to record whole, so the lanes stop early.");
-if (run) {
-  const blamed = tilesIn(allWording);
-  drawArray(run, blamed, choose);
-  const fullest = run.tiles.find((tile) => tile.worker) ?? run.tiles.find((tile) => tile.buffers.length) ?? run.tiles[0];
-  choose([...blamed][0] ?? tileName(fullest.tile));
-  timeline?.draw();
-}
+document.title = byId("title").textContent = data.title;
+byId("views").hidden = !data.runs.length;
+drawVerdict();
+drawRuns();
+if (!data.runs.length) drawFindings();
+readFragment();
+refresh();
+addEventListener("hashchange", () => {
+  const before = JSON.stringify(selection);
+  readFragment();
+  if (JSON.stringify(selection) !== before) refresh();
+});

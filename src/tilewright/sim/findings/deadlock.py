@@ -12,9 +12,11 @@ from tilewright.sim.findings.names import Names
 from tilewright.sim.findings.waits import WaitGraph
 from tilewright.sim.findings.whereabouts import whereabouts
 from tilewright.sim.findings.wording import count_of, ordinal
+from tilewright.sim.result import Stall
 from tilewright.target import Tile
 
 _MOST_LINKS = 6
+_AT_REST = (Wait.NOTHING, Wait.TASK, Wait.DISABLED, Wait.DONE)
 
 
 class Cause(NamedTuple):
@@ -82,6 +84,36 @@ class Explainer:
             skipped = Note(f"{len(links) - _MOST_LINKS} more wait in turn")
             links = [links[0], skipped, *links[1 - _MOST_LINKS :]]
         return (*links, *cause.notes), cause.help
+
+    def stalls(self, agents: Sequence[int]) -> tuple[Stall, ...]:
+        """The chain of waits up to its cause, and then the rest of `agents`."""
+        path, loops_to = self.graph.chain(self.engine.controller)
+        if faults := [n for n in range(1, len(path)) if self._fault_at(path, n)]:
+            path, first_cause = path[: faults[0] + 1], faults[0]
+        else:
+            first_cause = len(path) - 1 if loops_to is None else path.index(loops_to)
+        causes = path[first_cause:]
+        return tuple(
+            Stall(
+                agent,
+                *self._standing(agent),
+                "cause" if agent in causes else "victim" if agent in path else "bystander",
+                self.state(agent).wait not in _AT_REST,
+            )
+            for agent in dict.fromkeys([*path, *agents])
+            if agent in agents
+        )
+
+    def _standing(self, agent: int) -> tuple[str, Location | None]:
+        names, state = self.names, self.state(agent)
+        if agent == self.engine.controller:
+            is_token = state.wait == Wait.TOKEN
+            text = f"waits for {names.transfer(state.peer)}" if is_token else "polls a register"
+            return text, names.op_location(state.op)
+        tile, slot = self.engine.place_of(agent)
+        pushed = names.op_location(state.op) if slot < Slot.CORE and not tile.row else None
+        text = "is still at work" if state.wait == Wait.NOTHING else self._waiting(agent)
+        return text, pushed or names.agent_location(agent)
 
     # One agent's wait
 
@@ -170,19 +202,20 @@ class Explainer:
 
     def _fault_on_the_way(self, path: list[int]) -> Cause | None:
         """A worker that is wrong in itself explains more than whatever it now waits for."""
-        for position, agent in enumerate(path):
-            if self.engine.place_of(agent)[1] != Slot.CORE:
-                continue
-            before = self.state(path[position - 1]) if position else None
-            if (
-                before
-                and before.wait == Wait.LOCK
-                and (cause := self.never_released(before.lock, agent, position))
-            ):
-                return cause
-            if cause := self._beyond_depth(agent, position):
-                return cause
-        return None
+        return next(filter(None, (self._fault_at(path, n) for n in range(len(path)))), None)
+
+    def _fault_at(self, path: list[int], position: int) -> Cause | None:
+        agent = path[position]
+        if self.engine.place_of(agent)[1] != Slot.CORE:
+            return None
+        before = self.state(path[position - 1]) if position else None
+        if (
+            before
+            and before.wait == Wait.LOCK
+            and (cause := self.never_released(before.lock, agent, position))
+        ):
+            return cause
+        return self._beyond_depth(agent, position)
 
     def _held(self, released: int) -> int:
         """How many objects the side that releases this lock has acquired and not released."""

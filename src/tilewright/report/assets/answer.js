@@ -1,0 +1,93 @@
+// What the page opens with: the verdict, the runs, the findings, and the chain of waits or the bottleneck.
+
+const EQUALLY_BUSY = 0.01; // of the run
+
+function drawVerdict() {
+  const errors = data.findings.filter((finding) => finding.severity === "error");
+  const warnings = data.findings.filter((finding) => finding.severity === "warning").length;
+  let text = warnings ? `Finished with ${counted(warnings, "warning")}.` : "Finished with no errors or warnings.";
+  if (errors.length) text = `${errors[0].kind === "deadlock" ? "It hangs" : "It failed"}: ${errors[0].message}.`;
+  else if (data.status) text = `The program failed with exit status ${data.status}. No error was found on the NPU: see the program's own output.`;
+  else if (!data.runs.some((run) => run.count)) text = "Nothing has run on the NPU.";
+  Object.assign(byId("verdict"), { textContent: text, className: errors.length || data.status ? "error" : warnings ? "warning" : "" });
+}
+
+function drawRuns() {
+  byId("runs").hidden = data.runs.length < 2;
+  data.runs.forEach((run, number) => {
+    const named = run.kernels.length ? run.kernels.map((kernel) => kernel.name) : run.tiles.map((tile) => tile.worker);
+    const name = shorten([...new Set(named.filter(Boolean))].join(", ") || run.design, 40);
+    const facts = [run.finished ? counted(run.cycles, "cycle") : "failed", counted(run.findings.length, "finding")];
+    if (run.count > 1) facts.push(`longest of ${figure(run.count)} runs`);
+    element("button", byId("runs"), `${number + 1}. ${name}: ${facts.join(", ")}`).addEventListener("click", () => select("", number));
+  });
+}
+
+function drawSource(parent, place) {
+  if (!place) return;
+  const [file, line] = place, box = element("div", parent, undefined, { class: "source" });
+  element("small", box, line ? `${file}:${line}` : file);
+  for (const [number, text] of Object.entries(data.sources[file] ?? {})) {
+    if (Math.abs(number - line) <= 3) element(Number(number) === line ? "mark" : "code", box, `${number.padStart(4)}  ${text}`);
+  }
+}
+
+function drawFindings(run) {
+  const list = emptied("findings"), owned = new Set(data.runs.flatMap((each) => each.findings));
+  data.findings.forEach((finding, number) => {
+    if (owned.has(number) && !run.findings.includes(number)) return;
+    const box = element("section", list, undefined, { class: `finding pair ${finding.severity}` }), words = element("div", box);
+    const label = finding.kind ? `${finding.severity}[${finding.kind}]` : finding.severity;
+    selectable(element("button", words, `${label}: ${finding.message}`), `finding:${number}`);
+    if (!owned.has(number)) element("small", words, "Found while building or on the host, outside any one run.");
+    for (const { message, location: place } of finding.notes) {
+      const note = element("p", words, message), quote = place && data.sources[place[0]]?.[place[1]];
+      if (place) element("code", note, `${place[0].split(/[\\/]/).pop()}:${place[1]}  ${quote?.trim() ?? ""}`);
+    }
+    if (finding.help) element("p", words, `help: ${finding.help}`);
+    drawSource(box, finding.location);
+  });
+}
+
+function drawChain(run, box) {
+  element("h2", box, `The chain of waits, at cycle ${figure(lastCycle(run))}`);
+  const list = element("ol", box, undefined, { id: "chain" });
+  for (const stall of run.stalls.filter((each) => each.role !== "bystander")) {
+    const item = element("li", list), agent = run.agents.find((each) => each.id === stall.agent);
+    selectable(element("button", item, `${agent.name} ${stall.text}`), `agent:${agent.id}`);
+    if (stall.role === "cause") element("strong", item, "the cause");
+  }
+}
+
+function drawBottleneck(run, box) {
+  const agents = [...run.agents].sort((a, b) => b.busy - a.busy), [top] = agents, share = (cycles) => percent(cycles / (run.cycles || 1));
+  if (!top) return;
+  const equals = agents.filter((agent) => agent.kind === top.kind && top.busy - agent.busy <= EQUALLY_BUSY * run.cycles);
+  const who = equals.length > 1 ? `${equals.length} equally busy ${top.kind}s` : top.name;
+  element("h2", box, `The bottleneck: ${who}, busy ${share(top.busy)} of the time`);
+  if (run.kernels.length) {
+    const table = element("table", box, undefined, { id: "kernels" });
+    tableRow(table, "th", ["Kernel", "Calls", "Cycles a call", "Cores", "Of their time"]);
+    for (const { name, calls, cycles, cores } of [...run.kernels].sort((a, b) => b.cycles - a.cycles)) {
+      tableRow(table, "td", [name, figure(calls), figure(cycles / calls), cores, share(cycles / cores)]);
+    }
+  }
+  const table = element("table", element("div", box, undefined, { class: "scrolls short" }), undefined, { id: "agents" });
+  tableRow(table, "th", ["Core or channel", "Busy", "On locks", "On streams"]);
+  for (const agent of agents) {
+    const row = tableRow(table, "td", ["", ...[agent.busy, agent.on_locks, agent.on_streams].map(share)]);
+    selectable(element("button", row.firstChild, agent.name), `agent:${agent.id}`);
+  }
+  const profile = element("details", box);
+  element("summary", profile, "The whole profile");
+  element("pre", profile, run.profile, { class: "scrolls", tabindex: 0 });
+}
+
+function drawAnswer(run) {
+  const box = emptied("answer");
+  if (run.stalls.length) drawChain(run, box);
+  else if (run.finished) drawBottleneck(run, box);
+  box.hidden = !box.children.length;
+  const time = `${counted(lastCycle(run), "cycle")} (estimated)`;
+  byId("summary").textContent = run.count ? `${run.device}: this run ${run.finished ? "took" : "stopped after"} ${time}.` : run.device;
+}
