@@ -10,6 +10,7 @@ import pytest
 from tests.support.arrays import Bench
 from tests.support.browser import BROWSER, chromium
 from tests.support.pipelines import run_pipeline
+from tilewright.diagnostics import Diagnostic
 from tilewright.records import from_json, to_json
 from tilewright.report.outputs import Results
 from tilewright.report.page import render_page
@@ -107,6 +108,14 @@ def test_a_fill_rises_once_for_each_object_and_stays_within_the_depth(results):
     counts = list(memoryview(results.runs[0].timeline.fills["link1"].steps).cast("I"))[1::2]
     assert (counts[0], counts[-1], len(counts)) == (0, 0, 1 + 2 * 12)
     assert max(counts) <= 2
+
+
+def test_a_finding_from_no_run_is_not_pinned_on_one(show, results):
+    warning = Diagnostic("'in' is odd", severity="warning")
+    page = show(replace(results, findings=(*results.findings, warning)))
+    assert page.locator("#findings .finding").count() == 1
+    page.click("#other-findings button")
+    assert page.locator(".tile.chosen").count() == 0
 
 
 def test_equal_cores_are_the_bottleneck_together(show, results):

@@ -1,6 +1,7 @@
 """The result of a real run agrees with its design, and with itself."""
 
 from tests.support.compiler import ADD_ONE, run, words
+from tests.support.pipelines import run_pipeline
 from tilewright import journal
 from tilewright.sim.engine.protocol import Span
 from tilewright.sim.result import Activity, RunResult
@@ -24,3 +25,13 @@ def test_a_result_has_the_designs_buffers_words_and_waits(tmp_path, monkeypatch)
     assert spans == sorted(spans)
     assert "an object from 'in'" in {span.awaited for span in spans}
     assert sum(s.end - s.start for s in spans if s.activity is Activity.BUSY) <= core.busy
+
+
+def test_a_worker_that_never_releases_is_the_cause_and_not_what_it_waits_for(tmp_path, monkeypatch):
+    for name, value in (("JOURNAL", str(tmp_path)), ("DETAILS", "1")):
+        monkeypatch.setenv(f"TILEWRIGHT_{name}", value)
+    run_pipeline(release_out=False)
+    (result,) = journal.read(tmp_path, RunResult)
+    (core,) = (agent for agent in result.agents if agent.kind == "core")
+    assert [stall.agent for stall in result.stalls if stall.role == "cause"] == [core.id]
+    assert [finding.kind for finding in result.findings] == ["deadlock"]

@@ -66,7 +66,7 @@ def describe_run(
             launch=engine.timing.launch,
             host_bandwidth=int(engine.timing.bandwidth(max(array.device.burst_lengths))),
         )
-        if any(finding.kind == "deadlock" for finding in findings):
+        if not outcome and any(finding.kind == "deadlock" for finding in findings):
             from tilewright.sim.findings.deadlock import Explainer
 
             run = replace(run, stalls=Explainer(array.names).stalls([a.id for a in agents]))

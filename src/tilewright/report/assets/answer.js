@@ -33,13 +33,15 @@ function drawSource(parent, place) {
 }
 
 function drawFindings(run) {
-  const list = emptied("findings"), owned = new Set(data.runs.flatMap((each) => each.findings));
+  const [own, others] = ["findings", "other-findings"].map(emptied), owned = new Set(data.runs.flatMap((each) => each.findings));
   data.findings.forEach((finding, number) => {
     if (owned.has(number) && !run.findings.includes(number)) return;
+    // Which design a finding of the compiler or the host belongs to is known only if there is just one.
+    const list = owned.has(number) || data.runs.length < 2 ? own : others;
+    if (list === others && !list.children.length) element("h2", list, "Of the whole program: found while building, or on the host");
     const box = element("section", list, undefined, { class: `finding pair ${finding.severity}` }), words = element("div", box);
     const label = finding.kind ? `${finding.severity}[${finding.kind}]` : finding.severity;
     selectable(element("button", words, `${label}: ${finding.message}`), `finding:${number}`);
-    if (!owned.has(number)) element("small", words, "Found while building or on the host, outside any one run.");
     for (const { message, location: place } of finding.notes) {
       const note = element("p", words, message), quote = place && data.sources[place[0]]?.[place[1]];
       if (place) element("code", note, `${place[0].split(/[\\/]/).pop()}:${place[1]}  ${quote?.trim() ?? ""}`);

@@ -6,16 +6,16 @@ function designGraph(run) {
   const nodes = new Map(), workers = new Map(run.tiles.map((tile) => [tileName(tile.tile), tile.worker]));
   const node = (id, label, kind, key = id) => nodes.get(id) ?? nodes.set(id, { label, kind, key, inputs: [] }).get(id);
   const fifoNode = (fifo) => node(`fifo:${fifo.name}`, `${shorten(fifo.name, 13)} ×${fifo.depth}`, "fifo");
-  const endNode = (place, side) => {
+  const endNode = (place, side, fifo) => {
     const name = tileName(place), key = `tile:${name}`;
-    if (place[1] === 0) return node(side + key, `host ${name}`, "shim", key);
+    if (place[1] === 0) return node(`${side}:${fifo.name}`, `host ${name}`, "shim", `fifo:${fifo.name}`);
     return node(key, `${shorten(workers.get(name) ?? "tile", 11)} ${name}`, workers.get(name) ? "core" : "memory");
   };
   for (const fifo of run.fifos.filter((each) => each.ends.length)) {
     const [producer, ...consumers] = fifo.ends, sources = run.fifos.filter((other) => fifo.sources.includes(other.name));
-    fifoNode(fifo).inputs.push(...(sources.length ? sources.map(fifoNode) : [endNode(producer, "from")]));
+    fifoNode(fifo).inputs.push(...(sources.length ? sources.map(fifoNode) : [endNode(producer, "from", fifo)]));
     const links = run.fifos.filter((other) => other.ends.length && other.sources.includes(fifo.name)).map((other) => tileName(other.ends[0]));
-    for (const end of consumers) if (!links.includes(tileName(end))) endNode(end, "to").inputs.push(fifoNode(fifo));
+    for (const end of consumers) if (!links.includes(tileName(end))) endNode(end, "to", fifo).inputs.push(fifoNode(fifo));
   }
   return [...nodes.values()];
 }

@@ -45,8 +45,8 @@ const stalledKeys = (run, role) =>
 
 // A deadlock leads to its cause, and any other finding to what it names.
 function keysOfFinding(run, number) {
-  if (!run.findings.includes(number)) return [];
-  if (data.findings[number].kind === "deadlock" && run.stalls.length) return stalledKeys(run, "cause");
+  if (!data.findings[number] || (data.runs.length > 1 && !run.findings.includes(number))) return [];
+  if (data.findings[number].kind === "deadlock" && run.findings.includes(number) && run.stalls.length) return stalledKeys(run, "cause");
   const text = wording(data.findings[number]), names = (name) => name && text.includes(`'${name}'`);
   const tiles = run.tiles.filter((t) => text.includes(`tile ${tileName(t.tile)}`) || t.buffers.some((b) => names(b.name)));
   const agents = run.agents.filter((agent) => text.includes(agent.name) || names(agent.fifo));

@@ -87,6 +87,8 @@ class Explainer:
 
     def stalls(self, agents: Sequence[int]) -> tuple[Stall, ...]:
         """The chain of waits up to its cause, and then the rest of `agents`."""
+        if self.state(self.engine.controller).wait not in (Wait.TOKEN, Wait.POLL):
+            return ()
         path, loops_to = self.graph.chain(self.engine.controller)
         if faults := [n for n in range(1, len(path)) if self._fault_at(path, n)]:
             path, first_cause = path[: faults[0] + 1], faults[0]
