@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-MODULES = ("matmul", "simulator", "emulator", "turnaround", "scaling", "report")
+MODULES = ("matmul", "simulator", "emulator", "turnaround", "scaling")
 
 
 def main(names: list[str]) -> int:

@@ -52,4 +52,5 @@ def opening() -> Result:
     return Result(seconds, importing_numpy(), f"the median frame of a pan takes {frame:.0f} ms")
 
 
-MEASUREMENTS = (Measurement("open a report of a million spans", opening, IMPORT, 20),)
+if __name__ == "__main__":
+    print(Measurement("open a report of a million spans", opening, IMPORT, 20).result())

@@ -42,7 +42,8 @@ def render_page(
             size = sum(map(len, timeline.lanes.values()))
             if size <= room:
                 entries[number]["timeline"], room = timeline, room - size
-    places = [item.location for finding in listed for item in (finding, *finding.notes)]
+    places = [finding.location for finding in listed]
+    places += [note.location for finding in listed for note in finding.notes]
     for run in shown:
         places += [stall.location for stall in run.stalls]
         places += [fifo.location for fifo in (run.layout.fifos if run.layout else ())]

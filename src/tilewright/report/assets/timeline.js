@@ -10,15 +10,22 @@ function words(base64) {
   return new Uint32Array(bytes.buffer);
 }
 
-// `sums[kind][n]` is the time of one kind before span n, so that a pixel can show its share of any stretch.
 function agentLane(run, agent) {
-  const spans = words(run.timeline.lanes[agent.id]), count = spans.length / 3;
-  const sums = SPAN_COLOURS.map(() => new Float64Array(count + 1));
-  sums.forEach((sum, kind) => {
-    for (let n = 0; n < count; n++) sum[n + 1] = sum[n] + ((spans[3 * n + 2] & 3) === kind ? spans[3 * n + 1] - spans[3 * n] : 0);
-  });
-  const label = agent.name.replace(/^the (worker )?|channel |(of|on) tile /g, ""), stall = run.stalls.find((s) => s.agent === agent.id);
-  return { ...agent, key: `agent:${agent.id}`, label, stall, spans, count, sums, last: spans.at(-2) ?? 0 };
+  const packed = run.timeline.lanes[agent.id], stall = run.stalls.find((each) => each.agent === agent.id);
+  const label = agent.name.replace(/^the (worker )?|channel |(of|on) tile /g, "");
+  const last = words(packed.slice(-16))[1] ?? 0; // A span is 16 characters of base64.
+  return { ...agent, key: `agent:${agent.id}`, label, stall, packed, last };
+}
+
+// Done when a lane first comes into view. `sums[4 * n + kind]` is the time of one kind before span n.
+function unpack(lane) {
+  if (lane.spans) return;
+  const spans = words(lane.packed), count = spans.length / 3, sums = new Uint32Array(4 * (count + 1));
+  for (let n = 0; n < count; n++) {
+    for (let kind = 0; kind < 4; kind++) sums[4 * n + 4 + kind] = sums[4 * n + kind];
+    sums[4 * n + 4 + (spans[3 * n + 2] & 3)] += spans[3 * n + 1] - spans[3 * n];
+  }
+  Object.assign(lane, { spans, count, sums });
 }
 
 // A fill's spans hold the count of objects in place of an activity.
@@ -55,11 +62,30 @@ function spanAfter(lane, time) {
   return low;
 }
 
-// How long the lane has spent in each kind of span up to `time`.
-function totals(lane, time) {
-  const n = spanAfter(lane, time), spent = lane.sums.map((sum) => sum[n]);
-  if (n < lane.count) spent[lane.spans[3 * n + 2] & 3] += Math.max(0, time - lane.spans[3 * n]);
-  return spent;
+// How long the lane has spent in one kind of span up to `time`, where `n` is the span after that time.
+function spent({ spans, sums, count }, n, kind, time) {
+  return sums[4 * n + kind] + (n < count && (spans[3 * n + 2] & 3) === kind ? Math.max(0, time - spans[3 * n]) : 0);
+}
+
+const pixelOf = (colour) => new Uint32Array(Uint8Array.from(`${colour.trim()}ff`.match(/\w\w/g), (hex) => parseInt(hex, 16)).buffer)[0];
+
+// Each column shows the share of each kind in its stretch of time. A rectangle for each would be too slow to pan.
+function paintBars(pixels, width, lane, from, step, fillColour) {
+  const tall = LANE - 4, colours = SPAN_COLOURS.map(pixelOf), filled = pixelOf(fillColour);
+  const stack = (x, bottom, height, colour) => {
+    const top = Math.max(0, bottom - height);
+    for (let y = top; y < bottom; y++) pixels[y * width + x] = colour;
+    return top;
+  };
+  for (let x = 0, first = spanAfter(lane, from); x < width; x++) {
+    const start = from + x * step, end = from + (x + 1) * step, next = spanAfter(lane, end);
+    if (lane.kind === "fill") stack(x, tall, Math.ceil((tall * lane.spans[3 * first + 2]) / lane.most), filled);
+    for (let kind = 0, bottom = tall, sum = 0; lane.sums && kind < 4; kind++) {
+      const share = (spent(lane, next, kind, end) - spent(lane, first, kind, start)) / step;
+      if (share > 0) bottom = stack(x, bottom, Math.max(1, Math.round((sum += share) * tall) - (tall - bottom)), colours[kind]);
+    }
+    first = next;
+  }
 }
 
 class Timeline {
@@ -138,8 +164,22 @@ class Timeline {
     this.theme = Object.fromEntries(["ink", "faint", "error", "victim", "chosen", "marked"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     [this.width, this.labels] = [clientWidth, Math.round(Math.min(240, 0.38 * clientWidth))];
     const pen = this.prepare(this.canvas, Math.min(clientHeight, this.lanes.length * LANE)), first = Math.floor(scrollTop / LANE);
-    this.lanes.slice(first, first + Math.ceil(clientHeight / LANE) + 1).forEach((lane, n) => this.drawLane(pen, lane, (first + n) * LANE - scrollTop));
+    const shown = this.lanes.slice(first, first + Math.ceil(clientHeight / LANE) + 1);
+    shown.forEach((lane, n) => this.drawLane(pen, lane, (first + n) * LANE - scrollTop));
+    if (shown.length && this.width) this.drawBars(pen, shown, first * LANE - scrollTop);
     this.drawAxis(this.prepare(this.axis, 22));
+  }
+
+  drawBars(pen, lanes, top) {
+    const width = this.width - this.labels, image = new ImageData(width, lanes.length * LANE), pixels = new Uint32Array(image.data.buffer);
+    lanes.forEach((lane, n) => {
+      unpack(lane);
+      paintBars(pixels.subarray((n * LANE + 2) * width), width, lane, this.from, (this.to - this.from) / width, this.theme.chosen);
+    });
+    const bars = new OffscreenCanvas(width, image.height);
+    bars.getContext("2d").putImageData(image, 0, 0);
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(bars, this.labels, top);
   }
 
   drawLane(pen, lane, top) {
@@ -147,25 +187,10 @@ class Timeline {
       pen.fillStyle = colour;
       pen.fillRect(...rectangle);
     };
-    const isCause = lane.stall?.role === "cause", pixel = this.timeAt(1) - this.timeAt(0);
+    const isCause = lane.stall?.role === "cause";
     if (this.chosen.has(lane.key)) paint(this.theme.marked, 0, top, this.width, LANE);
     pen.fillStyle = isCause ? this.theme.error : this.theme.ink;
     pen.fillText(shorten(lane.label, Math.floor(this.labels / 6)), 4, top + 13, this.labels - 8);
-    let before = lane.sums && totals(lane, this.from);
-    for (let x = this.labels; x < this.width; x++) {
-      let bottom = top + LANE - 2;
-      if (lane.kind === "fill") {
-        const height = ((LANE - 4) * lane.spans[3 * spanAfter(lane, this.timeAt(x)) + 2]) / lane.most;
-        paint(this.theme.chosen, x, bottom - height, 1, height);
-        continue;
-      }
-      const after = totals(lane, this.timeAt(x + 1));
-      for (let kind = 0; kind < after.length; kind++) {
-        const share = (after[kind] - before[kind]) / pixel, height = Math.max(1, Math.min(1, share) * (LANE - 4));
-        if (share > 0) paint(SPAN_COLOURS[kind], x, (bottom -= height), 1, height);
-      }
-      before = after;
-    }
     if (this.isStuck(lane)) paint(isCause ? this.theme.error : this.theme.victim, Math.max(this.labels, this.xOf(lane.last)), top + 2, this.width, LANE - 4);
   }
 
@@ -187,6 +212,7 @@ class Timeline {
   }
 
   describe(lane, time) {
+    unpack(lane);
     const cycles = (value) => figure(value * this.run.timeline.unit);
     if (time >= lane.last && this.isStuck(lane)) return `${lane.name}: ${lane.stall.text}, from cycle ${cycles(lane.last)} on`;
     const n = spanAfter(lane, time), [start, end, code] = lane.spans.subarray(3 * n, 3 * n + 3);
