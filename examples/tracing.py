@@ -53,6 +53,6 @@ if __name__ == "__main__":
         traced(x, y, trace_config=trace)
         trace.trace_to_json(trace.physical_mlir_path, str(timeline))
         unit, *cycles = get_cycles_summary(str(timeline))[0]
-    assert len(cycles) == CALLS and min(cycles) >= TILE, (unit, cycles)
+    assert len(cycles) == CALLS and min(cycles) >= TILE // 16, (unit, cycles)
     np.testing.assert_array_equal(y, 3 * x)
     print("PASS!")

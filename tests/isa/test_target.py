@@ -19,7 +19,7 @@ ROOT = Path(tilewright.__file__).parent
 SHARED = ("isa", "sim/emulator", "backends/native", "inspection", "fuzz", "formats")
 #: Words of English or of LLVM's IR that are mnemonics or register classes too.
 PLAIN_WORDS = """
-    add sub mul and or xor abs eq ne lt ge ltu geu eqz nez clz ret nop nops done event
+    add sub mul and or xor abs eq ne lt le ge ltu geu eqz nez clz ret nop nops done event
     mac msc sqrt popcount sf
     extend.s8 extend.s16 extend.u8 extend.u16 address fifo control source scalar status special"""
 
@@ -104,7 +104,13 @@ def leaves(value):
 
 @each_core
 def test_patterns_and_convention_name_only_what_the_table_has(core):
-    assert set(leaves(core.patterns)) <= {*core.isa.forms, *core.isa.registers}
+    known = {*core.isa.forms, *core.isa.registers}
+    assert set(leaves(core.patterns._replace(rules={}, set_mode=()))) <= known
+    for rule in core.patterns.rules.values():
+        assert rule.form in known or rule.accesses.offset in known
+        assert {*rule.fixed, *dict(rule.modes), rule.implied} - {""} <= known
+        assert not rule.fused or f"{rule.fused}post" in known
+        assert not rule.half or rule.half in core.patterns.rules
     convention = core.convention
     named = leaves(
         [core.registers, convention.banks, convention.preserved, convention.wide_arguments]

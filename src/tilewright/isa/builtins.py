@@ -175,7 +175,7 @@ class Product:
     def rule(self, sums: int) -> str:
         """Its key among a core's patterns, with so many accumulators to add."""
         x, y = (
-            "ex" if element is Element.BFP16 else "x" if element.bits * length <= 512 else "y"
+            "blocks" if element is Element.BFP16 else "x" if element.bits * length <= 512 else "y"
             for element, length in (self.x, self.y)
         )
         return f"multiply{'_floats' * (self.sum is Element.F32)}.{sums}.{x}.{y}"

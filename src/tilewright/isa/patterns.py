@@ -38,6 +38,11 @@ class Rule(NamedTuple):
     fused: str = ""  # The access that also converts in this way,
     half: str = ""  # and the key of the same conversion for half as many lanes.
 
+    @property
+    def accesses(self) -> Modes:
+        """Its forms, if it is a load or a store. Not all of these have one for the stack."""
+        return modes_of(self.form)
+
 
 class Patterns(NamedTuple):
     """A form's operands are an op's results and then its arguments."""
@@ -116,6 +121,18 @@ SHARED_RULES: Mapping[str, Rule] = {
     "move": Rule("vmov/x"),
     "move.half": Rule("vmov/w"),
     "floor_bf16": Rule("vfloor.s32.bf16/w"),
+}
+#: What a user knows slots and units as.
+UNIT_NAMES = {
+    "vec": "the multiplier",
+    "mv": "the vector adder and permuter",
+    "st": "the store unit",
+    "lda": "load unit A",
+    "ldb": "load unit B",
+    "lda and ldb": "the two load units",
+    "alu": "the scalar unit",
+    "partword": "stores of less than a word",
+    "merging": "stores of less than a word",
 }
 ADDRESSING = ("off", "idx", "post", "postm")
 

@@ -12,18 +12,7 @@ from tilewright.backends.native.schedule.modulo import Pipeline
 from tilewright.backends.native.schedule.nodes import Edge, Node, dependences, node_of
 from tilewright.diagnostics import Location
 from tilewright.isa import CoreTarget
-
-_UNITS = {
-    "vec": "the multiplier",
-    "mv": "the vector adder and permuter",
-    "st": "the store unit",
-    "lda": "load unit A",
-    "ldb": "load unit B",
-    "lda and ldb": "the two load units",
-    "alu": "the scalar unit",
-    "partword": "stores of less than a word",
-    "merging": "stores of less than a word",
-}
+from tilewright.isa.patterns import UNIT_NAMES
 
 
 class Remark(NamedTuple):
@@ -50,7 +39,7 @@ def _bound(core: CoreTarget, ops: Sequence[Op], interval: int) -> str:
     nodes = [node_of(core, op) for op in ops]
     unit, least = modulo.busiest(nodes)
     if interval <= max(least + least // 16, modulo.least_interval(nodes)):
-        return _UNITS.get(unit, f"the port {unit}")
+        return UNIT_NAMES.get(unit, f"the port {unit}")
     edges = dependences(core, nodes, loops=True)
     certain = [edge for edge in edges if not _may_be_apart(ops[edge.first], ops[edge.second])]
     if not _allows(nodes, edges, interval - 1) and _allows(nodes, certain, interval - 1):

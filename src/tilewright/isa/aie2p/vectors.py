@@ -58,7 +58,10 @@ def _rules() -> Iterator[tuple[str, Rule]]:
         for factors in ("x.x", "x.y", "y.x", "y.y"):
             yield f"multiply.{count}.{factors}", Rule(name.format("") + factors)
         for factors in ("x.x", "y.y", "ex.ex"):
-            yield f"multiply_floats.{count}.{factors}", Rule(name.format(".f") + factors)
+            yield (
+                f"multiply_floats.{count}.{factors.replace('ex', 'blocks')}",
+                Rule(name.format(".f") + factors),
+            )
     for family, types, access in (
         ("from_bf16", "fp32.bf16", "vlda"),
         ("to_bf16", "bf16.fp32", "vst"),

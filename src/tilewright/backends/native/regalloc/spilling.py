@@ -56,7 +56,7 @@ class Spiller:
     def _form(self, code: str, value: Value, home: Local) -> str:
         patterns = self._graph.core.patterns
         if rule := patterns.rules.get(f"{code}.{value.bank}.{home.slot.size}"):
-            return f"{rule.form}sp"
+            return str(rule.accesses.stack)
         return patterns.reload if code == "load" else patterns.spill
 
     def _fetch(self, target: Register, value: Operand, like: Op) -> Op:

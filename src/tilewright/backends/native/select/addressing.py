@@ -13,7 +13,7 @@ from tilewright.isa.patterns import Modes, modes_of
 def _modes(core: CoreTarget, op: Op, sign: bool) -> Modes:
     assert op.memory is not None
     if op.rule:
-        regular = modes_of(op.rule.form, f"{op.rule.form}sp" in core.isa.forms)
+        regular = modes_of(op.rule.form, op.rule.accesses.stack in core.isa.forms)
         return core.patterns.accesses.get((op.code, op.rule.form), regular)
     part = f"{'s' if sign else 'u'}{8 * op.memory.size}"
     kind = "word" if op.memory.size == WORD_BYTES else part

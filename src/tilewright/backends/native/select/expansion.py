@@ -26,7 +26,7 @@ _Waits = dict[Op, dict[Value, int]]
 
 def _form(core: CoreTarget, op: Op) -> Form:
     assert op.rule is not None
-    return core.isa.forms.get(op.rule.form) or core.isa.forms[f"{op.rule.form}off"]
+    return core.isa.forms.get(op.rule.form) or core.isa.forms[op.rule.accesses.offset]
 
 
 def _waits(core: CoreTarget, ops: Sequence[Op]) -> _Waits:

@@ -93,7 +93,9 @@ class _Fuser:
         changes: dict[Op, list[Op]] = {}
         for op in (op for op in block.ops if op.code == "vector"):
             for parts in self._choices(op):
-                loads = "load" in self._core.isa.forms[f"{parts[0][0].fused}off"].flags
+                loads = (
+                    "load" in self._core.isa.forms[Rule(parts[0][0].fused).accesses.offset].flags
+                )
                 found = [
                     self._load_for(op, wide) if loads else self._store_for(op, results, stores)
                     for _, wide, results in parts
