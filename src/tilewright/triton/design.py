@@ -22,7 +22,7 @@ from tilewright.triton.transfers import Buffer, Plan, Transfer, descriptor_dims,
 OBJECT = "triton_kernel.o"
 _CORE_ROW = 2
 # Machine code keeps vectors here across its calls for scalar floats.
-_STACK_BYTES = 1536
+_STACK_BYTES = 2048
 
 
 class Request(NamedTuple):
