@@ -28,7 +28,7 @@ from tilewright.shipping.package import export_call
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "add_one.py"
 KERNEL = """
-#include "../shared/step.h"
+#include "../common/step.h"
 #include <step.h>
 #include "%s"
 extern "C" void shift(int *x, int *y, int n) {
@@ -52,7 +52,7 @@ def shifted(x: In, y: Out, *, source: CompileTime[str]):
         "shift",
         source_file=source,
         arg_types=[row, row, np.int32],
-        include_dirs=["my $rc/shared"],
+        include_dirs=["my $rc/common"],
         compile_flags=["-DFACTOR=(1 + 2)"],
         symbol_prefix="p",
     )
@@ -63,7 +63,7 @@ def shifted(x: In, y: Out, *, source: CompileTime[str]):
 def source():
     for name, text in {
         "my $rc/kernel/sh ift.cc": KERNEL % Path("bias.h").absolute().as_posix(),
-        "my $rc/shared/step.h": "#pragma once\nconst int step = 5;\n",
+        "my $rc/common/step.h": "#pragma once\nconst int step = 5;\n",
         "bias.h": "const int bias = 2;\n",
     }.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
