@@ -35,7 +35,7 @@ class CoreState(ctypes.Structure):
         ("place", P),
         ("context", P),
         ("run", U32),
-        ("calls", P),
+        ("meter", P),
     ]
 
 

@@ -51,6 +51,7 @@ class Assembly:
     sets_rounding: bool
     sets_saturation: bool
     probes: Probes
+    counts_work: bool = False
 
 
 @functools.cache
@@ -195,7 +196,9 @@ def assemble(
             # A body's `!dbg` numbers are sites, and only a kernel's function has one of its own.
             is_debugged = how.probes.debug and function.place is not None
             variables_at = dwarf.declarations(function) if is_debugged else ()
-            FunctionChecker(function, places, own, costs, how.checks).run(is_debugged)
+            FunctionChecker(function, places, own, costs, how.checks, how.counts_work).run(
+                is_debugged
+            )
             if is_debugged:
                 made.attachments = {"dbg": function.attachments["dbg"]}
                 dwarf.open_frame(function, variables_at)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tilewright.hostcode import arithmetic
+from tilewright.hostcode.cycles import Cost
 from tilewright.hostcode.image import ADAPTER_PREFIX
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, Provenance, bounds_local
@@ -30,7 +31,7 @@ from tilewright.llvmir import (
     Special,
     Value,
 )
-from tilewright.llvmir.types import I1, I8, I32, I64, POINTER, array, structure
+from tilewright.llvmir.types import I1, I8, I32, I64, POINTER, array, structure, vector
 from tilewright.llvmir.values import NULL, natural, number, symbol, zero
 
 _DROPPED = ("llvm.annotation", "llvm.assume", "llvm.lifetime", "llvm.experimental.noalias")
@@ -91,40 +92,41 @@ def array_bytes(function: Function) -> int:
 
 
 class FunctionChecker:
-    """Gives a function its checks, in place. `costs` has the cycles of each instruction."""
+    """Gives a function its checks, in place. `costs` has that of each instruction."""
 
     def __init__(
         self,
         function: Function,
         places: Places,
         own_variables: set[str],
-        costs: list[list[int]],
+        costs: list[list[Cost]],
         checks_memory: bool,
+        counts_work: bool,
     ) -> None:
         self._function = function
         self._places = places
-        self._checks_memory = checks_memory
+        self._checks_memory, self._counts_work = checks_memory, counts_work
         self._array_bytes = array_bytes(function)
-        self._costs: dict[Instruction, int] = {}
+        self._costs: dict[Instruction, Cost] = {}
         self._expand(costs)
         self._provenance = Provenance(function, own_variables)
         self._locals = [i.result for i in function.instructions() if i.opcode == "alloca"]
         self._b = Builder("tw.t")
 
-    def _expand(self, costs: list[list[int]]) -> None:
+    def _expand(self, costs: list[list[Cost]]) -> None:
         rewriter, place = arithmetic.Rewriter(self._function), None
         for block, block_costs in zip(self._function.blocks, costs, strict=True):
             kept: list[Instruction] = []
-            owed = 0
+            owed = Cost()
             for instruction, cost in zip(block.instructions, block_costs, strict=True):
-                owed += cost
+                owed = owed.plus(cost)
                 if instruction.callee_name.startswith(_DROPPED):
                     continue
                 # What the optimiser merged has no line of its own; the last known one is near.
                 place = instruction.place if instruction.place is not None else place
                 kept += rewriter.expand(instruction, place)
                 if _is_call(kept[-1]) or instruction is block.terminator:
-                    self._costs[kept[-1]], owed = owed, 0
+                    self._costs[kept[-1]], owed = owed, Cost()
             block.instructions = kept
 
     def run(self, keeps_lines: bool) -> None:
@@ -152,7 +154,7 @@ class FunctionChecker:
             self._poll(last.place)
             guards[start] = self._b.take() + guards.get(start, [])
             # Time must pass in every loop, or one that does nothing could never be stopped.
-            self._costs[last] = self._costs[last] or 1
+            self._costs[last] = self._costs[last]._replace(cycles=self._costs[last].cycles or 1)
         for instruction in block.instructions:
             self._b.into += guards.get(instruction, ())
             self._add(instruction, is_made_once=block is self._function.blocks[0])
@@ -192,7 +194,7 @@ class FunctionChecker:
             self._at(instruction.place)
             b.call("tw_unreachable")
         elif cost := self._costs.get(instruction):
-            b.call("tw.spend", _LEFT, Int(I64, cost))
+            self._spend(cost)
         if isinstance(instruction, Call):
             return self._call(instruction)
         if opcode in ("load", "store"):
@@ -204,6 +206,14 @@ class FunctionChecker:
         elif opcode in _DIVISIONS and not natural(instruction.operands[1]):
             self._check_division(instruction)
         return b.into.append(instruction)
+
+    def _spend(self, cost: Cost) -> None:
+        cycles, *work = cost
+        if cycles:
+            self._b.call("tw.spend", _LEFT, Int(I64, cycles))
+        if self._counts_work and any(work):
+            counts = tuple(Int(I64, count) for count in work)
+            self._b.call("tw.count", Aggregate(vector(len(counts), I64), counts))
 
     def _call(self, call: Call) -> None:
         b = self._b
@@ -218,9 +228,9 @@ class FunctionChecker:
             b.call("tw_check_callee", call.callee)
         # A kernel's own code may have a function of such a name, but knows no sites.
         if call.callee_name.startswith(ADAPTER_PREFIX) and type(self._places) is Places:
-            b.call("tw_call_begins")
+            b.call("tw_call_begins", Int(I32, int(call.callee_name.removeprefix(ADAPTER_PREFIX))))
             b.into.append(call)
-            b.call("tw_call_ends", Int(I32, int(call.callee_name.removeprefix(ADAPTER_PREFIX))))
+            b.call("tw_call_ends")
         else:
             b.into.append(call)
         b.call("tw.move", _LEFT, _BUDGET)

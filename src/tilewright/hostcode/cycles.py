@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tilewright.hostcode.sizes import host_bits
 from tilewright.llvmir import (
@@ -46,6 +47,19 @@ _BRANCH = 2
 _CALL = 12
 # A hardware loop counts and compares for nothing.
 _LOOP_CONTROL = 2
+
+
+class Cost(NamedTuple):
+    """Cycles, and then the counts of `enum tw_work`."""
+
+    cycles: int = 0
+    issues: int = 0
+    loads: int = 0
+    stores: int = 0
+    products: int = 0
+
+    def plus(self, other: Cost) -> Cost:
+        return Cost(*map(sum, zip(self, other, strict=True))) if any(other) else self
 
 
 def _holds_vector(type_: Type) -> bool:
@@ -123,6 +137,10 @@ class _Run:
             *(issues[unit] for unit in ("store", *_ANNOTATED_UNITS.values())),
         )
 
+    def cost(self, cycles: int) -> Cost:
+        loads = math.ceil((self.issues["load"] + self.issues["vector load"]) / _LOAD_PORTS)
+        return Cost(cycles, self.issues["multiplier"], loads, self.issues["store"])
+
     def alone(self, is_loop: bool) -> int:
         """The cycles that it takes if nothing overlaps with it."""
         depth = sum(latency for unit, latency in _VECTOR_LATENCY.items() if self.issues[unit])
@@ -195,21 +213,21 @@ def _is_call(instruction: Instruction | None) -> bool:
     return not instruction.callee_name.startswith("llvm.")
 
 
-def _block_costs(work: list[Instruction | None], label: str, arch: str) -> list[int]:
-    run, costs = _Run(_PORT_BYTES[arch]), [0] * len(work)
+def _block_costs(work: list[Instruction | None], label: str, arch: str) -> list[Cost]:
+    run, costs = _Run(_PORT_BYTES[arch]), [Cost()] * len(work)
     for index, instruction in enumerate(work):
         if instruction and _is_call(instruction):
             is_instruction = instruction.callee_name.startswith("tw_")
-            costs[index] = run.alone(False) + (1 if is_instruction else _CALL)
+            costs[index] = run.cost(run.alone(False) + (1 if is_instruction else _CALL))
             run = _Run(_PORT_BYTES[arch])
         elif instruction:
             run.add(instruction)
     targets = work[-1].targets if work[-1] else []
-    costs[-1] = run.alone(label in targets) + (_BRANCH if len(targets) > 1 else 0)
+    costs[-1] = run.cost(run.alone(label in targets) + (_BRANCH if len(targets) > 1 else 0))
     return costs
 
 
-def estimate(function: Function, metadata: Metadata, arch: str) -> list[list[int]]:
+def estimate(function: Function, metadata: Metadata, arch: str) -> list[list[Cost]]:
     """For each instruction, the cycles that have passed since the last call or branch."""
     work, sources = _work(function), _sources(function)
     costs = {label: _block_costs(instructions, label, arch) for label, instructions in work.items()}
@@ -221,9 +239,11 @@ def estimate(function: Function, metadata: Metadata, arch: str) -> list[list[int
         if any(map(_is_call, instructions)) or not _overlaps(loop, run, metadata):
             continue
         labels = {block.label for block in loop}
+        interval = max(1, run.busiest_unit(True))
         for label in labels:
-            costs[label][-1] = 0
-        interval = costs[loop[-1].label][-1] = max(1, run.busiest_unit(True))
+            costs[label][-1] = costs[label][-1]._replace(
+                cycles=interval * (label == loop[-1].label)
+            )
         for entry in {block.label for label in labels for block in sources[label]} - labels:
-            costs[entry][-1] += max(0, run.alone(True) - interval)
+            costs[entry][-1] = costs[entry][-1].plus(Cost(max(0, run.alone(True) - interval)))
     return [costs[block.label] for block in function.blocks]

@@ -217,6 +217,7 @@ def build_library(
     arch: str,
     checks: bool,
     probes: Probes,
+    counts_work: bool,
     version: str,
     output: Path,
 ) -> Traits:
@@ -245,6 +246,7 @@ def build_library(
         sets_rounding="tw_set_rounding" in used,
         sets_saturation="tw_set_saturation" in used,
         probes=probes,
+        counts_work=counts_work,
     )
     starts = [f"k{member.number}.tw.start" for member in members]
     with ThreadPoolExecutor() as pool:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tilewright import cache
 from tilewright.diagnostics import DesignError, InputError
@@ -41,7 +42,15 @@ def _blob(digest: str, blobs: Mapping[str, bytes]) -> bytes:
     return data
 
 
-def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool, probes: Probes) -> Path:
+class _Variant(NamedTuple):
+    """How a program is built."""
+
+    checks: bool
+    probes: Probes
+    counts_work: bool
+
+
+def _library_folder(image: Image, blobs: Mapping[str, bytes], variant: _Variant) -> Path:
     def build(folder: Path) -> None:
         from tilewright.hostcode.linker import build_library
 
@@ -53,8 +62,9 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool, prob
             program,
             kernels,
             arch=image.arch,
-            checks=checks,
-            probes=probes,
+            checks=variant.checks,
+            probes=variant.probes,
+            counts_work=variant.counts_work,
             version=version,
             output=output,
         )
@@ -64,7 +74,7 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], checks: bool, prob
             (folder / "prints").touch()
 
     # Debug information holds the sources' paths, and the working folder helps to find those.
-    how = str(checks), repr(probes), os.getcwd() * probes.debug
+    how = repr(variant), os.getcwd() * variant.probes.debug
     key = cache.content_key(toolchain.build_key("hostcode"), image.program, image.arch, *how)
     return cache.ensure_entry("program", key, build)
 
@@ -87,14 +97,12 @@ class _Shelf:
         self._idle: dict[Hashable, list[_Instance]] = defaultdict(list)
         self._copies: dict[Hashable, int] = defaultdict(int)
 
-    def take(
-        self, image: Image, blobs: Mapping[str, bytes], checks: bool, probes: Probes
-    ) -> _Instance:
-        key = image.program, image.arch, checks, probes
+    def take(self, image: Image, blobs: Mapping[str, bytes], variant: _Variant) -> _Instance:
+        key = image.program, image.arch, variant
         with self._lock:
             if self._idle[key]:
                 return self._idle[key].pop()
-        folder = _library_folder(image, blobs, checks, probes)
+        folder = _library_folder(image, blobs, variant)
         with self._lock:
             copy = self._copies[key]
             self._copies[key] += 1
@@ -137,6 +145,7 @@ class Loader:
     def __init__(self, checks: bool = True, probes: Probes = NO_PROBES) -> None:
         self._checks, self._probes = checks, probes
         self._held: dict[Hashable, _Instance] = {}
+        self.counts_work = False  # for the programs that are asked for from now on
 
     def entry(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> int:
         """The address of the `tw_entry` for the image that `memory` starts with."""
@@ -148,10 +157,12 @@ class Loader:
 
     def _instance(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> _Instance:
         image = Image.parse(memory)
-        shared, own = (image.program, image.arch), (image.program, image.arch, core)
+        variant = _Variant(self._checks, self._probes, self.counts_work)
+        shared = image.program, image.arch, variant
+        own = (*shared, core)
         instance = self._held.get(shared) or self._held.get(own)
         if instance is None:
-            instance = _shelf().take(image, blobs, self._checks, self._probes)
+            instance = _shelf().take(image, blobs, variant)
             self._held[own if instance.has_statics else shared] = instance
         return instance
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -33,6 +34,7 @@ from tilewright.target import BlockWrite, Device, Tile
 from tilewright.target.registers import PROGRAM_MEMORY
 
 if TYPE_CHECKING:
+    from tilewright.sim.counters import Counters
     from tilewright.sim.emulator import Machine
     from tilewright.sim.findings.names import Names
     from tilewright.sim.trace import TraceUnits
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 _LINGER = 1_000_000
 _MOST_WORDINGS = 64
 _NOTHING = b""
+_OF_COUNTERS = (NoticeKind.COUNTERS_WRITTEN, NoticeKind.COUNTERS_READ, NoticeKind.COUNTERS_RESET)
 _DISPLACED = Note(
     "another context has run since this one last did, so the tiles have lost their state"
 )
@@ -91,12 +94,16 @@ class Array:
         self._state_table = _NOTHING
         self._names: Names | None = None
         self._losses: list[Note] = []
+        self._risks: dict[int, Diagnostic] = {}  # by channel: a push that may yet be lost
         self._traces: TraceUnits | None = None
+        self._counters: Counters | None = None
+        self._counts_work = settings.timeline  # Counting slows core code, so it waits to be needed.
         self._runs = 0
         self._was_displaced = False
         self._wordings: dict[Hashable, Diagnostic | None] = {}
         self._observers: tuple[Observer, ...] = ()
         self.started = 0  # the cycle at which the last run began
+        self.switch = 0  # the cycles that it took, before that, to bring its design back
 
     def close(self) -> None:
         self.engine.close()
@@ -125,13 +132,26 @@ class Array:
         """Tells what last ran from other designs."""
         return digest(self._pdi + self._job.instructions)
 
-    def load(self, pdi: bytes) -> None:
-        """Configures the array, unless `pdi` is the last that was loaded, and lets it settle."""
-        if pdi is not self._pdi and pdi != self._pdi:
-            self._job, self._program = Job(_NOTHING, ()), Program(self.device)
-            self._configure(pdi)
-            self.engine.begin(self._program.ops, 0)
-            self._drive()
+    def load(self, pdi: bytes, first: Job | None = None) -> None:
+        """Configures the array, unless `pdi` is the last that was loaded, and lets it settle.
+
+        Its cores start now, so they must know whether the `first` job will trace them.
+        """
+        self.switch = 0
+        if pdi is self._pdi or pdi == self._pdi:
+            return
+        with contextlib.suppress(RefusedOp):  # The run will say so.
+            coming = first and lower_instructions(self.device, first.instructions, first.folded)
+            self._counts_work |= bool(coming and coming.watches_cores)
+        self._job, self._program = Job(_NOTHING, ()), Program(self.device)
+        self.switch = self._configure(pdi) * bool(self._runs)
+        self._begin(0)
+        self._drive()
+
+    def _begin(self, regions: int) -> int:
+        if self._counters:
+            self._counters.end_run()
+        return self.engine.begin(self._program.ops, regions)
 
     def displace(self) -> None:
         """Another context has had the tiles, so nothing is left of their state."""
@@ -146,12 +166,15 @@ class Array:
             self._program = lower_instructions(self.device, job.instructions, job.folded)
         except RefusedOp as refusal:
             self._refuse(refusal, self.names.op_location(refusal.op))
+        self._counts_work |= self._program.watches_cores
+        if job.pdis:
+            self.switch = 0
         self._map_arguments(job.arguments)
         self._runs += 1
         self._show_observers()
         for observer in self._observers:
             observer.began(self.names)
-        self.started = self.engine.begin(self._program.ops, len(self._ranges))
+        self.started = self._begin(len(self._ranges))
         self._drive()
         cycles = self.engine.counter(Counter.CONTROLLER_TIME) - self.started
         is_slow = cycles > notices.DRIVER_TIMEOUT * self.engine.timing.clock
@@ -207,7 +230,8 @@ class Array:
         kind = None if refusal.kind == "wrong-device" else refusal.kind
         raise DesignError(str(refusal), location, kind=kind) from None
 
-    def _configure(self, pdi: bytes) -> None:
+    def _configure(self, pdi: bytes) -> int:
+        """Returns the cycles that the firmware would take over it."""
         try:
             configuration = lower_configuration(self.device, pdi)
         except RefusedOp as refusal:
@@ -216,8 +240,10 @@ class Array:
             self.engine.reset()
         self._pdi, self._names = pdi, None
         self._console.printers.clear()
+        self._counts_work |= configuration.watches_cores
         self.engine.configure(configuration.ops)
         self._show_observers()
+        return self.engine.timing.loading(len(pdi))
 
     def _map_arguments(self, arguments: Sequence[HostRange | None]) -> None:
         self._ranges = []
@@ -253,12 +279,14 @@ class Array:
                     self.report(finding)
             elif self._flush_traces():
                 continue
-            elif status == Status.FINISHED:
-                return
             else:
-                from tilewright.sim.findings.deadlock import explain_deadlock
+                break
+        for agent in list(self._risks):
+            self.report(self._risks.pop(agent))
+        if status == Status.STUCK:
+            from tilewright.sim.findings.deadlock import explain_deadlock
 
-                self.report(explain_deadlock(self.names, self._losses))
+            self.report(explain_deadlock(self.names, self._losses))
 
     def _flush_traces(self) -> bool:
         """Lets the trace units send what they have seen. False if that is nothing."""
@@ -267,8 +295,15 @@ class Array:
         if self._traces is None:
             from tilewright.sim.trace import TraceUnits
 
-            self._traces = TraceUnits(self.engine, self.report)
+            self._traces = TraceUnits(self.engine, self._kept_counters(), self.report)
         return self._traces.flush(self._runs)
+
+    def _kept_counters(self) -> Counters:
+        if self._counters is None:
+            from tilewright.sim.counters import Counters
+
+            self._counters = Counters(self.engine)
+        return self._counters
 
     def _attend(self, notice: Notice) -> None:
         if notice.kind == NoticeKind.CORE_ENABLED:
@@ -282,11 +317,18 @@ class Array:
         elif notice.kind in (NoticeKind.RELEASED, NoticeKind.TASK_STARTED):
             for observer in self._observers:
                 observer.noticed(notice)
+        elif notice.kind in _OF_COUNTERS:
+            self._kept_counters().attend(notice)
         elif notice.kind == NoticeKind.HEADER_FROM_DATA:
             self._attend_header(notice)
         elif finding := self._worded(
             notice, lambda: notices.word_notice(self.names, notice, self._ranges)
         ):
+            if notice.kind == NoticeKind.QUEUE_FULL:
+                self._risks[notice.agent] = finding
+                return
+            if notice.kind == NoticeKind.PUSH_DROPPED:
+                self._risks.pop(notice.agent, None)
             if notice.kind in (NoticeKind.PUSH_DROPPED, NoticeKind.NO_RULE):
                 self._losses.append(Note(f"earlier, {finding.message}", finding.location))
             self.report(finding)
@@ -322,9 +364,9 @@ class Array:
             from tilewright.sim.emulator import in_array
 
             machine = self.machines[tile] = in_array.make_machine(
-                self.names, tile, program, self.settings
+                self.names, tile, program, self.settings, self._counts_work
             )
-            self.engine.start_core(tile, machine.entry, machine.address)
+            self.engine.start_core(tile, machine.entry, machine.address, self._counts_work)
             if self.settings.numerics:
                 self.report(notices.numerics_unwatched())
             return
@@ -332,7 +374,9 @@ class Array:
         blobs = self._extras.blobs
         if self._job.extras and self._job.extras is not self._extras:
             blobs = {**blobs, **self._job.extras.blobs}
-        self.engine.start_core(tile, self._loader.entry(tile, program, blobs))
+        self._loader.counts_work = self._counts_work
+        entry = self._loader.entry(tile, program, blobs)
+        self.engine.start_core(tile, entry, None, self._counts_work)
         if self._loader.prints(tile, program):
             self._console.printers.add(tile)
 
@@ -355,7 +399,7 @@ class Array:
                     raise RefusedOp(f"the sequence loads PDI {op.id}, which its file does not hold")
                 # The firmware skips a PDI that it loaded last, and the array keeps its state.
                 if self._job.pdis[op.id] is not self._pdi:
-                    self._configure(self._job.pdis[op.id])
+                    self._load_in_run(self._job.pdis[op.id])
             elif isinstance(op, transaction.CreateScratchpad):
                 if self._job.scratchpad is None:
                     raise RefusedOp("the sequence has a scratchpad, which only an ELF can supply")
@@ -364,6 +408,15 @@ class Array:
                 self._update_register(op, number)
         except RefusedOp as refusal:
             self._refuse(refusal, self.names.op_location(number))
+
+    def _load_in_run(self, pdi: bytes) -> None:
+        """A stream with one PDI loads it only when another context has run, as for an xclbin."""
+        loads = (op for op in self._program.asked.values() if isinstance(op, transaction.LoadPdi))
+        if len({op.id for op in loads}) > 1:
+            self.engine.spend(self.engine.timing.loading(len(pdi)))
+            self._configure(pdi)
+        else:
+            self.switch = self._configure(pdi) * (self._runs > 1)
 
     def _update_register(self, op: transaction.UpdateRegister, number: int) -> None:
         if 4 * op.index + 4 > len(self._state_table):

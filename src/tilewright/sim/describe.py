@@ -120,9 +120,9 @@ def _agent(names: Names, agent: int) -> Agent | None:
 def _kernels(names: Names, agents: Sequence[Agent]) -> tuple[Kernel, ...]:
     rows: dict[str, list[tuple[int, int]]] = {}
     for tile in (Tile(*agent.tile) for agent in agents if agent.kind == "core"):
-        for calls, cycles, site in names.engine.kernel_calls(tile):
-            name = names.site(tile, site).name or f"a kernel on tile {tile}"
-            rows.setdefault(name, []).append((calls, cycles))
+        for calls in names.engine.kernel_calls(tile):
+            name = names.site(tile, calls.site).name or f"a kernel on tile {tile}"
+            rows.setdefault(name, []).append((calls.ended, calls.cycles))
     return tuple(
         Kernel(name, sum(calls for calls, _ in own), sum(cycles for _, cycles in own), len(own))
         for name, own in rows.items()

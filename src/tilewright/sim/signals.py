@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.sim.engine.binding import Engine
-from tilewright.sim.engine.protocol import Slot, Span
+from tilewright.sim.engine.protocol import RECORD_FIELDS, Slot, Span, Wait, Work
 from tilewright.target import Direction, Tile, TileKind
 from tilewright.target.events import events
 from tilewright.target.registers import MODULES, module_registers
@@ -24,18 +24,27 @@ Levels = NDArray[np.bool_]
 
 NEVER: Signal = np.zeros(0, np.int64)
 ALWAYS: Signal = np.array([0, 1 << 62], np.int64)
+#: A module's timer, among the numbers of its counters.
+TIMER = -1
 
 _CORE_SPANS = {
     "LOCK_STALL": Span.LOCK,
     "STREAM_STALL": Span.STREAM,
     "CASCADE_STALL": Span.CASCADE,
-    "ACTIVE": Span.BUSY,
+    "MEMORY_STALL": Span.MEMORY_STALL,
     "INSTR_LOCK_ACQUIRE_REQ": Span.ACQUIRE_REQUEST,
     "INSTR_LOCK_RELEASE_REQ": Span.RELEASED,
     "INSTR_STREAM_GET": Span.STREAM_GET,
     "INSTR_STREAM_PUT": Span.STREAM_PUT,
     "INSTR_CASCADE_GET": Span.CASCADE_GET,
     "INSTR_CASCADE_PUT": Span.CASCADE_PUT,
+}
+_STALLS = (Span.LOCK, Span.STREAM, Span.CASCADE, Span.MEMORY_STALL)
+_ISSUES = {"INSTR_VECTOR": Work.VECTOR, "INSTR_LOAD": Work.LOAD, "INSTR_STORE": Work.STORE}
+_WAITS: dict[int, Span] = {
+    Wait.LOCK: Span.LOCK,
+    **dict.fromkeys((Wait.STREAM_IN, Wait.STREAM_OUT, Wait.ARBITER), Span.STREAM),
+    **dict.fromkeys((Wait.CASCADE_IN, Wait.CASCADE_OUT), Span.CASCADE),
 }
 _DMA_SPANS = {
     "START_TASK": Span.TASK_STARTED,
@@ -59,6 +68,10 @@ _COMBINATIONS: tuple[Callable[[Levels, Levels], Levels], ...] = (
     lambda a, b: a | ~b,
 )
 _DEEPEST_DERIVATION = 4
+
+
+def read_records(data: bytes) -> NDArray[np.int64]:
+    return np.frombuffer(data, np.int64).reshape(-1, len(RECORD_FIELDS))
 
 
 def levels(signal: Signal, times: Signal) -> Levels:
@@ -87,26 +100,41 @@ class Module(NamedTuple):
     name: str
     unit: int  # the trace unit's agent
 
+    @staticmethod
+    def of_tile(engine: Engine, tile: Tile) -> list[Module]:
+        names = enumerate(MODULES[engine.device.kind(tile)])
+        return [Module(tile, name, engine.agent(tile, Slot.TRACE + n)) for n, name in names]
+
 
 def modules(engine: Engine) -> list[Module]:
-    return [
-        Module(tile, name, engine.agent(tile, Slot.TRACE + n))
-        for tile in engine.device.tiles()
-        for n, name in enumerate(MODULES[engine.device.kind(tile)])
-    ]
+    return [module for tile in engine.device.tiles() for module in Module.of_tile(engine, tile)]
 
 
 class Signals:
-    """Events that the engine knows nothing of (those of single instructions, say) never fire.
+    """Events that the engine knows nothing of (errors, say) never fire.
 
-    Their names gather in `unmodelled`.
+    Their names gather in `unmodelled`. A wait that has not ended lasts `until` then, and `counted`
+    says when a module's counter has reached its value.
     """
 
-    def __init__(self, engine: Engine, records: NDArray[np.int64]) -> None:
-        self.engine, self._records = engine, records
-        self._of_agent = cache(lambda agent: records[records[:, 0] == agent])
+    def __init__(
+        self,
+        engine: Engine,
+        records: NDArray[np.int64],
+        until: int,
+        counted: Callable[[Module, int], Signal],
+    ) -> None:
+        self.engine, self._records, self._until, self._counted = engine, records, until, counted
+        self._of_agent = cache(self._find_records)
         self._broadcast = cache(self._find_broadcast)
         self.unmodelled: set[str] = set()
+
+    def _find_records(self, agent: int) -> NDArray[np.int64]:
+        rows, state = self._records[self._records[:, 0] == agent], self.engine.state(agent)
+        is_worker = self.engine.place_of(agent)[1] <= Slot.CORE
+        if is_worker and state.wait in _WAITS and state.time < self._until:
+            return np.vstack([rows, [agent, _WAITS[state.wait], state.time, self._until, 0]])
+        return rows
 
     def fields(self, module: Module, register: str) -> dict[str, int]:
         found = module_registers(module.name)[register]
@@ -136,9 +164,15 @@ class Signals:
             return ALWAYS
         if name in _CORE_SPANS:
             return self._spans(core, _CORE_SPANS[name])
-        if name == "GROUP_STALL":
-            stalls = (self._spans(core, kind) for kind in (Span.LOCK, Span.STREAM, Span.CASCADE))
-            return combine(lambda a, b, c: a | b | c, *stalls)
+        if name in ("GROUP_STALL", "ACTIVE", "DISABLED"):  # A core that stalls is still active.
+            kinds = _STALLS if name == "GROUP_STALL" else (*_STALLS, Span.BUSY)
+            edges = np.concatenate([self._spans(core, kind) for kind in kinds])
+            signal = union(edges[::2], edges[1::2])
+            return combine(np.logical_not, signal) if name == "DISABLED" else signal
+        if name in _ISSUES and self._counts_work(core[0]):
+            return self._spans(core, Span.ISSUES, _ISSUES[name])
+        if counter := re.fullmatch(r"PERF_CNT_?(\d).*|TIMER_VALUE_REACHED", name):
+            return self._counted(module, int(counter[1] or TIMER))
         if name.startswith("INSTR_EVENT_"):
             return self._spans(core, Span.INSTRUCTION_EVENT, digit)
         if name.startswith("BROADCAST_"):
@@ -159,6 +193,10 @@ class Signals:
         if "USER_EVENT_" not in name:
             self.unmodelled.add(name)
         return NEVER
+
+    def _counts_work(self, core: int) -> bool:
+        state = self.engine.state(core)
+        return bool(state.counts_work) or state.wait == Wait.DISABLED
 
     def _find_broadcast(self, channel: int, depth: int) -> Signal:
         signal = NEVER

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.sim.engine.protocol import RECORD_FIELDS, Span
+from tilewright.sim.engine.protocol import CAUSE_SHIFT, RECORD_FIELDS, Span
 from tilewright.sim.findings.names import Names
 from tilewright.sim.result import ACTIVITY_BITS, Agent, Fill, Timeline
 
@@ -24,7 +24,7 @@ def pack_timeline(names: Names, start: int, agents: Sequence[Agent]) -> Timeline
     lanes, used = {}, set()
     for agent in agents:  # One at a time, since there are up to millions of rows.
         own = np.flatnonzero(owners == agent.id)
-        kinds, details = rows[own, 1], rows[own, 4]
+        kinds, details = rows[own, 1], rows[own, 4] % (1 << CAUSE_SHIFT)
         table = np.empty((len(own), 3), "<u4")
         table[:, :2] = np.maximum(rows[own, 2:4] - start, 0) // unit
         table[:, 2] = kinds | np.where(kinds == Span.LOCK, details, 0) << ACTIVITY_BITS

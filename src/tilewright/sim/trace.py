@@ -10,17 +10,20 @@ import numpy as np
 
 from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.formats.trace_frames import PACKET_WORDS, FrameWriter
+from tilewright.sim.counters import Counters
 from tilewright.sim.engine.binding import Engine
-from tilewright.sim.engine.protocol import MAX_RECORDS, RECORD_FIELDS, Counter, Wait
-from tilewright.sim.signals import Module, Signal, Signals, levels, modules
+from tilewright.sim.engine.protocol import MAX_RECORDS, Counter, Wait
+from tilewright.sim.signals import Module, Signal, Signals, levels, modules, read_records
 from tilewright.target.packets import STREAM_HEADER, with_parity
 
 _MOST_BYTES = 16 << 20
 
 
 class TraceUnits:
-    def __init__(self, engine: Engine, report: Callable[[Diagnostic], None]) -> None:
-        self.engine, self._report = engine, report
+    def __init__(
+        self, engine: Engine, counters: Counters, report: Callable[[Diagnostic], None]
+    ) -> None:
+        self.engine, self._counters, self._report = engine, counters, report
         self._covered = 0  # the cycle up to which events have been encoded
         self._last_frame: dict[Module, int] = {}  # of the units that are running
         self._flushed_at: tuple[int, int, int] | None = None
@@ -32,7 +35,7 @@ class TraceUnits:
         if position == self._flushed_at:
             return False
         self._flushed_at = position
-        records = np.frombuffer(engine.records(), np.int64).reshape(-1, len(RECORD_FIELDS))
+        records = read_records(engine.records())
         if not len(records):
             return False
         if len(records) == MAX_RECORDS:
@@ -43,7 +46,8 @@ class TraceUnits:
             max(self._covered, int(records[:, 2].min())),
             max(now, int(records[:, 3].max())) + 1,
         )
-        signals, sent = Signals(engine, records), False
+        self._counters.advance(end)
+        signals, sent = Signals(engine, records, end, self._counters.fired), False
         for module in modules(engine):
             if words := self._packets(signals, module, start, end):
                 engine.feed(module.unit, array("I", words), PACKET_WORDS, now)
@@ -77,7 +81,7 @@ class TraceUnits:
             if module not in self._last_frame:
                 if (start := _first_on(starts, start, end)) == end:
                     break
-                writer.start(start - _timer_reset(signals, module, start))
+                writer.start(start - self._counters.timer_zero(module, start))
                 self._last_frame[module] = start
             stop = _first_on(stops, start + 1, end)
             self._encode(writer, module, slots, start, min(stop + 1, end))
@@ -109,8 +113,3 @@ def _first_on(signal: Signal, start: int, end: int) -> int:
     """The first cycle from `start` in which the signal is on, or `end`."""
     at = int(np.searchsorted(signal, start, "right"))
     return min(end, start if at % 2 else int(signal[at]) if at < len(signal) else end)
-
-
-def _timer_reset(signals: Signals, module: Module, time: int) -> int:
-    resets = signals.event(module, signals.fields(module, "Timer_Control")["Reset_Event"])[::2]
-    return int(resets[resets <= time].max(initial=0))

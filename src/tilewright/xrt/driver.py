@@ -168,7 +168,7 @@ class Context:
             try:
                 with listening(found):
                     if pdi is not None:
-                        array.load(pdi)
+                        array.load(pdi, job)
                     outcome = array.run(job)
             except DesignError as error:
                 from tilewright.sim.state import state_of

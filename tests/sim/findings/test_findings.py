@@ -95,17 +95,34 @@ def pushes(count, words, wait_every=0):
     return bench.wait(), ramp(count * words), zeros(count * words)
 
 
-def test_the_first_push_that_can_be_lost_is_named():
-    (finding,) = findings_of(*pushes(14, 4096))
+def test_the_first_push_that_can_be_lost_is_named_even_if_the_channel_keeps_up():
+    bench, given, taken = pushes(14, 256)
+    (finding,) = findings_of(bench, given, taken)
     assert (finding.kind, finding.severity) == ("queue-overflow", "warning")
     assert finding.message.startswith("the sixth push in a row onto MM2S channel 0 of tile (0, 0)")
-    assert findings_of(*pushes(14, 4096, wait_every=4)) == []
+    with collect_findings():
+        assert bench.run(given, taken)[1].tolist() == given.tolist()
+    assert findings_of(*pushes(14, 65536, wait_every=4)) == []
 
 
-def test_under_a_seeded_schedule_the_push_is_really_lost(monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_SEED", "1")
-    finding = findings_of(*pushes(14, 65536))[-1]
-    assert finding.kind == "deadlock" and "is lost" in finding.notes[-1].message
+@pytest.mark.parametrize("seed", ["0", "1"])
+def test_a_push_onto_a_full_queue_is_lost(monkeypatch, seed):
+    monkeypatch.setenv("TILEWRIGHT_SEED", seed)
+    assert findings_of(*pushes(5, 65536)) == []
+    lost, hang = findings_of(*pushes(6, 65536))
+    assert lost.kind == "queue-overflow" and "is lost" in lost.message
+    assert hang.kind == "deadlock" and "is lost" in hang.notes[-1].message
+
+
+@pytest.mark.parametrize(("words", "second"), [(8, 1), (65536, 2)])
+def test_a_queued_task_gets_the_descriptor_that_is_there_when_it_starts(words, second):
+    bench = Bench().loop_back().transfer(S2MM, 1, 3 * words)
+    for n in range(3):
+        bench.transfer(MM2S, 0, words, id=5, offset=4 * words * n)
+    with collect_findings() as found:
+        moved = bench.wait().run(ramp(3 * words), zeros(3 * words))[1]
+    assert summary(found) == [("bd-in-use", "warning")]
+    assert moved[::words].tolist() == [1, 1 + second * words, 1 + 2 * words]
 
 
 @pytest.mark.parametrize("waits", [False, True])

@@ -2,6 +2,7 @@
 ; function that is being rewritten.
 
 @tw_budget = external hidden global i64
+@tw_work = external hidden global ptr
 @tw_site = external hidden global i32
 @tw_here = external hidden global ptr
 @tw_objects = external hidden global ptr
@@ -15,8 +16,8 @@ declare hidden void @tw_unreachable() cold noreturn
 declare hidden void @tw_check(ptr, ptr, i64, i32)
 declare hidden void @tw_check_callee(ptr)
 declare hidden void @tw_frame(i64)
-declare hidden void @tw_call_begins()
-declare hidden void @tw_call_ends(i32)
+declare hidden void @tw_call_begins(i32)
+declare hidden void @tw_call_ends()
 declare hidden ptr @tw_bounds(ptr)
 declare hidden ptr @tw_pointer(i64)
 
@@ -52,6 +53,16 @@ entry:
   %old = load i64, ptr %left
   %new = sub i64 %old, %cycles
   store i64 %new, ptr %left
+  ret void
+}
+
+; Adds a block's work to the core's meter.
+define internal void @tw.count(<4 x i64> %work) alwaysinline {
+entry:
+  %meter = load ptr, ptr @tw_work
+  %old = load <4 x i64>, ptr %meter, align 8
+  %new = add <4 x i64> %old, %work
+  store <4 x i64> %new, ptr %meter, align 8
   ret void
 }
 

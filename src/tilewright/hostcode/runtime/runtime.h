@@ -86,7 +86,7 @@ typedef struct state {
     uint32_t kind;
   } warned[MOST_WARNINGS];
   uint32_t warnings, warned_run;
-  int64_t stack_used, call_began;
+  int64_t stack_used;
   parameter parameters[MOST_PARAMETERS]; /* Read since the last result or barrier. */
   uint32_t parameter_count;
 } state;

@@ -15,6 +15,7 @@
 
 state *tw_state;
 int64_t tw_budget;
+tw_meter *tw_work; /* Code that counts its work adds to the start of this. */
 uint32_t tw_rounding, tw_saturation, tw_site;
 const tw_place *tw_here;
 bounds *tw_objects;
@@ -53,6 +54,7 @@ static inline void resume(tw_core *core, suspended saved) {
   tw_objects = saved.objects;
   tw_stack_limit = saved.stack_limit;
   tw_budget = core->deadline - core->cycles;
+  tw_work = core->meter;
   tw_site = core->site;
   tw_here = core->place;
 }
@@ -79,15 +81,16 @@ EXPORT void tw_enter(tw_core *core) {
   suspend(core);
 }
 
-void tw_call_begins(void) { tw_state->call_began = tw_state->core->deadline - tw_budget; }
+void tw_call_begins(uint32_t kernel) {
+  tw_meter *meter = tw_state->core->meter;
+  if (meter && meter->call_begins)
+    IN_ENGINE(meter->call_begins(core, kernel));
+}
 
-void tw_call_ends(uint32_t kernel) {
-  tw_core *core = tw_state->core;
-  if (!core->calls || kernel >= TW_COUNTED_KERNELS)
-    return;
-  tw_calls *row = &core->calls[kernel];
-  row->count++, row->site = tw_site;
-  row->cycles += core->deadline - tw_budget - tw_state->call_began;
+void tw_call_ends(void) {
+  tw_meter *meter = tw_state->core->meter;
+  if (meter && meter->call_ends)
+    IN_ENGINE(meter->call_ends(core));
 }
 
 static int is_repeated(const tw_fault *fault, const tw_place *place) {
@@ -228,7 +231,12 @@ void tw_write_register(uint32_t offset, uint32_t value) {
 }
 
 uint32_t tw_core_id(void) { return tw_state->core->column << 16 | tw_state->core->row; }
-uint64_t tw_cycles(void) { return tw_state->core->deadline - tw_budget; }
+
+uint64_t tw_cycles(void) {
+  uint64_t time;
+  IN_ENGINE(time = core->meter ? core->meter->timer(core) : (uint64_t)core->cycles);
+  return time;
+}
 
 static const char *checked_string(const char *text) {
   bounds *within = tw_bounds((const uint8_t *)text);

@@ -19,7 +19,6 @@
 /* A read that overruns is only a warning, so this much on each side of a window is readable. */
 #define TW_WINDOW_SLACK 4096u
 #define TW_CASCADE_BYTES 64
-#define TW_COUNTED_KERNELS 64
 #define TW_NO_SITE 0xFFFFFFFFu
 
 typedef struct tw_core tw_core;
@@ -81,10 +80,18 @@ typedef struct tw_services {
   void (*fault)(tw_core *, const tw_fault *);
 } tw_services;
 
-/* The calls of one kernel that have ended in this run. `site` is that of the last. */
-typedef struct tw_calls {
-  int64_t count, cycles, site;
-} tw_calls;
+/* The cycles in which the multiplier, a load unit and the store unit issue, and the products of two
+ * numbers that the multiplier makes. */
+enum tw_work { TW_VECTOR, TW_LOAD, TW_STORE, TW_PRODUCTS, TW_WORK_KINDS };
+
+/* What measures a core of an array. */
+typedef struct tw_meter {
+  int64_t work[TW_WORK_KINDS]; /* Core code adds to these, if it was built to count. */
+  /* Null unless anybody asks where the time goes. `kernel` is any number that tells it apart. */
+  void (*call_begins)(tw_core *, uint32_t kernel);
+  void (*call_ends)(tw_core *);
+  uint64_t (*timer)(tw_core *); /* The core module's. It takes no time, but may switch fibers. */
+} tw_meter;
 
 struct tw_core {
   /* Simulated time. Core code adds what it computes; services may move it forward. */
@@ -109,7 +116,7 @@ struct tw_core {
   void *context; /* Set by the engine: what it was given along with the entry point. */
   uint32_t run;  /* The engine counts the runs that it begins. */
 
-  tw_calls *calls; /* Null, or a row for each of the body's first TW_COUNTED_KERNELS kernels. */
+  tw_meter *meter; /* Null for a core with no array around it. */
 };
 
 typedef void (*tw_entry)(tw_core *);

@@ -55,7 +55,7 @@ class Interface(ctypes.Structure):
         ("place", c_void_p),
         ("context", c_void_p),
         ("run", c_uint32),
-        ("calls", c_void_p),
+        ("meter", c_void_p),
     )
 
 

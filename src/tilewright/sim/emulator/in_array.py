@@ -50,7 +50,9 @@ def _check_architecture(device: Device, tile: Tile, code: bytes, location: Locat
         )
 
 
-def make_machine(names: Names, tile: Tile, memory: bytes, settings: Settings) -> Machine:
+def make_machine(
+    names: Names, tile: Tile, memory: bytes, settings: Settings, counts_work: bool
+) -> Machine:
     """The core on `tile` as a reset leaves it, with `memory` as its program."""
     device, info = names.device, names.core_info(tile)
     target, code = core_target(device.arch), memory.rstrip(b"\0") + bytes(_TRAILING_ZEROS)
@@ -61,7 +63,7 @@ def make_machine(names: Names, tile: Tile, memory: bytes, settings: Settings) ->
     is_mapped = settings.checks and names.is_loaded(info)
     areas = _buffers(names, tile) if is_mapped else _transferred(names, tile)
     machine = Machine(
-        shared_program(target, code),
+        shared_program(target, code, counts_work),
         windows,
         areas if settings.checks else (),
         info.pools if is_mapped else (),

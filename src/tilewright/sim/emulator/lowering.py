@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tilewright.isa import Bundle, DecodeError
@@ -10,11 +11,13 @@ from tilewright.isa.step_codes import REALIGNING_STEP
 from tilewright.isa.steps import Step, steps_of
 from tilewright.isa.target import CoreTarget
 from tilewright.sim.emulator import layout, library
+from tilewright.sim.engine.protocol import Work
 
 _STEP = struct.Struct(f"<3H{layout.OPERANDS}H2I")
 _BUNDLE = struct.Struct("<I4xHBB")
 _UNUSED = (0,) * layout.OPERANDS
 _LONGEST_BUNDLE = 16
+_CALL_EDGES = {"call": "call_begins", "return": "call_ends"}
 
 
 class Lowered(NamedTuple):
@@ -55,7 +58,19 @@ def _after(bundles: dict[int, Bundle], address: int, count: int) -> int:
     return address
 
 
-def lower(target: CoreTarget, code: bytes) -> dict[int, Lowered]:
+def _counting(bundle: Bundle, steps: list[Step]) -> Iterator[Step]:
+    """The steps that tell the core's meter of a bundle's work, and of calls and returns."""
+    work = 0
+    for form in (each.form for each in bundle.work):
+        work |= (form.slot == "vec") << Work.VECTOR
+        work |= ("load" in form.flags and "store" not in form.flags) << Work.LOAD
+        work |= ("store" in form.flags) << Work.STORE
+    if work:
+        yield Step("count_work", 0, detail=work)
+    yield from (Step(_CALL_EDGES[s.kind], s.time) for s in steps if s.kind in _CALL_EDGES)
+
+
+def lower(target: CoreTarget, code: bytes, counts_work: bool = False) -> dict[int, Lowered]:
     bundles = _decode(target, code)
     lowered, first = {}, 0
     for address, bundle in bundles.items():
@@ -64,15 +79,16 @@ def lower(target: CoreTarget, code: bytes) -> dict[int, Lowered]:
             calls = "call" in each.form.flags
             link = _after(bundles, address, each.form.delay_slots + 1) if calls else 0
             steps += steps_of(target, each, link)
+        steps += list(_counting(bundle, steps)) if counts_work else ()
         steps.sort(key=lambda step: step.time)
         lowered[address] = Lowered(bundle, steps, first)
         first += len(steps) + 1
     return lowered
 
 
-def tables(target: CoreTarget, code: bytes) -> bytes:
+def tables(target: CoreTarget, code: bytes, counts_work: bool = False) -> bytes:
     """Whether the program realigns vectors, a row for each even address, and the steps."""
-    lowered = lower(target, code)
+    lowered = lower(target, code, counts_work)
     numbers = {name: number for number, name in enumerate(library.step_kinds(target))}
     rows, steps = bytearray(_BUNDLE.size * ((len(code) + 1) // 2)), []
     for address, (bundle, own, first) in lowered.items():

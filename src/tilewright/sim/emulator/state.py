@@ -23,9 +23,13 @@ _NEVER = (1 << 64) - 1
 class Program:
     """Code from address 0. It is interpreted until it is hot or has been translated before."""
 
-    def __init__(self, target: CoreTarget, code: bytes, kept: bool = True) -> None:
-        self.target, self.code = target, code
-        self._key = cache.content_key(toolchain.build_key("sim"), target.name, code)
+    def __init__(
+        self, target: CoreTarget, code: bytes, kept: bool = True, counts_work: bool = False
+    ) -> None:
+        self.target, self.code, self._counts_work = target, code, counts_work
+        self._key = cache.content_key(
+            toolchain.build_key("sim"), target.name, code, str(counts_work)
+        )
         if kept:
             folder = cache.ensure_entry(
                 "steps", self._key, lambda folder: (folder / "steps").write_bytes(self._lower())
@@ -50,7 +54,7 @@ class Program:
     def _lower(self) -> bytes:
         from tilewright.sim.emulator.lowering import tables
 
-        return tables(self.target, self.code)
+        return tables(self.target, self.code, self._counts_work)
 
     @property
     def is_translated(self) -> bool:
@@ -70,7 +74,7 @@ class Program:
             return
         key, wanted = self._keys[whole], None if whole else self._hot_addresses()
         native = library.translation(self.target, key) or library.translation(
-            self.target, key, translate(self.target, self.code, wanted)
+            self.target, key, translate(self.target, self.code, wanted, self._counts_work)
         )
         self._install(native, whole)
 
@@ -86,9 +90,9 @@ class Program:
 
 
 @lru_cache(64)
-def shared_program(target: CoreTarget, code: bytes) -> Program:
+def shared_program(target: CoreTarget, code: bytes, counts_work: bool) -> Program:
     """Cores and runs with the same code warm it up together."""
-    return Program(target, code)
+    return Program(target, code, counts_work=counts_work)
 
 
 class Area(NamedTuple):

@@ -99,8 +99,10 @@ class _Guesses:
 
 
 class _Translator:
-    def __init__(self, target: CoreTarget, code: bytes, wanted: Container[int] | None) -> None:
-        self._program, self._kinds = lower(target, code), library.step_kinds(target)
+    def __init__(
+        self, target: CoreTarget, code: bytes, wanted: Container[int] | None, counts_work: bool
+    ) -> None:
+        self._program, self._kinds = lower(target, code, counts_work), library.step_kinds(target)
         self._guesses = _Guesses(target, self._program)
         self._next: dict[State, list[State]] = {}
         self._lists: dict[Flights, int] = {}
@@ -283,9 +285,11 @@ class _Translator:
         return "\n".join([_PRELUDE, *self._declarations(), *code])
 
 
-def translate(target: CoreTarget, code: bytes, wanted: Container[int] | None = None) -> str:
+def translate(
+    target: CoreTarget, code: bytes, wanted: Container[int] | None = None, counts_work: bool = False
+) -> str:
     """C for `tw_translated`, and for `tw_entries`: a count, and the addresses of its ways in.
 
     With `wanted`, the bundles at other addresses are left to the interpreter.
     """
-    return _Translator(target, code, wanted).source()
+    return _Translator(target, code, wanted, counts_work).source()

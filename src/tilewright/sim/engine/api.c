@@ -32,7 +32,7 @@ static void tile_init(engine *e, int index) {
 
 /* A seed of 0 gives the default schedule. */
 EXPORT engine *tw_create(int columns, int rows, const traits *traits, const struct costs *costs,
-                         u64 seed, int checks, int timeline) {
+                         u64 seed, int checks, int details, int timeline) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
@@ -40,7 +40,8 @@ EXPORT engine *tw_create(int columns, int rows, const traits *traits, const stru
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
   e->traits = *traits, e->costs = *costs;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
-  e->checks = checks, e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
+  e->details = details, e->checks = checks;
+  e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->first_period = 1, e->recording = timeline ? RECORDING_TIMELINE : 0;
   for (int index = 0; index < tiles; index++) tile_init(e, index);
   e->controller.agent = (agent){.step = controller_step,
@@ -111,6 +112,7 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
   e->first_period += (start - e->started) / PERIOD_CYCLES + 1, e->started = start;
   host->next = ops, host->end = ops + words, host->awaited = NULL;
+  host->array_is_level = host->unserved = 0;
   host->run++, host->epoch++, host->agent.wait = WAIT_NOTHING, host->agent.noticed = 0;
   schedule(&host->agent, 0);
   return start;
@@ -122,6 +124,11 @@ EXPORT void tw_go_on(engine *e, const u32 *ops, u64 words) {
   host->next = ops, host->end = ops + words, host->awaited = NULL;
   host->agent.time = MAX(host->agent.time, e->now), host->agent.wait = WAIT_NOTHING;
   schedule(&host->agent, 0);
+}
+
+/* Keeps the controller busy with what the firmware does in Python. */
+EXPORT void tw_spend(engine *e, cycles time) {
+  spend_until(&e->controller.agent, SPAN_BUSY, e->controller.agent.time + time, e->controller.op);
 }
 
 /* Runs until the array stands still, or until `linger` cycles after the stream has ended. */
@@ -173,8 +180,9 @@ EXPORT void tw_watch_nothing(engine *e) {
 }
 
 EXPORT u64 tw_records(engine *e, void **rows) { return *rows = e->records, e->record_count; }
+EXPORT void tw_record_for_counters(engine *e) { e->recording |= RECORDING_COUNTERS; }
 EXPORT u32 tw_kernel_calls(engine *e, int index, void **rows) {
-  return *rows = e->tile[index].core.calls, TW_COUNTED_KERNELS;
+  return *rows = e->tile[index].core.calls, COUNTED_KERNELS;
 }
 
 EXPORT void *tw_space(engine *e, int index) { return e->tile[index].space; }
@@ -279,7 +287,7 @@ static void describe_channel(channel *c, int64_t *out) {
 EXPORT void tw_describe(engine *e, int id, int64_t *out) {
   agent *a = agent_with(e, id);
   memset(out, 0, STATE_COUNT * sizeof *out);
-  out[STATE_RUNNABLE] = a->queued;
+  out[STATE_RUNNABLE] = a->queued, out[STATE_TIME] = a->time;
   out[STATE_WAIT] = a->wait, out[STATE_WORDS] = a->words, out[STATE_OBJECTS] = a->objects;
   out[STATE_LOCK] = number_of(a->lock), out[STATE_WANTED] = a->wanted;
   out[STATE_BUFFERED] = a->in ? a->in->count : 0, out[STATE_CAPACITY] = a->in ? a->in->capacity : 0;
@@ -295,6 +303,9 @@ EXPORT void tw_describe(engine *e, int id, int64_t *out) {
     describe_channel((channel *)a, out);
   } else if (a->slot == SLOT_CORE) {
     core *c = core_of(a);
+    out[STATE_COUNTS_WORK] = c->counts_work;
+    out[STATE_ISSUES] = c->meter.work[TW_VECTOR] - c->work_before_run[TW_VECTOR];
+    out[STATE_PRODUCTS] = c->meter.work[TW_PRODUCTS] - c->work_before_run[TW_PRODUCTS];
     out[STATE_UNANSWERED] = number_of(c->unanswered);
     out[STATE_SITE] = c->abi.site, out[STATE_PLACE] = (int64_t)(intptr_t)c->abi.place;
     out[STATE_ALONE] = c->services == c->services_at_yield ? c->alone : 0;

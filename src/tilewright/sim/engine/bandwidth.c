@@ -5,11 +5,21 @@
  * what is still free in the periods that it passes through.
  */
 
+/* The pages that a descriptor enters for each word, in 65,536ths. Rows that lie pages apart enter
+ * one each, unless the next sweep goes over the same pages again. */
+static u64 pages_per_word(const transfer *x) {
+  u64 run = MAX(x->run, 1), step = x->levels ? x->step[0] : run;
+  u64 pages = (MIN(step, MAX(run, PAGE_WORDS)) << 16) / PAGE_WORDS / run;
+  int returns = x->levels > 1 && step >= PAGE_WORDS && x->step[1] < PAGE_WORDS;
+  return returns ? MAX(pages / x->count[1], pages * x->step[1] / PAGE_WORDS) : pages;
+}
+
 /* The ticks for which one word of a descriptor holds host memory. No burst spans two runs. */
 static u32 ticks_per_word(engine *e, const transfer *x) {
   u32 burst = e->traits.burst_words[x->field[FIELD_BURST]], run = MAX(x->run, 1);
   u64 bursts = (run + burst - 1) / burst;
-  return e->costs.word_ticks + (u32)(bursts * e->costs.burst_ticks / run);
+  u64 ticks = (bursts * e->costs.burst_ticks << 16) / run + pages_per_word(x) * e->costs.page_ticks;
+  return e->costs.word_ticks + (u32)((ticks + (1 << 15)) >> 16);
 }
 
 /* The period that holds `since`, a time from the run's start. One that has left the ring is free. */

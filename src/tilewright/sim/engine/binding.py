@@ -22,6 +22,7 @@ from tilewright.sim.engine.protocol import (
     PACKET_IDS,
     RECORD_FIELDS,
     REGION_FIELDS,
+    Calls,
     Counter,
     LockState,
     Notice,
@@ -34,10 +35,11 @@ from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
 from tilewright.target.timing import timing_model
 
 _HERE = Path(__file__).parent
-_PARTS = "platform schedule bandwidth stream transfer compression dma core registers controller api"
+_PARTS = """platform schedule bandwidth stream transfer compression dma meter core registers
+    controller api"""
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, c_int, c_int),
+    "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, c_int, c_int, c_int),
     "leftover": (c_int, c_void_p),
     "unawaited": (c_uint32, c_void_p, c_void_p),
     "lose_memory": (None, c_void_p),
@@ -50,7 +52,9 @@ _SIGNATURES = {
     "begin": (c_int64, c_void_p, c_void_p, c_uint64, c_uint32),
     "go_on": (None, c_void_p, c_void_p, c_uint64),
     "run": (c_int, c_void_p, c_int64),
-    "start_core": (c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "start_core": (c_int, c_void_p, c_int, c_void_p, c_void_p, c_int),
+    "spend": (None, c_void_p, c_int64),
+    "record_for_counters": (None, c_void_p),
     "take_notices": (c_uint32, c_void_p, c_void_p),
     "watch_lock": (None, c_void_p, c_int, c_int),
     "watch_channel": (None, c_void_p, c_int),
@@ -124,6 +128,7 @@ class Engine:
             (c_int * len(self.timing.costs))(*self.timing.costs),
             settings.seed,
             settings.checks,
+            settings.details,
             settings.timeline,
         )
         if not self._handle:
@@ -197,9 +202,17 @@ class Engine:
     def run(self, linger: int) -> int:
         return int(self._c.tw_run(self._handle, linger))
 
-    def start_core(self, tile: Tile, entry: int, context: int | None = None) -> None:
-        if not self._c.tw_start_core(self._handle, self.tile_index(tile), entry, context):
+    def start_core(self, tile: Tile, entry: int, context: int | None, counts_work: bool) -> None:
+        index = self.tile_index(tile)
+        if not self._c.tw_start_core(self._handle, index, entry, context, counts_work):
             raise MemoryError("there is not enough memory for the stack of a simulated core")
+
+    def spend(self, cycles: int) -> None:
+        """Keeps the controller busy."""
+        self._c.tw_spend(self._handle, cycles)
+
+    def record_for_counters(self) -> None:
+        self._c.tw_record_for_counters(self._handle)
 
     def feed(self, agent: int, words: array[int], packet_words: int, time: int) -> None:
         self._c.tw_feed(self._handle, agent, *words.buffer_info(), packet_words, time)
@@ -249,18 +262,17 @@ class Engine:
         words = struct.unpack("<8I", self.read(tile, offset, DESCRIPTOR_STRIDE))
         return BufferDescriptor.decode(kind, words)
 
-    def records(self) -> bytes:
-        """Rows of 64-bit `RECORD_FIELDS`, since the run began."""
-        rows = c_void_p()
-        count = self._c.tw_records(self._handle, ctypes.byref(rows))
-        return ctypes.string_at(rows, 8 * len(RECORD_FIELDS) * count) if count else b""
+    def records(self, first: int = 0) -> bytes:
+        """Rows of 64-bit `RECORD_FIELDS`, counted from the run's start."""
+        rows, size = c_void_p(), 8 * len(RECORD_FIELDS)
+        count = self._c.tw_records(self._handle, ctypes.byref(rows)) - first
+        return ctypes.string_at((rows.value or 0) + size * first, size * count) if count else b""
 
-    def kernel_calls(self, tile: Tile) -> list[tuple[int, int, int]]:
-        """Count, cycles and a site, for each kernel that host code has called in this run."""
-        rows = c_void_p()
+    def kernel_calls(self, tile: Tile) -> list[Calls]:
+        rows, row = c_void_p(), struct.Struct(f"{len(Calls._fields)}q")
         count = self._c.tw_kernel_calls(self._handle, self.tile_index(tile), ctypes.byref(rows))
-        table = ctypes.string_at(rows, 24 * count)
-        return [row for row in struct.iter_unpack("3q", table) if row[0]]
+        table = map(Calls._make, row.iter_unpack(ctypes.string_at(rows, row.size * count)))
+        return [calls for calls in table if calls.ended]
 
     def agents(self) -> list[int]:
         """The agents that have ever run."""

@@ -1,11 +1,10 @@
 /* The controller, which runs an instruction stream that Python has lowered to a few kinds of op.
  *
- * By default it runs ahead of the array, and so meets every hazard that the stream leaves open,
- * whatever its ops cost. Having noted one, it waits as a very slow controller would, so that
- * a design which works on hardware by its timing also works here. A seeded schedule does neither.
+ * It runs ahead of the array, and so meets every hazard that the stream leaves open, whatever its
+ * ops cost. Having noted one, it lets the array catch up and writes, so that time decides.
  */
 
-enum { POLL_CYCLES = 100, PATIENCE_CYCLES = 100000000 };
+enum { POLL_CYCLES = 100 };
 
 static tile *tile_of_address(engine *e, u32 address) {
   return tile_at(e, address >> COLUMN_SHIFT, bits(address, ROW_SHIFT, COLUMN_SHIFT - ROW_SHIFT));
@@ -48,10 +47,13 @@ static int must_wait_before(controller *host, u32 address, u32 words) {
   int hazard = 0;
   for (u32 n = 0; n < words; n += DESCRIPTOR_STRIDE / 4)
     hazard |= is_hazard(host, t, offset + 4 * n);
-  if (hazard && !host->patient_until) host->patient_until = a->time + PATIENCE_CYCLES;
-  if (hazard && !e->strict && a->time < host->patient_until && look_again(host)) return 1;
-  host->patient_until = 0;
-  return 0;
+  if (!hazard || (host->array_is_level && !host->unserved)) return host->array_is_level = 0;
+  /* Each token has interrupted it by now. And a shim takes its next task as soon as it has asked
+   * for the last of its data, which here is as if the write came that much later. */
+  spend_until(a, SPAN_BUSY, a->time + host->unserved * (cycles)e->costs.token, host->op);
+  host->unserved = 0, host->array_is_level = 1;
+  schedule(a, a->time + e->costs.read_start);
+  return 1;
 }
 
 static void write_words(controller *host, u32 address, const u32 *words, u32 count) {
@@ -70,15 +72,17 @@ static int take_token(controller *host, u32 id) {
   channel *c = &a->engine->tile[id / SLOT_COUNT].channel[id % SLOT_COUNT];
   host->awaited = c->tokens ? NULL : &c->agent;
   if (!c->tokens) return a->wait = WAIT_TOKEN, 0;
-  spend_until(a, SPAN_STREAM, c->token_time[c->first_token % 16], id);
+  wait_until(a, SPAN_STREAM, c->token_time[c->first_token % 16], id, 0);
   if (must_let_others_run(a)) return 0;
   c->awaited_until = c->token_time[c->first_token % 16] - a->engine->costs.token;
   host->awaited_until = MAX(host->awaited_until, c->awaited_until);
-  c->tokens--, c->first_token++, host->epoch++;
+  c->tokens--, c->first_token++, host->epoch++, host->unserved = 0;
   return 1;
 }
 
 static int poll(controller *host, u32 address, u32 value, u32 mask) {
+  tile *t = tile_of_address(host->agent.engine, address);
+  if (awaits_counters(&host->agent, t, address % TILE_SPACE, 1)) return 0;
   if ((read_word(host, address) & mask) == (value & mask)) {
     host->polled_until = MAX(host->agent.time, host->agent.engine->now), host->epoch++;
     return 1;
@@ -121,8 +125,14 @@ static u32 execute(controller *host, const u32 *op) {
 }
 
 static cycles cost_of(const struct costs *costs, const u32 *op) {
-  if (op[0] == OP_MASK_WRITE || op[0] == OP_PATCH) return costs->mask_write;
-  return costs->write + (op[0] == OP_WRITE && op[3] ? (op[3] - 1ll) * costs->further_word : 0);
+  switch (op[0]) {
+  case OP_WRITE: return op[3] > 1 ? costs->block + (cycles)op[3] * costs->block_word : costs->write;
+  case OP_MASK_WRITE:
+  case OP_POLL: return costs->mask_write;
+  case OP_PATCH: return costs->patch;
+  case OP_SYNC: return costs->wait;
+  default: return costs->write;
+  }
 }
 
 static void controller_step(agent *a) {

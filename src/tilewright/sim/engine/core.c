@@ -22,7 +22,7 @@ static inline void expect_transfer(core *c, const channel *mover) {
 
 static void core_begin_run(core *c) {
   c->abi.run++;
-  memset(c->calls, 0, sizeof c->calls);
+  if (c->agent.engine->details) meter_begin_run(c);
   memset(c->overlap, 0, sizeof c->overlap);
   c->overlaps_until = c->overlapped = 0;
 }
@@ -43,8 +43,9 @@ static inline agent *enter(tw_core *abi) {
   core *c = (core *)abi;
   agent *a = &c->agent;
   cycles end = a->time + paced(a, abi->cycles - a->time);
-  if (a->time < c->overlaps_until) end += bank_conflicts(c, end);
-  spend_until(a, SPAN_BUSY, end, abi->site);
+  cycles stalls = a->time < c->overlaps_until ? bank_conflicts(c, end) : 0;
+  if (RARELY(c->counts_work || a->engine->recording)) record_work(c, end, stalls);
+  spend_until(a, SPAN_BUSY, end + stalls, abi->site);
   c->services++;
   if (RARELY(a->engine->strict)) catch_up(c);
   return a;
@@ -130,9 +131,9 @@ static void serve_cascade_get(tw_core *abi, void *bytes) {
   u32 at = c->cascade_head++ % CASCADE_DEPTH;
   a->wait = WAIT_NOTHING, c->cascade_count--;
   memcpy(bytes, c->cascade[at], TW_CASCADE_BYTES);
-  spend_until(a, SPAN_CASCADE, c->cascade_time[at], 0);
-  c->cascade_time[at] = a->time; /* From now on, when the slot became free. */
   core *peer = c->cascade_peer;
+  wait_until(a, SPAN_CASCADE, c->cascade_time[at], peer ? peer->agent.id : a->id, 0);
+  c->cascade_time[at] = a->time; /* From now on, when the slot became free. */
   if (peer && peer->agent.wait == WAIT_CASCADE_OUT) schedule(&peer->agent, a->time);
   leave(abi);
 }
@@ -145,7 +146,7 @@ static void serve_cascade_put(tw_core *abi, const void *bytes) {
     a->wait = WAIT_CASCADE_OUT, suspend(c);
   u32 at = (peer->cascade_head + peer->cascade_count++) % CASCADE_DEPTH;
   a->wait = WAIT_NOTHING;
-  spend_until(a, SPAN_CASCADE, peer->cascade_time[at], 0);
+  wait_until(a, SPAN_CASCADE, peer->cascade_time[at], peer->agent.id, 0);
   memcpy(peer->cascade[at], bytes, TW_CASCADE_BYTES);
   peer->cascade_time[at] = a->time;
   if (peer->agent.wait == WAIT_CASCADE_IN) schedule(&peer->agent, a->time);
@@ -171,9 +172,21 @@ static agent *enter_bus(tw_core *abi) {
 static u32 serve_read(tw_core *abi, u32 offset) {
   agent *a = enter_bus(abi);
   check_access(a, offset % TILE_SPACE, 0);
+  while (awaits_counters(a, a->tile, offset % TILE_SPACE, 1)) suspend((core *)abi);
   u32 value = read_register(a->tile, offset % TILE_SPACE, a->time);
   leave(abi);
   return value;
+}
+
+static u64 serve_timer(tw_core *abi) {
+  core *c = (core *)abi;
+  agent *a = enter(abi);
+  u32 offset = a->tile->facts->timer[0];
+  c->services--;
+  for (catch_up(c); awaits_counters(a, a->tile, offset, 2);) suspend(c);
+  abi->cycles = a->time;
+  u64 high = read_register(a->tile, offset + 4, a->time);
+  return high << 32 | read_register(a->tile, offset, a->time);
 }
 
 static void serve_write(tw_core *abi, u32 offset, u32 value) {
@@ -250,7 +263,7 @@ static void core_control_changed(core *c, u32 value, cycles time) {
 }
 
 /* Python answers NOTICE_CORE_ENABLED with the code that program memory names. */
-EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
+EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context, int counts_work) {
   tile *t = &e->tile[index];
   core *c = &t->core;
   if (!fiber_start(&c->fiber, c)) return 0;
@@ -264,8 +277,10 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
       .row = t->row,
       .site = TW_NO_SITE,
       .context = context,
-      .calls = c->calls,
+      .meter = &c->meter,
   };
+  meter_start(c, counts_work);
+  c->meter.timer = serve_timer;
   for (int n = 0; n < TW_WINDOWS; n++) {
     tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);
     if (!owner || owner->kind != KIND_CORE) continue;
@@ -273,7 +288,6 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context) {
     c->abi.window[n] = (uint8_t *)owner->space, c->abi.written[n] = owner->written;
     c->locks[n] = owner->lock;
   }
-  memset(c->calls, 0, sizeof c->calls);
   c->entry = entry, c->agent.wait = WAIT_NOTHING, c->alone = 0, c->services++;
   schedule(&c->agent, 0);
   return 1;

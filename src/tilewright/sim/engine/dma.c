@@ -60,11 +60,16 @@ static void start_task(channel *c) {
   if (!c->outward &&
       (bits(control, CHANNEL_OUT_OF_ORDER) || bits(control, CHANNEL_END_ON_LAST) > 1))
     notice_once(a, NOTICE_CHANNEL_MODE, control, 0, 0);
+  if (RARELY(a->engine->recording) && c->task.time > a->time)
+    append_record(a, SPAN_IDLE, a->time, c->task.time,
+                  (int64_t)a->engine->controller.agent.id << CAUSE_SHIFT);
   a->time = MAX(a->time, c->task.time), a->wait = WAIT_NOTHING;
   mark(a, SPAN_TASK_STARTED, c->task.op);
   if (RARELY(c->watched)) notice(a, NOTICE_TASK_STARTED, c->task.op, a->words, 0);
-  if (a->tile->kind == KIND_SHIM)
-    a->time += paced(a, c->outward ? a->engine->costs.read_start : a->engine->costs.write_start);
+  if (a->tile->kind == KIND_SHIM) { /* A task in the queue asks for host memory meanwhile. */
+    cycles latency = c->outward ? a->engine->costs.read_start : a->engine->costs.write_start;
+    a->time = MAX(a->time, c->task.time + paced(a, latency));
+  }
   c->descriptor = c->task.first;
   load_descriptor(c);
 }
@@ -92,6 +97,7 @@ static void finish_task(channel *c) {
   c->unconfirmed = unconfirmed_tasks(c) + 1;
   c->state = IDLE, a->wait = WAIT_TASK;
   if (!c->task.token) return;
+  host->unserved++;
   c->token_time[(c->first_token + c->tokens++) % 16] = a->time + a->engine->costs.token;
   if (host->awaited == a) schedule(&host->agent, a->time + a->engine->costs.token);
 }
@@ -191,7 +197,7 @@ static inline u32 channel_room(agent *a) {
 static inline void take_words(channel *c, const u32 *words, u32 count, int last, cycles arrival) {
   agent *a = &c->agent;
   scatter(c, words, count);
-  spend_until(a, SPAN_STREAM, arrival - count, 0);
+  if (arrival - count > a->time) wait_until(a, SPAN_STREAM, arrival - count, a->in->feeder->id, 0);
   spend_until(a, SPAN_BUSY, after_moving(a, count), 0);
   a->words += count, c->landed = a->time;
   a->engine->progress += a->tile->kind == KIND_SHIM;
@@ -221,10 +227,14 @@ static void channel_step(agent *a) {
   for (int budget = DESCRIPTORS_PER_STEP; budget;) {
     switch (c->state) {
     case IDLE:
-      if (!c->queued) return;
+      /* Tasks and descriptors are taken in order with the controller's writes. */
+      if (!c->queued || must_let_others_run(a)) return;
       start_task(c);
       break;
-    case LOADING: load_descriptor(c); break;
+    case LOADING:
+      if (RARELY(a->tile->kind == KIND_SHIM) && must_let_others_run(a)) return;
+      load_descriptor(c);
+      break;
     case ACQUIRING:
       if (c->acquires &&
           !lock_acquire(a, c->acquires, (int32_t)c->transfer->field[FIELD_ACQUIRE_VALUE]))
@@ -295,7 +305,7 @@ static void push_task(channel *c, u32 value, cycles time) {
     claim->tasks++, claim->op = op, claim->agent = a->id;
   }
   if (c->state != IDLE) return;
-  start_task(c);
+  if (c->queued == 1 && (a->time <= time || a->engine->configuring)) start_task(c);
   schedule(a, a->time);
 }
 
@@ -319,8 +329,9 @@ static void forget_run(channel *c) {
 
 static u32 channel_status(channel *c) {
   int wait = c->agent.wait, on_stream = wait == WAIT_STREAM_IN || wait == WAIT_STREAM_OUT;
-  return placed(c->state == IDLE ? 0 : 2, STATUS_STATE) | placed(wait == WAIT_LOCK, STATUS_LOCK) |
+  int runs = c->state != IDLE || c->queued;
+  return placed(runs ? 2 : 0, STATUS_STATE) | placed(wait == WAIT_LOCK, STATUS_LOCK) |
          placed(on_stream, STATUS_STREAM) | placed(c->overflowed, STATUS_OVERFLOW) |
-         placed(c->state != IDLE, STATUS_RUNNING) | placed(c->queued, STATUS_QUEUED) |
+         placed(runs, STATUS_RUNNING) | placed(c->queued, STATUS_QUEUED) |
          placed(c->descriptor, STATUS_DESCRIPTOR);
 }

@@ -48,6 +48,7 @@ enum {
   CIRCUIT = PACKET_IDS, /* The route of a source before any packet header is looked at. */
   NORMAL_PACE = 16,
   NO_GIVER = 0xFFFF,
+  COUNTED_KERNELS = 64,
   PERIOD_CYCLES = 256,
   PERIODS = 8192,
   /* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
@@ -75,6 +76,7 @@ typedef struct lock {
 
 typedef struct arbiter {
   agent *owner, *waiters;
+  int last_owner;
   cycles freed;
 } arbiter;
 
@@ -116,6 +118,7 @@ struct agent {
   engine *engine;
   tile *tile;
   int id, slot, wait, queued, caught_up, listed, pace;
+  int has_asked; /* Python for the counters that it is about to read. */
   u32 noticed; /* Bit for each kind of notice already given in this run. */
   agent *next_waiter;
   lock *lock;
@@ -176,7 +179,12 @@ typedef struct core {
     cycles from, until;
   } overlap[CORE_CHANNELS];
   cycles overlaps_until, overlapped;
-  tw_calls calls[TW_COUNTED_KERNELS];
+  tw_meter meter;
+  int counts_work;
+  int64_t work_booked[TW_WORK_KINDS], work_before_run[TW_WORK_KINDS];
+  struct calls { /* Those of one kernel that have ended in this run, and the one that is open. */
+    int64_t kernel, site, count, cycles, work[TW_WORK_KINDS];
+  } calls[COUNTED_KERNELS], call;
   struct core *cascade_peer;
   u32 cascade_count, cascade_head;
   cycles cascade_time[CASCADE_DEPTH];
@@ -193,6 +201,7 @@ typedef struct feeder {
 
 struct tile {
   int index, column, row, kind, touched, has_memory;
+  int has_counters; /* Its counters or timers have been written, so Python keeps them. */
   const struct kind_facts *facts;
   u32 *space; /* Memory and registers at their real offsets. */
   uint8_t *written;
@@ -217,7 +226,8 @@ typedef struct controller {
   agent agent;
   const u32 *next, *end;
   u32 op, epoch, run;
-  cycles patient_until;
+  int array_is_level; /* It has let the array catch up, for the write that it is about to make. */
+  u32 unserved;       /* The tokens that have come since its last wait. */
   cycles awaited_until, polled_until; /* The latest moments that its waits have vouched for. */
   agent *awaited;
 } controller;
@@ -236,7 +246,7 @@ typedef struct period {
 
 struct engine {
   u32 heap_size;
-  int stop, strict, checks, recording, rewired, configuring;
+  int stop, strict, checks, details, recording, rewired, configuring;
   u32 generation;
   u64 random;
   cycles now, started;
@@ -300,5 +310,6 @@ static inline agent *agent_in(tile *t, int slot) {
 static u32 channel_room(agent *a);
 static void channel_receive(channel *c, const u32 *words, u32 count, int last, cycles arrival);
 static void check_access(agent *a, u32 offset, int writes);
+static int awaits_counters(agent *a, tile *t, u32 offset, u32 words);
 static u32 read_register(tile *t, u32 offset, cycles time);
 static void write_register(tile *t, u32 offset, u32 value, agent *writer);

@@ -23,7 +23,7 @@ from tilewright.target.descriptor import LAYOUTS
 from tilewright.target.kinds import SIDES
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER
 from tilewright.target.registers import MASTER_CONFIG, SLAVE_CONFIG, SLAVE_SLOT, Register
-from tilewright.target.timing import TICKS_PER_CYCLE, Costs
+from tilewright.target.timing import PAGE_BYTES, TICKS_PER_CYCLE, Costs
 
 # The two NPUs agree on everything here, so any tile of either stands for its kind.
 _DEVICE = device_named("npu2")
@@ -37,7 +37,7 @@ struct mux_facts { uint32_t offset, shift, width; };
 struct kind_facts {
   uint32_t memory_size, locks, lock_base, descriptor_count, descriptor_bits, descriptors;
   uint32_t channels, channel_base, channel_status[2], switch_base;
-  uint32_t counters[2], event_status[2];
+  uint32_t counter_block[2][2], timer_control[2], timer_trigger[2], event_status[2];
   uint32_t timer[2], trace_control[2], event_generate[2], register_range[32][2];
   int register_ranges, slot_count, iteration_slot, masters;
   int8_t source_port[SLOT_COUNT], side_base[5];
@@ -72,7 +72,7 @@ def _constants() -> Iterator[tuple[str, int]]:
         yield from ((f"{prefix}_{name.upper()}", n) for n, name in enumerate([*names, "count"]))
     yield from ((f"KIND_{kind.name}", n) for n, kind in enumerate(_SAMPLES))
     shared = "MAX_CHANNELS MAX_LOCKS PACKET_IDS NO_OP USE_READ USE_WRITTEN RECORDING_TIMELINE"
-    shared += " RECORDING_TRACE MAX_RECORDS UNWRITTEN_BYTE"
+    shared += " RECORDING_TRACE RECORDING_COUNTERS CAUSE_SHIFT MAX_RECORDS UNWRITTEN_BYTE"
     yield from ((name, getattr(protocol, name)) for name in shared.split())
     tables = (
         "PROGRAM_MEMORY DESCRIPTOR_STRIDE LOCK_STRIDE SWITCH_MASTERS SWITCH_SLAVES SWITCH_SLOTS"
@@ -82,6 +82,7 @@ def _constants() -> Iterator[tuple[str, int]]:
     yield from {
         **protocol.ESTIMATES,
         "TICKS_PER_CYCLE": TICKS_PER_CYCLE,
+        "PAGE_WORDS": PAGE_BYTES // 4,
         "NOTICE_FIELDS": len(protocol.Notice._fields),
         "RECORD_FIELDS": len(protocol.RECORD_FIELDS),
         "MAX_LOCK_VALUE": limits.max_lock_value,
@@ -183,6 +184,12 @@ def _register_ranges(kind: TileKind) -> list[tuple[int, int]]:
     return [(min(page), max(page) + 4 - min(page)) for page in pages.values()]
 
 
+def _counter_block(module: str) -> tuple[int, int]:
+    named = registers.module_registers(module).items()
+    offsets = [register.offset for name, register in named if name.startswith("Performance_")]
+    return min(offsets), max(offsets) + 4 - min(offsets)
+
+
 def _kind_facts(kind: TileKind) -> dict[str, object]:
     limits, blocks, slots = _DEVICE.limits(kind), registers.BLOCKS[kind], LAYOUTS[kind].slots
     modules = (registers.MODULES[kind] * 2)[:2]
@@ -198,7 +205,9 @@ def _kind_facts(kind: TileKind) -> dict[str, object]:
         "channel_base": blocks.channels,
         "channel_status": blocks.channel_status,
         "switch_base": blocks.switch,
-        "counters": [_register("Performance_Counter0", kind, m).offset for m in modules],
+        "counter_block": [_counter_block(module) for module in modules],
+        "timer_control": [_register("Timer_Control", kind, m).offset for m in modules],
+        "timer_trigger": [_register("Timer_Trig_Event_Low_Value", kind, m).offset for m in modules],
         "event_status": [_register("Event_Status0", kind, m).offset for m in modules],
         "timer": [_register("Timer_Low", kind, m).offset for m in modules],
         "trace_control": [_register("Trace_Control0", kind, m).offset for m in modules],

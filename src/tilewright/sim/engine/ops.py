@@ -53,6 +53,7 @@ class Program:
     ops: array[int] = field(default_factory=lambda: array("I"))
     asked: dict[int, transaction.Op] = field(default_factory=dict)
     arguments: int = 0
+    watches_cores: bool = False  # It lets a trace or a counter look at a core's instructions.
     _checked: set[tuple[int, int]] = field(default_factory=set)
 
     def extend(self, ops: Iterable[transaction.Op]) -> Program:
@@ -122,7 +123,17 @@ class Program:
         if (address, count) not in self._checked:
             _check_access(self.device, address, count)
             self._checked.add((address, count))
+            tile, offset = self.device.split_address(address)
+            if self.device.kind(tile) is TileKind.CORE:
+                self.watches_cores |= any(0 <= at - offset < 4 * count for at in _watching())
         return address
+
+
+@cache
+def _watching() -> list[int]:
+    """With the processor bus, a core can set up its own counters."""
+    names = ("Trace_Control0", "Performance_Control0", "Performance_Control1", "Core_Processor_Bus")
+    return [module_registers("core")[name].offset for name in names]
 
 
 @cache

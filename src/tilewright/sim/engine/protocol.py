@@ -15,7 +15,9 @@ NO_OP = 0xFFFFFFFF
 #: A site with this as its highest bit is a program address, and no index of a core's sites.
 SITE_IS_ADDRESS = 1 << 30
 USE_READ, USE_WRITTEN = 1, 2
-RECORDING_TIMELINE, RECORDING_TRACE = 1, 2
+RECORDING_TIMELINE, RECORDING_TRACE, RECORDING_COUNTERS = 1, 2, 4
+#: The detail of a wait holds the agent that ended it from this bit on, and its lock below.
+CAUSE_SHIFT = 32
 MAX_RECORDS = 1 << 22
 #: What each byte of a tile's memory holds until it is written. On a chip it is anybody's guess.
 UNWRITTEN_BYTE = 0xCD
@@ -103,6 +105,9 @@ class NoticeKind(IntEnum):
     ODD_ADDRESS = 18  # argument, byte offset, the bytes dropped
     RELEASED = 19  # a watched lock, and the units given since it was set: before, and now
     TASK_STARTED = 20  # on a watched channel: the op that pushed it, the words moved before it
+    COUNTERS_WRITTEN = 21  # in the agent's tile: offset, value, time
+    COUNTERS_READ = 22  # tile, time
+    COUNTERS_RESET = 23  # those of the agent's tile
 
 
 class Notice(NamedTuple):
@@ -115,7 +120,7 @@ class Notice(NamedTuple):
 
 
 class Span(IntEnum):
-    """What a record says of an agent. Those from `KINDS` on are moments, and last no time."""
+    """What a record says of an agent. Those below `KINDS` make up its time, and never overlap."""
 
     BUSY = 0
     LOCK = 1
@@ -135,6 +140,32 @@ class Span(IntEnum):
     TASK_FINISHED = 15
     DESCRIPTOR_FINISHED = 16
     GENERATED = 17
+    IDLE = 18  # a channel without a task
+    CALL = 19  # of a kernel, with its site
+    ISSUES = 20  # of one `Work`
+    MEMORY_STALL = 21
+
+
+class Work(IntEnum):
+    """`enum tw_work`."""
+
+    VECTOR = 0
+    LOAD = 1
+    STORE = 2
+    PRODUCTS = 3
+
+
+class Calls(NamedTuple):
+    """Those of one kernel on one core that have ended in this run. `site` is that of the last."""
+
+    kernel: int
+    site: int
+    ended: int
+    cycles: int
+    issues: int
+    loads: int
+    stores: int
+    products: int
 
 
 RECORD_FIELDS = ("agent", "kind", "start", "end", "detail")
@@ -161,6 +192,7 @@ class State(NamedTuple):
 
     wait: int
     runnable: int
+    time: int
     words: int
     objects: int
     lock: int
@@ -185,6 +217,9 @@ class State(NamedTuple):
     releases: int
     awaited: int
     unanswered: int  # the lock of an input that a core has taken since its last result
+    counts_work: int
+    issues: int  # of the multiplier
+    products: int
     site: int
     place: int
     alone: int  # nanoseconds of this computer's time without a lock or stream

@@ -26,6 +26,28 @@ static u32 core_status(core *c) {
          placed(c->agent.wait == WAIT_DONE, CORE_DONE);
 }
 
+/* Python keeps a tile's counters and timers once any of their registers has been written. It works
+ * them out from the records, and puts them in their places before each read. */
+static int is_of_counters(tile *t, u32 offset) {
+  const struct kind_facts *facts = t->facts;
+  for (int module = 0; module < 2; module++)
+    if (offset - facts->counter_block[module][0] < facts->counter_block[module][1] ||
+        offset == facts->timer_control[module] || offset - facts->timer_trigger[module] < 16)
+      return 1;
+  return 0;
+}
+
+/* True if the agent is queued, and must ask again before it reads. */
+static int awaits_counters(agent *a, tile *t, u32 offset, u32 words) {
+  if (!t->has_counters || !(is_of_counters(t, offset) || is_of_counters(t, offset + 4 * words - 4)))
+    return 0;
+  if (a->has_asked) return a->has_asked = 0;
+  if (must_let_others_run(a)) return 1;
+  notice(a, NOTICE_COUNTERS_READ, t->index, a->time, 0);
+  schedule(a, a->time);
+  return a->has_asked = 1;
+}
+
 static u32 read_register(tile *t, u32 offset, cycles time) {
   const struct kind_facts *facts = t->facts;
   int n;
@@ -34,7 +56,7 @@ static u32 read_register(tile *t, u32 offset, cycles time) {
     if ((n = entry_in(offset, facts->channel_status[outward], 4, facts->channels)) >= 0)
       return channel_status(&t->channel[outward * MAX_CHANNELS + n]);
   if (t->kind == KIND_CORE && offset == CORE_STATUS) return core_status(&t->core);
-  for (int module = 0; module < 2; module++)
+  for (int module = 0; module < 2 && !t->has_counters; module++)
     if ((n = entry_in(offset, facts->timer[module], 4, 2)) >= 0) return (u32)(time >> 32 * n);
   if (offset < facts->memory_size) open_memory(t);
   return *register_at(t, offset);
@@ -75,11 +97,14 @@ static void write_register(tile *t, u32 offset, u32 value, agent *writer) {
   } else if (offset == facts->event_generate[0] || offset == facts->event_generate[1]) {
     agent *unit = agent_in(t, SLOT_TRACE + (offset != facts->event_generate[0]));
     append_record(unit, SPAN_GENERATED, time, time, value);
+  } else if (is_of_counters(t, offset)) {
+    t->has_counters = 1;
+    notice(agent_in(t, SLOT_CONTROL), NOTICE_COUNTERS_WRITTEN, offset, value, time);
   }
 }
 
-/* For cores and control packets, whose addresses Python has not seen. Nothing keeps the counters
- * and the status of events, so reading them is refused too. */
+/* For cores and control packets, whose addresses Python has not seen. Nothing keeps the status
+ * of events, so reading that is refused too. */
 static void check_access(agent *a, u32 offset, int writes) {
   tile *t = a->tile;
   int known = offset < t->facts->memory_size ||
@@ -87,8 +112,7 @@ static void check_access(agent *a, u32 offset, int writes) {
   for (int n = 0; n < t->facts->register_ranges && !known; n++)
     known = offset - t->facts->register_range[n][0] < t->facts->register_range[n][1];
   for (int module = 0; module < 2 && !writes; module++)
-    known &=
-        offset - t->facts->counters[module] >= 16 && offset - t->facts->event_status[module] >= 24;
+    known &= offset - t->facts->event_status[module] >= 24;
   if (!known) notice_once(a, NOTICE_UNKNOWN_REGISTER, offset, writes, 0);
 }
 
@@ -111,7 +135,7 @@ static int feeder_flush(feeder *f) {
 
 static void trace_step(agent *a) { feeder_flush((feeder *)a); }
 
-enum { EXPECTS_ROUTE, EXPECTS_HEADER, EXPECTS_DATA };
+enum { EXPECTS_ROUTE, EXPECTS_HEADER, EXPECTS_DATA, OWES_ANSWER };
 
 static void obey_header(feeder *f, u32 header) {
   agent *a = &f->agent;
@@ -122,15 +146,26 @@ static void obey_header(feeder *f, u32 header) {
   if (operation != CONTROL_READ) return notice_once(a, NOTICE_CONTROL_OPERATION, operation, 0, 0);
   feeder_add(f, packet_header(a->tile, bits(header, CONTROL_STREAM), 0), 0);
   check_access(a, f->address, 0);
-  for (u32 n = 0; n < f->beats; n++)
-    feeder_add(f, read_register(a->tile, (f->address + 4 * n) % TILE_SPACE, a->time),
-               n + 1 == f->beats);
+  f->expects = OWES_ANSWER;
+}
+
+/* False if it must wait, to read or to send. */
+static int answer(feeder *f) {
+  agent *a = &f->agent;
+  if (f->expects == OWES_ANSWER) {
+    if (awaits_counters(a, a->tile, f->address, f->beats)) return 0;
+    for (u32 n = 0; n < f->beats; n++)
+      feeder_add(f, read_register(a->tile, (f->address + 4 * n) % TILE_SPACE, a->time),
+                 n + 1 == f->beats);
+    f->expects = EXPECTS_ROUTE;
+  }
+  return feeder_flush(f);
 }
 
 /* Several packets for one tile may come under one end mark, each with both of its headers. */
 static void control_step(agent *a) {
   feeder *f = (feeder *)a;
-  for (int64_t word; feeder_flush(f) && (word = stream_get(a)) >= 0;) {
+  for (int64_t word; answer(f) && (word = stream_get(a)) >= 0;) {
     a->time++;
     if (f->expects == EXPECTS_DATA) {
       check_access(a, f->address, 1);
@@ -142,7 +177,7 @@ static void control_step(agent *a) {
     } else {
       f->expects = EXPECTS_HEADER;
     }
-    if (word >> 32) f->expects = EXPECTS_ROUTE;
+    if (word >> 32 && f->expects != OWES_ANSWER) f->expects = EXPECTS_ROUTE;
     if (a->engine->stop) return schedule(a, a->time);
   }
 }
@@ -154,6 +189,8 @@ static void tile_reset(tile *t, cycles time) {
     channel_reset(&t->channel[n]), t->channel[n].tokens = 0;
   core_reset(&t->core);
   t->core.cascade_count = 0;
+  if (t->has_counters) notice(agent_in(t, SLOT_CONTROL), NOTICE_COUNTERS_RESET, 0, 0, 0);
+  t->has_counters = 0;
   for (feeder *f = t->feeder; f < t->feeder + 3; f++) {
     source_reset(&f->agent);
     f->sent = f->count = 0, f->expects = EXPECTS_ROUTE, f->agent.wait = WAIT_STREAM_IN;

@@ -37,6 +37,11 @@ static inline void spend_until(agent *a, int kind, cycles end, int64_t detail) {
   a->time = end;
 }
 
+/* The same for a wait, which the agent `cause` ended. */
+static inline void wait_until(agent *a, int kind, cycles end, int64_t cause, u32 lock) {
+  spend_until(a, kind, end, cause << CAUSE_SHIFT | lock);
+}
+
 static u32 random_below(engine *e, u32 bound) {
   e->random = e->random * 6364136223846793005ull + 1442695040888963407ull;
   return (u32)((e->random >> 32) * bound >> 32);
@@ -100,6 +105,13 @@ static inline void wake_list(agent **list, cycles time) {
   *list = NULL;
 }
 
+/* Who let an acquire of `value` through. Units that nobody gave were written by the controller. */
+static inline int last_giver(agent *a, lock *l, int32_t value) {
+  int giver = l->releaser ? l->releaser->id : NO_GIVER;
+  if (value < 0) giver = l->giver[(l->head - 1) % LOCK_RING];
+  return giver == NO_GIVER ? a->engine->controller.agent.id : giver;
+}
+
 static inline int lock_acquire(agent *a, lock *l, int32_t value) {
   l->shared |= (l->acquirer && l->acquirer != a) || (l->waiters && l->waiters != a);
   if (RARELY(l->shared) && must_let_others_run(a)) return 0;
@@ -115,7 +127,7 @@ static inline int lock_acquire(agent *a, lock *l, int32_t value) {
   }
   l->acquirer = a;
   a->wait = WAIT_NOTHING;
-  spend_until(a, SPAN_LOCK, available, l->number);
+  if (available > a->time) wait_until(a, SPAN_LOCK, available, last_giver(a, l, value), l->number);
   mark(a, value < 0 ? SPAN_ACQUIRED : SPAN_ACQUIRED_EQUAL, l->number);
   return 1;
 }
@@ -149,5 +161,5 @@ static void lock_set(lock *l, int32_t value, cycles time) {
 /* Takes an agent out of whatever it waits in, as a reset does. */
 static void stop_waiting(agent *a) {
   if (a->lock) leave_list(&a->lock->waiters, a);
-  a->lock = NULL, a->caught_up = 0;
+  a->lock = NULL, a->caught_up = a->has_asked = 0;
 }

@@ -151,7 +151,7 @@ static int64_t stream_get(agent *a) {
   const u32 *word;
   struct run run = sink_take(a->in, 1, &word);
   a->wait = WAIT_NOTHING;
-  spend_until(a, SPAN_STREAM, run.arrival, 0);
+  wait_until(a, SPAN_STREAM, run.arrival, a->in->feeder->id, 0);
   sink_has_room(a->in, a->time, 1);
   return *word | (int64_t)run.last << 32;
 }
@@ -162,7 +162,7 @@ static void close_packet(agent *a) {
   source *out = &a->out;
   for (u32 n = 0; out->open && n < out->route->arbiter_count; n++) {
     arbiter *held = out->route->arbiter[n];
-    held->owner = NULL, held->freed = a->time;
+    held->owner = NULL, held->freed = a->time, held->last_owner = a->id;
     wake_list(&held->waiters, a->time);
   }
   out->open = 0;
@@ -176,17 +176,17 @@ static void source_reset(agent *a) {
 
 /* A packet holds every arbiter on its way from its header to its end mark. */
 static int claim_arbiters(agent *a, route *r) {
-  cycles free_at = 0;
   if (a->out.blocker) leave_list(&a->out.blocker->waiters, a);
   for (u32 n = 0; n < r->arbiter_count; n++) {
-    free_at = MAX(free_at, r->arbiter[n]->freed);
     if (!r->arbiter[n]->owner) continue;
     a->wait = WAIT_ARBITER, a->out.blocker = r->arbiter[n];
     join_list(&r->arbiter[n]->waiters, a);
     return 0;
   }
-  for (u32 n = 0; n < r->arbiter_count; n++) r->arbiter[n]->owner = a;
-  spend_until(a, SPAN_STREAM, free_at, 0);
+  for (u32 n = 0; n < r->arbiter_count; n++) {
+    r->arbiter[n]->owner = a;
+    wait_until(a, SPAN_STREAM, r->arbiter[n]->freed, r->arbiter[n]->last_owner, 0);
+  }
   a->out.blocker = NULL, a->out.open = 1;
   return 1;
 }
@@ -224,13 +224,16 @@ static inline void stream_send(agent *a, const u32 *words, u32 count, int last, 
   source *out = &a->out;
   route *r = out->route;
   cycles start = a->time;
+  agent *slowest = a;
   for (u32 n = 0; n < r->sink_count; n++) {
     sink *s = r->branch[n].sink;
-    if (count > s->capacity) start = MAX(start, s->consumer->time - r->branch[n].latency);
-    else if (out->stalled) start = MAX(start, s->drained);
+    cycles ready = count > s->capacity ? s->consumer->time - r->branch[n].latency
+                   : out->stalled      ? s->drained
+                                       : 0;
+    if (ready > start) start = ready, slowest = s->consumer;
   }
   out->stalled = out->eager = 0;
-  spend_until(a, SPAN_STREAM, start, 0);
+  wait_until(a, SPAN_STREAM, start, slowest->id, 0);
   spend_until(a, SPAN_BUSY, after_moving(a, count), 0);
   a->words += count;
   for (u32 n = 0; n < r->sink_count; n++) {

@@ -73,4 +73,9 @@ QUICK(call) {
   m->status.depth++;
 }
 
+/* `detail` has a bit for each kind of work that the bundle does. */
+QUICK(count_work) {
+  for (int n = TW_VECTOR; n <= TW_STORE; n++) m->core->meter->work[n] += s->detail >> n & 1;
+}
+
 QUICK(return) { m->status.depth -= m->status.depth > 0; }

@@ -33,9 +33,9 @@ enum { BOTH_SIGNED = LANES_X_SIGNED | LANES_Y_SIGNED };
 enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | LANES_NEGATE_FIRST };
 
 /* `x_bytes` and `y_bytes` are those of the vectors that the shape reads. The commonest
- * configuration gets code of its own. */
+ * configuration gets code of its own. It returns the number of products. */
 #define DEFINE_PRODUCT(name, function, x_bytes, y_bytes, sparse_element, ...)                      \
-  static __attribute__((noinline)) void name(const operation *o) {                                 \
+  static __attribute__((noinline)) u32 name(const operation *o) {                                  \
     const lanes_shape shape = __VA_ARGS__;                                                         \
     const u8 *x = o->x, *y = o->y;                                                                 \
     u8 room[2][256];                                                                               \
@@ -48,6 +48,7 @@ enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | L
     else function(o->out, x, y, o->first, o->second, shape, o->config);                            \
     u32 done = LANES_SUMS(shape) * shape.sum_bits / 8;                                             \
     if (done < o->detail >> 16) add_sums(o, done);                                                 \
+    return LANES_SUMS(shape) * shape.terms;                                                        \
   }
 EACH_PRODUCT(DEFINE_PRODUCT)
 
@@ -59,9 +60,11 @@ static void multiply(machine *m, const step *s, const operation *o) {
   }
   if (RARELY(setting & NEGATED_TERMS)) return refuse(m, s, FAULT_MODE, setting);
 #define CHOOSE(key, for_short, for_long)                                                           \
-  case key: return o->detail & LONG_FACTORS ? for_long(o) : for_short(o);
+  case key: products = o->detail & LONG_FACTORS ? for_long(o) : for_short(o); break;
+  u32 products = 0;
   switch ((o->detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F)) {
     EACH_MODE(CHOOSE)
   default: refuse(m, s, FAULT_MODE, setting);
   }
+  if (m->core->meter) m->core->meter->work[TW_PRODUCTS] += products;
 }

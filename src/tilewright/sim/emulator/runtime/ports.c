@@ -52,5 +52,21 @@ STEP(cascade_put) {
 STEP(event) { SERVICE(core->services->event(core, WORD(0))); }
 STEP(read_tile) { SERVICE(WORD(0) = core->services->read_register(core, WORD(1) % TILE_WINDOW)); }
 STEP(write_tile) { SERVICE(core->services->write_register(core, WORD(0) % TILE_WINDOW, WORD(1))); }
-STEP(read_clock) { *(u64 *)AT(0) = m->origin + m->status.now; }
+
+STEP(read_clock) {
+  IN_ENGINE(s->address, *(u64 *)AT(0) = core->meter ? core->meter->timer(core) : (u64)core->cycles);
+}
+
+/* Only a program that counts its work has these two. The start-up code calls the body, so its
+ * kernels run at depth 2. */
+STEP(call_begins) {
+  if (m->status.depth == 2 && m->core->meter->call_begins)
+    IN_ENGINE(s->address, core->meter->call_begins(core, m->next));
+}
+
+STEP(call_ends) {
+  if (m->status.depth == 1 && m->core->meter->call_ends)
+    IN_ENGINE(s->address, core->meter->call_ends(core));
+}
+
 STEP(done) { halt(m, STOP_DONE); }
