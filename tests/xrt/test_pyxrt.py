@@ -122,7 +122,7 @@ def test_writes_through_a_mapping_count_only_once_flushed(syncs, is_result):
 
 
 def test_a_wait_times_out_in_the_devices_time():
-    words = 2_500_000  # 2.5 ms, at a word a cycle
+    words = 4_500_000  # 2.5 ms, at a word a cycle and 1.8 GHz
     host = Host(copier(words))
     buffers = [buffer_of(host.device, zeros(words)) for _ in range(2)]
     run = host.kernel(3, host.code, 0, *buffers)
