@@ -130,7 +130,8 @@ class Signals:
         self.unmodelled: set[str] = set()
 
     def _find_records(self, agent: int) -> NDArray[np.int64]:
-        rows, state = self._records[self._records[:, 0] == agent], self.engine.state(agent)
+        rows: NDArray[np.int64] = self._records[self._records[:, 0] == agent]
+        state = self.engine.state(agent)
         is_worker = self.engine.place_of(agent)[1] <= Slot.CORE
         if is_worker and state.wait in _WAITS and state.time < self._until:
             return np.vstack([rows, [agent, _WAITS[state.wait], state.time, self._until, 0]])
