@@ -15,6 +15,12 @@ KERNEL fill(int *out, int *next, int n) {
 KERNEL sum(int *in, int *out, int first) {
   *out = aie::reduce_add(aie::load_v<16>(in + first)); // sum
 }
+KERNEL sweep(char *in, int *out, int first, int step, int n) {
+  auto total = aie::zeros<int, 16>();
+  for (int i = 0; i < n; i++)
+    total = aie::add(total, aie::load_v<16>((int *)(in + first + i * step))); // sweep
+  aie::store_v(out, total);
+}
 KERNEL copy(char *in, char *out, int n) { memcpy(out, in, n); } // copy
 KERNEL either(int *a, int *b, int which, int n) {
   for (int *p = which ? a : b, *end = p + n; p < end; p++) *p = end - p; // either
@@ -119,6 +125,20 @@ def test_a_vector_access_needs_its_alignment(kernel):
     )
     assert_finding(run_kernel(kernel, "sum", words(32), words(1), 8), "error[misaligned]", "sum")
     run_clean(kernel_of(SOURCE.partition("KERNEL copy")[0], "aie2"), "sum", words(32), words(1), 8)
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "label", "offset"),
+    [
+        (0, 64, "warning[out-of-bounds]", 256),
+        (192, -64, "warning[out-of-bounds]", -64),
+        (0, 32, "error[misaligned]", 32),
+    ],
+)
+def test_a_loop_is_checked_in_every_iteration(kernel, first, step, label, offset):
+    run_clean(kernel, "sweep", words(64), words(16), first, step, 4 if step % 64 == 0 else 1)
+    bench = run_kernel(kernel, "sweep", words(64), words(16), first, step, 5)
+    assert_finding(bench, label, "sweep", f"offset {offset} ")
 
 
 def test_memcpy_is_checked(kernel):

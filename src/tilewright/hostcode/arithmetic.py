@@ -22,7 +22,8 @@ from tilewright.llvmir.values import natural, poison
 
 _CONVERSIONS = ("fptrunc", "sitofp", "uitofp")
 _OPERATIONS = ("fadd", "fsub", "fmul", "fdiv", "frem")
-_HARMLESS_ASSEMBLY = ("", "nop")
+# The last is that of our own `aie::mmul`.
+_HARMLESS_ASSEMBLY = ("", "nop", "vdpbf16ps $2, $1, $0")
 # The optimiser has used these promises already; kept, they would let it delete our checks.
 _ADDRESS_PROMISES = ("inbounds", "nuw", "nusw")
 

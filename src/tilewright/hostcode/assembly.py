@@ -12,7 +12,7 @@ from tilewright import llvmir
 from tilewright.diagnostics import DesignError
 from tilewright.hostcode import cycles, dwarf
 from tilewright.hostcode.checks import WIDEST_ALIGNMENT, FunctionChecker
-from tilewright.hostcode.places import Places
+from tilewright.hostcode.places import KernelPlaces, Places
 from tilewright.hostcode.probes import Probes
 from tilewright.hostcode.provenance import BOUNDS_TYPE, bounds_symbol
 from tilewright.hostcode.sizes import least_bytes
@@ -50,6 +50,7 @@ class Assembly:
     checks: bool
     sets_rounding: bool
     sets_saturation: bool
+    kernels_take_locks: bool
     probes: Probes
     counts_work: bool = False
 
@@ -196,14 +197,14 @@ def assemble(
             # A body's `!dbg` numbers are sites, and only a kernel's function has one of its own.
             is_debugged = how.probes.debug and function.place is not None
             variables_at = dwarf.declarations(function) if is_debugged else ()
-            FunctionChecker(function, places, own, costs, how.checks, how.counts_work).run(
-                is_debugged
-            )
+            keeps_objects = isinstance(places, KernelPlaces) and not how.kernels_take_locks
+            options = how.checks, how.counts_work, keeps_objects and not is_debugged
+            FunctionChecker(function, places, own, costs, *options).run(is_debugged)
             if is_debugged:
                 made.attachments = {"dbg": function.attachments["dbg"]}
                 dwarf.open_frame(function, variables_at)
             # Without the alignment, spilled vectors straddle cache lines.
-            made.body, made.properties = function.blocks, (*made.properties, "alignstack(32)")
+            made.body, made.properties = function.blocks, (*made.properties, "alignstack(64)")
         module.add(_like(function, made) if function.is_defined else made)
     module.add(procedure(start, setup))
     for mode, varies in zip(_MODES, (how.sets_rounding, how.sets_saturation), strict=True):

@@ -1,7 +1,8 @@
 """Inserts the run-time checks and the count of cycles into an optimised function.
 
 Accesses of one block that differ by constant offsets share one comparison. Only when that fails
-does the runtime look at them one by one, and it alone decides what is a fault.
+does the runtime look at them one by one, and it alone decides what is a fault. In a loop, a still
+quicker test comes first, against a window of good addresses that is worked out once for each call.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tilewright.hostcode import arithmetic
+from tilewright.hostcode import arithmetic, loops
 from tilewright.hostcode.cycles import Cost
 from tilewright.hostcode.image import ADAPTER_PREFIX
 from tilewright.hostcode.places import Places
@@ -43,6 +44,7 @@ _SMALLEST_VECTOR_ALIGNMENT = 16
 #: No access of a core needs more, so locals and statics start at a multiple of it.
 WIDEST_ALIGNMENT = 64
 _ACCESS_TYPE = structure(POINTER, I64, I32, I32, I32)
+_WINDOW_TYPE = structure(I64, I64)
 # The cycles that are left, and the newest object with bounds: the runtime's, then this function's.
 _BUDGET, _OBJECTS = symbol("tw_budget"), symbol("tw_objects")
 _LEFT, _OUTER = Local(POINTER, "tw.left"), Local(POINTER, "tw.outer")
@@ -92,7 +94,10 @@ def array_bytes(function: Function) -> int:
 
 
 class FunctionChecker:
-    """Gives a function its checks, in place. `costs` has that of each instruction."""
+    """Gives a function its checks, in place. `costs` has that of each instruction.
+
+    `tunes_loops` reorders code, and needs that nothing acquires or releases an object meanwhile.
+    """
 
     def __init__(
         self,
@@ -102,6 +107,7 @@ class FunctionChecker:
         costs: list[list[Cost]],
         checks_memory: bool,
         counts_work: bool,
+        tunes_loops: bool,
     ) -> None:
         self._function = function
         self._places = places
@@ -109,9 +115,13 @@ class FunctionChecker:
         self._array_bytes = array_bytes(function)
         self._costs: dict[Instruction, Cost] = {}
         self._expand(costs)
+        self._looping = set(loops.blocks_in_loops(function) if tunes_loops else ())
+        plain = (block for block in self._looping if not any(map(_is_call, block.instructions)))
+        self._work = loops.put_addresses_first(function, plain)
         self._provenance = Provenance(function, own_variables)
         self._locals = [i.result for i in function.instructions() if i.opcode == "alloca"]
         self._b = Builder("tw.t")
+        self._windows: dict[tuple[Value, ...], Value] = {}
 
     def _expand(self, costs: list[list[Cost]]) -> None:
         rewriter, place = arithmetic.Rewriter(self._function), None
@@ -290,6 +300,8 @@ class FunctionChecker:
         guards: dict[Instruction, list[Instruction]] = defaultdict(list)
         groups: list[tuple[Instruction, Value, list[_Access]]] = []
         open_groups: dict[Value, list[_Access]] = {}
+        work = self._work.get(block, [])
+        worked_out = {each.result for each in work if each.name}
         for instruction in block.instructions:
             if _is_call(instruction):
                 open_groups = {}
@@ -302,16 +314,18 @@ class FunctionChecker:
                     self._at(instruction.place)
                     self._b.call("tw_check", bounds, pointer, size, Int(I32, int(writes)))
                     guards[instruction] += self._b.take()
-                    open_groups = {}
+                    open_groups, work = {}, []
                     continue
                 base, offset = self._provenance.split_offset(pointer)
                 if base not in open_groups:
-                    groups.append((instruction, base, open_groups.setdefault(base, [])))
+                    work = [] if base in worked_out else work
+                    before = work[0] if work else instruction
+                    groups.append((before, base, open_groups.setdefault(base, [])))
                 open_groups[base].append(
                     _Access(offset, size, alignment, writes, instruction.place)
                 )
         for instruction, base, accesses in groups:
-            self._shared_check(base, accesses)
+            self._shared_check(base, accesses, block in self._looping)
             guards[instruction] += self._b.take()
         return guards
 
@@ -320,7 +334,7 @@ class FunctionChecker:
         fields = self._places.record(access.place), Int(I64, access.offset), *words
         return Aggregate(_ACCESS_TYPE, fields)
 
-    def _shared_check(self, base: Value, accesses: list[_Access]) -> None:
+    def _shared_check(self, base: Value, accesses: list[_Access], is_in_loop: bool) -> None:
         first = min(a.offset for a in accesses)
         last = max(a.offset + a.size for a in accesses) - 1
         strictest = max(accesses, key=lambda a: a.alignment)
@@ -329,9 +343,21 @@ class FunctionChecker:
             phase = -1
         rows = tuple(map(self._row, accesses))
         table = self._places.constant(Aggregate(array(len(rows), _ACCESS_TYPE), rows))
-        numbers = (Int(I64, n) for n in (first, last, strictest.alignment - 1, phase))
-        bounds = self._provenance.bounds(base)
-        self._b.call("tw.check", bounds, base, *numbers, table, Int(I32, len(rows)))
+        numbers = [Int(I64, n) for n in (first, last, strictest.alignment - 1, phase)]
+        arguments = self._provenance.bounds(base), base, *numbers, table, Int(I32, len(rows))
+        if is_in_loop and phase >= 0 and (argument := self._provenance.sole_argument(base)):
+            window = self._window(self._provenance.bounds(argument), *numbers)
+            self._b.call("tw.check.window", window, *arguments)
+        else:
+            self._b.call("tw.check", *arguments)
+
+    def _window(self, *arguments: Value) -> Value:
+        if arguments not in self._windows:
+            start = Builder("tw.w", self._provenance.additions[None])
+            self._windows[arguments] = start.call(
+                "tw.window", *arguments, returns=_WINDOW_TYPE, name=self._b.fresh()
+            )
+        return self._windows[arguments]
 
 
 def _accesses(instruction: Instruction) -> list[tuple[Value, int | Value, int, bool]]:

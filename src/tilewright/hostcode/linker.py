@@ -34,6 +34,7 @@ _HOST_SYMBOLS = frozenset(
     [name + suffix for name in _MATH.split() for suffix in ("", "f")]
     + ["frexp", "ldexp", "hypot", "memcmp", "memcpy", "memmove", "memset", "strlen"]
 )
+_LOCK_SERVICES = ("tw_acquire", "tw_acquire_equal", "tw_release")
 _CONSTRUCTORS = "llvm.global_ctors"
 _CODE_FLAGS = (
     "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops", "-Wno-override-module",
@@ -239,12 +240,14 @@ def build_library(
     body.add(*adapters.define_all(program.imports, callees))
     members = [member for member in members if member.reached]
     used = {s for m in members for symbol in m.reached for s in m.unit.references[symbol]}
+    kernels_take_locks = not used.isdisjoint(_LOCK_SERVICES)
     used.update(*body.references().values())
     how = Assembly(
         arch,
         checks,
         sets_rounding="tw_set_rounding" in used,
         sets_saturation="tw_set_saturation" in used,
+        kernels_take_locks=kernels_take_locks,
         probes=probes,
         counts_work=counts_work,
     )

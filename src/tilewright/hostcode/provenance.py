@@ -84,6 +84,20 @@ class Provenance:
         self._origins.update(dict.fromkeys(chain, origin))
         return origin
 
+    def sole_argument(self, pointer: Value) -> Value | None:
+        """The function's argument from which a pointer comes, whichever way was taken."""
+        seen, roots, pending = set(), set(), [pointer]
+        while pending:
+            if (origin := self.origin(pending.pop())) in seen:
+                continue
+            seen.add(origin)
+            if (made := self._definitions.get(origin)) and made.opcode == "phi":
+                pending += made.operands
+            else:
+                roots.add(origin)
+        root = roots.pop() if len(roots) == 1 else None
+        return root if isinstance(root, Local) and root not in self._definitions else None
+
     def bounds(self, pointer: Value) -> Value:
         choices: list[Instruction] = []
         result = self._name(pointer, choices)

@@ -51,7 +51,7 @@ class Unit:
 def _target_flags() -> list[str]:
     """Every system parses kernels for the Windows ABI: its `long` has 32 bits, like the AIE's."""
     host = toolchain.this_host()
-    return ["-target", f"{host.machine}-windows-gnu", f"-march={host.cpu}", *_OPTIMISER_FLAGS]
+    return ["-target", f"{host.machine}-windows-gnu", *host.cpu_flags, *_OPTIMISER_FLAGS]
 
 
 def _compile(kernel: KernelObject, folder: Path, probes: Probes) -> None:

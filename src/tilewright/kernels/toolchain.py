@@ -25,6 +25,9 @@ INCLUDE_DIR = Path(__file__).absolute().parent.parent / "include"
 
 # Clang would add these to our search paths, and so to what a cached result depends on.
 _AMBIENT_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+_AVX2 = frozenset(["avx2", "bmi2", "f16c", "fma", "movbe"])
+_AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+_DOT_PRODUCTS = _AVX512 | {"avx512_vnni", "avx512_bf16"}
 _WINDOWS_AVX2_FEATURE = 40
 _NO_ROOM = re.compile(
     r"no space left on device|disk quota exceeded|file too large|file size limit exceeded", re.I
@@ -43,6 +46,8 @@ class Host:
     system: Literal["linux", "windows", "macos"]
     machine: Literal["x86_64", "aarch64"]
     cpu: str
+    # For the fast path of `aie::mmul`, and what else the compiler can use them for.
+    has_dot_products: bool = False
 
     @property
     def triple(self) -> str:
@@ -54,8 +59,13 @@ class Host:
         return {"linux": ".so", "windows": ".dll", "macos": ".dylib"}[self.system]
 
     @property
+    def cpu_flags(self) -> list[str]:
+        # The compiler must not know of the bf16 instructions, or it would convert with them.
+        return [f"-march={self.cpu}", *["-mavx512vnni", "-DTW_BF16_PAIRS"] * self.has_dot_products]
+
+    @property
     def code_flags(self) -> list[str]:
-        flags = ["-target", self.triple, f"-march={self.cpu}", "-fno-stack-protector"]
+        flags = ["-target", self.triple, *self.cpu_flags, "-fno-stack-protector"]
         return flags if self.system == "windows" else [*flags, "-fPIC"]
 
     @property
@@ -75,25 +85,28 @@ def this_host() -> Host:
     kind: Literal["linux", "windows", "macos"] = system  # type: ignore[assignment]
     if arm:
         return Host(kind, "aarch64", "armv8-a")
-    return Host(kind, "x86_64", "x86-64-v3" if _has_avx2() else "x86-64-v2")
+    features = _x86_features()
+    level = 2 + (features >= _AVX2) + (features >= _AVX512)
+    return Host(kind, "x86_64", f"x86-64-v{level}", features >= _DOT_PRODUCTS)
 
 
-def _has_avx2() -> bool:
+def _x86_features() -> frozenset[str]:
+    """By Linux's names. The other systems are asked only for AVX2."""
     import ctypes
 
     if sys.platform == "win32":
-        return bool(ctypes.windll.kernel32.IsProcessorFeaturePresent(_WINDOWS_AVX2_FEATURE))
+        has_avx2 = ctypes.windll.kernel32.IsProcessorFeaturePresent(_WINDOWS_AVX2_FEATURE)
+        return _AVX2 if has_avx2 else frozenset()
     if sys.platform == "darwin":
         value, size = ctypes.c_int(0), ctypes.c_size_t(4)
         ask = ctypes.CDLL(None).sysctlbyname
         ask(b"hw.optional.avx2_0", ctypes.byref(value), ctypes.byref(size), None, 0)
-        return bool(value.value)
+        return _AVX2 if value.value else frozenset()
     try:
         with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
-            flags = next((line for line in lines if line.startswith("flags")), "")
+            return frozenset(next((line for line in lines if line.startswith("flags")), "").split())
     except OSError:
-        return False
-    return {"avx2", "bmi2", "f16c", "fma", "movbe"} <= set(flags.split())
+        return frozenset()
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+from tests.support.core import kernel_of, run_clean
 from tests.support.native import Compiled, kernel
 from tilewright.backends.native.link.objects import compile_assembly, loop_remarks
 from tilewright.isa import ARCHITECTURES
@@ -76,6 +77,22 @@ extern "C" void product(int16 *__restrict a, int16 *__restrict b, int16 *__restr
     code("product", tiled(a, 4, 4), tiled(b, 4, columns), sums)
     np.testing.assert_array_equal(sums, tiled(c + a @ b, 4, columns))
     assert code.cycles <= most
+
+
+def test_a_bf16_product_has_the_same_bits_on_the_host(arch):
+    text = f"""{API}extern "C" void product(bfloat16 *a, bfloat16 *b, float *c) {{
+  aie::mmul<4, 8, 8, bfloat16, bfloat16> sums(aie::load_v<32>(c));
+  for (int k = 0; k < 4; k++) sums.mac(aie::load_v<32>(a + 32 * k), aie::load_v<64>(b + 64 * k));
+  aie::store_v(c, sums.to_vector<float>());
+}}"""
+    chance = np.random.default_rng(0)
+    a, b = (chance.normal(size=n) * 2.0 ** chance.integers(-9, 9, n) for n in (128, 256))
+    a[::9], b[0] = 1e-39, 1e36
+    a, b, start = a.astype(bfloat16), b.astype(bfloat16), chance.normal(size=32).astype("f4")
+    ours, hosts = start.copy(), start.copy()
+    Compiled(text, arch=arch)("product", a, b, ours)
+    run_clean(kernel_of(text, arch), "product", a, b, hosts)
+    assert ours.tobytes() == hosts.tobytes() != start.tobytes()
 
 
 PLAIN = {

@@ -47,6 +47,45 @@ done:
   ret void
 }
 
+; The lowest %base that would pass that check now, and how many pass, in steps of the alignment.
+define internal { i64, i64 } @tw.window(ptr %bounds, i64 %first, i64 %last, i64 %mask, i64 %phase) alwaysinline {
+entry:
+  %low = load i64, ptr %bounds
+  %field = getelementptr i8, ptr %bounds, i64 8
+  %high = load i64, ptr %field
+  %least = sub i64 %low, %first
+  %short = sub i64 %phase, %least
+  %gap = and i64 %short, %mask
+  %start = add i64 %least, %gap
+  %end = sub i64 %high, %last
+  %signed = sub i64 %end, %start
+  %bytes = call i64 @llvm.smax.i64(i64 %signed, i64 0)
+  %shift = call i64 @llvm.ctpop.i64(i64 %mask)
+  %padded = add i64 %bytes, %mask
+  %steps = lshr i64 %padded, %shift
+  %half = insertvalue { i64, i64 } poison, i64 %start, 0
+  %window = insertvalue { i64, i64 } %half, i64 %steps, 1
+  ret { i64, i64 } %window
+}
+
+; The rotation makes a misaligned distance huge, so one comparison does for all three.
+define internal void @tw.check.window({ i64, i64 } %window, ptr %bounds, ptr %base, i64 %first, i64 %last, i64 %mask, i64 %phase, ptr %list, i32 %count) alwaysinline {
+entry:
+  %start = extractvalue { i64, i64 } %window, 0
+  %steps = extractvalue { i64, i64 } %window, 1
+  %address = ptrtoint ptr %base to i64
+  %distance = sub i64 %address, %start
+  %shift = call i64 @llvm.ctpop.i64(i64 %mask)
+  %step = call i64 @llvm.fshr.i64(i64 %distance, i64 %distance, i64 %shift)
+  %outside = icmp uge i64 %step, %steps
+  br i1 %outside, label %check, label %done, !prof !1000000000
+check:
+  call void @tw.check(ptr %bounds, ptr %base, i64 %first, i64 %last, i64 %mask, i64 %phase, ptr %list, i32 %count)
+  br label %done
+done:
+  ret void
+}
+
 ; Each function keeps the budget in a local, and hands it over around calls.
 define internal void @tw.spend(ptr %left, i64 %cycles) alwaysinline {
 entry:

@@ -1,5 +1,5 @@
 // The sums of an aie::mmul. On the host, products of bytes, half-words and bfloat16 have a fast
-// path, which tests hold equal to the lane library but for the order in which floats are added.
+// path, which tests hold equal to the lane library.
 #pragma once
 
 TW_BEGIN_INLINE
@@ -34,12 +34,22 @@ template <unsigned M, unsigned K, unsigned N, class A, class B, class Result>
 using matrix_sums = core_sums<M, K, N, A, B, Result>;
 #else
 
+#ifdef __AVX512BW__
+constexpr unsigned host_words = 16;
+#else
+constexpr unsigned host_words = 8;
+#endif
+
 // Multiplies 16-bit lanes and adds neighbouring products, as x86 does in one instruction.
 template <class L> auto multiply_pairs(L a, L b) {
   constexpr unsigned N = lane_count<L>;
-  if constexpr (N > 16) {
+  if constexpr (N > 2 * host_words) {
     return join(multiply_pairs(slice<0, N / 2>(a), slice<0, N / 2>(b)),
                 multiply_pairs(slice<N / 2, N / 2>(a), slice<N / 2, N / 2>(b)));
+#if defined(__AVX512BW__)
+  } else if constexpr (N == 32) {
+    return __builtin_ia32_pmaddwd512(a, b);
+#endif
 #if defined(__AVX2__)
   } else if constexpr (N == 16) {
     return __builtin_ia32_pmaddwd256(a, b);
@@ -50,12 +60,31 @@ template <class L> auto multiply_pairs(L a, L b) {
   }
 }
 
-// The order in which an M by N product is kept. Eight lanes hold four columns of two rows, chosen
-// so that the factors reach them by shuffles that stay within 128 bits. With `Alternate` they are
-// the even or the odd columns, which a shift or a mask widens.
+#if defined(TW_BF16_PAIRS) && !defined(TW_NUMERICS)
+constexpr bool has_bfloat16_pairs = true;
+#else
+constexpr bool has_bfloat16_pairs = false;
+#endif
+
+// Adds the product of the odd lanes, and then of the even ones. Like a core, the instruction rounds
+// each sum to nearest, and takes and gives no subnormal numbers.
+template <class Sums, class L> Sums add_bfloat16_pairs(Sums sums, L a, L b) {
+  if constexpr (constexpr unsigned N = lane_count<Sums>; N > 16) {
+    return join(add_bfloat16_pairs(slice<0, N / 2>(sums), slice<0, N>(a), slice<0, N>(b)),
+                add_bfloat16_pairs(slice<N / 2, N / 2>(sums), slice<N, N>(a), slice<N, N>(b)));
+  } else {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+  }
+}
+
+// The order in which an M by N product is kept. With AVX2, eight lanes hold four columns of two
+// rows, chosen so that the factors reach them by shuffles that stay within 128 bits. With
+// `Alternate` they are the even or the odd columns, which a shift or a mask widens.
 template <unsigned M, unsigned K, unsigned N, bool Alternate> struct product_layout {
   static constexpr int apart = K < 8 ? 8 / K : 1;
-  static constexpr bool is_tiled = M % (2 * apart) == 0 && N % 4 == 0;
+  static constexpr bool is_tiled =
+      host_words == 8 && (Alternate || N != 8) && M % (2 * apart) == 0 && N % 4 == 0;
 
   static constexpr int row(int lane) {
     int pair = lane / 8 / (N / 4 + !is_tiled);
@@ -92,7 +121,8 @@ template <unsigned M, unsigned K, unsigned N, class A, class B, class Result> cl
   static constexpr unsigned size = M * N;
   using Lane = typename Result::lane;
   using Sums = lanes<Lane, size>;
-  using layout = product_layout<M, K, N, Result::is_floating_point() && N == 8>;
+  using layout =
+      product_layout<M, K, N, Result::is_floating_point() && N == 8 && __AIE_ARCH__ != 20>;
 
 public:
   void clear() { set(Result(), true); }
@@ -119,7 +149,12 @@ public:
     constexpr shape S = {kind::matrix, M, K, N, 1};
     if constexpr (Result::is_floating_point()) {
       occupy<unit::multiplier, issues_of<S, uint16, uint16, float>()>();
-      add_bfloat16(flushed(a.value.lanes()), flushed(b.value.lanes()));
+      if constexpr (__AIE_ARCH__ == 20)
+        add_rounded_once(a.value.lanes(), b.value.lanes());
+      else if constexpr (has_bfloat16_pairs)
+        add_in_pairs(a.value.lanes(), b.value.lanes());
+      else
+        add_term_by_term(flushed(a.value.lanes()), flushed(b.value.lanes()));
     } else if ((a.is_signed || sizeof(A) == 1) && (b.is_signed || sizeof(B) == 1)) {
       occupy<unit::multiplier, issues_of<S, lane_for<A>, lane_for<B>, Lane>()>();
       add_pairs(extend<int16>(a.value.lanes(), a.is_signed),
@@ -162,8 +197,32 @@ private:
     });
   }
 
-  // A product of two bfloat16 is exact in a float, so fusing it with the sum changes nothing.
-  template <class X, class Y> void add_bfloat16(X x, Y y) {
+  // AIE2 sums a whole row of bfloat16 in one instruction.
+  template <class X, class Y> void add_rounded_once(X x, Y y) {
+    auto left = lanes_factor(computed::given(x));
+    auto right = lanes_factor(computed::given(y));
+    auto products = -lanes<double, size>();
+    repeat<K>([&]<int P>() {
+#pragma clang fp contract(fast)
+      products += (decltype(products))(TW_SHUFFLE(size, left, left, layout::row(I) * K + P) *
+                                       TW_SHUFFLE(size, right, right, P * N + layout::column(I)));
+    });
+    sum = computed::sum_of(products, Sums(sum), Sums(), LANES_PRODUCT | LANES_FIRST, 0);
+  }
+
+  template <class X, class Y> void add_in_pairs(X x, Y y) {
+    auto words = reinterpret<uint32>(x);
+    auto pairs = words << 16 | words >> 16;
+    repeat<K / 2>([&]<int P>() {
+      auto left = TW_SHUFFLE(size, pairs, pairs, layout::row(I) * (K / 2) + P);
+      auto right = TW_SHUFFLE(2 * size, y, y, (2 * P + 1 - I % 2) * N + layout::column(I / 2));
+      sum = add_bfloat16_pairs(Sums(sum), reinterpret<uint16>(left), right);
+    });
+  }
+
+  // AIE2P takes an instruction for each term. A product of two bfloat16 is exact in a float, so
+  // fusing it with the sum changes nothing.
+  template <class X, class Y> void add_term_by_term(X x, Y y) {
     X no_x = X();
     Y no_y = Y();
     repeat<K>([&]<int P>() {
@@ -171,8 +230,9 @@ private:
       auto left = TW_SHUFFLE(2 * size, x, no_x, I % 2 ? layout::row(I / 2) * K + P : M * K);
       auto right = TW_SHUFFLE(2 * size, y, no_y, I % 2 ? P * N + layout::column(I / 2) : K * N);
       Sums total = Sums(sum) + Sums(left) * Sums(right);
-      LANES_WATCH(computed::given(total), computed::given(LANES_TAINT(Sums(sum)) +
-                  LANES_TAINT(Sums(left)) + LANES_TAINT(Sums(right))));
+      LANES_WATCH(computed::given(total),
+                  computed::given(LANES_TAINT(Sums(sum)) + LANES_TAINT(Sums(left)) +
+                                  LANES_TAINT(Sums(right))));
       sum = total;
     });
   }
