@@ -13,8 +13,19 @@ from tilewright.report.json_output import json_text
 from tilewright.report.outputs import Results
 from tilewright.report.page import render_page
 from tilewright.report.profile import designs_text, profile_text
+from tilewright.report.roofline import Roofline
 from tilewright.report.timeline import perfetto_json
-from tilewright.sim.result import Agent, Buffer, Layout, Route, RunResult, TileUse, Timeline
+from tilewright.sim.result import (
+    Agent,
+    Buffer,
+    Kernel,
+    Layout,
+    Route,
+    RunResult,
+    Share,
+    TileUse,
+    Timeline,
+)
 
 CORE = Agent(7, "the worker", "core", (1, 2), "a.py:3", None, 1500, 500, 0, 0)
 CHANNEL = Agent(2, "'in'", "channel", (1, 0), None, "in", 200, 0, 9000, 64)
@@ -37,6 +48,29 @@ def test_the_profile_goes_by_the_runs_clock_and_puts_the_busiest_first():
         "    75%         0%       25%          0%         the worker",
         "    10%         0%        0%        100%    0.3  'in'",
     ]
+
+
+def test_the_profile_names_who_stalls_whom_the_critical_path_and_a_kernels_share_of_the_peak():
+    agents = replace(CHANNEL, stalled_by=(Share(7, 1800), Share(2, 1))), CORE
+    kernels, path = (Kernel("k", 3, 1200, 1, 300),), (Share(2, 500), Share(7, 1500))
+    text = profile_text(replace(RUN, agents=agents, kernels=kernels, critical_path=path))
+    assert [" ".join(line.split()) for line in text.splitlines()[-6:]] == [
+        "stalls 90% for the worker",
+        "calls cycles a call cores of their time of the peak kernel",
+        "3 400 1 60% 25% k",
+        "cycles of the path critical path, in order",
+        "500 25% 'in'",
+        "1,500 75% the worker",
+    ]
+
+
+def test_the_roofline_has_the_cores_peak_and_the_rate_of_the_channels_in_use():
+    run = replace(
+        RUN, agents=(CHANNEL, replace(CORE, issues=100, products=6400)), host_bandwidth=10**11
+    )
+    assert Roofline.of(run) == Roofline(12800 / 256, 12.8e9, 128 * 2e9, 4 * 2e9, 1)
+    assert "5% of what the multipliers can give" in profile_text(run)
+    assert Roofline.of(RUN) is None
 
 
 def test_the_profile_counts_the_agents_that_it_leaves_out():

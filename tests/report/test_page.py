@@ -25,6 +25,10 @@ COLOURS = """(all) => {
   const pixels = timeline.canvas.getContext("2d").getImageData(left, 0, width - left, height).data;
   return [...new Set(new Uint32Array(pixels.buffer))];
 }"""
+ALL_READOUTS = """() => {
+  const [lane] = timeline.lanes, starts = lane.spans.filter((_, n) => n % 3 === 0);
+  return [...starts].map((time) => timeline.describe(lane, time)).join();
+}"""
 BUSY, CAUSE, VICTIM = 0xFF5B9E2E, 0xFF082DB9, 0xFFA5938A  # alpha, blue, green, red
 
 
@@ -102,6 +106,32 @@ def test_a_run_that_works_has_its_own_findings_its_bottleneck_and_its_kernels(sh
     page.hover("#timeline", position={"x": 700, "y": 9})
     assert re.match(r"the worker 'body' .* for [\d,]+ cycles", page.inner_text("#hover"))
     assert page.evaluate("timeline.lanes.length") == 2
+    assert "add_one" in page.evaluate(ALL_READOUTS)
+    assert "the worker 'body'" in page.inner_text("#path")
+    assert re.search(r"\d+% for 'in_core'", page.inner_text("#agents"))
+
+
+def test_the_page_has_every_span_as_it_was_recorded(show, results):
+    page, lanes = show(), results.runs[1].timeline.lanes
+    for agent, packed in lanes.items():
+        spans = page.evaluate(f"[...spansOf(data.runs[1].timeline.lanes[{agent}])]")
+        assert spans == list(memoryview(packed).cast("I"))
+
+
+def test_a_run_that_multiplies_lies_under_its_roof(show, results):
+    run = results.runs[0]
+    agents = tuple(
+        replace(a, issues=500, products=500 * 64) if a.kind == "core" else a for a in run.agents
+    )
+    page = show(Results(0, (), (replace(run, agents=agents),)))
+    roof, point = (page.locator(f"#roofline {part}").bounding_box() for part in (".roof", "circle"))
+    assert roof["y"] < point["y"] < roof["y"] + roof["height"]
+    assert "GOP/s at 5.2 operations a byte" in page.inner_text("#answer")
+
+
+def test_a_fill_ends_with_the_part_of_an_object_that_came(show):
+    readout = "timeline.describe(timeline.lanes.find((l) => l.key === 'fifo:in'), timeline.end)"
+    assert "0 objects and 184/256 of one" in show().evaluate(readout)
 
 
 def test_a_fill_rises_once_for_each_object_and_stays_within_the_depth(results):

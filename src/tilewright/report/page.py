@@ -10,12 +10,13 @@ from pathlib import Path
 from tilewright.diagnostics import Diagnostic, Location
 from tilewright.records import to_json
 from tilewright.report.json_output import run_fields
-from tilewright.report.profile import profile_text
+from tilewright.report.profile import summary, tables
+from tilewright.report.roofline import Roofline
 from tilewright.report.timeline import SPAN_NAMES
 from tilewright.sim.result import Layout, RunResult
 
 _PARTS = Path(__file__).parent / "assets"
-_SCRIPTS = ("elements", "selection", "answer", "graph", "array", "timeline", "report")
+_SCRIPTS = ("elements", "selection", "profile", "answer", "graph", "array", "timeline", "report")
 _TIMELINE_BYTES = 64 << 20  # of all runs together
 _CONTEXT_LINES = 3
 _LONGEST_LINE = 200
@@ -25,6 +26,8 @@ def render_page(
     title: str, status: int, runs: Sequence[RunResult], findings: Sequence[Diagnostic]
 ) -> str:
     """Runs of one design that ended alike share an entry, which shows the longest of them."""
+    from tilewright.report.lanes import page_timeline
+
     groups: dict[object, list[RunResult]] = {}
     for run in runs:
         if run.layout:
@@ -41,7 +44,7 @@ def render_page(
         if timeline := shown[number].timeline:
             size = sum(map(len, timeline.lanes.values()))
             if size <= room:
-                entries[number]["timeline"], room = timeline, room - size
+                entries[number]["timeline"], room = page_timeline(timeline), room - size
     places = [finding.location for finding in listed]
     places += [note.location for finding in listed for note in finding.notes]
     for run in shown:
@@ -64,7 +67,9 @@ def _entry(run: RunResult, findings: Sequence[Diagnostic]) -> dict[str, object]:
         "stalls": run.stalls,
         "kernels": run.kernels,
         "findings": [n for n, finding in enumerate(findings) if finding in run.findings],
-        "profile": profile_text(run),
+        "summary": list(summary(run)),
+        "tables": tables(run),
+        "roofline": Roofline.of(run),
     }
     return run_fields(run) | vars(run.layout) | own
 

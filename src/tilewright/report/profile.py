@@ -1,17 +1,38 @@
-"""Where a run's estimated time went, as text."""
+"""Where a run's estimated time went: tables for the page, and the same as text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from tilewright.sim.result import Agent, RunResult
+from tilewright.report.roofline import Roofline
+from tilewright.sim.result import WORD_BYTES, Agent, RunResult
 
 _MOST_ROWS = 12
-_WORD_BYTES = 4
+_LEAST_SHARE = 0.005  # Less would read as 0%.
+
+
+@dataclass(frozen=True)
+class Row:
+    """It stands for `count` things, of which the page selects the first by `key`."""
+
+    name: str
+    figures: tuple[str, ...]
+    key: str = ""
+    count: int = 1
+    stalled_by: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    id: str
+    subject: str
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
 
 
 def profile_text(run: RunResult) -> str:
-    return "\n".join([*_summary(run), *_agent_table(run), *_kernel_table(run)])
+    return "\n".join([*summary(run), *(line for t in tables(run) for line in _table_text(t))])
 
 
 def designs_text(runs: Sequence[RunResult]) -> str:
@@ -24,10 +45,15 @@ def designs_text(runs: Sequence[RunResult]) -> str:
         mean = sum(run.microseconds for run in own) / len(own)
         limit = f": {busiest.name}" if (busiest := own[-1].bottleneck) else ""
         lines.append(f"{len(own):7,}{mean:11,.1f}  {number}, on {own[0].device}{limit}")
+    if switches := [run.switch for run in runs if run.switch]:
+        lines.append(
+            f"{len(switches):7,}{sum(switches) / len(switches) / 1000:11,.1f}  "
+            "switching back to a design after another has run"
+        )
     return "\n".join(lines)
 
 
-def _summary(run: RunResult) -> Iterator[str]:
+def summary(run: RunResult) -> Iterator[str]:
     yield (
         f"estimated device time: {max(run.cycles, 1):,} cycles, "
         f"{run.microseconds:,.1f} us at {run.cycles_per_second / 1e9:g} GHz"
@@ -35,35 +61,99 @@ def _summary(run: RunResult) -> Iterator[str]:
     )
     if bottleneck := run.bottleneck:
         yield f"bottleneck: {bottleneck.name}, busy {bottleneck.busy:.0%} of the time"
-    if words := sum(a.words for a in run.agents if a.kind == "channel" and a.tile[1] == 0):
+    if words := sum(channel.words for channel in run.host_channels):
         limit = f", of at most {run.host_bandwidth / 1e9:.1f}" if run.host_bandwidth else ""
-        yield f"host memory: {_WORD_BYTES * words:,} bytes at {_rate(run, words):.1f} GB/s{limit}"
+        yield f"host memory: {WORD_BYTES * words:,} bytes at {_rate(run, words):.1f} GB/s{limit}"
+    if roofline := Roofline.of(run):
+        yield f"roofline: {roofline}"
+    elif words and run.critical_path:
+        yield "roofline: no core uses its multiplier, so host memory is the only roof"
+
+
+def tables(run: RunResult) -> list[Table]:
+    return [each for each in (_agents(run), _kernels(run), _path(run)) if each.rows]
 
 
 def _rate(run: RunResult, words: int) -> float:
-    return _WORD_BYTES * words * run.cycles_per_second / max(run.cycles, 1) / 1e9
+    return WORD_BYTES * words * run.cycles_per_second / max(run.cycles, 1) / 1e9
 
 
-def _agent_table(run: RunResult) -> Iterator[str]:
+def _shared_row(agents: Sequence[Agent], figures: tuple[str, ...], stalled_by: str = "") -> Row:
+    first, more = agents[0], len(agents) - 1
+    name = first.name + (f", and {more} more {first.kind}{'s' * (more > 1)}" if more else "")
+    return Row(name, figures, f"agent:{first.id}", len(agents), stalled_by)
+
+
+def _agents(run: RunResult) -> Table:
     """Agents of one kind whose figures read the same share a row."""
-    rows: dict[tuple[str, str], list[Agent]] = {}
+    groups: dict[tuple[tuple[str, ...], str], list[Agent]] = {}
     for agent in sorted(run.agents, key=lambda agent: -agent.busy):
         spent = agent.busy, agent.on_memory, agent.on_locks, agent.on_streams
-        busy, memory, locks, streams = map(run.share, spent)
         rate = f"{_rate(run, agent.words):.1f}" if agent.kind == "channel" else ""
-        figures = f"{busy:7.0%}{memory:11.0%}{locks:10.0%}{streams:12.0%}{rate:>7}"
-        rows.setdefault((figures, agent.kind), []).append(agent)
-    yield "   busy  on memory  on locks  on streams   GB/s"
-    for (figures, kind), (first, *alike) in list(rows.items())[:_MOST_ROWS]:
-        others = f", and {len(alike)} more {kind}{'s' * (len(alike) > 1)}" if alike else ""
-        yield f"{figures}  {first.name}{others}"
-    if left_out := sum(map(len, list(rows.values())[_MOST_ROWS:])):
+        figures = (*(f"{run.share(cycles):.0%}" for cycles in spent), rate)
+        groups.setdefault((figures, agent.kind), []).append(agent)
+    rows = (_shared_row(own, key[0], _stalled_by(run, own[0])) for key, own in groups.items())
+    return Table("agents", "", ("busy", "on memory", "on locks", "on streams", "GB/s"), tuple(rows))
+
+
+def _stalled_by(run: RunResult, agent: Agent) -> str:
+    """The two that it waits for longest."""
+    names = {each.id: each.name for each in run.agents}
+    return ", and ".join(
+        f"{run.share(cause.cycles):.0%} for {names[cause.agent]}"
+        for cause in agent.stalled_by[:2]
+        if cause.agent in names and run.share(cause.cycles) >= _LEAST_SHARE
+    )
+
+
+def _kernels(run: RunResult) -> Table:
+    rows = (
+        Row(
+            kernel.name,
+            (
+                f"{kernel.calls:,}",
+                f"{kernel.cycles / kernel.calls:,.0f}",
+                str(kernel.cores),
+                f"{run.share(kernel.cycles // kernel.cores):.0%}",
+                f"{kernel.issues / max(kernel.cycles, 1):.0%}",
+            ),
+        )
+        for kernel in sorted(run.kernels, key=lambda kernel: -kernel.cycles)
+    )
+    columns = "calls", "cycles a call", "cores", "of their time", "of the peak"
+    return Table("kernels", "kernel", columns, tuple(rows))
+
+
+def _path(run: RunResult) -> Table:
+    """The cores of one worker share a row, and so do the channels of one FIFO."""
+    agents, total = {a.id: a for a in run.agents}, sum(step.cycles for step in run.critical_path)
+    groups: dict[object, dict[int, int]] = {}
+    for step in run.critical_path:
+        if agent := agents.get(step.agent):
+            key = agent.kind, agent.fifo or agent.location or agent.id
+            groups.setdefault(key, {})[agent.id] = step.cycles
+    rows = (
+        _shared_row([agents[each] for each in own], (f"{cycles:,}", f"{cycles / total:.0%}"))
+        for own in groups.values()
+        if (cycles := sum(own.values())) >= _LEAST_SHARE * total
+    )
+    is_cut = run.timeline and run.timeline.cut
+    subject = f"critical path{f' of the first {total:,} cycles' if is_cut else ''}, in order"
+    return Table("path", subject, ("cycles", "of the path"), tuple(rows))
+
+
+def _table_text(table: Table) -> Iterator[str]:
+    shown = table.rows if table.id != "agents" else table.rows[:_MOST_ROWS]
+    cells = [table.columns, *(row.figures for row in shown)]
+    widths = [max(5, *map(len, column)) + 2 for column in zip(*cells, strict=True)]
+
+    def line(figures: Sequence[str], name: str) -> str:
+        return f"{''.join(map(str.rjust, figures, widths))}  {name}".rstrip()
+
+    yield line(table.columns, table.subject)
+    for row in shown:
+        yield line(row.figures, row.name)
+        if row.stalled_by:
+            yield line([""] * len(widths), f"  stalls {row.stalled_by}")
+    if left_out := sum(row.count for row in table.rows[len(shown) :]):
         yield f"  and {left_out} less busy"
-
-
-def _kernel_table(run: RunResult) -> Iterator[str]:
-    if run.kernels:
-        yield "      calls  cycles a call  cores  of their time  kernel"
-    for kernel in sorted(run.kernels, key=lambda kernel: -kernel.cycles):
-        each, share = kernel.cycles / kernel.calls, run.share(kernel.cycles // kernel.cores)
-        yield f"{kernel.calls:11,}{each:15,.0f}{kernel.cores:7}{share:15.0%}  {kernel.name}"

@@ -26,9 +26,10 @@ def _events(run: RunResult) -> Iterator[dict[str, object]]:
         for what, name in (("process", f"tile ({column}, {row})"), ("thread", agent.name)):
             yield {"ph": "M", "name": f"{what}_name", "args": {"name": name}, **place}
         for span in run.timeline.spans(agent):
+            name = f"waits for {span.awaited}" if span.awaited else SPAN_NAMES[span.activity]
             yield {
                 "ph": "X",
-                "name": f"waits for {span.awaited}" if span.awaited else SPAN_NAMES[span.activity],
+                "name": span.kernel or name,
                 "ts": round(span.start * microseconds, 3),
                 "dur": round((span.end - span.start) * microseconds, 3),
                 **place,

@@ -64,6 +64,7 @@ def describe_run(
             design=array.design,
             findings=tuple(findings),
             launch=engine.timing.launch,
+            switch=array.switch * 10**9 // engine.timing.clock,
             host_bandwidth=int(engine.timing.bandwidth(max(array.device.burst_lengths))),
         )
         if not outcome and any(finding.kind == "deadlock" for finding in findings):
@@ -71,9 +72,7 @@ def describe_run(
 
             run = replace(run, stalls=Explainer(array.names).stalls([a.id for a in agents]))
         if array.settings.timeline:
-            from tilewright.sim.timeline import pack_timeline
-
-            run = replace(run, timeline=pack_timeline(array.names, array.started, agents))
+            run = _with_recording(run, array)
     return run
 
 
@@ -114,19 +113,37 @@ def _agent(names: Names, agent: int) -> Agent | None:
         on_streams=state.on_streams,
         words=state.words,
         on_memory=state.on_memory,
+        issues=state.issues,
+        products=state.products,
     )
+
+
+def _with_recording(run: RunResult, array: Array) -> RunResult:
+    from tilewright.sim.causes import critical_path, stalls_by_cause
+    from tilewright.sim.timeline import Recording
+
+    recording = Recording(array.names, array.started)
+    records = recording.of_agent
+    agents = tuple(
+        replace(agent, stalled_by=stalls_by_cause(records[agent.id]))
+        if agent.id in records
+        else agent
+        for agent in run.agents
+    )
+    last, end = array.engine.controller, array.started + run.cycles
+    if recording.is_cut:
+        last, end = recording.reach
+    path = critical_path(records, last, array.started, end) if run.finished else ()
+    return replace(run, agents=agents, timeline=recording.timeline(agents), critical_path=path)
 
 
 def _kernels(names: Names, agents: Sequence[Agent]) -> tuple[Kernel, ...]:
-    rows: dict[str, list[tuple[int, int]]] = {}
+    rows: dict[str, list[tuple[int, int, int, int]]] = {}
     for tile in (Tile(*agent.tile) for agent in agents if agent.kind == "core"):
         for calls in names.engine.kernel_calls(tile):
-            name = names.site(tile, calls.site).name or f"a kernel on tile {tile}"
-            rows.setdefault(name, []).append((calls.ended, calls.cycles))
-    return tuple(
-        Kernel(name, sum(calls for calls, _ in own), sum(cycles for _, cycles in own), len(own))
-        for name, own in rows.items()
-    )
+            row = calls.ended, calls.cycles, 1, calls.issues
+            rows.setdefault(names.kernel(tile, calls.site), []).append(row)
+    return tuple(Kernel(name, *map(sum, zip(*own, strict=True))) for name, own in rows.items())
 
 
 def _tile(names: Names, tile: Tile) -> TileUse:

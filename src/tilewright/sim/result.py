@@ -13,8 +13,10 @@ from tilewright.diagnostics import Diagnostic, Location
 Place = tuple[int, int]  # column, row
 AgentKind = Literal["core", "channel", "sequence"]
 
-#: The low bits of a packed span's third word hold its activity, and the others its lock.
+#: The low bits of a packed span's third word hold its activity, and the others its lock, or
+#: the kernel that it is busy with.
 ACTIVITY_BITS = 2
+WORD_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class Share:
+    """Cycles that are put down to an agent."""
+
+    agent: int
+    cycles: int
+
+
+@dataclass(frozen=True)
 class Agent:
     """Something that works and waits, with the cycles that it spent on each."""
 
@@ -84,6 +94,9 @@ class Agent:
     on_streams: int
     words: int
     on_memory: int = 0  # the part of `busy` lost to host memory, or to bank conflicts
+    issues: int = 0  # the cycles in which a core's multiplier takes an instruction
+    products: int = 0  # of two numbers
+    stalled_by: tuple[Share, ...] = ()  # the longest first
 
 
 @dataclass(frozen=True)
@@ -94,6 +107,7 @@ class Kernel:
     calls: int
     cycles: int
     cores: int
+    issues: int = 0
 
 
 @dataclass(frozen=True)
@@ -117,10 +131,11 @@ class Stall:
 
 @dataclass(frozen=True)
 class Fill:
-    """The objects that a FIFO holds on a tile: two 32-bit words a step, the time and the count."""
+    """What a FIFO holds on a tile: two 32-bit words a step, the time and the count of `parts`."""
 
     tile: Place
     steps: bytes
+    parts: int = 1  # to an object
 
 
 class Activity(IntEnum):
@@ -137,6 +152,7 @@ class Span(NamedTuple):
     end: int
     activity: Activity
     awaited: str | None
+    kernel: str | None
 
 
 @dataclass(frozen=True)
@@ -148,13 +164,15 @@ class Timeline:
     locks: dict[int, str]
     cut: bool  # The run was too long to record whole.
     fills: dict[str, Fill] = field(default_factory=dict)
+    kernels: dict[int, str] = field(default_factory=dict)  # from 1
 
     def spans(self, agent: Agent) -> Iterator[Span]:
         activities = tuple(Activity)
         for start, end, code in struct.iter_unpack("<3I", self.lanes[agent.id]):
             lock, number = divmod(code, 1 << ACTIVITY_BITS)
             awaited = self.locks[lock] if number == Activity.LOCK else None
-            yield Span(start, end, activities[number], awaited)
+            kernel = self.kernels.get(lock) if number == Activity.BUSY else None
+            yield Span(start, end, activities[number], awaited, kernel)
 
 
 @dataclass(frozen=True)
@@ -176,6 +194,13 @@ class RunResult:
     host_bandwidth: int = 0  # bytes a second, in the longest bursts
     findings: tuple[Diagnostic, ...] = ()  # those that came up while it ran
     stalls: tuple[Stall, ...] = ()  # the chain of waits first, from the sequence on
+    critical_path: tuple[Share, ...] = ()  # its agents, in the order in which they first come
+    switch: int = 0  # nanoseconds before the run, to load its design again after another
+
+    @property
+    def host_channels(self) -> list[Agent]:
+        """Those that have moved anything."""
+        return [a for a in self.agents if a.kind == "channel" and a.tile[1] == 0 and a.words]
 
     @property
     def microseconds(self) -> float:

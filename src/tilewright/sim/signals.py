@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.sim.engine.binding import Engine
-from tilewright.sim.engine.protocol import RECORD_FIELDS, Slot, Span, Wait, Work
+from tilewright.sim.engine.protocol import CAUSE_SHIFT, RECORD_FIELDS, Slot, Span, Wait, Work
 from tilewright.target import Direction, Tile, TileKind
 from tilewright.target.events import events
 from tilewright.target.registers import MODULES, module_registers
@@ -155,7 +155,9 @@ class Signals:
             if agents is None
             else np.concatenate([self._records[:0], *map(self._of_agent, agents)])
         )
-        rows = rows[(rows[:, 1] == kind) & (True if detail is None else rows[:, 4] == detail)]
+        rows = rows[rows[:, 1] == kind]
+        if detail is not None:
+            rows = rows[rows[:, 4] % (1 << CAUSE_SHIFT) == detail]
         return union(rows[:, 2], np.maximum(rows[:, 3], rows[:, 2] + 1))
 
     def _natural(self, module: Module, name: str, depth: int) -> Signal:

@@ -63,7 +63,7 @@ _NPU1 = TimingModel(
         token=2300,
         read_start=1150,  # xdna-emu's shim sweep: the median of a task's cycles less its words
         write_start=165,  # the same, for long transfers, which do not wait for their data
-        burst_ticks=700,  # these three are fitted to the GEMM sweeps
+        burst_ticks=700,  # these two are fitted to the GEMM sweeps, which ask for no cost of pages
         word_ticks=32,
         page_ticks=0,
         conflict_words=32,  # A DMA takes a bank for every 4 words, and the core wants 1 bank of 8.
@@ -76,7 +76,7 @@ _NPU2 = _NPU1._replace(
     launch=48_000,  # SwiGLU on a Strix: five launches against one
     clearing=630_000,  # the same: four `load_pdi` against the same configurations as writes
     # fitted to Strix's copies
-    costs=_NPU1.costs._replace(burst_ticks=1400, word_ticks=14, page_ticks=2000),
+    costs=_NPU1.costs._replace(burst_ticks=1356, word_ticks=15, page_ticks=2054),
 )
 
 

@@ -163,7 +163,7 @@ def _settings(options: argparse.Namespace, folder: str) -> Settings:
         numerics=options.numerics or given.numerics,
         seed=given.seed if options.seed is None else options.seed,
         watchdog=given.watchdog if options.watchdog is None else options.watchdog,
-        timeline=bool(options.report or options.perfetto),
+        timeline=bool(options.report or options.perfetto or options.profile),
         details=bool(options.report or options.perfetto or options.profile or options.json),
         checksums=bool(options.schedules) or given.checksums,
         journal=folder,

@@ -1,7 +1,5 @@
 // What the page opens with: the verdict, the runs, the findings, and the chain of waits or the bottleneck.
 
-const EQUALLY_BUSY = 0.01; // of the run
-
 function drawVerdict() {
   const errors = data.findings.filter((finding) => finding.severity === "error");
   const warnings = data.findings.filter((finding) => finding.severity === "warning").length;
@@ -59,30 +57,6 @@ function drawChain(run, box) {
     selectable(element("button", item, `${agent.name} ${stall.text}`), `agent:${agent.id}`);
     if (stall.role === "cause") element("strong", item, "the cause");
   }
-}
-
-function drawBottleneck(run, box) {
-  const agents = [...run.agents].sort((a, b) => b.busy - a.busy), [top] = agents, share = (cycles) => percent(cycles / (run.cycles || 1));
-  if (!top) return;
-  const equals = agents.filter((agent) => agent.kind === top.kind && top.busy - agent.busy <= EQUALLY_BUSY * run.cycles);
-  const who = equals.length > 1 ? `${equals.length} equally busy ${top.kind}s` : top.name;
-  element("h2", box, `The bottleneck: ${who}, busy ${share(top.busy)} of the time`);
-  if (run.kernels.length) {
-    const table = element("table", box, undefined, { id: "kernels" });
-    tableRow(table, "th", ["Kernel", "Calls", "Cycles a call", "Cores", "Of their time"]);
-    for (const { name, calls, cycles, cores } of [...run.kernels].sort((a, b) => b.cycles - a.cycles)) {
-      tableRow(table, "td", [name, figure(calls), figure(cycles / calls), cores, share(cycles / cores)]);
-    }
-  }
-  const table = element("table", element("div", box, undefined, { class: "scrolls short" }), undefined, { id: "agents" });
-  tableRow(table, "th", ["Core or channel", "Busy", "On locks", "On streams"]);
-  for (const agent of agents) {
-    const row = tableRow(table, "td", ["", ...[agent.busy, agent.on_locks, agent.on_streams].map(share)]);
-    selectable(element("button", row.firstChild, agent.name), `agent:${agent.id}`);
-  }
-  const profile = element("details", box);
-  element("summary", profile, "The whole profile");
-  element("pre", profile, run.profile, { class: "scrolls", tabindex: 0 });
 }
 
 function drawAnswer(run) {

@@ -2,43 +2,52 @@
 // Drawing costs a search for each pixel, not each span.
 
 const LANE = 18, SPAN_COLOURS = ["#2e9e5b", "#f2b84b", "#9db8e8", "#c9a2e6"];
+const NARROWEST_NAME = 36; // pixels
 const STANDSTILL = 1.2; // A deadlock's timeline goes on, so that even the last wait can be seen.
 
-function words(base64) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
-  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-  return new Uint32Array(bytes.buffer);
+function agentLane(run, agent) {
+  const stall = run.stalls.find((each) => each.agent === agent.id);
+  const label = agent.name.replace(/^the (worker )?|channel |(of|on) tile /g, "");
+  return { ...agent, ...run.timeline.lanes[agent.id], key: `agent:${agent.id}`, label, stall };
 }
 
-function agentLane(run, agent) {
-  const packed = run.timeline.lanes[agent.id], stall = run.stalls.find((each) => each.agent === agent.id);
-  const label = agent.name.replace(/^the (worker )?|channel |(of|on) tile /g, "");
-  const last = words(packed.slice(-16))[1] ?? 0; // A span is 16 characters of base64.
-  return { ...agent, key: `agent:${agent.id}`, label, stall, packed, last };
+function fillLane([fifo, fill]) {
+  const name = `the fill of '${fifo}' on tile ${tileName(fill.tile)}`;
+  return { ...fill, kind: "fill", key: `fifo:${fifo}`, name, label: `'${fifo}' fill, 0 to ${fill.most}` };
+}
+
+// Start, end and code of each span; `lanes.py` has the format.
+function spansOf({ packed, count }) {
+  const bytes = atob(packed), spans = new Uint32Array(3 * count);
+  let at = 0, time = 0;
+  const next = () => {
+    let value = 0;
+    for (let scale = 1, more = true; more; scale *= 128) {
+      const byte = bytes.charCodeAt(at++);
+      value += (byte & 127) * scale;
+      more = byte > 127;
+    }
+    return value;
+  };
+  for (let n = 0; n < spans.length; n += 3) {
+    const head = next();
+    spans[n] = time += head & 1 ? next() : 0;
+    spans[n + 1] = time += next();
+    spans[n + 2] = head / 2;
+  }
+  return spans;
 }
 
 // Done when a lane first comes into view. `sums[4 * n + kind]` is the time of one kind before span n.
 function unpack(lane) {
   if (lane.spans) return;
-  const spans = words(lane.packed), count = spans.length / 3, sums = new Uint32Array(4 * (count + 1));
-  for (let n = 0; n < count; n++) {
+  const spans = (lane.spans = spansOf(lane));
+  if (lane.kind === "fill") return;
+  const sums = (lane.sums = new Uint32Array(4 * (lane.count + 1)));
+  for (let n = 0; n < lane.count; n++) {
     for (let kind = 0; kind < 4; kind++) sums[4 * n + 4 + kind] = sums[4 * n + kind];
     sums[4 * n + 4 + (spans[3 * n + 2] & 3)] += spans[3 * n + 1] - spans[3 * n];
   }
-  Object.assign(lane, { spans, count, sums });
-}
-
-// A fill's spans hold the count of objects in place of an activity.
-function fillLane([fifo, fill]) {
-  const steps = words(fill.steps), count = steps.length / 2, spans = new Uint32Array(3 * count);
-  let most = 1;
-  for (let n = 0; n < count; n++) {
-    spans[3 * n] = steps[2 * n];
-    spans[3 * n + 1] = steps[2 * n + 2] ?? 2 ** 32 - 1;
-    most = Math.max(most, (spans[3 * n + 2] = steps[2 * n + 1]));
-  }
-  const name = `the fill of '${fifo}' on tile ${tileName(fill.tile)}`;
-  return { kind: "fill", key: `fifo:${fifo}`, name, label: `'${fifo}' fill, 0 to ${most}`, spans, count, most, last: 0 };
 }
 
 function lanesOf(run) {
@@ -79,7 +88,7 @@ function paintBars(pixels, width, lane, from, step, fillColour) {
   };
   for (let x = 0, first = spanAfter(lane, from); x < width; x++) {
     const start = from + x * step, end = from + (x + 1) * step, next = spanAfter(lane, end);
-    if (lane.kind === "fill") stack(x, tall, Math.ceil((tall * lane.spans[3 * first + 2]) / lane.most), filled);
+    if (lane.kind === "fill") stack(x, tall, Math.ceil((tall * lane.spans[3 * first + 2]) / (lane.most * lane.parts)), filled);
     for (let kind = 0, bottom = tall, sum = 0; lane.sums && kind < 4; kind++) {
       const share = (spent(lane, next, kind, end) - spent(lane, first, kind, start)) / step;
       if (share > 0) bottom = stack(x, bottom, Math.max(1, Math.round((sum += share) * tall) - (tall - bottom)), colours[kind]);
@@ -180,6 +189,21 @@ class Timeline {
     bars.getContext("2d").putImageData(image, 0, 0);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(bars, this.labels, top);
+    lanes.forEach((lane, n) => lane.kind === "core" && this.drawKernelNames(pen, lane, top + n * LANE));
+  }
+
+  // Only a span that is wide enough has room, and each such span lies under one of these probes.
+  drawKernelNames(pen, lane, top) {
+    pen.fillStyle = "#000";
+    for (let x = this.labels; x < this.width; x += NARROWEST_NAME) {
+      const n = spanAfter(lane, this.timeAt(x)), [start, end, code] = lane.spans.subarray(3 * n, 3 * n + 3);
+      const name = !(code & 3) && this.run.timeline.kernels[code >> 2];
+      const left = Math.max(this.labels, this.xOf(start)), room = Math.min(this.width, this.xOf(end)) - left;
+      if (!name || room < NARROWEST_NAME) continue;
+      pen.fillText(shorten(name, Math.floor(room / 6.5)), left + 3, top + 13, room - 6);
+      pen.fillRect(left, top + 2, 1, LANE - 4);
+      x = Math.max(x, left + room - NARROWEST_NAME + 1);
+    }
   }
 
   drawLane(pen, lane, top) {
@@ -217,8 +241,12 @@ class Timeline {
     if (time >= lane.last && this.isStuck(lane)) return `${lane.name}: ${lane.stall.text}, from cycle ${cycles(lane.last)} on`;
     const n = spanAfter(lane, time), [start, end, code] = lane.spans.subarray(3 * n, 3 * n + 3);
     if (time < this.from || !(start <= time)) return [lane.name, lane.location].filter(Boolean).join(", ");
-    if (lane.kind === "fill") return `${lane.name}: ${counted(code, "object")} from cycle ${cycles(start)}`;
-    const what = (code & 3) === 1 ? `waits for ${this.run.timeline.locks[code >> 2]}` : data.spanNames[code & 3];
+    if (lane.kind === "fill") {
+      const part = code % lane.parts ? ` and ${code % lane.parts}/${lane.parts} of one` : "";
+      return `${lane.name}: ${counted(Math.floor(code / lane.parts), "object")}${part}, from cycle ${cycles(start)}`;
+    }
+    const { locks, kernels } = this.run.timeline;
+    const what = [kernels[code >> 2] && `runs ${kernels[code >> 2]}`, `waits for ${locks[code >> 2]}`][code & 3] ?? data.spanNames[code & 3];
     return `${lane.name}: ${what} for ${cycles(end - start)} cycles, ${cycles(start)} to ${cycles(end)}`;
   }
 

@@ -17,6 +17,7 @@ SITE_IS_ADDRESS = 1 << 30
 USE_READ, USE_WRITTEN = 1, 2
 RECORDING_TIMELINE, RECORDING_TRACE, RECORDING_COUNTERS = 1, 2, 4
 #: The detail of a wait holds the agent that ended it from this bit on, and its lock below.
+#: That of a release holds the units given before it.
 CAUSE_SHIFT = 32
 MAX_RECORDS = 1 << 22
 #: What each byte of a tile's memory holds until it is written. On a chip it is anybody's guess.

@@ -147,7 +147,7 @@ static inline void lock_release(agent *a, lock *l, int32_t value) {
   }
   l->value += value, l->given += value;
   l->changed = a->time, l->releaser = a;
-  mark(a, SPAN_RELEASED, l->number);
+  mark(a, SPAN_RELEASED, (int64_t)((u64)(l->given - value) << CAUSE_SHIFT) | l->number);
   if (RARELY(l->watched)) notice(a, NOTICE_RELEASED, l->number, l->given - value, l->given);
   wake_list(&l->waiters, a->time);
 }

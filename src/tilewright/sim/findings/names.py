@@ -139,6 +139,10 @@ class Names:
         known = 0 <= number < len(info.sites)
         return info.sites[number] if known else SiteInfo("", location=info.location)
 
+    def kernel(self, tile: Tile, site: int) -> str:
+        """The one that the core's body calls there."""
+        return self.site(tile, site).name or f"a kernel on tile {tile}"
+
     def code_at(self, tile: Tile, address: int) -> CodeInfo | None:
         rows = reversed(self.core_info(tile).code)
         return next((row for row in rows if row.start <= address < row.end), None)
