@@ -125,7 +125,7 @@ def test_a_run_that_multiplies_lies_under_its_roof(show, results):
     )
     page = show(Results(0, (), (replace(run, agents=agents),)))
     roof, point = (page.locator(f"#roofline {part}").bounding_box() for part in (".roof", "circle"))
-    assert roof["y"] < point["y"] < roof["y"] + roof["height"]
+    assert roof["y"] < point["y"] and roof["x"] < point["x"] < roof["x"] + roof["width"]
     assert "GOP/s at 5.2 operations a byte" in page.inner_text("#answer")
 
 

@@ -7,6 +7,7 @@ import aie.iron as iron
 import tilewright
 from aie.iron import In, ObjectFifo, Out, Program, Runtime, Worker
 from tests.sim.test_timing import words, zeros
+from tests.support.arrays import MM2S, S2MM, Bench, ramp
 from tests.support.pipelines import ADD_ONE, run_pipeline
 from tilewright import journal
 from tilewright.sim.result import RunResult
@@ -55,6 +56,15 @@ def test_a_kernels_products_are_counted_and_the_counting_takes_no_time(tmp_path,
     (core,), (kernel,) = (a for a in run.agents if a.kind == "core"), run.kernels
     assert (kernel.name, kernel.calls, kernel.issues) == ("changed", 4, 64)
     assert core.products == 64 * 4 * 4 * 8 and plain.cycles == run.cycles
+
+
+def test_a_sequence_that_waits_for_each_transfer_leaves_the_path_to_the_transfers(tmp_path):
+    bench = Bench().through_memory(1 << 16)
+    for _ in range(3):
+        bench.transfer(MM2S, 0, 1 << 16).transfer(S2MM, 1, 1 << 16).wait()
+    (run,) = recorded(tmp_path, lambda: bench.run(ramp(1 << 16), ramp(1 << 16)))
+    sequence, *others = run.critical_path
+    assert sequence.cycles < 3 * 5000 and sum(step.cycles for step in others) > 6 << 16
 
 
 @iron.jit

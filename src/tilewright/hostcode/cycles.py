@@ -101,7 +101,8 @@ class _Run:
         is_vector = _is_vector(instruction)
         if callee.startswith("llvm.annotation"):
             code = natural(operands[0]) or 0
-            if unit := _ANNOTATED_UNITS.get(code >> 16):
+            if unit := _ANNOTATED_UNITS.get(code >> 16 & 0xFFFF):
+                self.issues["products"] += code >> 32
                 self.issues[unit] += code & 0xFFFF
         elif callee.startswith("llvm.mem"):
             self._transfer("store", natural(operands[2]) or 0)
@@ -139,7 +140,9 @@ class _Run:
 
     def cost(self, cycles: int) -> Cost:
         loads = math.ceil((self.issues["load"] + self.issues["vector load"]) / _LOAD_PORTS)
-        return Cost(cycles, self.issues["multiplier"], loads, self.issues["store"])
+        return Cost(
+            cycles, self.issues["multiplier"], loads, self.issues["store"], self.issues["products"]
+        )
 
     def alone(self, is_loop: bool) -> int:
         """The cycles that it takes if nothing overlaps with it."""

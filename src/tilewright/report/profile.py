@@ -125,7 +125,7 @@ def _kernels(run: RunResult) -> Table:
 
 
 def _path(run: RunResult) -> Table:
-    """The cores of one worker share a row, and so do the channels of one FIFO."""
+    """The cores of one worker share a row, named for the longest. So do a FIFO's channels."""
     agents, total = {a.id: a for a in run.agents}, sum(step.cycles for step in run.critical_path)
     groups: dict[object, dict[int, int]] = {}
     for step in run.critical_path:
@@ -133,7 +133,10 @@ def _path(run: RunResult) -> Table:
             key = agent.kind, agent.fifo or agent.location or agent.id
             groups.setdefault(key, {})[agent.id] = step.cycles
     rows = (
-        _shared_row([agents[each] for each in own], (f"{cycles:,}", f"{cycles / total:.0%}"))
+        _shared_row(
+            [agents[each] for each in sorted(own, key=own.__getitem__, reverse=True)],
+            (f"{cycles:,}", f"{cycles / total:.0%}"),
+        )
         for own in groups.values()
         if (cycles := sum(own.values())) >= _LEAST_SHARE * total
     )

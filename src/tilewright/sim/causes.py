@@ -37,20 +37,20 @@ def critical_path(
         return [rows[:, 2].tolist(), rows[:, 3].tolist(), (rows[:, 4] >> CAUSE_SHIFT).tolist()]
 
     spent: dict[int, int] = {}
-    agent, time, asked = last, end, set[int]()
+    waiting: dict[int, int] = {}  # Since when, for those that were asked about this moment.
+    agent, time = last, end
     while time > start:
         starts, ends, causes = waits_of(agent)
         at = bisect_left(starts, time) - 1
         if at < 0:
             reached, cause = start, agent
-        elif agent in asked:  # The two ends of a stream can each seem to wait for the other.
-            reached, cause = starts[at], agent
+        elif agent in waiting:  # They wait for each other while a token or a word is on its way.
+            reached, cause = max(waiting.values()), agent
         else:
             reached, cause = min(time, ends[at]), causes[at]
+            waiting[agent] = starts[at]
         if reached < time:
             spent[agent] = spent.pop(agent, 0) + time - max(reached, start)
-            asked.clear()
-        if cause != agent or reached == time:
-            asked.add(agent)
+            waiting.clear()
         agent, time = cause, reached
     return tuple(Share(*each) for each in reversed(spent.items()))

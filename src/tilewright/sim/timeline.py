@@ -56,7 +56,8 @@ class Recording:
         return Timeline(self._unit, lanes, locks, self.is_cut, fills, kernels)
 
     def _scaled(self, times: Rows) -> Rows:
-        return np.clip((times - self._start) // self._unit, 0, _LONGEST)
+        scaled: Rows = np.clip((times - self._start) // self._unit, 0, _LONGEST)
+        return scaled
 
     def _spans(self, tile: Tile, rows: Rows) -> Rows:
         """Start, end and code. Busy spans are cut where kernels begin and end."""
@@ -74,8 +75,9 @@ class Recording:
         latest = np.searchsorted(calls[:, 2], edges[:-1], "right") - 1
         kernels = numbers[which][latest] * ((latest >= 0) & (edges[:-1] < calls[latest, 3]))
         pieces = np.c_[edges[:-1], edges[1:], kernels << ACTIVITY_BITS][levels(busy, edges[:-1])]
-        spans = np.r_[spans[~is_busy], pieces]
-        return spans[np.argsort(spans[:, 0], kind="stable")]
+        spans = np.concatenate([spans[~is_busy], pieces])
+        ordered: Rows = spans[np.argsort(spans[:, 0], kind="stable")]
+        return ordered
 
     def _last_fill(self, fifo: FifoInfo) -> Fill | None:
         """That of the last end which keeps objects under locks."""

@@ -137,7 +137,8 @@ def _product(product: Product, is_native: bool) -> Iterator[str]:
         yield f"static __attribute__((noinline, nodebug, unused)) {product_function(product)}"
     else:
         yield f'extern "C" void {product.symbol}({_PARAMETERS}) noexcept;'
-    body = f"occupy<unit::multiplier>(); return computed::{how}(x, y, config, sums...);"
+    cost = f"occupy<unit::multiplier, 1, {product.shape.sums * product.shape.terms}>()"
+    body = f"{cost}; return computed::{how}(x, y, config, sums...);"
     yield from _specialisation(product, body)
 
 

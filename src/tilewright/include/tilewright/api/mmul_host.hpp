@@ -148,7 +148,7 @@ public:
   template <class X, class Y> void add(const modified<X> &a, const modified<Y> &b) {
     constexpr shape S = {kind::matrix, M, K, N, 1};
     if constexpr (Result::is_floating_point()) {
-      occupy<unit::multiplier, issues_of<S, uint16, uint16, float>()>();
+      occupy<unit::multiplier, issues_of<S, uint16, uint16, float>(), M * K * N>();
       if constexpr (__AIE_ARCH__ == 20)
         add_rounded_once(a.value.lanes(), b.value.lanes());
       else if constexpr (has_bfloat16_pairs)
@@ -156,7 +156,7 @@ public:
       else
         add_term_by_term(flushed(a.value.lanes()), flushed(b.value.lanes()));
     } else if ((a.is_signed || sizeof(A) == 1) && (b.is_signed || sizeof(B) == 1)) {
-      occupy<unit::multiplier, issues_of<S, lane_for<A>, lane_for<B>, Lane>()>();
+      occupy<unit::multiplier, issues_of<S, lane_for<A>, lane_for<B>, Lane>(), M * K * N>();
       add_pairs(extend<int16>(a.value.lanes(), a.is_signed),
                 extend<int16>(b.value.lanes(), b.is_signed));
     } else {

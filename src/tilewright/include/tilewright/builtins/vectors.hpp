@@ -130,9 +130,9 @@ template <unsigned Count, class Step> void repeat(Step step) {
 
 // Tells the host's estimate of cycles which unit of the core an operation occupies.
 enum class unit { multiplier = 1, alu = 2, converter = 3 };
-template <unit Unit, unsigned Issues = 1> void occupy() {
+template <unit Unit, unsigned Issues = 1, uint64_t Products = 0> void occupy() {
 #ifndef TW_NATIVE
-  (void)__builtin_annotation(int(Unit) << 16 | int(Issues ? Issues : 1), "");
+  (void)__builtin_annotation(Products << 32 | int(Unit) << 16 | int(Issues ? Issues : 1), "");
 #endif
 }
 
