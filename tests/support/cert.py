@@ -41,6 +41,29 @@ def program(*parts, device="xcve3858"):
     return design("".join(parts), device, "\n")
 
 
+def random_controllers(rng):
+    """Three uCs whose jobs push the chain `a`, poll for each other, meet and load PDIs."""
+    push = "uc_dma_write_des_sync(@a)"
+    jobs = {(c, n): rng.choices([push, "yield", "nop"], k=2) for c in range(3) for n in range(3)}
+    steps = []
+    for n in range(rng.randrange(3)):
+        steps += [(rng.choice(list(jobs)), f"{op}({4 * n}, 1)") for op in ("write32", "poll32")]
+    for n in range(rng.randrange(3)):
+        party = rng.sample(range(3), rng.randrange(2, 4))
+        meet = f"remote_barrier(rb{n}, {sum(1 << c for c in party)})"
+        steps += [((c, rng.randrange(3)), meet) for c in party]
+    for n in range(rng.randrange(3)):
+        c = rng.randrange(3)
+        steps += [((c, own), f"local_barrier(lb{n}, 2)") for own in rng.sample(range(3), 2)]
+    for n in range(rng.randrange(3)):
+        steps += [((c, rng.randrange(3)), f"load_pdi({n}, @s)") for c in range(3)]
+    for owner, step in steps:
+        jobs[owner].insert(rng.randrange(len(jobs[owner]) + 1), step)
+    section = f"aiex.cert.section @s {{ {job(0, push)} }}\n"
+    pages = (page(*(job(n, *jobs[c, n]) for n in range(3))) for c in range(3))
+    return section + "".join(group(c, own) for c, own in enumerate(pages))
+
+
 def marked_lines(text):
     return [number for number, line in enumerate(text.split("\n"), 1) if "// here" in line]
 

@@ -138,6 +138,10 @@ def parse(
         if isinstance(outcome, Instruction):
             return outcome
         failures.append(outcome)
+    if values[-3:-2] == ["["] and values[-1] == "]":  # Chess leaves out an offset of 0.
+        for form in forms:
+            if isinstance(outcome := _match(form, [*values[:-1], ",", 0, "]"]), Instruction):
+                return outcome
     furthest = max(n for n, _ in failures)
     wanted = " or ".join(dict.fromkeys(what for n, what in failures if n == furthest))
     if furthest == len(tokens):

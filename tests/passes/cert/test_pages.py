@@ -13,6 +13,7 @@ from tests.support.cert import (
     marked_lines,
     page,
     program,
+    random_controllers,
     writes_of,
 )
 from tests.support.compiler import lowered
@@ -243,19 +244,21 @@ def finishes(device):
 
 
 def test_code_for_several_controllers_hangs_after_a_cut_only_if_the_cut_said_so():
-    outcomes = Counter()
-    for seed in range(60):
-        rng = random.Random(seed)
-        jobs = {(c, n): rng.choices([A, "yield"], k=2) for c in range(3) for n in range(2)}
-        waits = [(f"write32({4 * n}, 1)", f"poll32({4 * n}, 1)") for n in range(rng.randrange(4))]
-        for step in (step for pair in waits for step in pair):
-            own = rng.choice(list(jobs.values()))
-            own.insert(rng.randrange(len(own) + 1), step)
-        groups = [group(c, page(*(job(n, *jobs[c, n]) for n in range(2)))) for c in range(3)]
-        if finishes(lowered(program(chain("a", 2), *groups))):  # A table's size changes no wait.
-            device = lowered(program(chain("a", 1200), *groups))
-            warned, ends = bool(Pass(CUT).run(device)), finishes(device)
-            assert ends or warned
-            outcomes[warned, ends] += 1
-    assert outcomes[False, True] >= 10
-    assert outcomes[True, False] >= 1
+    outcomes, silent = Counter(), Counter()
+    for seed in range(100):
+        body = random_controllers(random.Random(seed))
+        if not finishes(lowered(program(chain("a", 2), body))):  # A table's size changes no wait.
+            continue
+        device = lowered(program(chain("a", 1200), body))
+        try:
+            warned = bool(Pass(CUT).run(device))
+        except DesignError as failure:
+            assert "would separate the uses of lb" in str(failure)
+            continue
+        ends = finishes(device)
+        assert ends or warned
+        outcomes[warned, ends] += 1
+        silent.update(() if warned else set(re.findall(r"\w+_barrier|load_pdi|poll32", body)))
+    assert outcomes[True, False] >= 3
+    assert len(silent) == 4
+    assert min(silent.values()) >= 5
