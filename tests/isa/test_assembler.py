@@ -157,3 +157,7 @@ def test_mutated_assembly_gives_an_object_or_a_located_error():
         except TilewrightError as error:
             assert "too much" in str(error)
     assert accepted > 30
+
+
+def test_an_offset_of_zero_may_be_left_out():
+    assert AIE2.parse("LDA.s16 r2, [p3]") == AIE2.parse("lda.s16 r2, [p3, #0]")

@@ -50,3 +50,4 @@ class Fault(enum.IntEnum):
     ERROR_EVENT = 71
     HOT = 72
     FIFO = 74
+    SPARSE = 75

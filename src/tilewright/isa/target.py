@@ -33,6 +33,7 @@ class Registers(NamedTuple):
     saturation: str
     core_id: str
     stream_status: str
+    send_status: str
     cascade_in: str  # The switches that enable the cascade.
     cascade_out: str
 
@@ -79,6 +80,7 @@ class Emulation(NamedTuple):
     pointers: tuple[str, ...]
     latch_bytes: Mapping[str, int]  # What an instruction of each slot may use.
     sources: tuple[Path, ...] = ()  # C with the steps that only this core has.
+    complex_modes: Mapping[int, int] = {}  # The multiplier's, with the bits of x's parts.
 
     @property
     def register_bytes(self) -> int:

@@ -154,6 +154,24 @@ def test_bf16_lanes_are_multiplied_and_added_with_one_rounding():
     assert np.array_equal(lanes(core, "dm2", np.float32)[:32], expected[:32])
 
 
+def test_a_move_forwards_the_high_half_of_a_vector():
+    half = integers(np.uint8, 32)
+    core = run("vmov wh8, wl6\nvbor x0, x8, x8\nvmov wl2, wh0", wl6=half)
+    assert np.array_equal(lanes(core, "wl2", np.uint8), half)
+
+
+@pytest.mark.parametrize("exponents", [(100, 150), (0, 256), (0, 90), (190, 256)])
+def test_blocks_of_any_size_are_multiplied_and_added_with_one_rounding(exponents):
+    mantissas, powers = integers(np.int8, 128).reshape(2, 8, 8), rng.integers(*exponents, (2, 8))
+    x, y = mantissas * 2.0 ** (powers[..., None] - 133)
+    start = rng.standard_normal(64).astype(np.float32) * (np.arange(64) % 2)
+    given = {f"x{n}": mantissas[n] for n in (0, 1)} | {f"e{n}": np.uint8(powers[n]) for n in (0, 1)}
+    core = run("vmsc.f dm1, dm0, ex0, ex1, r0", dm0=np.float32(start), r0=0x30C, **given)
+    with np.errstate(over="ignore"):
+        expected = np.float32(start - (x @ y.T).ravel())
+    assert np.array_equal(lanes(core, "dm1", np.float32), expected * (abs(expected) >= 2.0**-126))
+
+
 def test_negating_single_terms_is_refused():
     with pytest.raises(DesignError, match=r"unmodelled.*mode 0xa0308"):
         run("vmul dm0, x0, x1, r0", r0=0xA0308)

@@ -1,6 +1,7 @@
 """Machine code as a core of the array, with and without a debug map."""
 
 import _thread
+import contextlib
 import dataclasses
 import threading
 import time
@@ -18,7 +19,7 @@ from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import write_pdi
 from tilewright.formats.xclbin import Kernel, Xclbin
 from tilewright.sim.emulator.state import Program
-from tilewright.target import BufferDescriptor
+from tilewright.target import BufferDescriptor, Bundle, Port
 
 WORDS, IN, OUT = 16, 0x400, 0x440
 TAKE = f"movx r8, #-1\nmovx r9, #1\nacq #49, r8\nacq #50, r8\n{nops(3)}"
@@ -188,3 +189,20 @@ def test_the_command_loses_loop_end_stores_by_default(flags, kept, tmp_path, mon
     assert run.main(["a.xclbin", "--insts", "insts.bin", "--out", "1=y.npy", *flags]) == 0
     assert (np.load("y.npy").view(np.uint8) == 1).sum() == 2 * kept
     assert "warning[loop-end-store]" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("words", "kinds"), [(300, []), (301, ["watchdog"])])
+def test_a_core_may_poll_its_streams(words, kinds, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_WATCHDOG", "0.05")
+    get = f".Lget:\nmov.nb r1, SS\n{nops(7)}mov r2, srSS0\njz r2, #.Lget\n{nops(5)}"
+    put = f".Lput:\nmov.nb ms, r1\n{nops(2)}mov r2, srMS0\njz r2, #.Lput\n{nops(5)}"
+    code = linked(f"{get}add r1, r1, #1\n{put}j #.Lget\n{nops(5)}").sections[0].data
+    bench, port = Bench("npu1_1col"), Port(Bundle.CORE, 0)
+    for tile, below, above in ((bench.shim, 3, 2), (bench.memory, 0, 0)):
+        bench.config += tile.connect(south(below), north(0)) + tile.connect(north(0), south(above))
+    bench.config += bench.core.connect(south(0), port) + bench.core.connect(port, south(0))
+    bench.config += [bench.core.program(bytes(code)), bench.core.enable_core()]
+    bench.transfer(MM2S, 0, 300).transfer(S2MM, 1, words).wait()
+    with collect_findings() as found, contextlib.suppress(DesignError):
+        assert np.array_equal(bench.run(ramp(300), zeros(words))[1], ramp(300) + 1)
+    assert [each.kind for each in found] == kinds

@@ -197,6 +197,14 @@ def test_streams_carry_end_marks_and_packet_headers():
     assert after(core, r1=5).stream_out == [0x80022005, 7, 8 | 1 << 32, 5 | 1 << 32]
 
 
+def test_a_stream_that_does_not_block_says_whether_it_had_a_word():
+    gets = "".join(f"mov.nb r{n}, SS\n{nops(7)}mov r{n + 2}, srSS0\n" for n in range(2))
+    core = core_of(f"{gets}mov.nb.tlast ms, r0\n{nops(2)}mov r4, srMS0")
+    core.stream_in.append(7)
+    assert after(core).stream_out == [7 | 1 << 32]
+    assert [core.register(f"r{n}") for n in (2, 3, 4)] == [2, 0, 1]
+
+
 def test_a_control_header_is_that_of_a_control_packet():
     core = after("mov.cph.tlast ms, m1, #2, #1, r0", m1=0x1F000, r0=6)
     packet = ControlPacket(0x1F000, operation=Operation.READ, length=3, stream_id=6)
@@ -221,7 +229,6 @@ def test_events_the_tile_and_the_clock_are_reached():
         ("vst wl0, [p2, #0]", r"misaligned.*0x72004, which is not a multiple of 32"),
         (f"j p0\n{nops(5)}", r"abort.*goes to address 0x72000, past the"),
         ("event #3", r"abort.*aborts"),
-        ("vldb.compr.fill [p0]", r"unmodelled.*'vldb.compr.fill \[p0\]'"),
         ("mov r0, srFPFlags", r"unmodelled.*'mov r0, srFPFlags'"),
         ("vshuffle x0, x0, x0, r5", r"unmodelled.*mode 0x3f(?s:.*)vshuffle"),
         (f".Lspin:\nj #.Lspin\n{nops(5)}", r"watchdog.*1000 cycles"),
@@ -234,7 +241,7 @@ def test_a_fault_is_named_with_its_address(text, message):
 
 
 def test_an_instruction_that_is_lacking_is_refused_only_when_reached():
-    assert core_of(f"j #.Lout\n{nops(5)}vldb.compr.fill [p0]\n.Lout:").call("k") == 12
+    assert core_of(f"j #.Lout\n{nops(5)}mov r0, srSRS_of\n.Lout:").call("k") == 12
 
 
 def test_a_read_of_no_memory_is_a_warning_once():

@@ -352,3 +352,19 @@ def test_a_bypass_saves_a_cycle_only_for_readers_on_it(first, second, seen, late
     registers = {"r0": 0x338, "r1": 3, "r2": 60, "x1": np.ones(32, bfloat16)}
     cores = [after(f"{first}\n{nops(gap)}{second}", **registers) for gap in range(6)]
     assert [bool(core.register(seen)) for core in cores] == [gap + 1 >= latency for gap in range(6)]
+
+
+@pytest.mark.parametrize(("dtype", "setting"), [("i2", 0x39A), ("i4", 0x322)])
+@pytest.mark.parametrize(
+    ("negated", "of_x", "of_y"),
+    [(0x0A, 1j, 1j), (0xA0, -1j, 1j), (0x50, 1j, -1j), (0xFA, -1j, -1j)],
+)
+def test_complex_products_with_either_factor_conjugated(dtype, setting, negated, of_x, of_y):
+    generator = np.random.default_rng(negated)
+    x, y = (np.frombuffer(generator.bytes(64), each) for each in (dtype, "i2"))
+    left, right = x[::2] + of_x * x[1::2], y[::2] + of_y * y[1::2]
+    products = (left * right[: len(left)]).reshape(-1, 8).sum(0)
+    start = np.arange(16)
+    given = {"x0": x, "x1": y, "cm0": start, "r0": setting | negated << 16}
+    core = after(f"vmsc cm1, cm0, x0, x1, r0\n{nops(5)}", **given)
+    assert np.array_equal(lanes(core, "cm1", "i8"), start - products.view(float))

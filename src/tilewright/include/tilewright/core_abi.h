@@ -78,6 +78,9 @@ typedef struct tw_services {
   void (*yield)(tw_core *);
   /* Each warning comes once for each place and run. */
   void (*fault)(tw_core *, const tw_fault *);
+  /* The stream without waiting: these give -1, and 0, where the others would wait. */
+  int64_t (*stream_try_get)(tw_core *);
+  uint32_t (*stream_try_put)(tw_core *, uint32_t word, uint32_t last);
 } tw_services;
 
 /* The cycles in which the multiplier, a load unit and the store unit issue, and the products of two

@@ -18,6 +18,7 @@ AIE2 = CoreTarget(
         saturation="crSat",
         core_id="CORE_ID",
         stream_status="srSS0",
+        send_status="srMS0",
         cascade_in="crSCDEn",
         cascade_out="crMCDEn",
     ),

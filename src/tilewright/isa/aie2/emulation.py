@@ -1,5 +1,8 @@
 """How the emulator holds an AIE2 core: its registers in memory, and its latches."""
 
+from pathlib import Path
+
+from tilewright.isa.builtins import mode
 from tilewright.isa.target import Emulation, register_offsets
 
 #: The special registers that are modelled, with the bits that each keeps.
@@ -24,4 +27,6 @@ EMULATION = Emulation(
     reset_values={"le": 0xFFFFF, "crMCDEn": 1, "crSCDEn": 1},
     pointers=tuple(f"p{n}" for n in range(8)),
     latch_bytes={"lda": 320, "ldb": 256, "st": 320, "alu": 64, "lng": 64, "mv": 320, "vec": 704},
+    sources=(Path(__file__).parent / "runtime" / "decompress.c",),
+    complex_modes={mode(1, 3, 4): 16, mode(1, 0, 1): 32},
 )

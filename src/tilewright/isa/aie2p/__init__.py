@@ -18,6 +18,7 @@ AIE2P = CoreTarget(
         saturation="crsat",
         core_id="core_id",
         stream_status="srss0",
+        send_status="srms0",
         cascade_in="crscden",
         cascade_out="crmcden",
     ),

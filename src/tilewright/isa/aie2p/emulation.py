@@ -14,7 +14,7 @@ _SPECIAL = {
     **{f"cr{name}mask": 8 for name in _MASKS},
     **{f"{name}{n}": 1 for name in _SIGNS for n in (0, 1)},
     **dict.fromkeys(("crpacksize", "crunpacksize", "crsrsmode", "crupsmode"), 1),
-    **dict.fromkeys(("crmcden", "crscden", "srcarry"), 1),
+    **dict.fromkeys(("crmcden", "crscden", "srcarry", "srms0"), 1),
     **{"crrnd": 4, "crsat": 2, "srss0": 2},
 }
 _SIZES = {

@@ -115,13 +115,13 @@ def _lock(i: Steps, kind: str, conditional: str = "") -> None:
     i.run("acquire" if kind == "acq" else "release", [], *inputs, stage=_PORT_STAGE, writes=True)
 
 
-def _stream_get(i: Steps) -> None:
-    word, status = i.run("stream_get", [4, 4], stage=_PORT_STAGE)
+def _stream_get(i: Steps, manner: str) -> None:
+    word, status = i.run("stream_get", [4, 4], detail=manner == "tries", stage=_PORT_STAGE)
     i.write("d", word)
     i.write(i.core.registers.stream_status, status)
 
 
-def _stream_put(i: Steps, header: str, last: str) -> None:
+def _stream_put(i: Steps, header: str, last: str, manner: str) -> None:
     word = i.read("a")
     if header == "packet":
         fields = STREAM_HEADER.pack(type=i.number("i"))
@@ -129,13 +129,10 @@ def _stream_put(i: Steps, header: str, last: str) -> None:
     elif header == "control":
         fields = CONTROL_HEADER.pack(beats=i.number("n"), operation=i.number("o"))
         word = i.run("control_header", [4], word, i.read("m"), detail=fields)[0]
-    i.run(
-        "stream_put",
-        [],
-        word,
-        i.read("r28") if last == "flag" else int(last == "always"),
-        stage=_PORT_STAGE,
-    )
+    ends = i.read("r28") if last == "flag" else int(last == "always")
+    sent = i.run("stream_put", [4], word, ends, detail=manner == "tries", stage=_PORT_STAGE)[0]
+    if any(access.register == i.core.registers.send_status for access in i.form.writes):
+        i.write(i.core.registers.send_status, sent)
 
 
 def cascade_part(i: Steps, size: int, position: Value) -> Latch:

@@ -35,6 +35,8 @@ SERVICES = {
     "write_register": (None, c_uint32, c_uint32),
     "yield": (None,),
     "fault": (None, c_void_p),
+    "stream_try_get": (c_int64,),
+    "stream_try_put": (c_uint32, c_uint32, c_uint32),
 }
 
 
@@ -243,6 +245,13 @@ class Core:
 
     def _stream_put(self, word: int, last: int) -> None:
         self.stream_out.append(word | last << 32)
+
+    def _stream_try_get(self) -> int:
+        return self.stream_in.popleft() if self.stream_in else -1
+
+    def _stream_try_put(self, word: int, last: int) -> int:
+        self._stream_put(word, last)
+        return 1
 
     def _cascade_get(self, address: int) -> None:
         if not self.cascade_in:

@@ -131,7 +131,11 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
                 if value < 0
                 else "overfills its store FIFO"
             )
-            return "fifo", doing, "fill a load FIFO, or flush a store FIFO, after each eight blocks"
+            advice = "an instruction moves one line of memory, so add fills or flushes between them"
+            return "fifo", doing, advice
+        case Fault.SPARSE:
+            doing = "loads a sparse vector that marks more than two of four neighbouring elements"
+            return "fifo", doing, None
         case Fault.ERROR_EVENT:
             return "abort", "aborts: a failed assertion, a trap or a division by zero", None
         case Fault.INSTRUCTION:

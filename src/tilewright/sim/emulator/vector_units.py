@@ -34,9 +34,12 @@ def declarations(target: CoreTarget) -> str:
             by_key[_kind(product) | product.mode].append(product)
     products = " ".join(_definition(each) for sharing in by_key.values() for each in sharing)
     modes = " ".join(f"do({key}, {of[0].symbol}, {of[-1].symbol})" for key, of in by_key.items())
+    complex_modes = target.emulation.complex_modes.items()
+    widths = "".join(f"(key) == {mode} ? {bits} : " for mode, bits in complex_modes)
     return (
         "#include <tilewright/lanes/lanes.h>\n"
         f"enum {{ SHUFFLE_MODES = {table.shuffle_modes}, TABLE_RUN = {table.table_run} }};\n"
         f"#define EACH_PRODUCT(do) {products}\n"
         f"#define EACH_MODE(do) {modes}\n"
+        f"#define COMPLEX_X_BITS(key) ({widths}0)\n"
     )

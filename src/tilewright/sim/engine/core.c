@@ -108,6 +108,34 @@ static void serve_stream_put(tw_core *abi, u32 word, u32 last) {
   leave(abi);
 }
 
+/* A core that polls in vain is not getting on. It keeps the array from ever standing still, which
+ * is what the sources that hold words back wait for. */
+static void polled_in_vain(core *c) {
+  agent *a = &c->agent;
+  if (a->out.blocker) leave_list(&a->out.blocker->waiters, a);
+  a->wait = WAIT_NOTHING, a->out.blocker = NULL, c->services--;
+  flush_deferred(a->engine);
+}
+
+static int64_t serve_stream_try_get(tw_core *abi) {
+  agent *a = enter(abi);
+  catch_up((core *)abi);
+  int64_t word = stream_get(a);
+  if (word < 0) polled_in_vain((core *)abi);
+  leave(abi);
+  return word;
+}
+
+static u32 serve_stream_try_put(tw_core *abi, u32 word, u32 last) {
+  agent *a = enter(abi);
+  int sent;
+  catch_up((core *)abi);
+  while (!(sent = stream_put(a, word, last != 0)) && a->caught_up) suspend((core *)abi);
+  if (!sent) polled_in_vain((core *)abi);
+  leave(abi);
+  return sent;
+}
+
 /* The core at the other end of the cascade, if both ends point at each other. */
 static core *cascade_peer(core *c, int outward) {
   tile *t = c->agent.tile;
@@ -231,6 +259,8 @@ static const tw_services SERVICES = {
     .write_register = serve_write,
     .yield = serve_yield,
     .fault = serve_fault,
+    .stream_try_get = serve_stream_try_get,
+    .stream_try_put = serve_stream_try_put,
 };
 
 static void fiber_main(void *argument) {

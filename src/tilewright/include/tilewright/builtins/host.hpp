@@ -71,15 +71,11 @@ template <class R> R fixed_to_float(int32 x, int shift) {
 
 template <class R, int Size, class L> R to_blocks(L x) {
   R tw_result;
-  repeat<lane_count<L> / Size>([&]<int Block>() {
-    uint8 exponent;
-    auto mantissas = lanes_to_block(given(slice<Block * Size, Size>(x)), tw_rounding, &exponent);
-    ((lanes<int8, 8> *)&tw_result)[Block * Size / 8] = slice<0, 8>((lanes<int8, Size>)mantissas);
-    tw_result.exponent[Block * Size / 8] = exponent;
-    if constexpr (Size == 16) {
-      ((lanes<int8, 8> *)&tw_result)[2 * Block + 1] = slice<8, 8>((lanes<int8, Size>)mantissas);
-      tw_result.exponent[2 * Block + 1] = exponent;
-    }
+  repeat<lane_count<L> / 16>([&]<int K>() {
+    uint8 exponents[2];
+    auto mantissas = lanes_to_blocks(given(slice<16 * K, 16>(x)), Size, tw_rounding, exponents);
+    LANES_AT(int8_t, &tw_result, 16 * K) = mantissas;
+    tw_result.exponent[2 * K] = exponents[0], tw_result.exponent[2 * K + 1] = exponents[1];
   });
   return tw_result;
 }

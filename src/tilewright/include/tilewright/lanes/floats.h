@@ -42,6 +42,10 @@ LANES_GENERIC VECTOR(float)
     LANES_WATCH(total, LANES_TAINT(first) + LANES_TAINT(second));
     return lanes_settle(total);
   }
+  if (!(terms & ~LANES_FIRST)) {
+    if (!terms || config & LANES_ZERO_FIRST) return (VECTOR(float)) - 0.f;
+    return lanes_settle(config & LANES_NEGATE_FIRST ? -first : first);
+  }
   VECTOR(double) sum = -0.0, a = CONVERT(lanes_flush(first), double);
   VECTOR(double) b = CONVERT(lanes_flush(second), double);
   if (terms & LANES_PRODUCT) sum = config & LANES_NEGATE_PRODUCT ? -product : product;

@@ -26,6 +26,20 @@ enum { LANES = 16 };
 #define VECTOR(type) type __attribute__((ext_vector_type(LANES)))
 #define CONVERT(vector, type) __builtin_convertvector(vector, VECTOR(type))
 
+/* Sixteen lanes in memory, at any address. */
+#define LANES_SIXTEEN(type) type __attribute__((ext_vector_type(16)))
+#define LANES_UNALIGNED(type)                                                                      \
+  typedef LANES_SIXTEEN(type) lanes_unaligned_##type __attribute__((aligned(1), may_alias))
+LANES_UNALIGNED(int8_t);
+LANES_UNALIGNED(int16_t);
+LANES_UNALIGNED(uint16_t);
+LANES_UNALIGNED(int32_t);
+LANES_UNALIGNED(int64_t);
+LANES_UNALIGNED(float);
+LANES_UNALIGNED(double);
+#define LANES_AT(type, lanes, i) (*(lanes_unaligned_##type *)((type *)(lanes) + (i)))
+#define LANES_CONVERT(vector, type) __builtin_convertvector(vector, LANES_SIXTEEN(type))
+
 /* The core's two mode registers.
  *
  * Bit 3 of `rounding` rounds to nearest, and the rest then only decides ties. Bits 2 and 1 choose
@@ -50,6 +64,7 @@ enum {
   LANES_NEGATE_PRODUCT = 1 << 11,
   LANES_NEGATE_FIRST = 1 << 12,
   LANES_NEGATE_SECOND = 1 << 13,
+  LANES_NEGATE_TERMS = 0xFF << 16, /* single terms of a product, as complex ones need */
 };
 /* Which of the three terms of a sum an operation has. */
 enum { LANES_PRODUCT = 1, LANES_FIRST = 2, LANES_SECOND = 4 };

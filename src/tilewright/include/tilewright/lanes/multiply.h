@@ -39,19 +39,6 @@ enum { LANES_MOST_SUMS = 64, LANES_MOST_FACTORS = 512 };
     __builtin_memcpy(sums + first_lane, &total, sizeof total);                                     \
   }
 
-/* Sixteen lanes in memory, at any address. */
-#define LANES_SIXTEEN(type) type __attribute__((ext_vector_type(16)))
-#define LANES_UNALIGNED(type)                                                                      \
-  typedef LANES_SIXTEEN(type) lanes_unaligned_##type __attribute__((aligned(1), may_alias))
-LANES_UNALIGNED(int8_t);
-LANES_UNALIGNED(int16_t);
-LANES_UNALIGNED(uint16_t);
-LANES_UNALIGNED(int32_t);
-LANES_UNALIGNED(int64_t);
-LANES_UNALIGNED(float);
-LANES_UNALIGNED(double);
-#define LANES_AT(type, lanes, i) (*(lanes_unaligned_##type *)((type *)(lanes) + (i)))
-#define LANES_CONVERT(vector, type) __builtin_convertvector(vector, LANES_SIXTEEN(type))
 #define LANES_INTERLEAVE(a, b)                                                                     \
   __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15)
 
@@ -164,6 +151,24 @@ LANES_INLINE void lanes_multiply_integers(void *out, const void *x, const void *
                config)
 }
 
+/* Eight complex sums of 64 bits, from a y of 16 bits: each of one product if x has 32, and of two,
+ * eight elements apart, if x has 16. A real part's terms are xr yr and xi yi, and an imaginary
+ * part's xr yi and xi yr. All are added, but for those that the configuration negates: it has four
+ * bits for the real part's, and then four for the other's. */
+LANES_INLINE void lanes_multiply_complex(void *out, const void *x, const void *y, const void *first,
+                                         const void *second, uint32_t x_bits, uint32_t config) {
+  int64_t sums[16] = {0};
+  for (uint32_t lane = 0; lane < 16; lane++)
+    for (uint32_t term = 0; term < 64 / x_bits; term++) {
+      uint32_t at = term / 2 * 16 + (lane & ~1u) + term % 2;
+      int64_t left = lanes_integer(x, at, x_bits, config & LANES_X_SIGNED);
+      if (!(config & LANES_X_SIGNED)) left = (uint32_t)left;
+      int64_t product = left * lanes_integer(y, at ^ lane % 2, 16, config & LANES_Y_SIGNED);
+      sums[lane] += config >> (16 + lane % 2 * 4 + term) & 1 ? -product : product;
+    }
+  LANES_FINISH(lanes_accumulate_64, int64_t, int64_t, out, sums, 16, first, second, config)
+}
+
 LANES_INLINE void lanes_multiply_doubles(void *out, const double *x, const double *y,
                                          const void *first, const void *second, lanes_shape s,
                                          uint32_t config) {
@@ -173,21 +178,33 @@ LANES_INLINE void lanes_multiply_doubles(void *out, const double *x, const doubl
                config)
 }
 
+/* One product and one accumulator are rounded once by the processor too. */
+#if (defined(__FMA__) || defined(__aarch64__)) && !defined(TW_NUMERICS)
+#define LANES_CAN_FUSE 1
+#else
+#define LANES_CAN_FUSE 0
+#endif
+
+/* The sixteen lanes from `i` on. Neither factor is subnormal. */
+LANES_INLINE void lanes_fuse(void *out, LANES_SIXTEEN(float) x, LANES_SIXTEEN(float) y,
+                             const void *first, uint32_t i, uint32_t config) {
+  LANES_SIXTEEN(float) sum = -0.f;
+  if (first && !(config & LANES_ZERO_FIRST)) {
+    sum = LANES_AT(float, first, i);
+    sum = lanes_flush(config & LANES_NEGATE_FIRST ? -sum : sum);
+  }
+  sum = __builtin_elementwise_fma(config & LANES_NEGATE_PRODUCT ? -x : x, y, sum);
+  LANES_AT(float, out, i) = lanes_settle(sum);
+}
+
 LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, const void *first,
                                       const void *second, lanes_shape s, uint32_t config) {
-#if (defined(__FMA__) || defined(__aarch64__)) && !defined(TW_NUMERICS)
-  /* One product and one accumulator are rounded once by the processor too. */
+#if LANES_CAN_FUSE
   if (s.terms == 1 && s.rows == 1 && !second) {
     for (uint32_t i = 0; i < LANES_SUMS(s); i += 16) {
       LANES_SIXTEEN(uint16_t) left = LANES_AT(uint16_t, x, i), right = LANES_AT(uint16_t, y, i);
-      LANES_SIXTEEN(float) a = lanes_flush(lanes_from_bf16(left)), sum = -0.f;
-      if (first && !(config & LANES_ZERO_FIRST)) {
-        sum = LANES_AT(float, first, i);
-        sum = lanes_flush(config & LANES_NEGATE_FIRST ? -sum : sum);
-      }
-      a = config & LANES_NEGATE_PRODUCT ? -a : a;
-      sum = __builtin_elementwise_fma(a, lanes_flush(lanes_from_bf16(right)), sum);
-      LANES_AT(float, out, i) = lanes_settle(sum);
+      lanes_fuse(out, lanes_flush(lanes_from_bf16(left)), lanes_flush(lanes_from_bf16(right)),
+                 first, i, config);
     }
     return;
   }
@@ -204,6 +221,26 @@ LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, c
   lanes_multiply_doubles(out, left, right, first, second, s, config);
 }
 
+/* Each lane's power of two as a float. False if one that matters is too large or small for that. */
+LANES_INLINE int lanes_float_scales(float *scales, const int32_t *words, const uint8_t *of_x,
+                                    const uint8_t *of_y, lanes_shape s) {
+  typedef LANES_SIXTEEN(int32_t) exponents;
+  exponents columns, lost = 0;
+#pragma clang loop unroll(full)
+  for (uint32_t n = 0; n < 16; n++) columns[n] = of_y[n % s.columns];
+  columns += 127 - 2 * LANES_BLOCK_BIAS;
+#pragma clang loop unroll(full)
+  for (uint32_t i = 0; i < LANES_SUMS(s); i += 16) {
+    exponents wanted = columns;
+    wanted.lo += of_x[i / s.columns], wanted.hi += of_x[(i + 8) / s.columns];
+    exponents kept = __builtin_elementwise_max(wanted, (exponents)1);
+    kept = __builtin_elementwise_min(kept, (exponents)254);
+    lost |= (kept != wanted) & LANES_AT(int32_t, words, i);
+    LANES_AT(int32_t, scales, i) = kept << 23;
+  }
+  return !__builtin_reduce_or(lost);
+}
+
 /* Each factor is its mantissas and then an exponent for each eight of them, as a register holds it.
  * A block of sixteen has its exponent twice. */
 LANES_INLINE void lanes_multiply_blocks(void *out, const void *x, const void *y, const void *first,
@@ -214,6 +251,16 @@ LANES_INLINE void lanes_multiply_blocks(void *out, const void *x, const void *y,
   const uint8_t *of_y = (const uint8_t *)y + (LANES_Y_COUNT(s) + 63) / 64 * 64;
   /* A lane's eight terms are one block of each factor, so they are summed as integers. */
   lanes_sum_pairs(words, x, y, s, LANES_X_SIGNED | LANES_Y_SIGNED);
+#if LANES_CAN_FUSE
+  float powers[LANES_MOST_SUMS];
+  if (!second && lanes_float_scales(powers, words, of_x, of_y, s)) {
+#pragma clang loop unroll(full)
+    for (uint32_t i = 0; i < LANES_SUMS(s); i += 16)
+      lanes_fuse(out, LANES_CONVERT(LANES_AT(int32_t, words, i), float), LANES_AT(float, powers, i),
+                 first, i, config);
+    return;
+  }
+#endif
   for (uint32_t column = 0; column < s.columns; column++)
     scales[column] = lanes_power_of_two(of_y[column] - LANES_BLOCK_BIAS);
   for (uint32_t row = 0; row < s.rows; row++) {

@@ -1,20 +1,18 @@
 /* Block floating point. A register holds 64 mantissas, and then an exponent for each eight. */
 
-typedef float eight_floats __attribute__((ext_vector_type(8), aligned(4)));
+INLINE void to_blocks(u8 *restrict out, const u8 *in, u32 size, u32 mode) {
+  u8 *exponents = out + 64;
+  for (u32 i = 0; i < 64; i += 16, exponents += 2)
+    LANES_AT(int8_t, out, i) = lanes_to_blocks(LANES_AT(float, in, i), size, mode, exponents);
+}
 
-/* `detail` is the number of lanes that share an exponent. */
+/* `detail` is the number of lanes that share an exponent. The usual modes get code of their own. */
 STEP(to_blocks) {
   u32 mode = WORD(2), size = s->detail;
-  if (!lanes_is_rounding_mode(mode)) return refuse(m, s, FAULT_ROUNDING, mode);
-  u8 *out = AT(0), exponent;
-  for (u32 first = 0; first < 64; first += size) {
-    LANES_SIXTEEN(float) floats = 0;
-    floats.lo = *(const eight_floats *)((const float *)AT(1) + first);
-    if (size == 16) floats = LANES_AT(float, AT(1), first);
-    LANES_SIXTEEN(int8_t) mantissas = lanes_to_block(floats, mode, &exponent);
-    copy(out + first, &mantissas, 8), out[64 + first / 8] = exponent;
-    if (size == 16) copy(out + first, &mantissas, 16), out[64 + first / 8 + 1] = exponent;
-  }
+  if (size == 8 && mode == LANES_FLOOR) to_blocks(AT(0), AT(1), 8, LANES_FLOOR);
+  else if (size == 8 && mode == LANES_NEAREST_EVEN) to_blocks(AT(0), AT(1), 8, LANES_NEAREST_EVEN);
+  else if (lanes_is_rounding_mode(mode)) to_blocks(AT(0), AT(1), size, mode);
+  else refuse(m, s, FAULT_ROUNDING, mode);
 }
 
 STEP(from_blocks) {

@@ -37,12 +37,21 @@ STEP(fetch) {
 }
 
 /* Operands: FIFO, element <- FIFO, what was fetched, plan. */
-STEP(pop) {
+INLINE void pop(machine *m, const step *s, u8 *frame, u32 size) {
   u8 bytes[2 * FIFO_BYTES];
-  copy(bytes, AT(2), FIFO_BYTES), fill(bytes + FIFO_BYTES, 0, FIFO_BYTES);
+  copy(bytes, AT(2), FIFO_BYTES), fill(bytes + FIFO_BYTES, 0, size);
   copy(bytes + PLAN(4)->held, AT(3), LINE_BYTES);
-  unpack_blocks(AT(1), bytes, s->detail);
-  copy(AT(0), bytes + s->detail, FIFO_BYTES);
+  unpack_blocks(AT(1), bytes, size);
+  copy(AT(0), bytes + size, FIFO_BYTES);
+}
+
+STEP(pop) {
+  switch (s->detail) {
+  case 0: return pop(m, s, frame, 0);
+  case 64: return pop(m, s, frame, 64);
+  case 68: return pop(m, s, frame, 68);
+  default: return pop(m, s, frame, 72);
+  }
 }
 
 /* Operands: pointer, count, plan <- pointer, count. */

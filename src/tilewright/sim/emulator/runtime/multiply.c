@@ -2,8 +2,6 @@
 
 enum { KIND_OF_FACTORS = FACTORS_FLOATS | FACTORS_BLOCKS | FACTORS_SPARSE };
 enum { LONG_FACTORS = FACTORS_LONG_X | FACTORS_LONG_Y };
-/* The configuration's bits that negate single terms of a product, as complex ones need. */
-enum { NEGATED_TERMS = 0xFF0000 };
 /* Bits 1 and 2 of the configuration. */
 enum { SUMS_OF_32_BITS, SUMS_OF_64_BITS };
 
@@ -52,19 +50,28 @@ enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | L
   }
 EACH_PRODUCT(DEFINE_PRODUCT)
 
+/* Where x has 32 bits, each term takes two multipliers, and so two of the bits that negate. */
+static u32 multiply_complex(machine *m, const step *s, const operation *o, u32 key) {
+  u32 x_bits = COMPLEX_X_BITS(key), is_whole = !((o->config ^ o->config >> 2) & 0x330000);
+  if (!x_bits || (x_bits == 32 && !is_whole))
+    return refuse(m, s, FAULT_MODE, o->config ^ negations_of(s)), 0;
+  lanes_multiply_complex(o->out, o->x, o->y, o->first, o->second, x_bits, o->config);
+  return 16 * 64 / x_bits;
+}
+
 static void multiply(machine *m, const step *s, const operation *o) {
   u32 setting = o->config ^ negations_of(s);
   if (!(o->detail & TERM_PRODUCT)) {
     if (o->detail & FACTORS_FLOATS || (setting >> 1 & 3) <= SUMS_OF_64_BITS) return add_sums(o, 0);
     return refuse(m, s, FAULT_MODE, setting);
   }
-  if (RARELY(setting & NEGATED_TERMS)) return refuse(m, s, FAULT_MODE, setting);
+  u32 key = (o->detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F);
 #define CHOOSE(key, for_short, for_long)                                                           \
   case key: products = o->detail & LONG_FACTORS ? for_long(o) : for_short(o); break;
   u32 products = 0;
-  switch ((o->detail & KIND_OF_FACTORS) | (setting >> 1 & 0x7F)) {
+  switch (setting & LANES_NEGATE_TERMS ? ~0u : key) {
     EACH_MODE(CHOOSE)
-  default: refuse(m, s, FAULT_MODE, setting);
+  default: products = multiply_complex(m, s, o, key);
   }
   if (m->core->meter) m->core->meter->work[TW_PRODUCTS] += products;
 }

@@ -18,14 +18,24 @@ STEP(release) {
   EXCHANGE(core->services->release(core, WORD(0), SIGNED(1)));
 }
 
-/* The status has the end mark in bit 0, and success in bit 1. */
+/* With `detail`, these two do not wait.
+ *
+ * Operands: word, status. That has the end mark in bit 0, and success in bit 1. */
 STEP(stream_get) {
-  u64 word = 0;
-  EXCHANGE(word = core->services->stream_get(core));
-  WORD(0) = (u32)word, WORD(1) = 2 | (u32)(word >> 32 & 1);
+  int64_t word = -1;
+  if (s->detail) SERVICE(word = core->services->stream_try_get(core));
+  else SERVICE(word = core->services->stream_get(core));
+  WORD(0) = word < 0 ? 0 : (u32)word, WORD(1) = word < 0 ? 0 : 2 | (u32)(word >> 32 & 1);
+  if (word >= 0) m->status.last_lock_or_stream = m->status.now;
 }
 
-STEP(stream_put) { EXCHANGE(core->services->stream_put(core, WORD(0), WORD(1) & 1)); }
+/* Operands: whether it was sent <- word, end mark. */
+STEP(stream_put) {
+  u32 sent = 1;
+  if (s->detail) SERVICE(sent = core->services->stream_try_put(core, WORD(1), WORD(2) & 1));
+  else SERVICE(core->services->stream_put(core, WORD(1), WORD(2) & 1));
+  if ((WORD(0) = sent)) m->status.last_lock_or_stream = m->status.now;
+}
 
 INLINE u32 with_parity(u32 header) { return header | (u32)!__builtin_parity(header) << 31; }
 
