@@ -109,6 +109,7 @@ LANES_INLINE void lanes_sum_pairs(int32_t *sums, const void *x, const void *y, l
                                        : LANES_INTERLEAVE(*(const eight_halves *)at,
                                                           *(const eight_halves *)(at + s.y_term));
     }
+#pragma clang loop unroll(full)
     for (uint32_t row = 0; row < s.rows; row++) {
       eight_words total = 0;
 #pragma clang loop unroll(full)
