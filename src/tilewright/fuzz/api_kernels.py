@@ -69,7 +69,14 @@ _PLAIN = (
     "x[j] << K ^ y[j]",    "x[j] > y[j] ? x[j] : K", "x[j] < y[j] ? x[j] : y[j]",
     "(x[j] + y[j] + 1) >> (n & 3)",
 )  # fmt: skip
-
+_PLAIN_LOOPS = (
+    "for (int j = 0; j < {count}; j++) z[j] = {value};",
+    "for (int j = 0; j < {count}; j++) z[j] = {value};",
+    "{{ T *p = x, *q = z; for (int j = 0; j < {count}; j++, p++, q++) *q = {stepping}; }}",
+    "for (int j = 0; j < ({count}) / 2; j++) z[j + (n & 96)] = {value};",
+    "{{ unsigned s = n; for (int j = 0; j < {count}; j++) s += {value}; *z = s ^ s >> 16; }}",
+    "{{ T s = z[1]; for (int j = 0; j < {count}; j++) s = std::max<T>(s, {value}); z[0] = s; }}",
+)
 
 _FILE = """\
 namespace @space {{
@@ -150,12 +157,37 @@ class _Generator:
             loop = f"for (int again = 0; again < 2 + n % 3; again++) {{\n{loop}}}\n"
         return fill(loop, body, kind=STATEMENT)
 
+    def _nest(self) -> Node:
+        """Of fixed counts, with each array walked in its own way and nothing carried."""
+        rng, most = self._rng, 8 * _ARRAY_BYTES // self._bits
+        counts = [rng.choice((2, 2, 3, 4, 9)) for _ in range(rng.choice((2, 2, 3)))]
+
+        def place(array: str) -> str:
+            index, room = "0", most - 1
+            for level, count in rng.sample(list(enumerate(counts)), len(counts)):
+                stride = rng.randint(0, min(room // (count - 1), 4))
+                counter = rng.choice((f"i{level}", f"({count - 1} - i{level})"))
+                index, room = f"{index} + {stride} * {counter}", room - stride * (count - 1)
+            return f"{array} + ({index} + {rng.randint(0, room)}) * N"
+
+        value, target = f"aie::load_v<N>({place('x')})", place("z")
+        for source in rng.sample([place("y"), place("z"), target], rng.randint(1, 2)):
+            pick = rng.choice(("max", "min"))
+            value = f"aie::{pick}(aie::shuffle_down_rotate({value}, 1), aie::load_v<N>({source}))"
+        heads = (
+            f"#pragma nounroll\nfor (int i{n} = 0; i{n} < {count}; i{n}++)\n"
+            for n, count in enumerate(counts)
+        )
+        return fill(f"{''.join(heads)}aie::store_v({target}, {value});\n", kind=STATEMENT)
+
     def _plain_loop(self) -> Node:
         rng, most = self._rng, 8 * _ARRAY_BYTES // self._type.bits
         value = rng.choice(_PLAIN).replace("K", str(rng.randrange(8)))
         value = value.replace("x[j] ", "(unsigned)x[j] ", self._type != U8 and "?" not in value)
         count = rng.choice((str(rng.randint(1, most)), f"n % {most}"))
-        return fill(f"for (int j = 0; j < {count}; j++) z[j] = {value};\n", kind=STATEMENT)
+        stepping = value.replace("x[j]", "*p").replace("z[j]", "*q")
+        text = rng.choice(_PLAIN_LOOPS).format(count=count, value=value, stepping=stepping)
+        return fill(f"{text}\n", kind=STATEMENT)
 
     def case(self, seed: int) -> Case:
         rng, type_ = self._rng, self._type
@@ -164,6 +196,7 @@ class _Generator:
         start = Node(tuple(fill(line, declares=line.split()[1]) for line in lines))
         loops = [self._loop() for _ in range(rng.choice((1, 1, 2)))]
         loops += [self._plain_loop()] * (not type_.is_float and rng.random() < 0.4)
+        loops += [self._nest()] * (rng.random() < 0.3)
         ends = ["aie::store_v(y, V);", "aie::store_v(y + N, A.to_vector<T>());"]
         end = Node(tuple(map(self._statement, rng.sample(ends, rng.randrange(3)))))
         pointer = f"T *{rng.choice(('__restrict ', '__restrict ', ''))}"

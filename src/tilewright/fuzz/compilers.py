@@ -61,7 +61,9 @@ class Native:
         return gather(text=text, name=file_name(self._cases.values()), arch=self._target.name)
 
     def _link(self, kernel: KernelObject, compact: bool, number: int) -> ObjectFile:
-        gatherer = units.Gatherer(self._target, [units.kernel_unit(kernel, compact)])
+        gatherer = units.Gatherer(
+            self._target, [units.kernel_unit(kernel, compact, is_checked=True)]
+        )
         gatherer.find(entry_of(number))
         return link(self._target, gatherer.finish(), entry_of(number), data=_statics(self._target))
 

@@ -81,6 +81,9 @@ class Patterns(NamedTuple):
     put: str
     put_last: str
     set_mode: str = ""  # To a number.
+    # By op and bytes, the forms that take a FIFO of block floating point from empty to empty again.
+    # There is a row for each FIFO, and a form's last three operands are its registers.
+    fifos: Mapping[tuple[str, int], tuple[tuple[str, ...], ...]] = {}
     events: tuple[str, ...] = ()  # By number, where that is no operand.
 
 
@@ -94,9 +97,17 @@ SHARED_OPERATIONS: Mapping[str, tuple[str, ...]] = {
     "shift": ("lshl",),
     "signed_shift": ("ashl",),
     "padd": ("padda/post", "padda/postm"),
+    "walk.2": ("padda.2d/2d",),
+    "walk.3": ("padda.3d/3d",),
     "acquire": ("acq/imm", "acq/reg"),
     "release": ("rel/imm", "rel/reg"),
     "set_control": ("movx/reg",),
+}
+
+#: Three slots can move a pointer.
+POINTER_STEPS = {
+    f"padda{mode}": tuple(f"padd{slot}{mode}" for slot in "bsa")
+    for mode in ("/post", "/postm", ".2d/2d", ".3d/3d")
 }
 
 #: Likewise for vectors.

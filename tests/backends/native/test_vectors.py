@@ -115,6 +115,68 @@ def test_a_plain_loop_is_vectorised(arch, value):
     assert code.cycles <= 4096 / 4
 
 
+FOLDS = {
+    "s += a[i] * b[i]": lambda a, b: np.int32(7 + a.astype("i8") @ b << 32 >> 32),
+    "s = s > a[i] ? s : a[i]": lambda a, b: a.max(initial=7),
+    "s += *b++": lambda a, b: 7 + b.sum(),
+}
+
+
+@pytest.mark.parametrize("step", FOLDS)
+def test_a_plain_reduction_is_vectorised(arch, step):
+    body = f"int s = 7; for (int i = 0; i < n; i++) {step}; return s;"
+    code = Compiled(f"int run(short *a, short *b, int n) {{ {body} }}", "kernel.c", arch=arch)
+    a, b = (random(np.int16, 4096, seed) for seed in range(2))
+    for count in (0, 5, 32, 100, 4096):
+        assert code("run", a, b, count) == int(FOLDS[step](a[:count], b[:count])) % 2**32
+    assert code.cycles <= 4096 / 4
+
+
+@pytest.mark.parametrize(("depth", "step"), [(1, ".2d"), (3, ".3d")])
+def test_a_nest_becomes_one_loop_whose_pointers_wrap(arch, depth, step):
+    text = f"""{API}extern "C" void swap(int32 *__restrict a, int32 *__restrict b) {{
+#pragma nounroll
+  for (int k = 0; k < {depth}; k++)
+#pragma nounroll
+    for (int j = 0; j < 5; j++)
+#pragma nounroll
+      for (int i = 0; i < 40; i++)
+        aie::store_v(b + ((i * 5 + j) * {depth} + k) * 8,
+                     aie::load_v<8>(a + ((k * 5 + j) * 40 + i) * 8));
+}}"""
+    code, a = Compiled(text, arch=arch), random(np.int32, (depth, 5, 40, 8))
+    b = np.zeros((40, 5, depth, 8), np.int32)
+    code("swap", a, b)
+    np.testing.assert_array_equal(b, a.transpose(2, 1, 0, 3))
+    assert step in compile_assembly(kernel(text, arch=arch))
+    assert code.cycles <= 2 * depth * 200 + 40
+
+
+@pytest.mark.parametrize("size", [8, 16])
+def test_blocks_of_floats_go_through_the_fifos(arch, size):
+    if arch == "aie2":
+        pytest.skip("only AIE2P has block floating point")
+    code = Compiled(
+        f"""{API}using T = bfp16ebs{size};
+extern "C" void copy(T *from, T *to) {{
+  aie::block_vector_input_buffer_stream<T, 64> in(from);
+  aie::block_vector_output_buffer_stream<T, 64> out(to);
+  for (int i = 0; i < 17; i++) out.push(in.pop());
+}}""",
+        arch=arch,
+    )
+    length = 17 * (64 + 64 // size)
+    source, target = random(np.int8, 1280), np.ones(1280, np.int8)
+    code("copy", source, target)
+    np.testing.assert_array_equal(target, [*source[:length], *[1] * (1280 - length)])
+    assert code.cycles <= 17 * 32
+
+
+def test_a_last_call_is_a_jump(arch):
+    text = "void other(int *); void run(int *a) { other(a + 16); }"
+    assert "j #other" in compile_assembly(kernel(text, "kernel.c", arch))
+
+
 @pytest.mark.parametrize("offset", [0, 1, 16, 48])
 def test_a_plain_loop_on_arrays_that_overlap_or_are_unaligned_keeps_its_meaning(arch, offset):
     code = Compiled(

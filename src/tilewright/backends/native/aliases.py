@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tilewright.backends.native import flow
@@ -16,11 +17,14 @@ from tilewright.backends.native.code import (
     Root,
     Slot,
     Value,
+    Wrap,
     signed,
 )
 from tilewright.isa import Symbol
 
 _MOST_TERMS = 6
+# Few loops have so many iterations under way.
+_HORIZON = 12
 
 
 class Linear(NamedTuple):
@@ -88,7 +92,8 @@ def describe_accesses(function: Function, sums: Sums) -> None:
             return ()
         if word.op is None:
             return list(phis[word].values())
-        return {"padd": word.op.args[:1], "select": word.op.args[1:]}.get(word.op.code, ())
+        args = word.op.args
+        return {"padd": args[:1], "walk": args[:1], "select": args[1:]}.get(word.op.code, ())
 
     def root(word: Operand) -> Root | None:
         if isinstance(word, Local | Symbol):
@@ -148,6 +153,17 @@ def must_follow(a: Memory, b: Memory) -> bool:
     return a.base != b.base or _overlap(a, b, 0)
 
 
+@lru_cache(1024)
+def _shifts(step: int, wraps: tuple[Wrap, ...], iterations: int) -> set[int]:
+    """All that a pointer may have moved by in so many iterations."""
+    shifts, period = {iterations * step}, 1
+    for every, jump in wraps:
+        period *= every
+        counts = {iterations // period, -(-iterations // period)}
+        shifts = {shift + count * jump for shift in shifts for count in counts}
+    return shifts
+
+
 def iterations_apart(a: Memory, b: Memory) -> int | None:
     """The fewest iterations of a loop, from 1, after which `b` must follow `a`."""
     if a.volatile and b.volatile:
@@ -158,6 +174,11 @@ def iterations_apart(a: Memory, b: Memory) -> int | None:
         return None
     if a.base != b.base or a.step is None:
         return 1
+    if a.wraps:
+        distances = (
+            (n, shift) for n in range(1, _HORIZON) for shift in _shifts(a.step, a.wraps, n)
+        )
+        return next((n for n, shift in distances if _overlap(a, b, shift)), _HORIZON)
     if a.step == 0:
         return 1 if _overlap(a, b, 0) else None
     gap = a.offset - b.offset - b.size if a.step > 0 else b.offset - a.offset - a.size

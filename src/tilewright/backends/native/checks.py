@@ -6,11 +6,16 @@ meant. So each follows which value a register holds, and compares at every read.
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 
 from tilewright.backends.native.code import Block, Function, Op, Operand, Register, Value
+from tilewright.backends.native.schedule.modulo import Pipeline
 from tilewright.isa import CoreTarget, Instruction
+from tilewright.isa.convention import WIDE_BANKS
 
 # The values that each register is known to equal.
 _Contents = dict[str, frozenset[Register]]
@@ -29,7 +34,7 @@ def _run(block: Block, names: Mapping[Value, str], held: _Contents) -> Iterator[
         if len({home(result) for result in op.results}) < len(op.results):
             yield f"two results of '{op.code}' share a register"
         for result in op.results:
-            held.update({name: values - {result} for name, values in held.items()})
+            held.update({name: each - {result} for name, each in held.items() if result in each})
             held[home(result) or ""] = equals | {result}
 
 
@@ -56,6 +61,7 @@ def schedule_faults(
     ops: Sequence[Op],
     rows: Sequence[Sequence[tuple[Instruction, Op]]],
     iterations: int = 1,
+    all_outlive: bool = True,
 ) -> list[str]:
     """Compares `rows`, cycle by cycle, with `iterations` runs of `ops` one after the other."""
     issued: Counter[Op] = Counter()
@@ -66,29 +72,66 @@ def schedule_faults(
             issued[op] += 1
     if any(issued[op] != iterations for op in ops) or len(issued) != len(ops):
         return ["not every op issues once in each iteration"]
-    # In time, then in program order: a read comes before the writes that land in its cycle.
-    events = [
-        (cycle + access.stage, is_write, position, access.register)
-        for position, key in enumerate((op, n) for n in range(iterations) for op in ops)
-        for cycle, instruction in [instances[key]]
-        for is_write, accesses in enumerate((instruction.reads(), instruction.writes()))
-        for access in accesses
-        if access.register != core.registers.carry
-    ]
-    in_order = _sources(sorted(events, key=lambda event: (event[2], event[1])))
-    in_time = _sources(sorted(events, key=lambda event: (event[0], event[1], -event[2])))
+    reads: list[_Event] = []
+    writes: list[_Event] = []
+    for position, key in enumerate((op, n) for n in range(iterations) for op in ops):
+        cycle, instruction = instances[key]
+        for found, accesses in ((reads, instruction.reads()), (writes, instruction.writes())):
+            found += (
+                _Event(leaf, position, cycle + access.stage, access.bypass)
+                for access in accesses
+                for leaf in core.isa.leaves(access.register)
+                if leaf not in _flags(core)
+                # A part of a register that the op does not list may hold anything.
+                and (found is writes or leaf in key[0].args or leaf not in _wide_leaves(core))
+            )
+    by_leaf = defaultdict(list)
+    for write in writes:
+        by_leaf[write.leaf].append(write)
+    reads += (_Event(leaf, len(instances), math.inf, "") for leaf in by_leaf if all_outlive)
     faults = [
-        f"{key[1]} is wrong for op {key[0]}" for key in in_order if in_order[key] != in_time[key]
+        f"{read.leaf} is wrong for op {read.position}"
+        for read in reads
+        if _meant(read, by_leaf[read.leaf]) != _found(read, by_leaf[read.leaf])
     ]
-    late = any(time > len(rows) for time, *_ in events)
+    late = any(write.time > len(rows) for write in writes)
     return faults + (["the pipeline is not empty at the end"] if late else [])
 
 
-def _sources(events: Sequence[tuple[int, int, int, str]]) -> dict[tuple[int, str], int | None]:
-    """The op whose result each read finds, and under -1 what each register holds in the end."""
-    found: dict[tuple[int, str], int | None] = {}
-    for _, is_write, position, register in events:
-        found[-1 if is_write else position, register] = (
-            position if is_write else found.get((-1, register))
-        )
-    return found
+class _Event(NamedTuple):
+    """A read takes a leaf as its cycle begins, and a write lands as its cycle ends."""
+
+    leaf: str
+    position: int  # In the order of the program.
+    time: float
+    bypass: str
+
+
+@cache
+def _flags(core: CoreTarget) -> set[str]:
+    return {*core.isa.classes["status"].codes} - {core.registers.stream_status}
+
+
+@cache
+def _wide_leaves(core: CoreTarget) -> set[str]:
+    return {leaf for bank in WIDE_BANKS for leaf in core.convention.banks[bank]}
+
+
+def _meant(read: _Event, writes: Sequence[_Event]) -> _Event | None:
+    return next((each for each in reversed(writes) if each.position < read.position), None)
+
+
+def _found(read: _Event, writes: Sequence[_Event]) -> _Event | None:
+    landed = (
+        each
+        for each in writes
+        if each.time - (each.bypass == read.bypass != "") < read.time
+        and each.position != read.position
+    )
+    return max(landed, key=lambda each: (each.time, -each.position), default=None)
+
+
+def loop_faults(core: CoreTarget, body: Block, plan: Pipeline) -> list[str]:
+    """Runs the kernel twice. A timetable may leave either of two dead values in a register."""
+    rows = [*plan.prologue, *plan.kernel, *plan.kernel, *plan.epilogue]
+    return schedule_faults(core, body.ops[:-1], rows, plan.stages + 1, not body.timetable)

@@ -76,6 +76,13 @@ class Root(NamedTuple):
     shared: bool = False
 
 
+class Wrap(NamedTuple):
+    """After `every` steps, or wraps of the level within, a pointer moves by `jump` too."""
+
+    every: int
+    jump: int
+
+
 @dataclass(slots=True)
 class Memory:
     """What an operation reads or writes, for telling accesses apart. See `aliases`."""
@@ -95,6 +102,7 @@ class Memory:
     base: object = None
     offset: int = 0
     step: int | None = None
+    wraps: tuple[Wrap, ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -102,7 +110,8 @@ class Op:
     """`places` gives the register or stack address of each argument of a call or a return.
 
     An op of the vector units has a `rule`, and the code `vector`, `load` or `store`. `at` is the
-    index of an access's address among the arguments.
+    index of an access's address among the arguments. A `walk` adds its second argument to a
+    pointer, and counts its own runs to follow its `wraps`.
     """
 
     code: str
@@ -114,6 +123,7 @@ class Op:
     places: tuple[str | int, ...] = ()
     rule: Rule | None = None
     at: int | None = None
+    wraps: tuple[Wrap, ...] = ()
     reads_modes: bool = False  # The user's rounding or saturation.
 
     @property
@@ -138,6 +148,7 @@ class Block:
     phis: dict[Value, dict[Block, Operand]] = field(default_factory=dict)
     # The `restrict` scopes that begin anew each time that it runs.
     scopes: frozenset[int] = frozenset()
+    holds_unrolled_loop: bool = False
     # Of a loop's only block.
     least_iterations: int = 1
     timetable: Timetable | None = None

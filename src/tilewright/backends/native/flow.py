@@ -101,6 +101,7 @@ def join_blocks(function: Function) -> None:
                 function.replace({phi: sources[block] for phi, sources in target.phis.items()})
             block.ops[-1:], block.targets = target.ops, target.targets
             block.scopes |= target.scopes
+            block.holds_unrolled_loop |= target.holds_unrolled_loop
             for sources in (each for later in block.targets for each in later.phis.values()):
                 sources[block] = sources.pop(target)
             target.ops, target.phis = [], {}

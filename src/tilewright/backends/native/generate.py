@@ -7,13 +7,13 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from tilewright import llvmir
-from tilewright.backends.native import aliases, flow
-from tilewright.backends.native.code import Block, Function, Op
+from tilewright.backends.native import aliases, checks, flow
+from tilewright.backends.native.code import Block, Function, Op, Operand, is_wide
 from tilewright.backends.native.legalize.function import lower_function
 from tilewright.backends.native.legalize.module import Module
 from tilewright.backends.native.legalize.scalarisation import scalarise
 from tilewright.backends.native.legalize.vectorisation import vectorised
-from tilewright.backends.native.regalloc.allocation import allocate
+from tilewright.backends.native.regalloc.allocation import CrowdedError, allocate
 from tilewright.backends.native.regalloc.coalescing import coalesce, rename
 from tilewright.backends.native.regalloc.frame import build_frame
 from tilewright.backends.native.remarks import Remark, remarks_on
@@ -25,8 +25,9 @@ from tilewright.backends.native.select.addressing import choose_addressing, keep
 from tilewright.backends.native.select.expansion import expand_variables
 from tilewright.backends.native.select.fusion import fuse_conversions
 from tilewright.backends.native.select.invariants import hoist_invariants
-from tilewright.backends.native.select.loops import add_preheaders, rewrite_loops
+from tilewright.backends.native.select.loops import add_preheaders, restore_counters, rewrite_loops
 from tilewright.backends.native.select.modes import set_modes
+from tilewright.backends.native.select.nests import flatten_nests
 from tilewright.backends.native.select.order import lower_pressure
 from tilewright.backends.native.select.unrolling import unroll_short_loops
 from tilewright.diagnostics import Location
@@ -85,20 +86,37 @@ def select(function: Function, core: CoreTarget, compact: bool) -> None:
     set_modes(function, core)
 
 
+def _insist(faults: Sequence[str]) -> None:
+    if faults:
+        raise RuntimeError(f"the code generator's checker says: {faults[0]}")
+
+
+def _in_unrolled_loops(function: Function) -> set[Operand]:
+    loops = (each for each in function.blocks if each in each.targets and each.holds_unrolled_loop)
+    return {word for block in loops for op in block.ops for word in op.args if is_wide(word)}
+
+
 def _allocated(
     module: Module, name: str, source: llvmir.Function, compact: bool, unrolls: bool
 ) -> Function:
-    """Unrolling is given up if it leaves a loop that cannot be pipelined in the registers."""
+    """Unrolling is given up if it leaves a loop that spills."""
     function, core = _lower(module, name, source, compact), module.core
     flow.join_blocks(function)
-    is_unrolled = unrolls and unroll_short_loops(function)
+    restore_counters(function)
+    if not compact:
+        flatten_nests(function)
+    if unrolls:
+        unroll_short_loops(function)
+        flatten_nests(function)
     select(function, core, compact)
     coalesce(function, core)
     pinned = {} if compact else plan_vector_loops(function, core)
-    loops = (block for block in function.blocks if block.ops[-1].code == "repeat")
-    if is_unrolled and any(block.has_vectors and not block.timetable for block in loops):
+    try:
+        names = allocate(function, core, pinned, _in_unrolled_loops(function))
+    except CrowdedError:
         return _allocated(module, name, source, compact, unrolls=False)
-    rename(function, allocate(function, core, pinned))
+    _insist(checks.allocation_faults(function, names) if module.is_checked else [])
+    rename(function, names)
     return function
 
 
@@ -144,6 +162,10 @@ def generate(module: Module, name: str, compact: bool = False, explains: bool = 
     function = _allocated(module, name, source, compact, unrolls=not compact)
     build_frame(function, core)
     listing = schedule_function(function, core, compact)
+    for body, _, plan in listing.loops if module.is_checked else ():
+        _insist(checks.loop_faults(core, body, plan))
+    for ops, rows in listing.stretches if module.is_checked else ():
+        _insist(checks.schedule_faults(core, ops, rows))
     text, spans, _ = _print(name, listing, core)
     remarks = tuple(remarks_on(function, core, listing.loops)) if explains else ()
     data = [line for table in function.tables for line in module.variable_lines(table.name, table)]

@@ -52,7 +52,8 @@ class RegisterFile:
         """By bank, in the order of the class."""
         names: dict[str, dict[int, str]] = {}
         for name in registers.codes:
-            if (first := self._isa.leaves(name)[0]) in self.bank_of:
+            first, *others = self._isa.leaves(name)
+            if all(leaf in self.bank_of for leaf in (first, *others)):
                 names.setdefault(self.bank_of[first], {})[self.position[first]] = name
         shapes = {}
         for bank, starts in names.items():

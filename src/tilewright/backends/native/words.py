@@ -13,6 +13,7 @@ from tilewright.backends.native.code import (
     Op,
     Operand,
     Value,
+    Wrap,
     maker,
     signed,
 )
@@ -265,6 +266,11 @@ class Builder:
         if isinstance(pointer, int) or by == 0:
             return self.add(pointer, by)
         return self._pure("padd", pointer, by, bank=POINTER_BANK)
+
+    def walk(self, pointer: Operand, step: int, wraps: Sequence[Wrap]) -> Value:
+        (moved,) = self.emit("walk", [pointer, step], [POINTER_BANK])
+        self.ops[-1].wraps = tuple(wraps)
+        return moved
 
     def load(self, address: Operand, memory: Memory, bank: str = GENERAL_BANK) -> Value:
         """Loads 1, 2 or 4 bytes as an unsigned number."""

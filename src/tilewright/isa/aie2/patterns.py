@@ -5,6 +5,7 @@ from __future__ import annotations
 from tilewright.isa.aie2.vectors import RULES
 from tilewright.isa.patterns import (
     ADDRESSING,
+    POINTER_STEPS,
     SHARED_OPERATIONS,
     Fixed,
     Modes,
@@ -29,8 +30,7 @@ PATTERNS = Patterns(
     equivalents={
         **{f"vlda/w.{at}": (f"vldb/{at}", f"vlda/w.{at}") for at in ADDRESSING},
         "add/ri": ("add/ri", "add.nc"),
-        "padda/post": ("paddb/post", "padds/post", "padda/post"),
-        "padda/postm": ("paddb/postm", "padds/postm", "padda/postm"),
+        **POINTER_STEPS,
         "padda/sp": ("paddb/sp", "padda/sp"),
     },
     register_moves=("mov/reg", "or", "vmov/w"),

@@ -3,7 +3,29 @@
 from __future__ import annotations
 
 from tilewright.isa.aie2p.vectors import RULES
-from tilewright.isa.patterns import ADDRESSING, SHARED_OPERATIONS, Fixed, Patterns, word_accesses
+from tilewright.isa.patterns import (
+    ADDRESSING,
+    POINTER_STEPS,
+    SHARED_OPERATIONS,
+    Fixed,
+    Patterns,
+    word_accesses,
+)
+
+_BLOCK_BITS = (544, 576)
+_FIFOS = {
+    **{
+        ("load_blocks", bits // 8): tuple(
+            (f"vld{unit}.fill.512/{n}", f"vld{unit}.pop.{bits}/next.{n}")
+            for n, unit in enumerate("ab")
+        )
+        for bits in _BLOCK_BITS
+    },
+    **{
+        ("store_blocks", bits // 8): ((f"vst.push.{bits}", "vst.flush.512/next"),)
+        for bits in _BLOCK_BITS
+    },
+}
 
 PATTERNS = Patterns(
     operations={
@@ -20,8 +42,7 @@ PATTERNS = Patterns(
             for at in ADDRESSING
         },
         "add/ri": ("add/ri", "add.nc/ri"),
-        "padda/post": ("paddb/post", "padds/post", "padda/post"),
-        "padda/postm": ("paddb/postm", "padds/postm", "padda/postm"),
+        **POINTER_STEPS,
     },
     register_moves=("mov/reg", "or", "movs", "vmov/w", "vmov/x", "mov/e", "mov/from_e", "mov/to_e"),
     number_moves=("mova", "movx/imm", "mov/imm"),
@@ -50,5 +71,6 @@ PATTERNS = Patterns(
     put="mov/put",
     put_last="mov.tlast/put",
     set_mode="movx/mode",
+    fifos=_FIFOS,
     events=("event/0", "event/1", "event.warning", "event.error"),
 )

@@ -76,6 +76,7 @@ RULES = {
     **dict(_rules()),
     "shuffle": Rule("vshuffle/x"),
     "broadcast_lane.128": Rule("vextbcst.128/reg"),
+    "broadcast_lane_shuffled.64": Rule("vextbcstshfl.64", implied="r29"),
     "add_sums.i32": Rule("vadd/reg", setting=0),
     "add_sums.i64": Rule("vadd/reg", setting=2),
     "add_sums.f32": Rule("vadd.f/reg", setting=0x3C),

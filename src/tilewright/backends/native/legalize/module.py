@@ -20,10 +20,15 @@ _PROMISE, _PROMISE_BIAS = "llvm.loop.interleave.count", 1024
 
 
 class Module:
-    """`definitions` goes by the names that the linker sees."""
+    """`definitions` goes by the names that the linker sees.
 
-    def __init__(self, core: CoreTarget, text: str, user_files: Container[str] = ()) -> None:
-        self.core = core
+    If it `is_checked`, the allocator's and the schedulers' checkers go over each function.
+    """
+
+    def __init__(
+        self, core: CoreTarget, text: str, user_files: Container[str] = (), is_checked: bool = False
+    ) -> None:
+        self.core, self.is_checked = core, is_checked
         self._source = source = llvmir.parse(text)
         self._lines = llvmir.SourceLines(source.metadata, user_files)
         self.location = cache(self._location)

@@ -47,9 +47,10 @@ class Unit:
         user_files: Mapping[str, str] = {},
         outer_names: Callable[[str], Sequence[str]] = lambda name: [name],
         compact: bool = False,
+        is_checked: bool = False,
     ) -> None:
         self.core, self.name = core, name
-        self.module = Module(core, text, user_files)
+        self.module = Module(core, text, user_files, is_checked)
         self.outer_names, self.user_files = outer_names, user_files
         self.exports = {
             outer: inner
@@ -59,7 +60,7 @@ class Unit:
         }
         self.compact = compact
         self._key = cache.content_key(
-            toolchain.build_key("backends"), core.name, text, str(compact)
+            toolchain.build_key("backends"), core.name, text, str(compact), str(is_checked)
         )
         self.piece = functools.cache(self._piece)
 
@@ -82,7 +83,7 @@ class Unit:
 
 
 @functools.lru_cache(32)
-def kernel_unit(kernel: KernelObject, compact: bool = False) -> Unit:
+def kernel_unit(kernel: KernelObject, compact: bool = False, is_checked: bool = False) -> Unit:
     def outer_names(inner: str) -> list[str]:
         name = kernel.outer_name(inner)
         return [
@@ -94,7 +95,8 @@ def kernel_unit(kernel: KernelObject, compact: bool = False) -> Unit:
     for path, text in paths.items():
         remember_source(path, text)
     text = frontend.kernel_ir(kernel, compact)
-    return Unit(core_target(kernel.arch), f"'{kernel.name}'", text, paths, outer_names, compact)
+    core = core_target(kernel.arch)
+    return Unit(core, f"'{kernel.name}'", text, paths, outer_names, compact, is_checked)
 
 
 @functools.cache

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tilewright.backends.native.code import Function, Op, Operand, Register, Value, is_wide
 from tilewright.backends.native.regalloc.graph import Graph
 from tilewright.backends.native.regalloc.webs import Webs
 from tilewright.backends.native.registers import register_file
 from tilewright.isa import CoreTarget
+from tilewright.isa.convention import ACCUMULATOR_BANK
 
 # A word is not tied for all its life to so few registers.
 _FEW_REGISTERS = 4
@@ -29,7 +30,18 @@ def _narrows_a_word(graph: Graph, ends: Sequence[Value], starts: frozenset[int])
     return not is_wide(ends[0]) and len(starts) <= _FEW_REGISTERS < had
 
 
-def _merge_copies(function: Function, core: CoreTarget) -> Webs:
+def in_place(ops: Iterable[Op]) -> dict[Value, Value]:
+    """A sum likes the register of the accumulator that it adds to."""
+    return {
+        result: word
+        for op in ops
+        if op.results and isinstance(result := op.results[0], Value) and is_wide(result)
+        for word in op.args[:1]
+        if isinstance(word, Value) and word.bank == result.bank and op.memory is None
+    }
+
+
+def _merge_copies(function: Function, core: CoreTarget, sums_in_place: bool) -> Webs:
     graph = Graph(function, core)
     interference, merged = graph.interference, dict[Value, Value]()
 
@@ -38,7 +50,10 @@ def _merge_copies(function: Function, core: CoreTarget) -> Webs:
             value = merged[value]
         return value
 
-    for (target, source), _ in graph.copies.most_common():
+    wanted = [pair for pair, _ in graph.copies.most_common()]
+    if sums_in_place:
+        wanted += (p for p in in_place(function.ops()).items() if p[0].bank == ACCUMULATOR_BANK)
+    for target, source in wanted:
         if not (isinstance(target, Value) and isinstance(source, Value)):
             continue
         ends = leader(source), leader(target)
@@ -84,8 +99,9 @@ def _as_one_move(ops: Sequence[Op], webs: Webs, core: CoreTarget) -> Op | None:
     return None
 
 
-def coalesce(function: Function, core: CoreTarget) -> None:
-    webs = _merge_copies(function, core)
+def coalesce(function: Function, core: CoreTarget, sums_in_place: bool = False) -> None:
+    """`sums_in_place` gives a chain of sums one accumulator: fewer registers, but less freedom."""
+    webs = _merge_copies(function, core, sums_in_place)
     for block in function.blocks:
         ops, index = [], 0
         while index < len(block.ops):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import WORD_BYTES, Function, Local, Op, Slot
-from tilewright.isa import CoreTarget
+from tilewright.isa import CoreTarget, Symbol
 
 
 def _place_slots(function: Function, align: int) -> int:
@@ -56,8 +56,20 @@ def _resolve(op: Op, core: CoreTarget) -> list[Op]:
     return [Op(grow, [], [-distance], op.location), op, Op(grow, [], [distance], op.location)]
 
 
+def _make_tail_calls(function: Function) -> None:
+    """A last call becomes the `return`'s first argument, if the callee cannot need this frame."""
+    if any(slot.size and slot.kind in ("variable", "outgoing") for slot in function.slots):
+        return
+    for block in function.blocks:
+        if [op.code for op in block.ops[-2:]] == ["call", "return"]:
+            call, leave = block.ops[-2:]
+            if isinstance(call.args[0], Symbol) and not leave.args:
+                block.ops[-2:] = [Op("return", [], call.args, call.location)]
+
+
 def build_frame(function: Function, core: CoreTarget) -> None:
     forms = core.patterns
+    _make_tail_calls(function)
     exits = [block for block in function.blocks if block.ops[-1].code == "return"]
     written = {register for op in function.ops() for register in op.results}
     saved = [name for name in core.convention.preserved if name in written]

@@ -1,4 +1,4 @@
-"""Keeps on the stack, or makes anew, the values that find no register."""
+"""Keeps elsewhere, or makes anew, the values that find no register."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from tilewright.backends.native.code import (
     Value,
 )
 from tilewright.backends.native.regalloc.graph import Graph
-from tilewright.isa.convention import SHIFT_BANK
+from tilewright.isa.convention import INDEX_BANK, MODIFIER_BANK, POINTER_BANK, SHIFT_BANK
+
+# That bank is large, and a move is much quicker than a load.
+_WAIT_IN_GENERAL_REGISTERS = (POINTER_BANK, MODIFIER_BANK, INDEX_BANK, SHIFT_BANK)
 
 
 def constants_of(function: Function) -> dict[Value, Op]:
@@ -37,13 +40,16 @@ class Spiller:
         self._graph, constants = graph, constants_of(function)
         self._remade = {value: constants[value] for value in spilled if value in constants}
         self._homes: dict[Value, Local | Value] = {}
+        self._read = {word for op in function.ops() for word in op.args}
         self.temporaries: set[Value] = set()
         # Only interference within a bank is known, so each bank has its own homes.
         shared: dict[str, list[Local]] = defaultdict(list)
         for value in spilled:
-            if value.bank == SHIFT_BANK:  # No access reaches one, so a general register stands in.
+            if value in self._remade:
+                continue
+            if value.bank in _WAIT_IN_GENERAL_REGISTERS:
                 self._homes[value] = Value()
-            elif value not in self._remade:
+            else:
                 taken = {self._homes.get(neighbour) for neighbour in graph.interference[value]}
                 home = next((h for h in shared[value.bank] if h not in taken), None)
                 if home is None:
@@ -93,7 +99,8 @@ class Spiller:
         stand_ins: dict[Operand, Value] = {value: Value(value.bank) for value in spilled}
         self.temporaries.update(stand_ins.values())
         before = [self._fetch(new, old, op) for old, new in stand_ins.items() if old in op.args]
-        after = [self._save(new, old, op) for old, new in stand_ins.items() if old in op.results]
+        kept = self._read.intersection(op.results)
+        after = [self._save(new, old, op) for old, new in stand_ins.items() if old in kept]
         op.args = [stand_ins.get(word, word) for word in op.args]
         op.results = [stand_ins.get(word, word) for word in op.results]
         return [*before, op, *after]

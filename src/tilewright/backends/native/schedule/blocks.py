@@ -28,6 +28,8 @@ class Listing:
     loop_ends: list[int] = field(default_factory=list)
     # The body of each hardware loop, the op that enters it, and its schedule.
     loops: list[tuple[Block, Op, Pipeline]] = field(default_factory=list)
+    # The ops and the rows of each stretch that shares no cycle with a loop.
+    stretches: list[tuple[list[Op], list[Row]]] = field(default_factory=list)
 
 
 def _tidy(function: Function) -> None:
@@ -43,6 +45,17 @@ def _tidy(function: Function) -> None:
     reached = flow.reached(function.blocks[0])
     function.blocks = [block for block in function.blocks if block in reached]
     flow.join_blocks(function)
+
+
+def _lay_out(function: Function) -> None:
+    """Orders the blocks so that most ways on need no jump, and each loop is in one piece."""
+    depths = flow.loop_depths(function)
+    position = {block: index for index, block in enumerate(function.blocks)}
+
+    def last_first(block: Block) -> list[Block]:
+        return sorted(block.targets, key=lambda target: (depths[target], -position[target]))
+
+    function.blocks = flow.postorder(function.blocks[:1], last_first)[::-1]
 
 
 class _Scheduler:
@@ -90,16 +103,23 @@ class _Scheduler:
         while len(ops) > _LONGEST_STRETCH + _LONGEST_STRETCH // 4:
             rows += straight.schedule(self._core, ops[:_LONGEST_STRETCH], after=after)
             ops, after = ops[_LONGEST_STRETCH:], None
-        return rows + straight.schedule(self._core, ops, jump, leads, after, into)
+        last = straight.schedule(self._core, ops, jump, leads, after, into)
+        if not (after or into):
+            self._listing.stretches.append(([*ops, jump] if jump else [*ops], last))
+        return rows + last
 
     def _end(self, ops: Sequence[Op], form: str, args: Sequence[Operand], like: Op) -> None:
         self._listing.rows += self._rows(ops, Op(form, [], list(args), like.location))
+
+    def _return(self, ops: Sequence[Op], leave: Op) -> None:
+        callees = [word for word in leave.args if isinstance(word, Symbol)]
+        self._end(ops, self._forms.jump if callees else self._forms.return_, callees, leave)
 
     def _go_on(self, ops: Sequence[Op], target: Block, following: Block | None, like: Op) -> None:
         if target is following:
             self._listing.rows += self._rows(ops)
         elif [op.code for op in target.ops] == ["return"]:
-            self._end(ops, self._forms.return_, [], target.ops[0])
+            self._return(ops, target.ops[0])
         else:
             self._end(ops, self._forms.jump, [self._name(target)], like)
 
@@ -120,7 +140,7 @@ class _Scheduler:
             ops = [] if op.code in ("call", "barrier") else [*ops, op]
         last = block.ops[-1]
         if last.code == "return":
-            self._end(ops, self._forms.return_, [], last)
+            self._return(ops, last)
         elif last.code == "stop":
             rows += self._rows(ops) + [[] for _ in range(self._core.errata.cycles_before_halt)]
             rows += self._rows([Op(self._forms.halt, [], [], last.location)])
@@ -199,4 +219,5 @@ class _Scheduler:
 def schedule_function(function: Function, core: CoreTarget, compact: bool) -> Listing:
     """With `compact`, no loop repeats code in a prologue."""
     _tidy(function)
+    _lay_out(function)
     return _Scheduler(function, core, compact).run()

@@ -9,6 +9,7 @@ again while an earlier load is still under way, and the dependences say just how
 from __future__ import annotations
 
 import random
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ from tilewright.backends.native.schedule.nodes import (
 from tilewright.isa import CoreTarget, Instruction
 
 _MOST_OPS = 128
-_MOST_VECTOR_OPS = 300
+_MOST_VECTOR_OPS = 480
 _MOST_STAGES = 16
 _MOST_VECTOR_STAGES = 24
 # A prologue and an epilogue together hold each op once for every stage but one.
@@ -42,7 +43,7 @@ _MANY_OPS = 48
 _USEFUL_PROMISE = 8
 _FAR = 1 << 20
 
-Matrix = NDArray[np.int64]
+Matrix = NDArray[np.int32]
 Placement = list[tuple[int, Instruction]]
 
 
@@ -101,7 +102,7 @@ def least_interval(nodes: Sequence[Node]) -> int:
 
 def distances(count: int, edges: Sequence[Edge], interval: int) -> Matrix | None:
     """The fewest cycles from each node to each, or None if a recurrence needs more time."""
-    gaps = np.full((count, count), -_FAR, np.int64)
+    gaps = np.full((count, count), -_FAR, np.int32)
     for first, second, latency, iterations in edges:
         gaps[first, second] = max(gaps[first, second], latency - iterations * interval)
     for via in range(count):
@@ -109,6 +110,17 @@ def distances(count: int, edges: Sequence[Edge], interval: int) -> Matrix | None
         if gaps.diagonal().max() > 0:
             return None
     return gaps
+
+
+def _past_recurrences(count: int, edges: Sequence[Edge], intervals: range) -> int:
+    """The first of the intervals that no recurrence rules out, or else their end."""
+
+    def is_enough(interval: int) -> bool:
+        return distances(count, edges, interval) is not None
+
+    if is_enough(intervals.start):
+        return intervals.start
+    return intervals.start + bisect_left(intervals, True, key=is_enough)
 
 
 def _place(
@@ -209,7 +221,7 @@ def most_stages(body: Block, enter: Op) -> int:
     most, repeated = _MOST_STAGES, _MOST_REPEATED_OPS
     if body.has_vectors:
         most, repeated = _MOST_VECTOR_STAGES, _MOST_REPEATED_VECTOR_OPS
-    most = min(most, 1 + repeated // len(body.ops))
+    most = min(most, max(1 + repeated // len(body.ops), 1 + body.has_vectors))
     if isinstance(iterations := enter.args[0], int):
         return min(most, iterations & WORD_MASK)
     return min(most, body.least_iterations) if body.least_iterations >= _USEFUL_PROMISE else most
@@ -224,16 +236,21 @@ def schedules(
         return
     nodes = [node_of(core, op) for op in ops]
     edges, interval = dependences(core, nodes, loops=True), least_interval(nodes)
+    wanted_more = 0  # The intervals whose schedules the caller has turned down.
     longest = sum(node.timing.reach for node in nodes) if longest is None else longest
+    interval = _past_recurrences(len(nodes), edges, range(interval, longest + 1))
     placers = [partial(_place_backwards, edges=edges)] * has_vectors + [partial(_place)]
     while interval <= longest:
         gaps = distances(len(nodes), edges, interval)
+        was_offered = False
         tries = range(_ATTEMPTS if len(ops) < _MANY_OPS or not has_vectors else 2)
         for attempt, place in ((n, place) for n in tries for place in placers):
             placed = gaps is not None and place(core, nodes, gaps, interval, attempt)
             if placed and (found := _unfold(core, nodes, placed, interval)).stages <= most_stages:
+                was_offered = True
                 yield found
-        interval += 1 + interval // (48 if has_vectors else 24)
+        wanted_more += was_offered
+        interval += 1 + interval * max(1, wanted_more - 1) // (48 if has_vectors else 24)
 
 
 def pipeline(

@@ -13,7 +13,7 @@ from tilewright.backends.native.code import Op, Operand, Register, Value
 from tilewright.backends.native.registers import register_file
 from tilewright.isa import CoreTarget, Instruction, Symbol
 from tilewright.isa.convention import GENERAL_BANK
-from tilewright.isa.model import Form, Resource
+from tilewright.isa.model import Form, RegisterClass, Resource
 
 
 class Choice(NamedTuple):
@@ -94,6 +94,12 @@ def _unread(core: CoreTarget) -> frozenset[str]:
     return frozenset(core.isa.classes["status"].codes) - {core.registers.stream_status}
 
 
+def _of_address_set(core: CoreTarget, sets: RegisterClass, name: str, writes: bool) -> list[Touch]:
+    """A step in 2-D or 3-D reads all of its registers, and writes the counts."""
+    named = sets.also_writes[name] if writes else (name, *sets.also_reads.get(name, ()))
+    return [Touch(leaf, 1) for each in named for leaf in core.isa.leaves(each)]
+
+
 def _touches(
     core: CoreTarget, form: Form, results: Sequence[Operand], args: Sequence[Operand]
 ) -> Iterator[tuple[Touch, ...]]:
@@ -105,6 +111,8 @@ def _touches(
             if operand.registers and (stage := operand.write if writes else operand.read):
                 bypass = operand.bypass + "?" * (operand.bypassed is not None)
                 found += [Touch(w, stage, bypass) for w in words if isinstance(w, str | Value)]
+            if operand.registers and operand.registers.also_writes:
+                found += _of_address_set(core, operand.registers, str(words[0]), writes)
         yield tuple(touch for touch in found if not writes or touch.leaf not in _unread(core))
 
 

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from tilewright.backends.native import flow
-from tilewright.backends.native.code import Block, Function, Local, Op, Timetable, Value, is_wide
+from tilewright.backends.native.code import Block, Function, Local, Op, Timetable, Value
+from tilewright.backends.native.regalloc.coalescing import coalesce, in_place
 from tilewright.backends.native.regalloc.colouring import Colouring, hardest_first
 from tilewright.backends.native.regalloc.graph import Graph
 from tilewright.backends.native.schedule import modulo
@@ -20,7 +21,9 @@ from tilewright.backends.native.schedule.modulo import Issue
 from tilewright.isa import CoreTarget
 
 # So many schedules may fail for lack of registers.
-_MOST_TRIALS = 40
+_MOST_TRIALS = 28
+# Once iterations no longer overlap, a longer interval frees no register.
+_MOST_FLAT_TRIALS = 4
 
 
 def _occupancy(issues: Sequence[Issue], interval: int, lasting: set[Value]) -> dict[Value, int]:
@@ -52,32 +55,28 @@ def _interference(busy: dict[Value, int]) -> dict[Value, set[Value]]:
     return found
 
 
-def _in_place(ops: Sequence[Op]) -> dict[Value, Value]:
-    """A sum likes the register of the accumulator that it adds to."""
-    return {
-        result: word
-        for op in ops
-        if op.results and isinstance(result := op.results[0], Value) and is_wide(result)
-        for word in op.args[:1]
-        if isinstance(word, Value) and word.bank == result.bank and op.memory is None
-    }
+def _values(graph: Graph, block: Block) -> list[Value]:
+    """Those of a loop. They are barred from the registers that it names."""
+    words = [word for op in block.ops[:-1] for word in flow.registers([*op.args, *op.results])]
+    values = [word for word in words if isinstance(word, Value)]
+    named = {word for word in words if isinstance(word, str)}
+    for value in values:
+        graph.barred[value] |= named.intersection(graph.banks[value.bank])
+    return values
 
 
 def _plan(graph: Graph, block: Block, most_stages: int, names: dict[Value, str]) -> None:
-    ops = block.ops[:-1]
-    values = [
-        v for op in ops for v in flow.registers([*op.args, *op.results]) if isinstance(v, Value)
-    ]
+    ops, values = block.ops[:-1], _values(graph, block)
     # What is live as an iteration ends keeps its register throughout.
     lasting = {value for value in values if value in graph.live_out[block]}
-    named = {name for op in ops for name in (*op.args, *op.results) if isinstance(name, str)}
-    for value in values:
-        graph.barred[value] |= named
-    order, likes = hardest_first(graph, values), _in_place(ops)
+    order, likes = hardest_first(graph, values), in_place(ops)
     if Colouring(graph, order, names, {}, likes).failed:
         return
     candidates = modulo.schedules(graph.core, ops, None, most_stages)
+    flat = 0
     for _, found in zip(range(_MOST_TRIALS), candidates, strict=False):
+        if (flat := flat + (found.stages == 1)) > _MOST_FLAT_TRIALS:
+            return
         timed = _interference(_occupancy(found.issues, found.interval, lasting))
         if any(v in names and names.get(n) == names[v] for v in timed for n in timed[v]):
             continue
@@ -90,21 +89,30 @@ def _plan(graph: Graph, block: Block, most_stages: int, names: dict[Value, str])
                 return
 
 
+def _plan_all(
+    function: Function, core: CoreTarget, loops: Sequence[tuple[Block, Op]]
+) -> dict[Value, str]:
+    names: dict[Value, str] = {}
+    graph, depths = Graph(function, core), flow.loop_depths(function)
+    for body, enter in sorted(loops, key=lambda loop: -depths[loop[0]]):
+        _plan(graph, body, modulo.most_stages(body, enter), names)
+    return names
+
+
+def _is_final(op: Op) -> bool:
+    """The frame may need more ops to reach a place on the stack."""
+    return op.code != "undefine" and not any(isinstance(word, Local) for word in op.args)
+
+
 def plan_vector_loops(function: Function, core: CoreTarget) -> dict[Value, str]:
     """Gives timetables to the loops that it can, and returns the registers that those rely on."""
-    loops = [
-        (block.targets[0], block.ops[-1])
-        for block in function.blocks
-        if block.ops[-1].code == "enter" and block.targets[0].has_vectors
-    ]
-    names: dict[Value, str] = {}
-    graph = Graph(function, core) if loops else None
-    depths = flow.loop_depths(function) if loops else {}
-    for body, enter in sorted(loops, key=lambda loop: -depths[loop[0]]):
-        # The frame may need more ops to reach a place on the stack.
-        if graph and not any(
-            op.code == "undefine" or any(isinstance(word, Local) for word in op.args)
-            for op in body.ops
-        ):
-            _plan(graph, body, modulo.most_stages(body, enter), names)
+    entries = (block for block in function.blocks if block.ops[-1].code == "enter")
+    loops = [(block.targets[0], block.ops[-1]) for block in entries]
+    loops = [each for each in loops if each[0].has_vectors and all(map(_is_final, each[0].ops))]
+    names = _plan_all(function, core, loops) if loops else {}
+    if any(not body.timetable and in_place(body.ops) for body, _ in loops):
+        for body, _ in loops:
+            body.timetable = None
+        coalesce(function, core, sums_in_place=True)
+        names = _plan_all(function, core, loops)
     return names

@@ -10,6 +10,7 @@ block stay as they are, and so do `address` and `offset`, of a place on the stac
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -50,7 +51,19 @@ class _Place:
     known: dict[tuple[Operand, str], Value] = field(default_factory=dict)
     groups: dict[tuple[object, ...], list[Operand]] = field(default_factory=dict)
     pinned: int = 0
+    # The registers that are given to one use for all of a loop.
+    claimed: dict[str, Operand] = field(default_factory=dict)
     varying: set[Operand] = field(default_factory=set)
+
+
+def _set_implied_registers(loop: flow.Loop, ahead: _Place) -> None:
+    """A register that all of a loop wants one number in is set before it."""
+    ops = (op for block in loop.blocks for op in block.ops)
+    wanted = {(op.rule.implied, op.args[-1]) for op in ops if op.rule and op.rule.implied}
+    for register, word in wanted if len(wanted) == 1 else ():
+        if isinstance(word, int):
+            ahead.claimed[register] = word
+            ahead.ops.append(Op("copy", [register], [word], loop.header.ops[-1].location))
 
 
 class _Selector:
@@ -60,7 +73,7 @@ class _Selector:
         self._file = register_file(core)
         self._uses = flow.use_counts(function)
         self._outgoing = function.reserve(0, kind="outgoing").slot
-        self._op = Op("", [], [])
+        self._op, self._turns = Op("", [], []), itertools.count()
         self._here = _Place([])
         self._ahead: _Place | None = None
 
@@ -70,6 +83,7 @@ class _Selector:
         for loop in loops.simple_loops(self._function):
             place = _Place(hoisted.setdefault(loop.entries[0], []), varying=loops.defined_in(loop))
             ahead.update(dict.fromkeys(loop.blocks, place))
+            _set_implied_registers(loop, place)
         # A phi gets a register of its own, which each predecessor fills as it leaves.
         carriers = {phi: Value(phi.bank) for b in self._function.blocks for phi in b.phis}
         for block in self._function.blocks:
@@ -192,9 +206,10 @@ class _Selector:
     def _vector(self, op: Op) -> None:
         assert op.rule is not None
         args = [*op.args, *op.rule.fixed]
-        if op.rule.implied:
-            self._move(op.rule.implied, args.pop())
-            args.append(op.rule.implied)
+        if register := op.rule.implied:
+            word, args[-1] = args[-1], register
+            if not (self._ahead and self._ahead.claimed.get(register) == word):
+                self._move(register, word)
         self._form(op.rule.form, op.results, args)
 
     def _plain(self, op: Op) -> None:
@@ -210,6 +225,41 @@ class _Selector:
         self._emit(op.code, op.results, op.args)
 
     _barrier = _jump = _stop = _repeat = _copy
+
+    def _walk(self, op: Op) -> None:
+        """Each dimension has a set of registers: a last jump, a last count, a step and a count."""
+        (result,), (pointer, step), ahead = op.results, op.args, self._ahead
+        assert ahead is not None and isinstance(step, int)
+        (form,) = self._patterns.operations[f"walk.{1 + len(op.wraps)}"]
+        sets = self._core.isa.forms[form].operands[-1].registers
+        assert sets is not None
+        name = next(each for each in sets.codes if each not in ahead.claimed)
+        ahead.claimed[name] = result
+        settings: dict[str, int] = {}
+        for each, wrap in zip((name, *sets.also_reads.get(name, ())), op.wraps, strict=True):
+            _, last, jump, count = self._core.isa.leaves(each)
+            settings |= {last: wrap.every - 1, jump: step, count: 0}
+            step += wrap.jump
+        settings[self._core.isa.leaves(name)[0]] = step
+        ahead.ops += [Op("copy", [each], [n], op.location) for each, n in settings.items()]
+        self._move(result, pointer)
+        self._emit(form, [result], [result, name, *settings])
+
+    def _load_blocks(self, op: Op) -> None:
+        """The FIFOs take turns, so that their work can overlap."""
+        assert op.memory is not None
+        *data, address = op.args
+        rows, forms = self._patterns.fifos[op.code, op.memory.size], self._core.isa.forms
+        row = rows[next(self._turns) % len(rows)]
+        classes = (operand.registers for operand in forms[row[0]].operands[-3:])
+        pointer, _, count = state = [next(iter(each.codes)) for each in classes if each]
+        self._move(pointer, address)
+        self._move(count, 0)
+        for name in row:
+            results, args = (op.results, data) if len(forms[name].operands) > 3 else ([], [])
+            self._form(name, [*results, pointer, count], [*args, *state])
+
+    _store_blocks = _load_blocks
 
     def _select(self, op: Op) -> None:
         choices = [self._register(word) for word in op.args[1:]]

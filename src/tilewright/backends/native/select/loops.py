@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from tilewright.backends.native import flow
@@ -16,6 +17,9 @@ from tilewright.backends.native.code import (
     Op,
     Operand,
     Value,
+    Wrap,
+    is_wide,
+    maker,
 )
 from tilewright.backends.native.flow import Loop
 from tilewright.backends.native.words import OPPOSITES, Builder
@@ -28,6 +32,8 @@ _SPARE_POINTERS = 2
 _FEWEST_OPS_WITHOUT_PADDING = 20
 # More accesses than this along a base that stands still are out of reach of offsets.
 _MOST_BY_OFFSET = 4
+# Beyond so many pointers, those that stay a fixed distance apart become one.
+_MOST_UNSHARED = 4
 _NOT_IN_HARDWARE_LOOPS = ("call", "acquire", "release", "barrier")
 
 
@@ -36,6 +42,7 @@ class Course(NamedTuple):
 
     start: Operand
     step: Operand
+    wraps: tuple[Wrap, ...] = ()
 
 
 def simple_loops(function: Function) -> list[Loop]:
@@ -74,12 +81,15 @@ class Rewriter:
         return self._courses.get(word) if word in self._inside else Course(word, 0)
 
     def _follow_phi(self, phi: Value, sources: dict[Block, Operand]) -> None:
-        terms, number = self._sums[sources[self._latch]].plus(self._sums[phi], -1)
+        following, wraps = sources[self._latch], tuple[Wrap, ...]()
+        if walk := maker(following, "walk"):
+            following, wraps = walk.args[0], walk.wraps
+        terms, number = self._sums[following].plus(self._sums[phi], -1)
         if self._inside.isdisjoint(terms):
             step: Operand = number
             for term, times in terms.items():
                 step = self._b.add(step, self._b.mul(term, times))
-            self._courses[phi] = Course(sources[self._entry], step)
+            self._courses[phi] = Course(sources[self._entry], step, wraps)
 
     def _follow(self, op: Op) -> Course | None:
         if op.code not in ("add", "sub", "padd", "mul", "shift"):
@@ -88,7 +98,7 @@ class Rewriter:
         if x is None or y is None:
             return None
         if op.code == "padd":
-            return Course(b.offset(x.start, y.start), b.add(x.step, y.step))
+            return Course(b.offset(x.start, y.start), b.add(x.step, y.step), x.wraps)
         start = b.binary(op.code, x.start, y.start)
         if op.code in ("add", "sub"):
             return Course(start, b.binary(op.code, x.step, y.step))
@@ -105,42 +115,51 @@ class Rewriter:
     def _describe(self, memory: Memory, course: Course) -> None:
         """Two pointers that step alike stay as far apart as they start."""
         terms, memory.offset = self._sums[course.start]
-        memory.base = frozenset(terms.items()), course.step
+        memory.base = frozenset(terms.items()), course.step, course.wraps
+        memory.wraps = course.wraps
         memory.step = course.step if isinstance(course.step, int) else None
 
     def _streams(self) -> list[list[Op]]:
         """The accesses along each base that is worth a pointer of its own."""
         self._sums.learn(self._before)
-        groups: dict[tuple[object, bool], list[Op]] = defaultdict(list)
+        own: dict[object, list[Op]] = defaultdict(list)
+        shared: dict[object, list[Op]] = defaultdict(list)
         for block in self._blocks:
             is_certain = self._runs_each_iteration(block)
             for op in block.ops:
                 if op.memory and op.at is not None and (course := self._course(address_of(op))):
-                    if is_certain and (course.step != 0 or op.rule):
-                        groups[op.memory.base, op.memory.writes].append(op)
+                    base = op.memory.base
                     self._describe(op.memory, course)
-        return [
-            ops
-            for ops in groups.values()
-            if (course := self._course(address_of(ops[0])))
-            and (
-                course.step != 0 or (len(ops) > _MOST_BY_OFFSET and isinstance(course.start, Value))
-            )
-        ]
+                    if is_certain and (course.step != 0 or op.rule or course.wraps):
+                        own[base, op.memory.writes].append(op)
+                        shared[op.memory.base, op.memory.writes].append(op)
+        apart, together = ([*filter(self._is_stream, each.values())] for each in (own, shared))
+        return apart if len(apart) <= _MOST_UNSHARED else together
+
+    def _is_stream(self, ops: list[Op]) -> bool:
+        course = self._course(address_of(ops[0]))
+        assert course is not None
+        is_far = len(ops) > _MOST_BY_OFFSET and isinstance(course.start, Value)
+        return course.step != 0 or bool(course.wraps) or is_far
 
     def step_pointers(self, most: int) -> None:
         """Gives the accesses along one base a pointer, which each moves on to the next."""
         for ops in self._streams()[:most]:
             course = self._course(address_of(ops[0]))
             assert course is not None
-            offsets = [self._sums[address_of(op)].number for op in ops]
+            offsets = [op.memory.offset for op in ops if op.memory]
+            steps: list[Operand] = [later - each for each, later in pairwise(offsets)]
             last = self._b.add(course.step, offsets[0] - offsets[-1])
             first = pointer = Value(POINTER_BANK)
-            for index, op in enumerate(ops):
-                step = offsets[index + 1] - offsets[index] if op is not ops[-1] else last
+            for op, step in zip(ops, [*steps, 0 if course.wraps else last], strict=True):
                 op.args[-1:] = [pointer, step] if step != 0 else [pointer]
                 if step != 0:
                     op.results.append(pointer := Value(POINTER_BANK, op))
+            if course.wraps:
+                assert isinstance(last, int)
+                b, block = Builder([], ops[-1].location), self._latch
+                pointer = b.walk(pointer, last, course.wraps)
+                block.ops[block.ops.index(ops[-1]) + 1 : 0] = b.ops
             self._loop.header.phis[first] = {self._entry: course.start, self._latch: pointer}
 
     def _quotient(self, distance: Operand, step: int) -> Operand | None:
@@ -183,13 +202,13 @@ class Rewriter:
         return None if further is None else b.select(b.binary(test, *starts), b.add(further, 2), 1)
 
     def iterations(self) -> Operand | None:
-        block = self._loop.header
+        block = self._latch
         (condition,) = block.ops[-1].args
         made = condition.op if isinstance(condition, Value) else None
         test, words = (
             (made.code, made.args) if made and made.code in OPPOSITES else ("nez", [condition])
         )
-        test = test if block.targets[0] is block else OPPOSITES[test]
+        test = test if block.targets[0] is self._loop.header else OPPOSITES[test]
         if test in ("ne", "nez"):
             x, y = self._course(words[0]), self._course(words[1] if test == "ne" else 0)
             return self._iterations_until_equal(x, y) if x and y else None
@@ -212,6 +231,24 @@ class Rewriter:
 
     def finish(self) -> None:
         self._entry.ops[-1:-1] = self._before
+
+
+def restore_counters(function: Function) -> None:
+    """LLVM gives a loop of two iterations a flag for a counter, and lists both cases of a phi."""
+    sums = Sums(function)
+    for loop in flow.find_loops(function):
+        header, entry, latch = loop.header, loop.entries[0], loop.latches[0]
+        flag = latch.ops[-1].args[0] if latch.ops[-1].code == "branch" else None
+        stays = int(latch.targets[0] is header)
+        if not isinstance(flag, Value) or header.phis.get(flag) != {entry: stays, latch: 1 - stays}:
+            continue
+        b, inside = Builder([], latch.ops[-1].location), defined_in(loop)
+        for phi, sources in header.phis.items():
+            terms, step = sums[sources[latch]].plus(sums[sources[entry]], -1)
+            if not terms and sources[latch] not in inside and not is_wide(phi):
+                add = b.offset if phi.bank == POINTER_BANK else b.add
+                sources[latch] = add(phi, step)
+        latch.ops[-1:-1] = b.ops
 
 
 def add_preheaders(function: Function) -> None:

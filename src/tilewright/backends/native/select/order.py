@@ -87,6 +87,34 @@ def _eagerly(ops: Sequence[Op], uses: Counter[Operand]) -> list[Op]:
     return ordered
 
 
+def _level_by_level(ops: Sequence[Op]) -> list[Op]:
+    """Lets chains of sums advance together, so that a factor which they share is soon done with."""
+    heights = dict.fromkeys(ops[:-1], 0)
+    floor = 0  # Accesses and effects keep their order.
+    for op in reversed(ops[:-1]):
+        if op.memory or op.effect or op.reads_modes:
+            floor = heights[op] = max(heights[op], floor)
+        for word in op.args:
+            if isinstance(word, Value) and word.op and word.op in heights:
+                heights[word.op] = max(heights[word.op], heights[op] + 1)
+    return [*_on_demand_within(sorted(heights, key=lambda op: -heights[op])), ops[-1]]
+
+
+def _on_demand_within(ops: Sequence[Op]) -> list[Op]:
+    """Puts off each rearrangement until just before its first reader."""
+    waiting = {op for op in ops if op.code == "vector" and not (op.memory or op.reads_modes)}
+    waiting -= {op for op in waiting if any(_bank(each) != VECTOR_BANK for each in op.results)}
+
+    def inputs(op: Op) -> list[Op]:
+        return [w.op for w in op.args if isinstance(w, Value) and w.op and w.op in waiting]
+
+    return flow.postorder(sorted(ops, key=waiting.__contains__), inputs)
+
+
+def _bank(word: Operand) -> str:
+    return word.bank if isinstance(word, Value) else ""
+
+
 def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
     """The most leaves that the block has computed and still needs."""
     left: dict[Operand, int] = {}
@@ -102,15 +130,22 @@ def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
     return most
 
 
+def _for_vectors(ops: list[Op], uses: Counter[Operand], room: int) -> list[Op]:
+    ordered = min(ops, _eagerly(ops, uses), key=lambda each: _pressure(each, uses))
+    if _pressure(ordered, uses) > 2 * room:
+        ordered = min(ordered, _on_demand(ops), key=lambda each: _pressure(each, uses))
+    vectors = Counter({word: n for word, n in uses.items() if _bank(word) == VECTOR_BANK})
+    if _pressure(ordered, vectors) > room:
+        ordered = min(ordered, _level_by_level(ops), key=lambda each: _pressure(each, vectors))
+    return ordered
+
+
 def lower_pressure(function: Function, core: CoreTarget) -> None:
     uses = flow.use_counts(function)
     for block in function.blocks:
-        if (before := _pressure(block.ops, uses)) > len(core.convention.preserved):
-            ordered = _eagerly(block.ops, uses) if block.has_vectors else _on_demand(block.ops)
-            if (
-                block.has_vectors
-                and _pressure(ordered, uses) > len(core.convention.banks[VECTOR_BANK]) * 2
-            ):
-                ordered = min(ordered, _on_demand(block.ops), key=lambda ops: _pressure(ops, uses))
-            if _pressure(ordered, uses) < before:
-                block.ops = ordered
+        if _pressure(block.ops, uses) <= len(core.convention.preserved):
+            continue
+        if block.has_vectors:
+            block.ops = _for_vectors(block.ops, uses, len(core.convention.banks[VECTOR_BANK]))
+        else:
+            block.ops = min(block.ops, _on_demand(block.ops), key=lambda ops: _pressure(ops, uses))

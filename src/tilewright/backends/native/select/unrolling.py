@@ -14,12 +14,12 @@ from tilewright.backends.native.flow import Loop
 from tilewright.backends.native.select.loops import Rewriter, simple_loops
 from tilewright.backends.native.words import Builder
 
-_MOST_VECTOR_OPS = 208
+_MOST_VECTOR_OPS = 420
 # A loop with none around it is unrolled only if it would not even fill the pipeline.
 _MOST_ALONE = 32
 
 
-def _cloned(b: Builder, op: Op, args: list[Operand]) -> list[Operand]:
+def cloned(b: Builder, op: Op, args: list[Operand]) -> list[Operand]:
     if op.code == "padd":
         return [b.offset(*args)]
     if op.code in ("add", "sub", "mul", "shift", "and", "or"):
@@ -39,10 +39,10 @@ def _unroll(function: Function, loop: Loop, iterations: int) -> None:
         source = block
         for op in block.ops[:-1]:
             b.location = op.location
-            results = _cloned(b, op, [now.get(word, word) for word in op.args])
+            results = cloned(b, op, [now.get(word, word) for word in op.args])
             now.update(zip(op.results, results, strict=True))
     block.ops = [*b.ops, Op("jump", [], [], block.ops[-1].location, effect=True)]
-    block.phis, block.least_iterations = {}, 1
+    block.phis, block.least_iterations, block.holds_unrolled_loop = {}, 1, True
     block.targets.remove(block)
     function.replace({old: new for old, new in now.items() if isinstance(old, Value)})
 
@@ -58,6 +58,7 @@ def _worth_unrolling(function: Function, loop: Loop, sums: Sums) -> int | None:
         len(loop.blocks) > 1
         or not block.has_vectors
         or block.scopes
+        or any(op.wraps for op in block.ops)
         or block.ops[-1].code != "branch"
     ):
         return None
@@ -78,9 +79,7 @@ def _worth_unrolling(function: Function, loop: Loop, sums: Sums) -> int | None:
     return iterations if is_straight and grown + _size(others) <= _MOST_VECTOR_OPS else None
 
 
-def unroll_short_loops(function: Function) -> bool:
-    """Returns whether it found any."""
-    found = False
+def unroll_short_loops(function: Function) -> None:
     while any(block.has_vectors for block in function.blocks):
         sums = Sums(function)
         for loop in simple_loops(function):
@@ -89,7 +88,5 @@ def unroll_short_loops(function: Function) -> bool:
                 break
         else:
             break
-        found = True
         flow.join_blocks(function)
         flow.remove_dead_code(function)
-    return found

@@ -6,16 +6,22 @@
   extern "C" tilewright::lanes<uint64_t, 4> tw_look_up_##bits##_##half(                            \
       tilewright::lanes<int32, 8> addresses) noexcept __attribute__((pure));
 #define TW_LOOK_UPS(bits) TW_LOOK_UP(bits, lo) TW_LOOK_UP(bits, hi)
-TW_LOOK_UPS(16)
-TW_LOOK_UPS(32) TW_LOOK_UPS(64)
+TW_LOOK_UPS(16);
+TW_LOOK_UPS(32);
+TW_LOOK_UPS(64);
+
+// 64 elements of block floating point, by way of a FIFO.
+#define TW_BLOCK_MOVES(bytes)                                                                      \
+  extern "C" v64int8 tw_load_mantissas_##bytes(const void *) noexcept __attribute__((pure));       \
+  extern "C" uint64_t tw_load_exponents_##bytes(const void *) noexcept __attribute__((pure));      \
+  extern "C" void tw_store_blocks_##bytes(void *, v64int8, uint64_t) noexcept
+TW_BLOCK_MOVES(68);
+TW_BLOCK_MOVES(72);
 #endif
 
-    TW_BEGIN_INLINE
+TW_BEGIN_INLINE
 
-    template <class T>
-    T *byte_incr(T *pointer, int bytes) {
-  return (T *)((char *)pointer + bytes);
-}
+template <class T> T *byte_incr(T *pointer, int bytes) { return (T *)((char *)pointer + bytes); }
 
 // Steps by `inner` until `count` reaches `size`, then once by `outer`.
 template <class T> T *add_2d_byte(T *pointer, int outer, int size, addr_t &count, int inner) {
@@ -100,6 +106,29 @@ template <class L> unsigned write_next(L *to, L value) {
   return *(unaligned *)to = value, sizeof(L);
 }
 
+#ifdef TW_NATIVE
+template <unsigned N, unsigned Size>
+blocks_of<N, Size> read_next(const blocks_in_memory<N, Size> *from, unsigned &bytes) {
+  blocks_of<N, Size> result;
+  repeat<N / 64>([&]<int K>() {
+    const uint8 *at = from->bytes + K * (64 + 64 / Size);
+    auto mantissas = Size == 8 ? tw_load_mantissas_72(at) : tw_load_mantissas_68(at);
+    auto exponents = Size == 8 ? tw_load_exponents_72(at) : tw_load_exponents_68(at);
+    ((typename blocks<64>::mantissas *)&result.mantissa)[K] = mantissas;
+    ((uint64_t *)&result.exponent)[K] = exponents;
+  });
+  return bytes = sizeof(*from), result;
+}
+template <unsigned N, unsigned Size>
+unsigned write_next(blocks_in_memory<N, Size> *to, blocks_of<N, Size> value) {
+  repeat<N / 64>([&]<int K>() {
+    (Size == 8 ? tw_store_blocks_72 : tw_store_blocks_68)(
+        to->bytes + K * (64 + 64 / Size), slice<64 * K, 64>(value.mantissa),
+        __builtin_bit_cast(uint64_t, slice<8 * K, 8>(value.exponent)));
+  });
+  return sizeof(*to);
+}
+#else
 template <unsigned N, unsigned Size>
 blocks_of<N, Size> read_next(const blocks_in_memory<N, Size> *from, unsigned &bytes) {
   typedef lanes<int8, 8> eight __attribute__((aligned(1)));
@@ -121,6 +150,7 @@ unsigned write_next(blocks_in_memory<N, Size> *to, blocks_of<N, Size> tw_value) 
   });
   return sizeof(*to);
 }
+#endif
 
 // The types of Peano's sparse vectors, which differ by the sign too.
 template <class T, class Lane, unsigned Bytes> struct sparse_of : sparse<Lane, Bytes> {};

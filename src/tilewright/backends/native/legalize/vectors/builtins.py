@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
-from tilewright.backends.native.code import Memory, Operand
+from tilewright.backends.native.code import Memory, Operand, Value
 from tilewright.backends.native.legalize.vectors.unit import Input, Unit
 from tilewright.backends.native.legalize.vectors.values import (
     PIECE_BYTES,
@@ -19,11 +19,13 @@ from tilewright.backends.native.legalize.vectors.values import (
 )
 from tilewright.isa import CoreTarget
 from tilewright.isa.builtins import BFP16, Builtin, Product, builtins_of
-from tilewright.isa.convention import VECTOR_BANK
+from tilewright.isa.convention import EXPONENT_BANK, VECTOR_BANK
+from tilewright.isa.patterns import Rule
 
 #: Takes the arguments, each a list of pieces or of words. Returns the same of the result.
 Lower = Callable[[Unit, Sequence[list[Piece | Operand]]], Sequence[Piece | Operand]]
 _Arguments = Sequence[list[Piece | Operand]]
+_BLOCK_BANKS = (VECTOR_BANK, VECTOR_BANK, EXPONENT_BANK, EXPONENT_BANK)
 _SIGNED = ("upshift", "shift_round", "unpack", "pack")
 _CONVERSIONS = (*_SIGNED, "from_bf16", "to_bf16")
 
@@ -87,6 +89,37 @@ def _look_up(key: str, unit: Unit, args: _Arguments) -> list[Piece]:
     return unit.pieces(leaves)
 
 
+def _move_blocks(
+    unit: Unit, code: str, size: int, args: Sequence[Operand], banks: Sequence[str]
+) -> list[Value]:
+    leaves = unit.b.emit(code, args, banks, memory=Memory(size, writes=not banks))
+    forms = unit.core.patterns.fifos[code, size][0]
+    unit.b.ops[-1].rule = Rule(forms[-1] if banks else forms[0])
+    return leaves
+
+
+def _load_blocks(
+    size: int, wants_exponents: bool, unit: Unit, args: _Arguments
+) -> Sequence[Piece | Operand]:
+    """C asks for mantissas and exponents in two calls, which mostly follow each other."""
+    address, last = word_of(args[0]), unit.b.ops[-1] if unit.b.ops else None
+    if last and (last.code, last.args, last.memory) == (
+        "load_blocks",
+        [address],
+        Memory(size, False),
+    ):
+        leaves: Sequence[Operand] = last.results
+    else:
+        leaves = _move_blocks(unit, "load_blocks", size, [address], _BLOCK_BANKS)
+    return leaves[2:] if wants_exponents else unit.pieces(leaves)
+
+
+def _store_blocks(size: int, unit: Unit, args: _Arguments) -> list[Piece]:
+    leaves = unit.filled(_BLOCK_BANKS, args[1] + args[2])
+    _move_blocks(unit, "store_blocks", size, [*leaves, word_of(args[0])], ())
+    return []
+
+
 @cache
 def lowerings(core: CoreTarget) -> Mapping[str, Lower]:
     """By the symbol that is called."""
@@ -108,6 +141,10 @@ def lowerings(core: CoreTarget) -> Mapping[str, Lower]:
         if key.startswith("look_up") or key.endswith(".bf16"):
             lower = _look_up if key.startswith("look_up") else _plain
             found[f"tw_{key.replace('.', '_')}"] = partial(lower, key)
+    for size in {size for _, size in core.patterns.fifos}:
+        found[f"tw_load_mantissas_{size}"] = partial(_load_blocks, size, False)
+        found[f"tw_load_exponents_{size}"] = partial(_load_blocks, size, True)
+        found[f"tw_store_blocks_{size}"] = partial(_store_blocks, size)
     return found
 
 

@@ -29,6 +29,8 @@ from tilewright.isa.shuffles import SHUFFLES, shuffle_sources
 
 #: Stands for a byte that may be anything.
 ANY = -1
+# A broadcast and a shuffle in one. With this mode it makes a column of a matrix into a factor.
+_SPREAD, _SPREAD_MODE = "broadcast_lane_shuffled.64", "T16_8x4"
 _Bytes = NDArray[np.int64]
 _Step = tuple[str, int]
 
@@ -45,6 +47,24 @@ def _steps(core: CoreTarget) -> tuple[list[_Step], _Bytes]:
         if (key := f"broadcast_lane.{8 * size}") in core.patterns.rules:
             found |= {(key, n): every % size + n * size for n in range(REGISTER_BYTES // size)}
     return list(found), np.array(list(found.values()))
+
+
+@cache
+def _spreads(core: CoreTarget) -> _Bytes:
+    """For each 64-bit lane, the bytes that come of repeating each of its half-words eight times."""
+    every = np.array(shuffle_sources(_SPREAD_MODE)) % 8
+    has_rule = _SPREAD in core.patterns.rules
+    return np.array(np.arange(0, REGISTER_BYTES * has_rule, 8)[:, None] + every)
+
+
+def _chain(firsts: _Bytes, seconds: _Bytes, wanted: _Bytes) -> tuple[int, int] | None:
+    """The first row of `firsts` from which a row of `seconds` picks the wanted bytes, and that."""
+    places = np.flatnonzero(wanted != ANY)
+    ones, twos = np.nonzero(firsts[:, seconds[:, places[-1]]] == wanted[places[-1]])
+    for some in (places[::7], places):
+        fits = (firsts[ones[:, None], seconds[:, some][twos]] == wanted[some]).all(axis=1)
+        ones, twos = ones[fits], twos[fits]
+    return (int(ones[0]), int(twos[0])) if len(ones) else None
 
 
 class _Shuffler:
@@ -102,8 +122,11 @@ class _Shuffler:
         pair, step = np.unravel_index(right.sum(axis=2).argmax(), right.shape[:2])
         if not right[pair, step].all() and len(pairs) <= 4:
             for (a, b), first in zip(pairs, given, strict=True):
-                twice = first[:, self._table % REGISTER_BYTES]
-                for one, two in np.argwhere(((twice == wanted) | (wanted == ANY)).all(axis=2))[:1]:
+                if found := _chain(first, _spreads(self._unit.core), wanted):
+                    mode = SHUFFLES.index(_SPREAD_MODE)
+                    return self._unit.vector(_SPREAD, self._apply(found[0], a, b), found[1], mode)
+                if found := _chain(first, self._table % REGISTER_BYTES, wanted):
+                    one, two = found
                     between = self._apply(one, a, b)
                     return self._apply(two, between, between)
         most = self._apply(int(step), *pairs[pair])
