@@ -2,7 +2,8 @@
 #include <aie_api/aie.hpp>
 #include <stdint.h>
 
-extern "C" void brighten(const uint8_t *in, uint8_t *out, int32_t amount, int32_t count) {
+extern "C" void brighten(const uint8_t *__restrict in, uint8_t *__restrict out, int32_t amount,
+                         int32_t count) {
   constexpr int lanes = 64;
   const auto step = aie::broadcast<uint8_t, lanes>(amount);
   const auto ceiling = aie::broadcast<uint8_t, lanes>(255 - amount);

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from tilewright.diagnostics import Location
-from tilewright.formats.debug_map import CodeInfo
+from tilewright.formats.debug_map import CodeInfo, LoopInfo
 from tilewright.hostcode.image import Pool, Range
 from tilewright.ir.dialects import aie
 
@@ -40,6 +40,7 @@ class CoreProgram:
     elf: bytes | None = None
     # For the debug map of our own machine code, whose `image` is the executable's text.
     code: tuple[CodeInfo, ...] = ()
+    loops: tuple[LoopInfo, ...] = ()
     statics: tuple[tuple[int, int], ...] = ()
     ranges: tuple[Range, ...] = ()
     pools: tuple[Pool, ...] = ()

@@ -164,6 +164,7 @@ def _core(core: aie.CoreOp, program: CoreProgram | None) -> debug_map.CoreInfo:
         info,
         program_size=len(program.image),
         code=program.code,
+        loops=program.loops,
         statics=program.statics,
         ranges=program.ranges,
         pools=program.pools,

@@ -121,6 +121,14 @@ class CodeInfo:
 
 
 @dataclass(frozen=True)
+class LoopInfo:
+    """What the code generator says of an inner loop."""
+
+    location: Location
+    remark: str
+
+
+@dataclass(frozen=True)
 class CoreInfo:
     """`program` is the `digest` of what is loaded into program memory.
 
@@ -141,6 +149,7 @@ class CoreInfo:
     ranges: tuple[tuple[int, int, int, int], ...] = ()
     pools: tuple[tuple[int, int, int], ...] = ()
     carried: tuple[str, ...] = ()  # host code's variables that keep a value from call to call
+    loops: tuple[LoopInfo, ...] = ()
 
 
 @dataclass(frozen=True)

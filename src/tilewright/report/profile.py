@@ -32,7 +32,8 @@ class Table:
 
 
 def profile_text(run: RunResult) -> str:
-    return "\n".join([*summary(run), *(line for t in tables(run) for line in _table_text(t))])
+    rows = (line for table in tables(run) for line in _table_text(table))
+    return "\n".join([*summary(run), *rows, *run.remarks])
 
 
 def designs_text(runs: Sequence[RunResult]) -> str:

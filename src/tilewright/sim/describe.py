@@ -61,6 +61,7 @@ def describe_run(
             layout=_layout(array.names),
             agents=agents,
             kernels=_kernels(array.names, agents),
+            remarks=_remarks(array.names, agents),
             design=array.design,
             findings=tuple(findings),
             launch=engine.timing.launch,
@@ -144,6 +145,12 @@ def _kernels(names: Names, agents: Sequence[Agent]) -> tuple[Kernel, ...]:
             row = calls.ended, calls.cycles, 1, calls.issues
             rows.setdefault(names.kernel(tile, calls.site), []).append(row)
     return tuple(Kernel(name, *map(sum, zip(*own, strict=True))) for name, own in rows.items())
+
+
+def _remarks(names: Names, agents: Sequence[Agent]) -> tuple[str, ...]:
+    cores = (names.core_info(Tile(*agent.tile)) for agent in agents if agent.kind == "core")
+    lines = (f"{loop.location}: remark: {loop.remark}" for core in cores for loop in core.loops)
+    return tuple(dict.fromkeys(lines))
 
 
 def _tile(names: Names, tile: Tile) -> TileUse:

@@ -196,6 +196,7 @@ class RunResult:
     stalls: tuple[Stall, ...] = ()  # the chain of waits first, from the sequence on
     critical_path: tuple[Share, ...] = ()  # its agents, in the order in which they first come
     switch: int = 0  # nanoseconds before the run, to load its design again after another
+    remarks: tuple[str, ...] = ()  # the code generator's, on inner loops
 
     @property
     def host_channels(self) -> list[Agent]:

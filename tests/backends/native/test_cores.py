@@ -160,3 +160,8 @@ def test_an_overrun_names_the_kernels_line():
     with pytest.raises(DesignError, match=r"error\[out-of-bounds\]") as caught:
         run(source)
     assert caught.value.diagnostic.location.line == 3
+
+
+def test_the_profile_has_the_remarks_on_loops(capfd):
+    assert cli.main(["run", "--profile", str(EXAMPLES / "brighten.py")]) == 0
+    assert "brighten.cc:10:3: remark: vector loop, initiation interval" in capfd.readouterr().err

@@ -31,11 +31,12 @@ from tilewright.backends.native.link.executable import (
 )
 from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.backends.native.link.units import Unit, exports, kernel_unit
+from tilewright.backends.native.remarks import UNPIPELINED
 from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError, Note
 from tilewright.formats import core_elf
 from tilewright.formats.archive import is_archive
-from tilewright.formats.debug_map import CodeInfo
+from tilewright.formats.debug_map import CodeInfo, LoopInfo
 from tilewright.ir.builder import Symbols, children
 from tilewright.ir.dialects import aie
 from tilewright.isa import CoreTarget, StackDepth, core_target
@@ -145,6 +146,15 @@ class _Core:
                 kind="stack-overflow",
             )
 
+    def _loops(self, program: Program) -> Iterator[LoopInfo]:
+        """A loop of the body that calls kernels or takes locks is as it should be."""
+        for where, remark in dict.fromkeys(program.remarks()):
+            if where.file != SITES:
+                yield LoopInfo(where, remark)
+            elif where.line and not remark.startswith(UNPIPELINED):
+                if location := self._machine.sites[where.line - 1].location:
+                    yield LoopInfo(location, remark)
+
     def compile(self) -> CoreProgram:
         core, (start, length) = self._core, largest_gap(self._core)
         with self._at_users_line():
@@ -166,6 +176,7 @@ class _Core:
             sites=tuple(self._machine.sites),
             elf=core_elf.write(executable),
             code=code,
+            loops=tuple(self._loops(program)),
             statics=tuple((section.address, section.size) for section in others),
             ranges=ranges,
             pools=pools,

@@ -150,10 +150,8 @@ def _print(name: str, listing: Listing, core: CoreTarget) -> Assembly:
     return Assembly("\n".join([*lines, f".size {name}, {starts[-1]}", ""]), tuple(spans))
 
 
-def generate(module: Module, name: str, compact: bool = False, explains: bool = False) -> Assembly:
-    """The assembly of one of the module's definitions. `compact` prefers short code to fast,
-    and `explains` asks for remarks on its loops.
-    """
+def generate(module: Module, name: str, compact: bool = False) -> Assembly:
+    """The assembly of one of the module's definitions. `compact` prefers short code to fast."""
     core, source = module.core, module.definitions[name]
     if isinstance(source, llvmir.Variable):
         if source.kind != "alias":
@@ -167,7 +165,7 @@ def generate(module: Module, name: str, compact: bool = False, explains: bool = 
     for ops, rows in listing.stretches if module.is_checked else ():
         _insist(checks.schedule_faults(core, ops, rows))
     text, spans, _ = _print(name, listing, core)
-    remarks = tuple(remarks_on(function, core, listing.loops)) if explains else ()
+    remarks = tuple(remarks_on(function, core, listing.loops))
     data = [line for table in function.tables for line in module.variable_lines(table.name, table)]
     return Assembly(text + "".join(f"{line}\n" for line in data), spans, remarks)
 

@@ -14,6 +14,8 @@ from tilewright.diagnostics import Location
 from tilewright.isa import CoreTarget
 from tilewright.isa.patterns import UNIT_NAMES
 
+UNPIPELINED = "loop is not pipelined"
+
 
 class Remark(NamedTuple):
     location: Location | None
@@ -75,4 +77,4 @@ def remarks_on(
             cause = "it branches; use `aie::select`, or move the test out of it"
         else:
             cause = "it takes a lock, or its count is unknown when it starts"
-        yield Remark(end.location, f"loop is not pipelined: {cause}")
+        yield Remark(end.location, f"{UNPIPELINED}: {cause}")

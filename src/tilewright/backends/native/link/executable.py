@@ -81,6 +81,10 @@ class Program:
             for start, end, location in unit.piece(name).spans if final in addresses else ():
                 yield range(addresses[final] + start, addresses[final] + end), unit, name, location
 
+    def remarks(self) -> Iterator[tuple[Location, str]]:
+        for unit, name in self._gatherer.names:
+            yield from unit.piece(name).remarks
+
     def definition(self, final: str) -> Location | None:
         """Where a function of the program was written."""
         for (unit, name), other in self._gatherer.names.items():

@@ -40,7 +40,7 @@ def loop_remarks(kernel: KernelObject, compact: bool = False) -> list[Remark]:
     """On the loops of the user's own files, by line."""
     paths = {each.path for each in kernel.sources}
     module = Module(core_target(kernel.arch), frontend.kernel_ir(kernel, compact), paths)
-    made = (generate(module, name, compact, explains=True) for name in module.definitions)
+    made = (generate(module, name, compact) for name in module.definitions)
     found = dict.fromkeys(each for assembly in made for each in assembly.remarks if each.location)
     return sorted(found, key=lambda each: tuple(each.location or ()))
 

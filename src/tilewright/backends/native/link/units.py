@@ -27,6 +27,7 @@ class Piece:
 
     file: ObjectFile
     spans: tuple[Span, ...]
+    remarks: tuple[tuple[Location, str], ...]
 
 
 def checked(file: ObjectFile) -> ObjectFile:
@@ -69,17 +70,19 @@ class Unit:
 
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
-            text, spans, _ = generate(self.module, name, self.compact)
+            text, spans, remarks = generate(self.module, name, self.compact)
             (folder / "code.o").write_bytes(
                 core_elf.write(checked(assemble(f".globl {name}\n{text}", self.core)))
             )
-            (folder / "lines.json").write_text(json.dumps(spans), "utf-8")
+            located = [each for each in remarks if each.location]
+            (folder / "lines.json").write_text(json.dumps([spans, located]), "utf-8")
 
         folder = cache.ensure_entry("native", cache.content_key(self._key, name), build)
-        rows = json.loads((folder / "lines.json").read_bytes())
+        rows, said = json.loads((folder / "lines.json").read_bytes())
         named = functools.cache(self._tagged)
         spans = tuple((start, end, Location(named(file), *at)) for start, end, (file, *at) in rows)
-        return Piece(core_elf.read((folder / "code.o").read_bytes(), self.name), spans)
+        remarks = tuple((Location(named(file), *at), text) for (file, *at), text in said)
+        return Piece(core_elf.read((folder / "code.o").read_bytes(), self.name), spans, remarks)
 
 
 @functools.lru_cache(32)
