@@ -114,6 +114,12 @@ class _Overlay:
             for source in children(flow, aie.PacketSourceOp)
             if source.bundle is Bundle.CONTROL and source.position.row == 0
         }
+        sending |= {  # A design that has been routed before has its switches set instead.
+            switch.position
+            for switch in children(self.device, aie.SwitchboxOp)
+            for rules in children(switch, aie.PacketRulesOp)
+            if rules.source_bundle is Bundle.CONTROL and switch.position.row == 0
+        }
         for tile in self.declared:
             shim = self.tiles[Tile(tile.column, 0)]
             if not (shims_only and tile.row) and tile not in sending:

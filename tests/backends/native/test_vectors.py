@@ -79,6 +79,35 @@ extern "C" void product(int16 *__restrict a, int16 *__restrict b, int16 *__restr
     assert code.cycles <= most
 
 
+def test_more_sums_than_accumulators_are_done_in_parts(arch):
+    rows = {"aie2": 4, "aie2p": 8}[arch]
+    code = Compiled(
+        f"""{API}using M = aie::mmul<{rows}, 8, 8, int8, int8>;
+extern "C" void product(int8 *__restrict a, int8 *__restrict b, int32 *__restrict c) {{
+  auto each = [](auto use) __aie_inline {{ aie::unroll_times<12>(use); }};
+#pragma nounroll
+  for (int row = 0; row < 4; row++, a += 4 * M::size_A, c += 12 * M::size_C) {{
+    M sums[12];
+    each([&](int n) __aie_inline {{ sums[n] = aie::load_v<M::size_C>(c + n * M::size_C); }});
+    aie::unroll_times<4>([&](int k) __aie_inline {{
+      auto left = aie::load_v<M::size_A>(a + k * M::size_A);
+      each([&](int n) __aie_inline {{
+        sums[n].mac(left, aie::load_v<64>(b + ((row * 4 + k) * 12 + n) * 64));
+      }});
+    }});
+    each([&](int n) __aie_inline {{ aie::store_v(c + n * M::size_C, sums[n].to_vector<int32>()); }});
+  }}
+}}""",
+        arch=arch,
+    )
+    a, b = random(np.int8, (4, 4, rows, 8)), random(np.int8, (4, 4, 12, 8, 8))
+    c = random(np.int32, (4, 12, rows, 8))
+    expected = c + np.einsum("zkit,zkntj->znij", a, b, dtype=np.int32)
+    code("product", a, b, c)
+    np.testing.assert_array_equal(c, expected)
+    assert code.core.stack_used <= 64 and code.cycles <= 450
+
+
 def test_a_bf16_product_has_the_same_bits_on_the_host(arch):
     text = f"""{API}extern "C" void product(bfloat16 *a, bfloat16 *b, float *c) {{
   aie::mmul<4, 8, 8, bfloat16, bfloat16> sums(aie::load_v<32>(c));

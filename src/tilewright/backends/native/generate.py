@@ -22,6 +22,7 @@ from tilewright.backends.native.schedule.layout import bundle_sizes
 from tilewright.backends.native.schedule.vector_loops import plan_vector_loops
 from tilewright.backends.native.select import instructions
 from tilewright.backends.native.select.addressing import choose_addressing, keep_whole_words
+from tilewright.backends.native.select.distribution import distribute_sums
 from tilewright.backends.native.select.expansion import expand_variables
 from tilewright.backends.native.select.fusion import fuse_conversions
 from tilewright.backends.native.select.invariants import hoist_invariants
@@ -75,6 +76,7 @@ def select(function: Function, core: CoreTarget, compact: bool) -> None:
     aliases.describe_accesses(function, sums)
     fuse_conversions(function, core)
     if not compact:
+        distribute_sums(function, core)
         expand_variables(function, core)
     rewrite_loops(function, core, sums, compact)
     instructions.absorb_tests(function)

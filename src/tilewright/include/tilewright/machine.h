@@ -12,6 +12,8 @@
 #define __AIECC__ 1
 #define __PEANO__ 1
 #define __aie__ 1
+/* With AMD's own AIE API, this leaves out the part that needs Vitis, as mlir-aie's builds do. */
+#define __AIE_API_AIE_ADF_HPP__ 1
 #if __AIEARCH__ == 20
 #define __AIE2__ 1
 #define __AIE_ARCH__ 20

@@ -115,7 +115,7 @@ def _bank(word: Operand) -> str:
     return word.bank if isinstance(word, Value) else ""
 
 
-def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
+def pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
     """The most leaves that the block has computed and still needs."""
     left: dict[Operand, int] = {}
     most = 0
@@ -131,21 +131,21 @@ def _pressure(ops: Sequence[Op], uses: Counter[Operand]) -> int:
 
 
 def _for_vectors(ops: list[Op], uses: Counter[Operand], room: int) -> list[Op]:
-    ordered = min(ops, _eagerly(ops, uses), key=lambda each: _pressure(each, uses))
-    if _pressure(ordered, uses) > 2 * room:
-        ordered = min(ordered, _on_demand(ops), key=lambda each: _pressure(each, uses))
+    ordered = min(ops, _eagerly(ops, uses), key=lambda each: pressure(each, uses))
+    if pressure(ordered, uses) > 2 * room:
+        ordered = min(ordered, _on_demand(ops), key=lambda each: pressure(each, uses))
     vectors = Counter({word: n for word, n in uses.items() if _bank(word) == VECTOR_BANK})
-    if _pressure(ordered, vectors) > room:
-        ordered = min(ordered, _level_by_level(ops), key=lambda each: _pressure(each, vectors))
+    if pressure(ordered, vectors) > room:
+        ordered = min(ordered, _level_by_level(ops), key=lambda each: pressure(each, vectors))
     return ordered
 
 
 def lower_pressure(function: Function, core: CoreTarget) -> None:
     uses = flow.use_counts(function)
     for block in function.blocks:
-        if _pressure(block.ops, uses) <= len(core.convention.preserved):
+        if pressure(block.ops, uses) <= len(core.convention.preserved):
             continue
         if block.has_vectors:
             block.ops = _for_vectors(block.ops, uses, len(core.convention.banks[VECTOR_BANK]))
         else:
-            block.ops = min(block.ops, _on_demand(block.ops), key=lambda ops: _pressure(ops, uses))
+            block.ops = min(block.ops, _on_demand(block.ops), key=lambda ops: pressure(ops, uses))
