@@ -281,7 +281,7 @@ static void describe_channel(channel *c, int64_t *out) {
   out[STATE_REMAINING] = c->remaining, out[STATE_TASKS] = c->queued + (c->state != IDLE);
   out[STATE_OP] = c->transfer ? (int32_t)c->task.op : -1, out[STATE_ISSUES_TOKEN] = c->task.token;
   out[STATE_RELEASES] = number_of(c->releases), out[STATE_REPEATS] = c->task.repeats;
-  out[STATE_AWAITED] = how_awaited(c);
+  out[STATE_AWAITED] = how_awaited(c), out[STATE_LOST_TOKEN] = c->lost_token;
 }
 
 EXPORT void tw_describe(engine *e, int id, int64_t *out) {

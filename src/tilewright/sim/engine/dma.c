@@ -89,6 +89,25 @@ static void drop_claims(channel *c, task *done) {
   }
 }
 
+/* A token is a packet from the tile's control port, which must leave a shim to the south. Every
+ * compiler routes a shim's own. */
+static int reaches_controller(tile *t) {
+  agent *port = agent_in(t, SLOT_CONTROL);
+  engine *e = port->engine;
+  u32 notices = e->notice_count;
+  int stop = e->stop, reaches = t->kind == KIND_SHIM;
+  for (int packet = 0; !reaches && packet < PACKET_IDS; packet++) {
+    route *r = route_of(port, packet);
+    for (u32 n = 0; n < r->hop_count; n++) {
+      tile *on = &e->tile[r->hop[n][0]];
+      const struct master_facts *m = &on->facts->master[r->hop[n][2]];
+      reaches |= on->kind == KIND_SHIM && m->slot < 0 && m->up < 0;
+    }
+  }
+  e->notice_count = notices, e->stop = stop; /* The ids that it does not use need no rule. */
+  return reaches;
+}
+
 static void finish_task(channel *c) {
   agent *a = &c->agent;
   controller *host = &a->engine->controller;
@@ -96,7 +115,7 @@ static void finish_task(channel *c) {
   drop_claims(c, &c->task);
   c->unconfirmed = unconfirmed_tasks(c) + 1;
   c->state = IDLE, a->wait = WAIT_TASK;
-  if (!c->task.token) return;
+  if (!c->task.token || (c->lost_token = !reaches_controller(a->tile))) return;
   host->unserved++;
   c->token_time[(c->first_token + c->tokens++) % 16] = a->time + a->engine->costs.token;
   if (host->awaited == a) schedule(&host->agent, a->time + a->engine->costs.token);

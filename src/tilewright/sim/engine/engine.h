@@ -153,7 +153,7 @@ struct channel {
   u64 address;
   lock *acquires, *releases;
   task task, queue[QUEUE_DEPTH];
-  u32 queued, tokens, first_token, overflowed;
+  u32 queued, tokens, first_token, lost_token, overflowed;
   cycles token_time[16];
   u32 unconfirmed, confirmed_epoch;
   cycles landed, awaited_until; /* When its last word came, and its last awaited task ended. */

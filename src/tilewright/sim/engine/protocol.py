@@ -215,6 +215,7 @@ class State(NamedTuple):
     tasks: int
     repeats: int
     issues_token: int
+    lost_token: int  # Its last had no route to the controller.
     releases: int
     awaited: int
     unanswered: int  # the lock of an input that a core has taken since its last result

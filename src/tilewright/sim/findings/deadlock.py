@@ -58,6 +58,9 @@ class Explainer:
     def _no_token(self, channel: int) -> tuple[str, str]:
         state = self.state(channel)
         message = f"the sequence waits for a token from {self.names.agent(channel)}, "
+        if state.lost_token:
+            advice = "add a packet flow from the tile's TileControl port to South:0 of its shim"
+            return message + "but no route leads from that tile to the controller", advice
         if state.objects and not state.issues_token:
             advice = "start the transfer with issue_token=True (wait=True in a fill or drain)"
             return message + "but its last transfer issued none", advice
