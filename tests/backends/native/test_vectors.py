@@ -95,7 +95,9 @@ extern "C" void product(int8 *__restrict a, int8 *__restrict b, int32 *__restric
         sums[n].mac(left, aie::load_v<64>(b + ((row * 4 + k) * 12 + n) * 64));
       }});
     }});
-    each([&](int n) __aie_inline {{ aie::store_v(c + n * M::size_C, sums[n].to_vector<int32>()); }});
+    each([&](int n) __aie_inline {{
+      aie::store_v(c + n * M::size_C, sums[n].to_vector<int32>());
+    }});
   }}
 }}""",
         arch=arch,
