@@ -1,15 +1,25 @@
-"""Device time of a Triton linear layer and addition: `python -m benchmarks.triton_device`."""
+"""Device time of Triton kernels, less the launch: `python -m benchmarks.triton_device [NAME...]`.
+
+A name is `linear` or one of the elementwise functions. `TILEWRIGHT_DEVICE` and `TILEWRIGHT_BACKEND`
+apply.
+"""
+
+import sys
 
 import numpy as np
 import triton
 import triton.language as tl
 from ml_dtypes import bfloat16
 
+import aie.iron as iron
 import tilewright.triton as npu
-from benchmarks.triton_add import add
+from tests.triton import kernels
+from tilewright.demo.problem import Problem
+from tilewright.target.device import device_named
+from tilewright.target.timing import timing_model
 from tilewright.triton.clock import measure
 
-SIZE, SIDE, LENGTH, WIDTH = 512, 64, 2**22, 4096
+SIZE, SIDE, BYTES, WIDTH = 512, 64, 2**23, 4096
 
 
 @triton.jit
@@ -26,18 +36,48 @@ def linear(xs, weights, biases, out, SIZE: tl.constexpr, SIDE: tl.constexpr):
     tl.store(out + rows[:, None] * SIZE + columns[None, :], total)
 
 
-if __name__ == "__main__":
-    npu.activate()
-    random = np.random.default_rng(0)
-    x, weights = random.integers(-4, 5, (2, SIZE, SIZE)).astype(bfloat16)
+def seconds(call, timing):
+    return measure(call) / 1e3 - timing.launch / 1e9
+
+
+def cores():
+    schedule = npu.last_design().schedule
+    return f"{schedule.rows * schedule.columns} cores"
+
+
+def time_linear(timing):
+    x, weights = np.random.default_rng(0).integers(-4, 5, (2, SIZE, SIZE)).astype(bfloat16)
     biases, out = np.arange(SIZE, dtype=np.float32), np.zeros((SIZE, SIZE), np.float32)
     grid = (SIZE // SIDE,) * 2
-    taken = measure(lambda: linear[grid](x, weights, biases, out, SIZE, SIDE))
+    ours = seconds(lambda: linear[grid](x, weights, biases, out, SIZE, SIDE), timing)
     expected = x.astype(np.float32) @ weights.astype(np.float32).T + biases
     np.testing.assert_array_equal(out, np.maximum(expected, 0))
-    print(f"linear layer: {taken * 1e3:.0f} us")
-    a, b, total = random.random((3, LENGTH), np.float32)
-    kernel = triton.jit(add)
-    taken = measure(lambda: kernel[(LENGTH // WIDTH,)](a, b, total, LENGTH, WIDTH))
-    np.testing.assert_array_equal(total, a + b)
-    print(f"addition: {taken * 1e3:.0f} us, {3 * a.nbytes / taken / 1e6:.1f} GB/s")
+    demo = (Problem(SIZE, "bf16").run() - timing.launch) / 1e9
+    print(f"linear: {ours * timing.clock:,.0f} cycles on {cores()}, {ours / demo:.2f} x the demo's")
+
+
+def time_elementwise(name, dtype, timing, bandwidth):
+    length, function = BYTES // np.dtype(dtype).itemsize, kernels.FUNCTIONS[name][0]
+    x, y, out = (np.random.default_rng(n).normal(0, 2, length).astype(dtype) for n in range(3))
+    launch = kernels.pointwise[(length // WIDTH,)]
+    taken = seconds(lambda: launch(x, y, out, 3, length, function, WIDTH), timing)
+    design = npu.last_design()
+    rate = BYTES * (len(design.inputs.regions) + len(design.outputs.regions)) / taken
+    share = f"{rate / bandwidth:.0%} of host memory's"
+    print(f"{name}, {np.dtype(dtype).name}: {rate / 1e9:.1f} GB/s on {cores()}, {share}")
+
+
+def main(names):
+    npu.activate()
+    device = device_named(iron.get_current_device().kind.name)
+    timing = timing_model(device.family)
+    for name in names or ("linear", *kernels.FUNCTIONS):
+        if name == "linear":
+            time_linear(timing)
+            continue
+        for dtype in kernels.FLOATS:
+            time_elementwise(name, dtype, timing, timing.bandwidth(device.burst_lengths[-1]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

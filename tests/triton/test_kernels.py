@@ -159,4 +159,4 @@ def test_the_multiplier_also_runs_as_machine_code(monkeypatch, device, dtype, to
     c = np.zeros((15, 14), total)
     kernels.matmul[(1,)](a, b, c, 15, 14, 40, 16, 32)
     np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
-    assert "aie::mmul" in npu.last_design().source
+    assert "multiply_arranged" in npu.last_design().source

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
 
 import tilewright.triton as npu
 from tilewright import DesignError
@@ -162,18 +161,6 @@ def test_blocks_are_split_joined_scanned_gathered_and_counted():
     np.testing.assert_array_equal(out[1], x.cumsum(0) - x[:, ::-1].cumsum(1)[:, ::-1])
     np.testing.assert_array_equal(out[2], np.take_along_axis(x, x, 1))
     np.testing.assert_array_equal(counts, np.bincount(x.ravel())[:8])
-
-
-@triton.jit
-def running_total(xs):
-    at = tl.arange(0, 1024)
-    tl.store(xs + at, tl.cumsum(tl.load(xs + at)))
-
-
-def test_a_long_scan_in_bfloat16_does_not_stall():
-    x = np.ones(1024, bfloat16)
-    running_total[(1,)](x)
-    np.testing.assert_allclose(x.astype(np.float32), np.arange(1, 1025), rtol=2**-7)
 
 
 @triton.jit

@@ -10,7 +10,7 @@ from tilewright.target.device import device_named
 from tilewright.target.kinds import TileKind
 from tilewright.triton import ttir
 from tilewright.triton.launch import launch
-from tilewright.triton.transfers import descriptor_dims
+from tilewright.triton.descriptors import descriptor_dims
 
 
 def squares(width, op="arith.mulf"):
@@ -54,8 +54,8 @@ def test_large_blocks_are_tiled_spread_and_moved_by_one_transfer_a_channel(monke
     launch(squares(2**16), (2, 1, 1), {"x": x, "out": x, "n": x.size})
     np.testing.assert_array_equal(x, expected)
     design = npu.last_design()
-    assert design.mlir.count("aie.core(") == 4
-    assert design.mlir.count("dma_start_task") == 12  # Parameters, loads and stores.
+    assert design.schedule.columns == 4
+    assert design.mlir.count("dma_start_task") == 12  # Orders, loads and stores.
     assert not design.inputs.staged and not design.outputs.staged
 
 

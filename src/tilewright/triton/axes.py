@@ -96,6 +96,13 @@ class Kernel:
     def tile(self, value: Value, tiling: Tiling) -> tuple[int, ...]:
         return tuple(tiling[axis] for axis in self.of(value))
 
+    def derived(self, name: str, element: str, *operands: Value) -> Value:
+        """The result of a further elementwise op, which stands in no block."""
+        result = Value(element, operands[0].shape)
+        result.op = Op(name, [*operands], results=[result])
+        self._dimensions[result] = self.of(operands[0])
+        return result
+
     def _leader(self, axis: Axis) -> Axis:
         while axis in self._merged:
             axis = self._merged[axis]

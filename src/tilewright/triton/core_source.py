@@ -1,23 +1,21 @@
-"""Writes the C++ that a core runs, and chooses the tiles with which its blocks fit in memory."""
+"""Writes the C++ that a core runs."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import partial
 
-from tilewright.triton import scalars
-from tilewright.triton.axes import ENDS, HINTS, VIEWS, Kernel, Tiling
-from tilewright.triton.core_writer import Index, Slot, Writer, root
+from tilewright.triton import lanes, scalars
+from tilewright.triton.axes import ENDS, HINTS, VIEWS, Kernel
+from tilewright.triton.core_products import Products
+from tilewright.triton.core_writer import FEWEST_LANES, Index, Slot, root
+from tilewright.triton.lanes import LANES
+from tilewright.triton.layout import FIRST, LINE, SECOND, STORES, WORD, Layout
 from tilewright.triton.ttir import BYTES, Block, Op, Value
 
-STORES = 2  # The channel of the stores. Loads take turns on channels 0 and 1.
-SCRATCH_BYTES = 50 * 1024
-_LARGEST_PACKET = 2048
-_MULTIPLIER_TYPES = {"bf16": "bfloat16, float", "i8": "int8, int32"}
-_MULTIPLIER_SIDE = 8
-# At each launch a core first receives these, and then the kernel's scalars, in a field each.
-LAUNCH_FIELDS = ("first", "count", "programs0", "programs1", "programs2")
+ORDERS_BYTES = 64  # `Orders` in runtime/channel.h. Each of the kernel's scalars follows in a field.
 FIELD_BYTES = 8
 
 
@@ -27,62 +25,82 @@ class Settings:
     first_lock: int  # The number by which a core knows lock 0 of its own tile.
 
 
-class Program(Writer):
-    """The function `run`, which does a range of pieces at each launch and never returns.
+class Program(Products):
+    """The function `run`, which does the pieces that its orders name, and never returns.
 
     A piece is one tile of one program.
     """
 
-    def __init__(self, kernel: Kernel, tiling: Tiling, settings: Settings) -> None:
-        super().__init__(kernel, tiling, settings.narrow_products)
-        self.settings, self._headers = settings, ["core.h"]
-        self.cuts = [a for a in kernel.axes if tiling[a] < a.size and not a.is_swept]
-        self.channels = dict.fromkeys(kernel.accesses, STORES)
-        loads = [op for op in kernel.accesses if op.name == "tt.load"]
-        self.channels.update((op, n % STORES) for n, op in enumerate(loads))
-        self.packets: dict[int, int] = {}
+    def __init__(self, kernel: Kernel, layout: Layout, settings: Settings) -> None:
+        super().__init__(kernel, layout, settings.narrow_products)
+        self.settings = settings
         self.scalars = [v for v in kernel.body.arguments if not v.is_pointer and v.element in BYTES]
         self._names.update((value, f"scalar{n}") for n, value in enumerate(self.scalars))
         self._block(kernel.body)
-        size = FIELD_BYTES << (len(LAUNCH_FIELDS) + len(self.scalars) - 1).bit_length()
-        self.parameter_bytes = max(size, self.packets.setdefault(0, min(size, _LARGEST_PACKET)))
-        self.scratch_bytes = max(self.scratch_bytes, self.parameter_bytes)
+        size, packet = ORDERS_BYTES + FIELD_BYTES * len(self.scalars), layout.rings[FIRST].packet
+        self.orders_bytes = -(-size // packet) * packet
+        self._orders_used = -(-size // LINE) * LINE if size < packet else self.orders_bytes
+        # A reduction reads two vectors where its tile may have only one.
+        self.scratch_bytes = max(self.scratch_bytes + LANES * WORD, self._orders_used)
 
     def source(self) -> str:
-        channels = sorted(self.packets)
-        buffers = "".join(f"i8 *buffer{n}, " for n in channels)
-        lines = [
-            *(Path(__file__).with_name(name).read_text("utf-8") for name in self._headers),
-            f'extern "C" void run({buffers}i8 *scratch) {{',
-        ]
-        for n in channels:
+        rings = sorted(self.layout.rings.items())
+        parameters = "".join(f"i8 *ring{n}, " for n, _ in rings)
+        lines = [f'#include "{name}.h"' for name in ("channel", *sorted(self.libraries))]
+        lines.append(f'extern "C" void run({parameters}i8 *scratch, int row) {{')
+        for n, ring in rings:
             empty, full = (self.settings.first_lock + 2 * n + side for side in (0, 1))
             take, give = (empty, full) if n == STORES else (full, empty)
-            lines.append(f"Channel<{self.packets[n]}, {take}, {give}> channel{n}{{buffer{n}}};")
-        lines += ["for (;;) {", f"channel0.receive(scratch, {self.parameter_bytes});"]
-        fields = [("i32", name) for name in LAUNCH_FIELDS]
-        fields += [(scalars.register_type(v.element), self._names[v]) for v in self.scalars]
-        for n, (kind, name) in enumerate(fields):
-            lines.append(f"const {kind} {name} = *({kind} *)(scratch + {n * FIELD_BYTES});")
-        lines.append("for (int piece = first; piece < first + count; ++piece) {")
-        step = 1
+            lines.append(
+                f"Channel<{ring.packet}, {ring.depth}, {take}, {give}> channel{n}{{ring{n}}};"
+            )
+        lines += ["set_rnd(rnd_conv_even);", f"clear(scratch, {self.scratch_bytes});", "for (;;) {"]
+        return "\n".join([*lines, *self._read_orders(), *self._place(), *self._lines, "}}}\n"])
+
+    def _read_orders(self) -> list[str]:
+        lines = [
+            f"channel{FIRST}.receive(scratch, {self._orders_used}, false);",
+            "const Orders &orders = *(Orders *)scratch;",
+            "const int turns = orders.turns, first = orders.first[row], step = orders.step[row];",
+            "const unsigned dealt = orders.dealt;",
+            *(f"const int programs{n} = orders.programs[{n}];" for n in range(3)),
+            f"channel{FIRST}.listen(orders.rows, row);",
+        ]
+        if SECOND in self.layout.rings:
+            line = "orders.columns ?: orders.rows, orders.columns ? orders.column : row"
+            lines.append(f"channel{SECOND}.listen({line});")
+        for n, value in enumerate(self.scalars):
+            kind, at = scalars.register_type(value.element), ORDERS_BYTES + n * FIELD_BYTES
+            lines.append(f"const {kind} {self._names[value]} = *({kind} *)(scratch + {at});")
+        return lines
+
+    def _place(self) -> list[str]:
+        """Where a turn's piece lies in its program, and the program in the grid."""
+        lines, step = ["LOOP(turn, turns, 1) {", "const unsigned piece = first + turn * step;"], 1
         for axis in reversed(self.cuts):
             count = axis.size // self.tiling[axis]
             lines.append(f"int at{axis.number} = piece / {step} % {count} * {self.tiling[axis]};")
             step *= count
-        lines += [
+        return [
+            *lines,
             f"int program0 = piece / {step} % programs0;",
             f"int program1 = piece / {step} / programs0 % programs1;",
             f"int program2 = piece / {step} / programs0 / programs1;",
         ]
-        return "\n".join([*lines, *self._lines, "}}}\n"])
 
-    def _block(self, block: Block, outlives: Sequence[Value] = ()) -> None:
-        last_use = {result: op for op in block.ops for result in op.results}
-        for op in block.ops:
-            used = (root(value) for inner in op.walk() for value in inner.operands)
-            last_use.update((value, op) for value in used if value in last_use)
-        for op in block.ops:
+    def _block(
+        self, block: Block, outlives: Sequence[Value] = (), owned: Sequence[Value] = ()
+    ) -> None:
+        """The slots of `owned` arguments may be overwritten after their last use."""
+        self._fused |= lanes.fused_ops(block, self.kernel.formulas, outlives)
+        ops = [op for op in block.ops if op not in self._fused]
+        last_use = dict.fromkeys(owned, block.ops[-1]) if owned else {}
+        last_use.update((result, op) for op in ops for result in op.results)
+        for op in ops:
+            used = [value for inner in op.walk() for value in inner.operands]
+            used += self._inputs(op.result) if lanes.formula(op) else []
+            last_use.update((value, op) for value in map(root, used) if value in last_use)
+        for op in ops:
             self._op = op
             if op.name in ENDS:
                 return
@@ -93,16 +111,16 @@ class Program(Writer):
                     self._taken.remove(self._slots.pop(value))
 
     def _statement(self, op: Op, dying: list[Value]) -> None:
-        special = {
+        special: dict[str, Callable[[Op], None]] = {
             "tt.load": self._load,
             "tt.store": self._store,
             "tt.reduce": self._reduce,
-            "tt.dot": self._dot,
+            "tt.dot": partial(self._dot, dying=dying),
             "scf.for": self._for,
             "scf.if": self._if,
             "scf.while": self._while,
             "sweep": self._sweep,
-            "tt.scan": self._scan,
+            "tt.scan": partial(self._scan, dying=dying),
             "tt.join": self._join,
             "tt.split": self._split,
             "tt.gather": self._gather,
@@ -119,84 +137,81 @@ class Program(Writer):
     def _elementwise(self, op: Op, dying: list[Value]) -> None:
         result = op.result
         if not result.shape:
-            self._declare(result, self._compute(op, ()))
+            self._declare(result, self._apply(op, (), [*map(self._element, op.operands)]))
             return
-        viewed = [root(value) for value in op.operands if value not in self._slots]
-        for value in op.operands:
-            free = value in dying and value in self._slots and value not in viewed
-            if free and value.element == result.element:
-                self._fill(self._slots[value], result, lambda i: self._compute(op, i))
-                self._slots[result] = self._slots.pop(value)
-                return
-        self._declare(result)
-        self._fill(self._slots[result], result, lambda i: self._compute(op, i))
-
-    def _transfer(self, op: Op, verb: str, slot: Slot) -> None:
-        channel = self.channels[op]
-        self.packets[channel] = min(slot.size, self.packets.get(channel, _LARGEST_PACKET))
-        self._emit(f"channel{channel}.{verb}({slot}, {slot.size});")
-
-    def _keep(self, value: Value, slot: Slot) -> None:
-        if value.shape:
-            self._slots[value] = slot
-        else:
-            self._declare(value, slot.read(()))
-            self._taken.remove(slot)
-
-    def _load(self, op: Op) -> None:
-        slot = self._room_for(op.result)
-        self._transfer(op, "receive", slot)
-
-        def masked(index: Index) -> str:
-            mask, *other = (self._element(value, index) for value in op.operands[1:])
-            return f"({mask} ? {slot.read(index)} : {other[0] if other else 0})"
-
-        if len(op.operands) > 1 and op not in self.kernel.steering.zeroed_loads:
-            self._fill(slot, op.result, masked)
-        self._keep(op.result, slot)
-
-    def _store(self, op: Op) -> None:
-        """Of the pieces that compute the same elements, the first stores them."""
-        value = op.operands[1]
-        firsts = [
-            f"at{axis.number} == 0" for axis in self.cuts if axis not in self.kernel.of(value)
-        ]
-        with self._scope(f"if ({' && '.join(firsts)})" if firsts else ""):
-            slot = self._slots.get(value) or self._fill(self._room_for(value), value)
-            self._transfer(op, "send", slot)
-            if op in self.kernel.steering.late_stores:
-                mask = op.operands[2]
-                self._transfer(op, "send", self._fill(self._room_for(mask), mask))
+        inputs = self._inputs(result)
+        alike = [value for value in inputs if BYTES[value.element] == BYTES[result.element]]
+        spent = next((value for value in alike if self._is_spent(value, inputs, dying)), None)
+        slot = replace(self._slots[spent], element=result.element) if spent else None
+        self._slots[result] = self._fill(slot or self._room_for(result), result)
+        if spent and slot:
+            self._taken[self._taken.index(self._slots.pop(spent))] = slot
 
     def _reduce(self, op: Op) -> None:
         """Folds the upper half onto the lower until one is left, which keeps sums accurate."""
-        axis, first = op.number("axis"), op.operands[0]
-        shape = list(self.kernel.tile(first, self.tiling))
-        along = self.kernel.of(first)[axis]
-        start = f"at{along.number}" if shape[axis] < along.size else "0"
+        shape = self.kernel.tile(op.operands[0], self.tiling)
+        is_long = shape[op.number("axis")] > 1 and math.prod(shape) >= 2 * FEWEST_LANES
         results = [self._room_for(result) for result in op.results]
         with self._scope(""):
-            half = shape[axis] // 2
-            shape[axis] = max(half, 1)
-            partial = [self._allocate(value.element, shape) for value in op.operands]
-
-            def original(index: Index) -> list[str]:
-                return [self._element(value, index) for value in op.operands]
-
-            def folded(index: Index) -> list[str]:
-                return [slot.read(index) for slot in partial]
-
-            read = original
-            while half:
-                shape[axis] = half
-                self._fold(op, shape, read, partial)
-                read, half = folded, half // 2
-            for n, slot in enumerate(results):
-                head, index = self._loops(op.results[n], slot.shape)
-                source = [*index[:axis], ("0", start), *index[axis:]]
-                self._emit(head + slot.write(index, read(source)[n]))
+            if is_long and lanes.can_reduce(op):
+                self._reduce_lanes(op, shape, results)
+            else:
+                self._reduce_elements(op, [*shape], results)
         for result, slot in zip(op.results, results, strict=True):
             self._keep(result, slot)
+
+    def _reduce_lanes(self, op: Op, shape: Sequence[int], results: list[Slot]) -> None:
+        self.libraries.add("lanes")
+        axis, body, count = op.number("axis"), op.regions[0], math.prod(shape) // 2
+        first, last = math.prod(shape[axis:]) // 2, math.prod(shape[axis + 1 :])
+        sources = [self._slots.get(v) or self._fill(self._room_for(v), v) for v in op.operands]
+        folded = [self._allocate(value.element, (count,)) for value in op.operands]
+        homes = [f"run == {first} ? {a} : {b}" for a, b in zip(sources, folded, strict=True)]
+        halves = [f"half_of({home}, at, run, {side}, count)" for side in (0, 1) for home in homes]
+        names: dict[Value, str] = {}
+
+        def read(value: Value) -> str:
+            return names.get(value) or f"splat({self._element(value)})"
+
+        def define(value: Value, text: str) -> None:
+            names[value] = f"t{next(self._term_numbers)}"
+            self._emit(f"Lanes {names[value]} = {text};")
+
+        steps = f"for (int run = {first}, count = {count}; run >= {last}; run /= 2, count /= 2)"
+        with self._scope(f"ROLLED {steps} LOOP(at, count, {LANES})"):
+            for argument, text in zip(body.arguments, halves, strict=True):
+                define(argument, text)
+            for inner in body.ops[:-1]:
+                operands = [*map(read, inner.operands)]
+                define(inner.result, lanes.expression(inner, operands, self._narrow_products))
+            for slot, value in zip(folded, body.ops[-1].operands, strict=True):
+                self._emit(lanes.stored(slot.element, slot.address([("at", "at")]), read(value)))
+        for result, slot in zip(results, folded, strict=True):
+            self._emit(f"copy({result}, {slot}, {result.size});")
+
+    def _reduce_elements(self, op: Op, shape: list[int], results: list[Slot]) -> None:
+        axis = op.number("axis")
+        along = self.kernel.of(op.operands[0])[axis]
+        start = f"at{along.number}" if shape[axis] < along.size else "0"
+        half = shape[axis] // 2
+        shape[axis] = max(half, 1)
+        halves = [self._allocate(value.element, shape) for value in op.operands]
+
+        def original(index: Index) -> list[str]:
+            return [self._element(value, index) for value in op.operands]
+
+        def folded(index: Index) -> list[str]:
+            return [slot.read(index) for slot in halves]
+
+        read = original
+        while half:
+            shape[axis] = half
+            self._fold(op, shape, read, halves)
+            read, half = folded, half // 2
+        for n, slot in enumerate(results):
+            head, index = self._loops(op.results[n], slot.shape)
+            source = [*index[:axis], ("0", start), *index[axis:]]
+            self._emit(head + slot.write(index, read(source)[n]))
 
     def _fold(
         self, op: Op, shape: list[int], read: Callable[[Index], list[str]], into: list[Slot]
@@ -217,11 +232,6 @@ class Program(Writer):
         for slot, value in zip(into, body.ops[-1].operands, strict=True):
             self._emit(slot.write(index, self._element(value)))
 
-    def _tile_loop(self, op: Op) -> str:
-        axis = self.kernel.swept[op]
-        at = f"at{axis.number}"
-        return f"for (int {at} = 0; {at} < {axis.size}; {at} += {self.tiling[axis]})"
-
     def _sweep(self, op: Op) -> None:
         *ops, user = op.regions[0].ops
         totals = [self._room_for(result) for result in op.results]
@@ -240,9 +250,9 @@ class Program(Writer):
         for result, total in zip(op.results, totals, strict=True):
             self._keep(result, total)
 
-    def _scan(self, op: Op) -> None:
+    def _scan(self, op: Op, dying: list[Value]) -> None:
         """Joins runs of doubling length, so that a sum is rounded few times, as on a GPU."""
-        axis, slots = op.number("axis"), [self._fill(self._room_for(v), v) for v in op.operands]
+        axis, slots = op.number("axis"), [self._own_copy(v, op, dying) for v in op.operands]
         size = slots[0].shape[axis]
         loops, index = self._loops(op.result, slots[0].shape)
         head = f"for (int run = 1; run < {size}; run *= 2) {loops}if (x{axis} & run)"
@@ -290,60 +300,36 @@ class Program(Writer):
         with self._scope(f"{head}if (auto bin = bits({value}); {counted})"):
             self._emit(counts.write(at, f"{counts.read(at)} + 1"))
 
-    def _dot(self, op: Op) -> None:
-        left, right, start = op.operands
-        wide = "f32" if scalars.is_float(op.result.element) else op.result.element
-        if wide not in ("f32", "i32"):
-            raise op.refusal("a `dot` on the NPU must sum in floating point or int32")
-        total = self._fill(self._room_for(start, wide), start)
-        with self._scope(self._tile_loop(op)):
-            for region in op.regions:
-                self._block(region, [root(left), root(right)])
-            self._op = op
-            self._multiply(total, left, right)
-        if wide == op.result.element:
-            self._slots[op.result] = total
-        else:
-            self._define(op.result, lambda i: scalars.convert(op.result.element, total.read(i)))
-            self._taken.remove(total)
-
-    def _multiply(self, total: Slot, left: Value, right: Value) -> None:
-        (m, k), n = self.kernel.tile(left, self.tiling)[-2:], total.shape[-1]
-        types = _MULTIPLIER_TYPES.get(left.element) if min(m, k, n) >= _MULTIPLIER_SIDE else None
-        a, b = (self._factor(v, v.element if types else total.element) for v in (left, right))
-        function = f"multiply_add<{'float' if total.element == 'f32' else 'unsigned'}"
-        rooms = []
-        if types:
-            self._headers = ["product.h", "core.h"]
-            function = f"multiply_blocks<{types}"
-            rooms = [str(self._allocate(slot.element, slot.shape[-2:])) for slot in (a, b)]
-        for batch in range(total.shape[0] if len(total.shape) > 2 else 1):
-            blocks = [f"{s} + {batch * s.size // s.shape[0]}" for s in (total, a, b)]
-            self._emit(f"{function}, {m}, {k}, {n}>({', '.join(blocks + rooms)});")
-
-    def _factor(self, value: Value, element: str) -> Slot:
-        narrow = "narrow_bf16" if self.settings.narrow_products and value.element == "f32" else ""
-        if value in self._slots and value.element == element and not narrow:
-            return self._slots[value]
-        slot = self._room_for(value, element)
-        return self._fill(slot, value, lambda index: f"{narrow}({self._element(value, index)})")
-
     def _assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
         """All at once: a source that may read one of the targets is copied aside first."""
-        pairs = [(t, s) for t, s in zip(targets, sources, strict=True) if not t.is_pointer]
+        starts = {self._slots[target].start for target in targets if target in self._slots}
+        pairs = [
+            (target, source)
+            for target, source in zip(targets, sources, strict=True)
+            if not target.is_pointer
+            and not (target.shape and self._slots[target] == self._slots.get(source))
+        ]
         with self._scope(""):
             copies = {
                 source: self._fill(self._room_for(source), source)
                 for _, source in pairs
-                if root(source) in targets
+                if self._lies_in(root(source), starts, targets)
             }
             for target, source in sorted(pairs, key=lambda pair: not pair[0].shape):
-                read = copies[source].read if source in copies else None
-                if target.shape:
-                    self._fill(self._slots[target], source, read)
-                else:
-                    text = read(()) if read else self._element(source)
+                if not target.shape:
+                    text = copies[source].read(()) if source in copies else self._element(source)
                     self._emit(f"{self._names[target]} = {text};")
+                elif source in copies:
+                    self._emit(
+                        f"copy({self._slots[target]}, {copies[source]}, {copies[source].size});"
+                    )
+                else:
+                    self._fill(self._slots[target], source)
+
+    def _lies_in(self, value: Value, starts: set[int], targets: Sequence[Value]) -> bool:
+        if value.shape:
+            return value in self._slots and self._slots[value].start in starts
+        return self._names[value] in (self._names.get(target) for target in targets)
 
     def _declare_results(self, op: Op, arguments: Sequence[Value]) -> None:
         """A loop's results share their homes with its body's arguments."""
@@ -378,10 +364,13 @@ class Program(Writer):
         self._assign(carried, op.operands[3:])
         start, stop, step = map(self._element, op.operands[:3])
         n = f"n{len(self._lines)}"
-        with self._scope(f"for (i64 {n} = {start}; {n} < {stop}; {n} += {step})"):
+        with self._scope(f"ROLLED for (i64 {n} = {start}; {n} < {stop}; {n} += {step})"):
             self._declare(counter, n)
-            self._block(body)
-            self._assign(carried, body.ops[-1].operands)
+            # The body computes in the variables' slots where it can, but never frees them.
+            owned = [value for value in carried if value in self._slots]
+            self._taken += [self._slots[value] for value in owned]
+            self._block(body, owned=owned)
+            self._assign(op.results, body.ops[-1].operands)
 
     def _if(self, op: Op) -> None:
         for result in op.results:
@@ -393,24 +382,3 @@ class Program(Writer):
                 with self._scope(head):
                     self._block(body)
                     self._assign(op.results, body.ops[-1].operands)
-
-
-def fitting_program(kernel: Kernel, settings: Settings) -> Program:
-    """Halves the axis that saves most memory, until the blocks fit."""
-    program = Program(kernel, {axis: axis.size for axis in kernel.axes}, settings)
-    while program.scratch_bytes > SCRATCH_BYTES:
-        tiling = program.tiling
-        free = [axis for axis in kernel.axes if not axis.pinned and tiling[axis] > 1]
-        if not free:
-            wide = sorted((a for a in kernel.axes if a.pinned), key=lambda axis: -axis.size)
-            if any(axis.size > 1 and kernel.sweep(axis) for axis in wide):
-                return fitting_program(kernel, settings)
-            raise program.fullest_at.refusal(
-                f"the blocks in use here take {program.scratch_bytes} bytes however they are tiled,"
-                f" and a core has {SCRATCH_BYTES} for them",
-                help="work on smaller blocks, in a loop",
-            )
-        free.sort(key=lambda axis: -tiling[axis])
-        trials = (Program(kernel, {**tiling, axis: tiling[axis] // 2}, settings) for axis in free)
-        program = min(trials, key=lambda trial: trial.scratch_bytes)
-    return program

@@ -1,4 +1,4 @@
-"""The lines of a core's C++, the homes of its values, and the text that gives one element."""
+"""The lines of a core's C++, the homes of its values, and the loops that compute a tile."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
-from tilewright.triton import scalars
+from tilewright.triton import lanes, scalars
 from tilewright.triton.axes import VIEWS, Kernel, Tiling
+from tilewright.triton.lanes import LANES
+from tilewright.triton.layout import LINE, WORD
 from tilewright.triton.ttir import BYTES, Op, Value, literal
 
-WORD = 4
-_ALIGNMENT = 64
+FEWEST_LANES = 4  # A tile with fewer elements is left to the scalar unit.
+_CONSTANTS = ("arith.constant", "ub.poison")
 
 # For each dimension, the position in the tile and the position in the whole block.
 Index = Sequence[tuple[str, str]]
@@ -31,8 +34,17 @@ class Slot:
     shape: tuple[int, ...]
 
     @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def size(self) -> int:
-        return max(WORD, math.prod(self.shape) * BYTES[self.element])
+        return max(WORD, self.count * BYTES[self.element])
+
+    @property
+    def end(self) -> int:
+        """Whole lines and whole vectors are written."""
+        return self.start + max(LINE, max(self.count, LANES) * BYTES[self.element])
 
     def __str__(self) -> str:
         return f"scratch + {self.start}"
@@ -45,6 +57,20 @@ class Slot:
 
     def write(self, index: Index, text: str) -> str:
         return f"{self._at(index)} = {scalars.packed(self.element, text)};"
+
+    def address(self, index: Index) -> str:
+        """An index of one position counts through the whole tile."""
+        return f"&{self._at(index)}" if index[1:] else f"({self.element} *)({self}) + {index[0][0]}"
+
+
+@dataclass(frozen=True)
+class _Walk:
+    """How a loop goes through a tile in vectors: along each row, or if those are short, as one."""
+
+    along: tuple[str, str]
+    is_flat: bool
+    count: int
+    terms: _Terms
 
 
 def _flat(positions: Sequence[str], shape: Sequence[int]) -> str:
@@ -73,16 +99,22 @@ def root(value: Value) -> Value:
     return value
 
 
+def _with_terms(text: str, terms: _Terms) -> str:
+    return f"({{ {' '.join(line for _, line in terms.values())} {text}; }})" if terms else text
+
+
 class Writer:
     def __init__(self, kernel: Kernel, tiling: Tiling, narrow_products: bool) -> None:
         self.kernel, self.tiling, self._narrow_products = kernel, tiling, narrow_products
-        self.scratch_bytes, self.fullest_at = _ALIGNMENT, kernel.function
+        self.scratch_bytes, self.fullest_at = LINE, kernel.function
         self._op = kernel.function
         self._lines: list[str] = []
         self._slots: dict[Value, Slot] = {}
         self._taken: list[Slot] = []
         self._names: dict[Value, str] = {}
         self._term_numbers = itertools.count()
+        self._fused: set[Op] = set()
+        self.libraries: set[str] = set()  # The parts of the runtime that it calls.
 
     def _emit(self, text: str) -> None:
         if place := self._op.location:
@@ -101,12 +133,11 @@ class Writer:
     def _allocate(self, element: str, shape: Sequence[int]) -> Slot:
         slot = Slot(0, element, tuple(shape))
         for other in sorted(self._taken, key=lambda taken: taken.start):
-            if other.start < slot.start + slot.size:
-                end = -(-(other.start + other.size) // _ALIGNMENT) * _ALIGNMENT
-                slot = Slot(end, element, slot.shape)
+            if other.start < slot.end:
+                slot = Slot(other.end, element, slot.shape)
         self._taken.append(slot)
-        if slot.start + slot.size > self.scratch_bytes:
-            self.scratch_bytes, self.fullest_at = slot.start + slot.size, self._op
+        if slot.end > self.scratch_bytes:
+            self.scratch_bytes, self.fullest_at = slot.end, self._op
         return slot
 
     def _room_for(self, value: Value, element: str | None = None) -> Slot:
@@ -123,8 +154,7 @@ class Writer:
     def _element(self, value: Value, index: Index = ()) -> str:
         """A formula names each of its terms, so that its text grows only with its ops."""
         terms: _Terms = {}
-        text = self._term(value, index, terms)
-        return f"({{ {' '.join(line for _, line in terms.values())} {text}; }})" if terms else text
+        return _with_terms(self._term(value, index, terms), terms)
 
     def _term(self, value: Value, index: Index, terms: _Terms) -> str:
         if not value.shape:
@@ -140,11 +170,8 @@ class Writer:
             terms[key] = name, f"{scalars.register_type(value.element)} {name} = {text};"
         return terms[key][0]
 
-    def _compute(self, op: Op, index: Index) -> str:
-        return self._apply(op, index, [self._element(value, index) for value in op.operands])
-
     def _apply(self, op: Op, index: Index, operands: list[str]) -> str:
-        if op.name in ("arith.constant", "ub.poison"):
+        if op.name in _CONSTANTS:
             return scalars.number(op.result.element, 0 if op.name == "ub.poison" else literal(op))
         if op.name == "tt.make_range":
             return f"i32({op.number('start')} + {index[0][1]})"
@@ -154,8 +181,9 @@ class Writer:
             return f"programs{op.number('axis')}"
         return scalars.expression(op, operands, self._narrow_products)
 
-    def _loops(self, value: Value, shape: Sequence[int]) -> tuple[str, Index]:
-        head = "".join(f"for (int x{n} = 0; x{n} < {s}; ++x{n}) " for n, s in enumerate(shape))
+    def _loops(self, value: Value, shape: Sequence[int], step: int = 1) -> tuple[str, Index]:
+        steps = [*[1] * (len(shape) - 1), step]
+        head = "".join(f"LOOP(x{n}, {size}, {steps[n]}) " for n, size in enumerate(shape))
         return head, [
             (f"x{n}", f"(at{axis.number} + x{n})" if self.tiling[axis] < axis.size else f"x{n}")
             for n, axis in enumerate(self.kernel.of(value))
@@ -165,8 +193,75 @@ class Writer:
         """Sets each element, by default to that of `like`."""
         source = self._slots.get(like)
         if not text and source and source.element == slot.element:
-            self._emit(f"__builtin_memcpy({slot}, {source}, {slot.size});")
-            return slot
-        head, index = self._loops(like, slot.shape)
-        self._emit(head + slot.write(index, text(index) if text else self._element(like, index)))
+            self._emit(f"copy({slot}, {source}, {slot.size});")
+        elif text or not self._fill_in_lanes(slot, like):
+            head, index = self._loops(like, slot.shape)
+            self._emit(head + slot.write(index, (text or partial(self._element, like))(index)))
         return slot
+
+    def _inputs(self, value: Value) -> list[Value]:
+        """What the loop that computes a value reads."""
+        operands = value.op.operands if value.op else []
+        found = (self._inputs(v) if v.op in self._fused else [v] for v in operands)
+        return list(dict.fromkeys(itertools.chain.from_iterable(found)))
+
+    def _fill_in_lanes(self, slot: Slot, value: Value) -> bool:
+        """Floats are worth it even if what cannot be read in vectors must first be copied."""
+        if slot.count < FEWEST_LANES or not lanes.fits(value):
+            return False
+        head, index = self._loops(value, slot.shape, LANES)
+        if is_flat := slot.shape[-1] < LANES:
+            head, index = f"LOOP(x0, {slot.count}, {LANES}) ", [("x0", "x0")]
+
+        def read(source: Value) -> str | None:
+            walk = _Walk(index[-1], is_flat, slot.count, {})
+            text = self._lanes(source, index, walk)
+            return text and _with_terms(text, walk.terms)
+
+        is_computed = value not in self._slots and value.op and lanes.formula(value.op)
+        inputs = self._inputs(value) if is_computed else []
+        on_floats = any(scalars.is_float(each.element) for each in inputs)
+        awkward = [each for each in inputs if on_floats and not read(each)]
+        copies = {each: self._fill(self._room_for(each), each) for each in awkward}
+        self._slots.update(copies)
+        if text := read(value):
+            self.libraries.add("lanes")
+            self._emit(head + lanes.stored(slot.element, slot.address(index), text))
+        for each in copies:
+            self._taken.remove(self._slots.pop(each))
+        return text is not None
+
+    def _lanes(self, value: Value, index: Index, walk: _Walk) -> str | None:
+        """The vector that starts at an element, if it can be had."""
+        op = value.op
+        if not value.shape or walk.along not in index or (op and op.name in _CONSTANTS):
+            return f"splat({self._element(value, index)})"
+        if slot := self._slots.get(value):
+            text = lanes.loaded(slot.element, slot.address(index))
+            text = text if walk.count >= LANES else f"first_lanes({text}, {walk.count})"
+            return text if index[-1] == walk.along else None
+        assert op is not None
+        if op.name in VIEWS:
+            return self._viewed_lanes(op, index, walk)
+        if op.name == "tt.make_range":
+            return None if walk.is_flat else f"(lane_numbers() + {self._apply(op, index, [])})"
+        if (key := (value, tuple(index))) not in walk.terms:
+            if not lanes.formula(op):
+                return None
+            operands = [text for v in op.operands if (text := self._lanes(v, index, walk))]
+            if len(operands) < len(op.operands):
+                return None
+            name = f"t{next(self._term_numbers)}"
+            text = lanes.expression(op, operands, self._narrow_products)
+            walk.terms[key] = name, f"Lanes {name} = {text};"
+        return walk.terms[key][0]
+
+    def _viewed_lanes(self, op: Op, index: Index, walk: _Walk) -> str | None:
+        (source,) = op.operands
+        if not walk.is_flat:
+            is_plain = op.name != "tt.reshape"
+            return self._lanes(source, _source_index(op, index), walk) if is_plain else None
+        keeps_order = op.name != "tt.trans" and math.prod(source.shape) == math.prod(
+            op.result.shape
+        )
+        return self._lanes(source, index, walk) if keeps_order or not source.shape else None

@@ -92,13 +92,14 @@ class _Utilities:
         """For sizing a grid. Registers and warps are nominal, and limit no kernel."""
         import aie.iron as iron
         from tilewright.target.device import device_named
-        from tilewright.triton.core_source import SCRATCH_BYTES
+        from tilewright.target.kinds import TileKind
+        from tilewright.triton.layout import ROOM_BYTES
 
         array = iron.get_current_device()
         assert array is not None
         return {
-            "multiprocessor_count": device_named(array.kind.name).columns,
-            "max_shared_mem": SCRATCH_BYTES,
+            "multiprocessor_count": len([*device_named(array.kind.name).tiles(TileKind.CORE)]),
+            "max_shared_mem": ROOM_BYTES,
             "max_num_regs": 64,
             "warpSize": 1,
         }

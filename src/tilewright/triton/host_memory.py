@@ -10,9 +10,8 @@ import numpy as np
 
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.triton.addresses import Array, Placement
-from tilewright.triton.design import buffer_words
 from tilewright.triton.normalise import ATOMIC
-from tilewright.triton.transfers import Buffer, Staged
+from tilewright.triton.pieces import Buffer, Staged
 
 FLOATS = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
 # By Triton's number for an atomic: its function, and how it reads the elements. 10 is an exchange.
@@ -86,7 +85,7 @@ def content(tensor: Placement, size: int, regions: Sequence[Array]) -> bytes:
 
 
 def filled(buffer: Buffer, regions: Sequence[Array], gather: bool) -> Array:
-    words = np.zeros(buffer_words(buffer), np.int32)
+    words = np.zeros(buffer.words, np.int32)
     for region, (start, low, high) in buffer.regions.items():
         words.view(np.uint8)[start : start + high - low] = regions[region][low:high]
     for part in buffer.staged if gather else ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,25 @@ from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import cache_settings, current_settings
 from tilewright.triton import host_memory, scalars
 from tilewright.triton.addresses import Array, Placement
+from tilewright.triton.array import object_name
 from tilewright.triton.clock import advance
 from tilewright.triton.core_source import FIELD_BYTES, Program
-from tilewright.triton.design import OBJECT, Design, Request, core_program, lower
+from tilewright.triton.design import Design, Request, core_program, lower
 from tilewright.xrt.hardware import with_backend
 
 latest: ContextVar[Design | None] = ContextVar("latest_triton_design", default=None)
 _MOST_REMEMBERED = 32
+_RUNTIME = Path(__file__).with_name("runtime")
 _lowered = lru_cache(maxsize=_MOST_REMEMBERED)(lower)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _compiled(mlir: str, source: str, *settings: str | None) -> NPUKernel:
     def triton_kernel() -> str:
-        iron.ExternalFunction("run", OBJECT, source_string=source, compile_flags=["-w"])
+        flags = ["-w", f"-I{_RUNTIME}"]
+        iron.ExternalFunction("run", object_name(), source_string=source, compile_flags=flags)
+        for path in _RUNTIME.glob("*.cc"):  # These are the same for all kernels, and so cached.
+            iron.ExternalFunction(path.stem, object_name(path.stem), str(path))
         return mlir
 
     built = CompilableDesign(triton_kernel).build()
@@ -46,13 +52,11 @@ def _field(element: str, number: Any) -> bytes:
         return np.array([host_memory.FLOATS[element](number), 0], "<f4").tobytes()
 
 
-def _set_parameters(
-    words: Array, design: Design, program: Program, grid: Sequence[int], values: Iterable[Any]
-) -> None:
+def _set_orders(words: Array, design: Design, program: Program, values: Iterable[Any]) -> None:
     given = dict(zip(program.kernel.body.arguments, values, strict=True))
     shared = b"".join(_field(value.element, given[value]) for value in program.scalars)
-    for start, share in design.shares.items():
-        fields = b"".join(_field("i32", number) for number in (*share, *grid)) + shared
+    for start, orders in design.orders.items():
+        fields = orders + shared
         words.view(np.uint8)[start : start + len(fields)] = np.frombuffer(fields, np.uint8)
 
 
@@ -98,7 +102,7 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     if not design.stored:
         return
     words = host_memory.filled(design.inputs, regions, gather=True)
-    _set_parameters(words, design, program, grid, arguments.values())
+    _set_orders(words, design, program, arguments.values())
     inputs, outputs = (
         iron.tensor(data, dtype=np.int32, device="npu")
         for data in (words, host_memory.filled(design.outputs, regions, gather=False))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from tilewright.triton.ttir import Op
 
 _LIBRARY = "exp exp2 log log2 sin cos sqrt erf floor ceil"
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _ORDERED = ("{0} == {1}", "{0} > {1}", "{0} >= {1}", "{0} < {1}", "{0} <= {1}")
 _UNORDERED = "__builtin_isunordered({0}, {1})"
 # In the order of the predicates of `arith.cmpf`.
@@ -135,13 +135,18 @@ def number(element: str, given: str | float) -> str:
     return convert(element, f"__builtin_bit_cast(float, {raw:#x}u)")
 
 
+def symbol(op: Op) -> str:
+    """The function that a `tt.extern_elementwise` calls."""
+    return op.properties["symbol"].strip('"')
+
+
 def _formula(op: Op) -> str:
     if op.name == "arith.cmpf":
         return _FLOAT_TESTS[op.number("predicate")]
     if op.name == "arith.cmpi":
         test = op.number("predicate")
         view, test = ("sign", test) if test < 6 else ("bits", test - 4)
-        return f"{view}({{0}}) {_COMPARISONS[test]} {view}({{1}})"
+        return f"{view}({{0}}) {COMPARISONS[test]} {view}({{1}})"
     if op.name == "tt.clampf":
         keeps_nan = op.number("propagateNan")
         return "smaller(larger({0}, {1}), {2})" if keeps_nan else "fminf(fmaxf({0}, {1}), {2})"
@@ -149,10 +154,9 @@ def _formula(op: Op) -> str:
         source, target = op.operands[0].element, op.result.element
         return unpacked(target, f"__builtin_bit_cast({target}, {packed(source, '{0}')})")
     if op.name == "tt.extern_elementwise":
-        symbol = op.properties["symbol"].strip('"')
-        if symbol not in LIBDEVICE:
-            raise op.refusal(f"the external function '{symbol}' is not supported on the NPU")
-        return LIBDEVICE[symbol]
+        if symbol(op) not in LIBDEVICE:
+            raise op.refusal(f"the external function '{symbol(op)}' is not supported on the NPU")
+        return LIBDEVICE[symbol(op)]
     return FORMULAS[op.name]
 
 

@@ -38,8 +38,8 @@ def _conditions(op: Op) -> list[Value]:
     return op.regions[0].ops[-1].operands[:1] if op.name == "scf.while" else op.operands[:3]
 
 
-def _is_zero(value: Value) -> bool:
-    while value.op and value.op.name in ("instance", "tt.splat"):
+def is_zero(value: Value) -> bool:
+    while value.op and value.op.name in ("instance", "tt.splat", "tt.trans"):
         value = value.op.operands[0]
     op = value.op
     return bool(op and op.name == "arith.constant" and literal(op) in ("0", "0.000000e+00"))
@@ -62,7 +62,7 @@ class Steering:
             op
             for op in ops
             if op.name == "tt.load"
-            and all(map(_is_zero, op.operands[2:]))
+            and all(map(is_zero, op.operands[2:]))
             and not self._needs_data(op.operands[1:2])
         }
         roots: list[Value] = []

@@ -138,6 +138,9 @@ def _compare(s: Lowering, i: Instruction) -> Lowered | None:
 @_lowers("select")
 def _select(s: Lowering, i: Instruction) -> Lowered | None:
     test, bits = i.operands[0], i.type.element.bits
+    if is_mask(i.type) and test.type.is_vector:
+        b, words = s.b, zip(*map(s.mask, i.operands), strict=True)
+        return Mask(i.type, [b.xor(y, b.both(which, b.xor(x, y))) for which, x, y in words])
     if not is_wide(i.type) or (test.type.is_vector and bits > 32):
         return None
     x, y = map(s.pieces, i.operands[1:])

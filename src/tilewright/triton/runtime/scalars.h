@@ -1,4 +1,6 @@
-// What every core program that is made from a Triton kernel starts with.
+// Triton's types, and its arithmetic on one element.
+#pragma once
+
 #include <math.h>
 
 #pragma clang fp contract(off)
@@ -13,6 +15,9 @@ typedef unsigned short __attribute__((may_alias)) bf16;
 typedef unsigned short __attribute__((may_alias)) f16;
 
 #define INLINE static inline __attribute__((always_inline))
+// Program memory is too small to unroll the loops over a tile.
+#define ROLLED _Pragma("clang loop unroll(disable)")
+#define LOOP(at, stop, step) ROLLED for (int at = 0; at < stop; at += step)
 
 INLINE float unpack_bf16(bf16 x) { return __builtin_bit_cast(float, unsigned(x) << 16); }
 INLINE bf16 pack_bf16(float x) { return __builtin_bit_cast(unsigned, x) >> 16; }
@@ -70,40 +75,3 @@ INLINE i64 whole(float x) {
 // A NaN wins.
 template <class T> INLINE T larger(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> INLINE T smaller(T a, T b) { return a < b || a != a ? a : b; }
-
-// The core's end of a DMA channel, which fills or drains the two halves of a buffer in turn.
-template <int Packet, int Take, int Give> struct Channel {
-  i8 *buffer;
-  int half = 0;
-
-  void receive(i8 *to, int bytes) {
-    for (int done = 0; done < bytes; done += Packet, half ^= Packet) {
-      acquire_greater_equal(Take, 1);
-      __builtin_memcpy(to + done, buffer + half, Packet);
-      release(Give, 1);
-    }
-  }
-
-  void send(const i8 *from, int bytes) {
-    for (int done = 0; done < bytes; done += Packet, half ^= Packet) {
-      acquire_greater_equal(Take, 1);
-      __builtin_memcpy(buffer + half, from + done, Packet);
-      release(Give, 1);
-    }
-  }
-};
-
-// C += A * B, on strips of a row of C that stay in registers.
-template <class T, int M, int K, int N> INLINE void multiply_add(i8 *c, const i8 *a, const i8 *b) {
-  constexpr int kWidth = N < 64 ? N : 64, kStrips = N / kWidth;
-  typedef T Strip __attribute__((ext_vector_type(kWidth), aligned(4), may_alias));
-  typedef T Element __attribute__((may_alias));
-  for (int row = 0; row < M; ++row) {
-    for (int strip = 0; strip < kStrips; ++strip) {
-      Strip sum = ((Strip *)c)[row * kStrips + strip];
-      for (int k = 0; k < K; ++k)
-        sum += ((const Element *)a)[row * K + k] * ((const Strip *)b)[k * kStrips + strip];
-      ((Strip *)c)[row * kStrips + strip] = sum;
-    }
-  }
-}

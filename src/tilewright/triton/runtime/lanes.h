@@ -1,0 +1,88 @@
+// Triton's arithmetic on the vector units. Each lane has 32 bits: an integer, extended by its sign,
+// or the bits of a float. lanes.cc has the functions that are only declared here.
+#pragma once
+
+#include "scalars.h"
+
+constexpr int kLanes = 32;
+template <class T> using Vector __attribute__((ext_vector_type(kLanes))) = T;
+using Lanes = Vector<int>;
+using Bits = Vector<unsigned>;
+
+#define EACH_LANE(index)                                                                           \
+  index(0), index(1), index(2), index(3), index(4), index(5), index(6), index(7), index(8),        \
+      index(9), index(10), index(11), index(12), index(13), index(14), index(15), index(16),       \
+      index(17), index(18), index(19), index(20), index(21), index(22), index(23), index(24),      \
+      index(25), index(26), index(27), index(28), index(29), index(30), index(31)
+#define UPPER_HALF(lane) 2 * lane + 1
+#define ABOVE_ZERO(lane) lane, kLanes + lane
+
+constexpr int kSign = -0x80000000, kInfinity = 0x7f800000;
+
+INLINE Lanes lane_numbers() { return {EACH_LANE(int)}; }
+INLINE Lanes splat(int x) { return x; }
+INLINE Lanes splat(float x) { return __builtin_bit_cast(int, x); }
+INLINE Lanes magnitude(Lanes x) { return x & ~kSign; }
+INLINE Lanes is_nan(Lanes x) { return magnitude(x) > kInfinity; }
+INLINE Vector<float> real(Lanes x) { return (Vector<float>)x; }
+template <class V> INLINE V most(V a, V b) { return __builtin_elementwise_max(a, b); }
+template <class V> INLINE V least(V a, V b) { return __builtin_elementwise_min(a, b); }
+
+// A short tile is padded with its first element, since stray bits might need the slow path.
+INLINE Lanes first_lanes(Lanes x, int count) { return lane_numbers() < count ? x : splat(x[0]); }
+
+template <class T> struct InMemory {
+  Vector<T> lanes;
+} __attribute__((packed, aligned(sizeof(T) == 1 ? 32 : 64), may_alias));
+
+template <class T> INLINE Lanes load(const void *from) {
+  return __builtin_convertvector(((const InMemory<T> *)from)->lanes, Lanes);
+}
+template <class T> INLINE void store(void *to, Lanes x) {
+  ((InMemory<T> *)to)->lanes = __builtin_convertvector(x, Vector<T>);
+}
+template <class T> INLINE Lanes wrapped(Lanes x) {
+  return __builtin_convertvector(__builtin_convertvector(x, Vector<T>), Lanes);
+}
+
+INLINE Lanes load_bf16(const void *from) {
+  const Vector<short> halves = ((const InMemory<short> *)from)->lanes;
+  return (Lanes)__builtin_shufflevector(Vector<short>(0), halves, EACH_LANE(ABOVE_ZERO));
+}
+INLINE void store_bf16(void *to, Lanes x) {
+  typedef short Halves __attribute__((ext_vector_type(2 * kLanes)));
+  ((InMemory<short> *)to)->lanes =
+      __builtin_shufflevector((Halves)x, (Halves)x, EACH_LANE(UPPER_HALF));
+}
+
+Lanes narrow_bf16(Lanes x);
+Lanes unpack_f16(Lanes x);
+Lanes pack_f16(Lanes x);
+INLINE Lanes narrow_f16(Lanes x) { return unpack_f16(pack_f16(x)); }
+
+// These give the bits that IEEE 754 asks for, subnormal numbers included.
+Lanes add(Lanes a, Lanes b);
+Lanes multiply(Lanes a, Lanes b);
+Lanes multiply_bf16(Lanes a, Lanes b);
+Lanes divide(Lanes a, Lanes b);
+Lanes to_float(Lanes integers);
+
+// These are within 2 units in the last place.
+Lanes exponential(Lanes x);
+Lanes power_of_two(Lanes x);
+Lanes error_function(Lanes x);
+Lanes hyperbolic_tangent(Lanes x);
+
+// In the first two a number wins against a NaN, and in the others the NaN.
+INLINE Lanes larger_number(Lanes a, Lanes b) { return is_nan(b) | (real(a) > real(b)) ? a : b; }
+INLINE Lanes smaller_number(Lanes a, Lanes b) { return is_nan(b) | (real(a) < real(b)) ? a : b; }
+INLINE Lanes larger(Lanes a, Lanes b) { return is_nan(a) | (real(a) > real(b)) ? a : b; }
+INLINE Lanes smaller(Lanes a, Lanes b) { return is_nan(a) | (real(a) < real(b)) ? a : b; }
+
+// `from` holds pairs of runs. Of the `count` elements in their lower or upper runs, the vector at
+// `at`.
+Lanes short_runs(const i32 *from, int run, bool upper, int count);
+INLINE Lanes half_of(const i8 *from, int at, int run, bool upper, int count) {
+  if (run < kLanes) return short_runs((const i32 *)from + 2 * at, run, upper, count);
+  return load<int>((const i32 *)from + at + (at & -run) + upper * run);
+}

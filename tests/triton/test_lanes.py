@@ -1,0 +1,146 @@
+"""Triton's floats on the vector units, against NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import tilewright.triton as npu
+
+tl = pytest.importorskip("triton.language", reason="needs the triton extra")
+triton = pytest.importorskip("triton")
+libdevice = pytest.importorskip("triton.language.extra.libdevice")
+
+pytestmark = pytest.mark.usefixtures("active")
+WIDTH = 2**15
+
+
+def operands(dtype):
+    """All pairs of special numbers, then any bits, tiny numbers and ordinary ones."""
+    random, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    bits = random.integers(0, 256**size, (2, WIDTH), f"u{size}")
+    bits[:, WIDTH // 2 :] &= np.array(0x83 << 8 * size - 8 | 256 ** (size - 1) - 1, bits.dtype)
+    x = bits.view(dtype)
+    x[:, -WIDTH // 4 :] = random.normal(0, 3, (2, WIDTH // 4))
+    special = np.array([0, 1, np.inf, np.nan, 2.0**-126, 2.0**-133, 2.0**-14, 2.0**127, 65504])
+    with np.errstate(over="ignore"):
+        x[:, :324] = np.reshape(np.meshgrid(*[[*special, *-special]] * 2), (2, -1))
+    return x
+
+
+@triton.jit
+def arithmetic(xs, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x, y = tl.load(xs + at), tl.load(xs + WIDTH + at)
+    tl.store(out + at, x + y)
+    tl.store(out + WIDTH + at, x - y)
+    tl.store(out + 2 * WIDTH + at, x * y)
+    tl.store(out + 3 * WIDTH + at, x / y)
+    tl.store(out + 4 * WIDTH + at, tl.maximum(x, y) * 0 + tl.minimum(x, y, tl.PropagateNan.ALL))
+    tl.store(out + 5 * WIDTH + at, (x < y) | (x != y).to(tl.int32) << 1 | (x >= y).to(tl.int32) << 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, bfloat16, np.float16])
+def test_arithmetic_gives_the_bits_of_ieee_754(dtype):
+    given, out = operands(dtype), np.zeros((6, WIDTH), dtype)
+    arithmetic[(1,)](given, out, WIDTH)
+    with np.errstate(all="ignore"):
+        x, y = given.astype(np.float32)
+        results = [x + y, x - y, x * y, x / y, np.fmax(x, y) * 0 + np.minimum(x, y)]
+        expected = np.array([*results, (x < y) + 2 * (x != y) + 4 * (x >= y)]).astype(dtype)
+        got, expected = out.astype(np.float32), expected.astype(np.float32)
+    np.testing.assert_array_equal(got, expected)
+    assert (np.signbit(got) == np.signbit(expected))[:4][~np.isnan(got[:4])].all()
+    assert "divide(" in npu.last_design().source
+
+
+@triton.jit
+def functions(xs, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x = tl.load(xs + at)
+    tl.store(out + at, tl.exp(x))
+    tl.store(out + WIDTH + at, tl.exp2(x))
+    tl.store(out + 2 * WIDTH + at, tl.erf(x))
+    tl.store(out + 3 * WIDTH + at, libdevice.tanh(x))
+
+
+def test_functions_are_within_two_units_in_the_last_place():
+    x, out = operands(np.float32)[0], np.zeros((4, WIDTH), np.float32)
+    x[WIDTH // 2 : WIDTH // 2 + 6000] = np.linspace(-155, 130, 6000)
+    functions[(1,)](x, out, WIDTH)
+    with np.errstate(all="ignore"):
+        wide = x.astype(np.float64)
+        exact = np.array([f(wide) for f in (np.exp, np.exp2, np.vectorize(math.erf), np.tanh)])
+        nearest = exact.astype(np.float32)
+        is_finite = np.isfinite(nearest)
+        errors = np.abs(out - exact) / np.spacing(np.abs(nearest))
+    np.testing.assert_array_equal(out[~is_finite], nearest[~is_finite])
+    assert errors[is_finite].max() <= 2
+
+
+@triton.jit
+def totals(xs, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x = tl.load(xs + at)
+    tl.store(out + at, tl.cumsum(x))
+    tl.store(out + WIDTH + at, tl.cumprod(tl.load(xs + WIDTH + at)))
+    tl.store(out + 2 * WIDTH, tl.sum(x))
+
+
+@pytest.mark.parametrize("dtype", [bfloat16, np.float16])
+def test_sums_and_scans_of_halves_round_only_their_results(dtype):
+    x = np.random.default_rng(0).normal([[0], [1]], [[1], [0.02]], (2, 1024)).astype(dtype)
+    out = np.zeros(2049, dtype)
+    totals[(1,)](x, out, 1024)
+    terms, factors = x.astype(np.float64)
+    exact = np.concatenate([terms.cumsum(), factors.cumprod(), [terms.sum()]])
+    half_unit = np.spacing(np.abs(exact).astype(dtype)).astype(np.float64) / 2
+    assert (np.abs(out.astype(np.float64) - exact) <= half_unit + 1e-5).all()
+
+
+@triton.jit
+def folds(xs, out):
+    cells = tl.arange(0, 4)[:, None, None] * 128 + tl.arange(0, 64)[:, None] * 2 + tl.arange(0, 2)
+    x = tl.load(xs + cells)
+    tl.store(out + tl.arange(0, 128), tl.sum(x, 0).reshape(128))
+    tl.store(out + 128 + tl.arange(0, 8), tl.argmin(x, 1).reshape(8))
+    tl.store(out + 136 + tl.arange(0, 256), tl.max(x, 2).reshape(256))
+
+
+def test_each_axis_is_reduced_in_vectors():
+    x = np.random.default_rng(0).integers(-99, 99, (4, 64, 2)).astype(np.float32)
+    out = np.zeros(392, np.float32)
+    folds[(1,)](x, out)
+    expected = [x.sum(0).ravel(), x.argmin(1).ravel(), x.max(2).ravel()]
+    np.testing.assert_array_equal(out, np.concatenate(expected))
+    assert npu.last_design().source.count("half_of(") == 8
+
+
+@triton.jit
+def product(a, b, c, FLIPPED: tl.constexpr):
+    m, k, n = tl.arange(0, 16), tl.arange(0, 64), tl.arange(0, 32)
+    left = tl.load(a + (m[:, None] + 16 * k if FLIPPED else 64 * m[:, None] + k))
+    right = tl.load(b + (k[:, None] + 64 * n if FLIPPED else 32 * k[:, None] + n))
+    tl.store(c + 32 * m[:, None] + n, tl.dot(left, right))
+
+
+@pytest.mark.parametrize("device", ["npu1", "npu2"])
+@pytest.mark.parametrize("dtype", [bfloat16, np.int8, np.float32])
+def test_the_multiplier_takes_factors_in_either_order(monkeypatch, device, dtype):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    random = np.random.default_rng(0)
+    a, b = (random.normal(0, 20, shape).astype(dtype) for shape in ((16, 64), (64, 32)))
+    x, y = a.astype(np.float64), b.astype(np.float64)
+    for is_flipped in (False, True):
+        c = np.zeros((16, 32), np.int32 if dtype is np.int8 else np.float32)
+        product[(1,)](*(m.T.copy() if is_flipped else m for m in (a, b)), c, is_flipped)
+        assert (np.abs(c - x @ y) <= 2.0**-22 * (np.abs(x) @ np.abs(y))).all()
+        assert not npu.last_design().inputs.staged
+
+
+def test_an_infinite_factor_of_float32_gives_an_infinite_product():
+    a, b = np.ones((16, 64), np.float32), np.full((64, 32), 3, np.float32)
+    a[5, 7], c = np.inf, np.zeros((16, 32), np.float32)
+    product[(1,)](a, b, c, False)
+    np.testing.assert_array_equal(c, a.sum(1, keepdims=True) * b[0])
