@@ -8,6 +8,7 @@ import pytest
 
 import tilewright.triton as npu
 from tilewright import collect_findings
+from tilewright.diagnostics import InputError
 
 torch = pytest.importorskip("torch", reason="needs PyTorch")
 triton = pytest.importorskip("triton", reason="needs the triton extra")
@@ -17,6 +18,12 @@ def test_the_entry_point_names_the_back_end():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
     target = project["project"]["entry-points"]["torch_dynamo_backends"]["tilewright"]
     assert EntryPoint("tilewright", target, "").load() is npu.compile_graph
+
+
+def test_another_release_of_pytorch_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.9.1+cpu")
+    with pytest.raises(InputError, match=r"needs PyTorch 2\.13, and this is 2\.9\.1"):
+        npu.compile_graph(None, [])
 
 
 def test_what_stays_on_the_host_is_listed_at_its_line_even_from_the_cache():

@@ -105,8 +105,8 @@ def misfit(xs, out, CASE: tl.constexpr):
     x = tl.load(xs + at)
     if CASE == "address":
         tl.store(out + at, tl.load(xs + tl.sum(x) - 8 + at))  # address
-    elif CASE == "no old value":
-        tl.store(xs + at, tl.atomic_add(out + at, x))  # no old value
+    elif CASE == "old values":
+        tl.store(xs + at, tl.atomic_add(out + at // 2, x))  # old values
     elif CASE == "element 8 of 'out'":
         tl.store(out + at + 1, x)  # element 8 of 'out'
     elif CASE == "element -1 of 'out'":

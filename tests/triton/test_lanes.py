@@ -38,7 +38,9 @@ def arithmetic(xs, out, WIDTH: tl.constexpr):
     tl.store(out + 2 * WIDTH + at, x * y)
     tl.store(out + 3 * WIDTH + at, x / y)
     tl.store(out + 4 * WIDTH + at, tl.maximum(x, y) * 0 + tl.minimum(x, y, tl.PropagateNan.ALL))
-    tl.store(out + 5 * WIDTH + at, (x < y) | (x != y).to(tl.int32) << 1 | (x >= y).to(tl.int32) << 2)
+    tl.store(
+        out + 5 * WIDTH + at, (x < y) | (x != y).to(tl.int32) << 1 | (x >= y).to(tl.int32) << 2
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, bfloat16, np.float16])

@@ -183,6 +183,27 @@ def test_atomics_and_masks_that_depend_on_data():
 
 
 @triton.jit
+def queue_up(xs, locks, tickets, totals, out):
+    program, at = tl.program_id(0), tl.arange(0, 32)
+    group = program % 2
+    while tl.atomic_cas(locks + group, 0, 1) == 1:
+        pass
+    tl.store(out + program, tl.atomic_add(tickets + group, 1))
+    total = totals + 32 * group + at
+    tl.store(total, 2 * tl.load(total) + tl.load(xs + 32 * program + at))
+    tl.atomic_xchg(locks + group, 0)
+
+
+def test_programs_that_use_an_atomic_s_result_run_in_order():
+    x, totals = normal(3, 2, 32), np.zeros((2, 32), np.float32)
+    (locks, tickets), out = np.zeros((2, 2), np.int32), np.zeros(6, np.int32)
+    queue_up[(6,)](x, locks, tickets, totals, out)
+    np.testing.assert_array_equal(totals, 2 * (2 * x[0] + x[1]) + x[2])
+    assert (out.tolist(), locks.tolist(), tickets.tolist()) == ([0, 0, 1, 1, 2, 2], [0, 0], [3, 3])
+    assert npu.last_design().programs == range(4, 6)
+
+
+@triton.jit
 def wide_softmax(xs, best, length, WIDTH: tl.constexpr):
     at = tl.arange(0, WIDTH)
     row = xs + tl.program_id(0) * length + at

@@ -9,8 +9,8 @@ from tilewright.diagnostics import DesignError, InputError
 from tilewright.target.device import device_named
 from tilewright.target.kinds import TileKind
 from tilewright.triton import ttir
-from tilewright.triton.launch import launch
 from tilewright.triton.descriptors import descriptor_dims
+from tilewright.triton.launch import launch
 
 
 def squares(width, op="arith.mulf"):

@@ -44,7 +44,9 @@ def test_every_schedule_does_each_piece_and_keeps_its_lines_in_step(seed):
     random.shuffle(order := np.arange(len(pieces)))
     pieces = [pieces[n] for n in order[: len(pieces) - seed % 2]]
     for schedule in Planner(pieces, accesses, TIMING).candidates(8, 4):
-        assert {n for turns in schedule.turns for turn in turns for n in turn} == {*range(len(pieces))}
+        assert {n for turns in schedule.turns for turn in turns for n in turn} == {
+            *range(len(pieces))
+        }
         for step, access in enumerate(accesses):
             for turn in (turn for line in schedule.lines(access.channel) for turn in line):
                 assert len({pieces[n].steps for n in turn}) == 1

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tilewright.triton.design import Design
 
 __all__ = ["activate", "compile_graph", "last_design"]
+_TORCH = "2.13"  # The back end uses Inductor's insides, which change with each release.
 
 
 def _need_triton() -> None:
@@ -32,6 +33,13 @@ def activate() -> None:
 def compile_graph(graph: Any, inputs: Any, options: dict[str, Any] | None = None) -> Any:
     """What `torch.compile(model, backend="tilewright")` calls."""
     _need_triton()
+    import torch
+
+    if not torch.__version__.startswith(f"{_TORCH}."):
+        raise InputError(
+            f"the torch.compile back end needs PyTorch {_TORCH}, and this is {torch.__version__}",
+            help="run: pip install 'tilewright[torch-compile]'",
+        )
     from tilewright.triton import inductor
 
     return inductor.compile_graph(graph, inputs, options)

@@ -244,8 +244,11 @@ class Tracer:
             for value, given in arguments.items()
         }
 
-    def trace(self, program: Sequence[int]) -> list[Access | Sum]:
-        self._program = program
+    def trace(
+        self, program: Sequence[int], watch: Callable[[Access], None] | None = None
+    ) -> list[Access | Sum]:
+        """`watch` sees each access before anything is read for it."""
+        self._program, self._watch = program, watch
         events: list[Access | Sum] = []
         self._run(self._body, events)
         return events
@@ -257,6 +260,8 @@ class Tracer:
             operands = [self._known.get(value) for value in op.operands]
             if op.name in ACCESSES:
                 events.append(access := self._access(op, operands))
+                if self._watch:
+                    self._watch(access)
                 if op.results and op.result in self._steering.values:
                     self._known[op.result] = self._loaded(access, operands)
             elif op.name in ("tt.dot", "sweep") and op.regions:

@@ -96,7 +96,7 @@ class Module:
         tiles = sorted({*self._chains, *(Tile(n, 0) for n in range(len(self._cores)))})
         lines = [
             f"module {{\n  aie.device({self._device.name}) {{",
-            f'    func.func private @run({types}, i32)',
+            f"    func.func private @run({types}, i32)",
             *(f"    {_tile(tile)} = aie.tile({tile[0]}, {tile[1]})" for tile in tiles),
             *self._lines,
         ]
@@ -224,11 +224,11 @@ class Module:
         yield f"    }}{self._place}"
 
     def _tasks(self, stream: Stream) -> Iterator[_Task]:
-        """The last loads need no token if a store follows them."""
+        """The last loads need no token, since a store follows them."""
         transfers = self._plan.streams[stream]
         for number, transfer in enumerate(transfers, 1):
             makes_room = number % TASKS_A_TOKEN == 0 and number + 1 < len(transfers)
-            is_last = number == len(transfers) and self._plan.must_await(stream)
+            is_last = number == len(transfers) and stream.channel == STORES
             yield _Task(f"%{_name(stream)}_{number}", stream, transfer, makes_room or is_last)
 
     def _start(self, task: _Task, buffer: str) -> str:

@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tilewright.triton.normalise import OLD_VALUE
 from tilewright.triton.scalars import ELEMENTWISE
 from tilewright.triton.steering import ACCESSES, CONTROL, REARRANGING, Steering, carried
 from tilewright.triton.ttir import BYTES, Block, Op, Value
@@ -27,8 +28,7 @@ _OTHERS = {"tt.get_program_id", "tt.get_num_programs", "tt.reduce", "tt.scan", "
 ENDS = {"scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return", "tt.return"}
 _SUPPORTED = _FORMULAS | ACCESSES | HINTS | CONTROL | REARRANGING | _OTHERS | ENDS
 _OF_WHOLE_BLOCKS = {"tt.reshape", "tt.histogram"}
-_NO_REPLY = "an atomic gives no old value on the NPU: its cores reach host memory only through DMA"
-_REASONS = {"tt.atomic_rmw": _NO_REPLY, "tt.atomic_cas": _NO_REPLY}
+_REASONS = {"tt.int_to_ptr": "an integer cannot become a pointer: the NPU sees only the arguments"}
 
 
 @dataclass(eq=False)
@@ -83,6 +83,7 @@ class Kernel:
         for number, axis in enumerate(self.axes):
             axis.number = number
         self.steering = Steering(function)
+        self.is_ordered = any(OLD_VALUE in op.properties for op in self.accesses)
 
     @property
     def accesses(self) -> list[Op]:

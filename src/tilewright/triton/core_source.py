@@ -55,14 +55,17 @@ class Program(Products):
                 f"Channel<{ring.packet}, {ring.depth}, {take}, {give}> channel{n}{{ring{n}}};"
             )
         lines += ["set_rnd(rnd_conv_even);", f"clear(scratch, {self.scratch_bytes});", "for (;;) {"]
-        return "\n".join([*lines, *self._read_orders(), *self._place(), *self._lines, "}}}\n"])
+        lines += [*self._read_orders(), *self._place(), *self._lines, "}"]
+        if STORES in self.layout.rings:
+            lines.append(f"if (signs_off) channel{STORES}.send(scratch, {WORD});")
+        return "\n".join([*lines, "}}\n"])
 
     def _read_orders(self) -> list[str]:
         lines = [
             f"channel{FIRST}.receive(scratch, {self._orders_used}, false);",
             "const Orders &orders = *(Orders *)scratch;",
             "const int turns = orders.turns, first = orders.first[row], step = orders.step[row];",
-            "const unsigned dealt = orders.dealt;",
+            "const unsigned dealt = orders.dealt, signs_off = orders.signs_off;",
             *(f"const int programs{n} = orders.programs[{n}];" for n in range(3)),
             f"channel{FIRST}.listen(orders.rows, row);",
         ]

@@ -248,12 +248,12 @@ class Writer:
         if (key := (value, tuple(index))) not in walk.terms:
             if not lanes.formula(op):
                 return None
-            operands = [text for v in op.operands if (text := self._lanes(v, index, walk))]
+            operands = [each for v in op.operands if (each := self._lanes(v, index, walk))]
             if len(operands) < len(op.operands):
                 return None
             name = f"t{next(self._term_numbers)}"
-            text = lanes.expression(op, operands, self._narrow_products)
-            walk.terms[key] = name, f"Lanes {name} = {text};"
+            formula = lanes.expression(op, operands, self._narrow_products)
+            walk.terms[key] = name, f"Lanes {name} = {formula};"
         return walk.terms[key][0]
 
     def _viewed_lanes(self, op: Op, index: Index, walk: _Walk) -> str | None:

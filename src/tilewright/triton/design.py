@@ -28,6 +28,7 @@ class Request(NamedTuple):
     arguments: tuple[Placement | int | None, ...]
     device: str
     narrow_products: bool
+    first_program: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Design:
     inputs: Buffer
     outputs: Buffer
     stored: frozenset[str]  # The names of the tensors that it stores to.
+    programs: range  # All, unless they run in waves.
     schedule: Schedule
     orders: dict[int, bytes]  # By where they lie in the inputs.
 
@@ -59,8 +61,12 @@ def lower(request: Request) -> Design:
     device, given = device_named(request.device), request.arguments
     pairs = zip(program.kernel.body.arguments, given, strict=True)
     arguments = {value: known for value, known in pairs if known is not None}
-    pieces = Pieces(program, request.grid, arguments, device.limits(TileKind.SHIM))
+    pieces = Pieces(
+        program, request.grid, arguments, device.limits(TileKind.SHIM), request.first_program
+    )
     plan, inputs, outputs = Plan(pieces, request.grid, device), pieces.inputs, pieces.outputs
     mlir = Module(program, plan, device).text(inputs.words, outputs.words)
     stored = frozenset(pieces.stored)
-    return Design(mlir, program.source(), inputs, outputs, stored, plan.schedule, plan.orders)
+    return Design(
+        mlir, program.source(), inputs, outputs, stored, pieces.programs, plan.schedule, plan.orders
+    )

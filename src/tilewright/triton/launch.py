@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
@@ -91,23 +92,31 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
     assert device is not None
     target = device.kind.name, settings.bf16_emulation
     program = core_program(ttir, *target)
-    known = tuple(_known_ahead(program, arguments, placements, regions))
-    design = _lowered(Request(ttir, grid, known, *target))
-    latest.set(design)
-    for name in design.stored:
-        if not arrays[name].flags.writeable:
-            raise InputError(
-                f"the kernel stores to '{name}', which is read-only", caller_location()
-            )
-    if not design.stored:
-        return
+    working = [region.copy() for region in regions] if program.kernel.is_ordered else regions
+    done, changed = 0, set[int]()
+    while done < math.prod(grid):
+        known = tuple(_known_ahead(program, arguments, placements, working))
+        latest.set(design := _lowered(Request(ttir, grid, known, *target, done)))
+        for name in design.stored:
+            if not arrays[name].flags.writeable:
+                message = f"the kernel stores to '{name}', which is read-only"
+                raise InputError(message, caller_location())
+        if design.stored:
+            _run(design, program, working, arguments.values())
+        done = design.programs.stop
+        changed.update(design.outputs.regions)
+    for number in changed if working is not regions else ():
+        regions[number][:] = working[number]
+
+
+def _run(design: Design, program: Program, regions: Sequence[Array], values: Iterable[Any]) -> None:
     words = host_memory.filled(design.inputs, regions, gather=True)
-    _set_orders(words, design, program, arguments.values())
+    _set_orders(words, design, program, values)
     inputs, outputs = (
         iron.tensor(data, dtype=np.int32, device="npu")
         for data in (words, host_memory.filled(design.outputs, regions, gather=False))
     )
-    backend = with_backend(settings).backend
+    backend = with_backend(current_settings()).backend
     _, result = _compiled(design.mlir, design.source, backend, cache_settings().home)(
         inputs, outputs
     )

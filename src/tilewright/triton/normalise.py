@@ -1,7 +1,8 @@
 """Rewrites a kernel into the form that the rest expects.
 
-Branches become `scf.if`, and atomics stores. A block is moved in the order in which it lies in
-memory, a `dot` adds to what its result is added to, and halves are summed in float32.
+Branches become `scf.if`, and atomics loads and stores.
+A block is moved in the order in which it lies in memory, a `dot` adds to what its result is added
+to, and halves are summed in float32.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ from collections.abc import Sequence
 
 from tilewright.triton.scalars import HALVES
 from tilewright.triton.steering import ACCESSES, is_zero
-from tilewright.triton.ttir import Block, Op, Value
+from tilewright.triton.ttir import BYTES, Block, Op, Value
 
 ATOMIC = "atomic_rmw_op"  # The property of a store that combines with what is there.
+OLD_VALUE = "old_value"  # That of a load which gives an atomic's result.
 # An op that holds these alone means the same in any type of float, but for its rounding.
 _ON_FLOATS = "addf subf mulf divf negf cmpf maxnumf minnumf maximumf minimumf select"
 _ANY_FLOAT = {*(f"arith.{name}" for name in _ON_FLOATS.split()), "math.absf", "math.fma"}
@@ -44,6 +46,8 @@ def normalise(function: Op) -> Op:
 def _rewritten(op: Op, contiguous: dict[Value, set[int]]) -> list[Op]:
     if op.name in ("tt.reduce", "tt.scan"):
         return _in_float32(op)
+    if op.name in ("tt.atomic_rmw", "tt.atomic_cas"):
+        return _load_and_store(op)
     if op.name in ACCESSES and ATOMIC not in op.properties:
         return _in_memory_order(op, contiguous.get(op.operands[0], set()))
     return [op]
@@ -52,6 +56,25 @@ def _rewritten(op: Op, contiguous: dict[Value, set[int]]) -> list[Op]:
 def _unary(name: str, source: Value, result: Value, near: Op, **properties: str) -> Op:
     result.op = Op(name, [source], near.location, properties, [result])
     return result.op
+
+
+def _load_and_store(op: Op) -> list[Op]:
+    pointers, old = op.operands[0], op.result
+    old.op = load = Op("tt.load", [pointers], op.location, {OLD_VALUE: ""}, [old])
+    op.results = []
+    if op.name == "tt.atomic_rmw":
+        load.operands += op.operands[2:]
+        op.name = "tt.store"
+        return [load, op]
+    bits = [Value(f"i{8 * BYTES.get(old.element, 8)}", old.shape) for _ in range(2)]
+    casts = [
+        _unary("arith.bitcast", old, bits[0], op),
+        _unary("arith.bitcast", op.operands[1], bits[1], op),
+    ]
+    is_equal = Value("i1", old.shape)
+    is_equal.op = Op("arith.cmpi", bits, op.location, {"predicate": "0"}, [is_equal])
+    op.name, op.operands = "tt.store", [pointers, op.operands[2], is_equal]
+    return [load, *casts, is_equal.op, op]
 
 
 def _fold_sums(block: Block, used: Counter[Value]) -> None:

@@ -33,6 +33,7 @@ from tilewright.triton.descriptors import Dims, Walk, descriptor_dims, simplifie
 from tilewright.triton.layout import STORES, WORD
 from tilewright.triton.normalise import ATOMIC
 from tilewright.triton.ttir import BYTES, Op, Value
+from tilewright.triton.waves import first_wave
 
 
 class Window(NamedTuple):
@@ -209,7 +210,10 @@ class Move(NamedTuple):
 
 
 class Pieces:
-    """`moves` has those of each piece, in the order in which a core makes them."""
+    """`moves` has those of each piece, in the order in which a core makes them.
+
+    They are of all programs from `first` on, or of one wave.
+    """
 
     def __init__(
         self,
@@ -217,6 +221,7 @@ class Pieces:
         grid: Sequence[int],
         arguments: Mapping[Value, Placement | int],
         shim: TileLimits,
+        first: int,
     ) -> None:
         self.program, self.limits = program, shim
         self.placements = {v: given for v, given in arguments.items() if not isinstance(given, int)}
@@ -224,11 +229,16 @@ class Pieces:
         self.stored: set[str] = set()
         self.moves: list[list[Move]] = []
         tracer, tiling = Tracer(program.kernel, grid, arguments), program.tiling
-        places = itertools.product(*map(range, reversed(grid)))
-        traces = [tracer.trace(place[::-1]) for place in places]
+        numbers = range(first, math.prod(grid))
+        places = ((n % grid[0], n // grid[0] % grid[1], n // grid[0] // grid[1]) for n in numbers)
+        if program.kernel.is_ordered:
+            traces = first_wave(tracer, places, self.placements)
+        else:
+            traces = [*map(tracer.trace, places)]
         self._place_regions(traces)
         self.inputs.take(max(ring.packet for ring in program.layout.rings.values()))  # To read on.
         corners = list(itertools.product(*(range(0, a.size, tiling[a]) for a in program.cuts)))
+        self.programs, self.first = numbers[: len(traces)], first * len(corners)
         for number, trace in enumerate(traces):
             sites = self._sites(number, trace)
             for corner in corners:

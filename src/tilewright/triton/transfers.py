@@ -18,7 +18,7 @@ from tilewright.triton.pieces import Move, Pieces
 from tilewright.triton.schedule import Access, Piece, Planner, Schedule, Turn
 from tilewright.triton.ttir import Op
 
-_ORDERS = struct.Struct("<7iI8i")  # As in runtime/channel.h.
+_ORDERS = struct.Struct("<5i2hiI8i")  # As in runtime/channel.h.
 _MOST_ROWS = 4
 
 
@@ -85,10 +85,10 @@ class Plan:
             for line, turns in enumerate(self.schedule.lines(channel))
         }
 
-    def must_await(self, stream: Stream) -> bool:
-        """Whether the end of all stores leaves it open that a stream has ended."""
-        last = self._pieces.moves[self.schedule.lines(stream.channel)[stream.line][-1][0]]
-        return stream.channel == STORES or not last or last[-1].site.channel != STORES
+    def _signs_off(self, turns: Sequence[Turn]) -> bool:
+        """The host learns that a column has ended from its last store, so it must end in one."""
+        last = self._pieces.moves[turns[-1][0]]
+        return not last or last[-1].site.channel != STORES
 
     def _transfers(self, channel: int, line: int, turns: Sequence[Turn]) -> Iterator[Transfer]:
         orders = dict(self._orders(line, turns)) if channel == FIRST else {}
@@ -102,6 +102,11 @@ class Plan:
                         self._stores(moves, are_new) if channel == STORES else self._loads(moves)
                     )
                     yield from (Transfer(site.op, (number, step), *walk) for walk in walks)
+        if channel == STORES and self._signs_off(turns):
+            program = self._pieces.program
+            size = self.schedule.rows * program.layout.rings[STORES].packet
+            walk = self._pieces.outputs.take(size) // WORD, ((size // WORD, 1),)
+            yield Transfer(program.kernel.function, (len(turns), 0), *walk)
 
     def _claim(self, piece: int) -> bool:
         is_new = piece not in self._stored
@@ -114,8 +119,10 @@ class Plan:
         unused = [0] * (_MOST_ROWS - schedule.rows)
         for start, count, steps in _runs(turns):
             at = self._pieces.inputs.take(size)
-            shared = (count, *self._grid, schedule.rows, *place, schedule.dealt)
-            self.orders[at] = _ORDERS.pack(*shared, *turns[start], *unused, *steps, *unused)
+            signs_off = start + count == len(turns) and self._signs_off(turns)
+            shared = (count, *self._grid, schedule.rows, *place, signs_off, schedule.dealt)
+            firsts = (self._pieces.first + piece for piece in turns[start])
+            self.orders[at] = _ORDERS.pack(*shared, *firsts, *unused, *steps, *unused)
             yield start, (at // WORD, ((size // WORD, 1),))
 
     def _loads(self, moves: Sequence[Move]) -> Iterator[Walk]:

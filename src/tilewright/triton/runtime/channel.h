@@ -6,7 +6,8 @@
 // What a column of cores receives before a run of turns. The kernel's scalars follow it.
 struct Orders {
   int turns, programs[3], rows;
-  int columns, column;   // If the second channel runs along the rows; else zeros.
+  short columns, column; // If the second channel runs along the rows; else zeros.
+  int signs_off;         // Its work ends in no store, so an empty packet says when it has ended.
   unsigned dealt;        // A bit for each load.
   int first[4], step[4]; // For each row, which piece it does in a turn.
 } __attribute__((may_alias));
@@ -46,7 +47,10 @@ template <int Packet, int Depth, int Take, int Give> struct Channel {
   }
 
   __attribute__((noinline)) void send(const i8 *from, int bytes) {
-    ROLLED for (int done = 0; done < bytes; done += Packet, give())
-        copy(take(), from + done, bytes < Packet ? bytes : Packet);
+    ROLLED for (int done = 0; done < bytes; done += Packet, give()) {
+      i8 *const packet = take();
+      if (bytes < Packet) clear(packet, Packet);
+      copy(packet, from + done, bytes < Packet ? bytes : Packet);
+    }
   }
 };

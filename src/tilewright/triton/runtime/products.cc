@@ -52,7 +52,7 @@ INLINE void to_rows(T *__restrict to, const T *__restrict from, int rows, int co
   } else {
     AT_LEAST(8)
     for (int at = 0; at < rows * columns; at += 32)
-        aie::store_v(to + at, aie::load_v<32>(from + at));
+      aie::store_v(to + at, aie::load_v<32>(from + at));
   }
 }
 
@@ -172,7 +172,8 @@ void cut_piece(i8 *__restrict to, const i8 *__restrict from, int count, int piec
 bool are_moderate(const i8 *floats, int count) {
   auto largest = aie::zeros<int32, 16>();
   AT_LEAST(16)
-  for (int at = 0; at < count; at += 16) largest =
-      aie::max(largest, aie::bit_and(0x7fffffff, aie::load_v<16>((const int32 *)floats + at)));
+  for (int at = 0; at < count; at += 16)
+    largest =
+        aie::max(largest, aie::bit_and(0x7fffffff, aie::load_v<16>((const int32 *)floats + at)));
   return aie::lt(largest, __builtin_bit_cast(int32, 0x1p32f)).full();
 }
