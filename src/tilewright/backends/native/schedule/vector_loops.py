@@ -69,7 +69,8 @@ def _plan(graph: Graph, block: Block, most_stages: int, names: dict[Value, str])
     ops, values = block.ops[:-1], _values(graph, block)
     # What is live as an iteration ends keeps its register throughout.
     lasting = {value for value in values if value in graph.live_out[block]}
-    order, likes = hardest_first(graph, values), in_place(ops)
+    order = hardest_first(graph, sorted(values, key=lambda value: value not in lasting))
+    likes = in_place(ops)
     if Colouring(graph, order, names, {}, likes).failed:
         return
     candidates = modulo.schedules(graph.core, ops, None, most_stages)
