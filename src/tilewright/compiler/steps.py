@@ -20,7 +20,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def collecting_seldom() -> Iterator[None]:
     """IR is many small objects that mostly stay alive, so frequent collection only costs time."""
     thresholds = gc.get_threshold()
     if not 0 < thresholds[0] < _OBJECTS_BETWEEN_COLLECTIONS:  # Perhaps by another thread's step.
@@ -40,7 +40,7 @@ class Steps:
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
-        with self.watcher(name), _collecting_seldom():
+        with self.watcher(name), collecting_seldom():
             yield
 
     def run(self, module: ModuleOp, *passes: str, **options: Any) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 
+from tilewright.compiler.steps import collecting_seldom
 from tilewright.diagnostics import InputError
 from tilewright.fuzz import api_kernels
 from tilewright.fuzz.cases import MEMORY_BYTES, Case, Node, indented, unit
@@ -26,7 +27,8 @@ def _case(seed: int, backend: str) -> Case:
 
 
 def _try_seeds(backend: str, arch: str, seeds: range) -> list[tuple[int, Verdict]]:
-    verdicts = try_cases([_case(seed, backend) for seed in seeds], backend, arch)
+    with collecting_seldom():
+        verdicts = try_cases([_case(seed, backend) for seed in seeds], backend, arch)
     return list(zip(seeds, verdicts, strict=True))
 
 
