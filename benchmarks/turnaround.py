@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -20,13 +21,26 @@ matmul.specialize(m=2048, k={k}, n=2048, dtype="int16").compile()
 """
 
 
-def python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+def python(*arguments: object, **variables: str) -> None:
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | variables)
 
 
 def compiling() -> tuple[float, float]:
     lengths = itertools.count(2048, 64)
     return best_of(4, lambda: python("-c", COMPILE.format(k=next(lengths)))), importing_numpy()
+
+
+def machine_code() -> tuple[float, float]:
+    """Each build has a tiling of its own, so that its kernel is compiled too."""
+
+    def build(backend: str, tile_k: int) -> float:
+        source = COMPILE.format(k=3 * 1024).replace("dtype=", f"tile_k={tile_k}, dtype=")
+        return best_of(1, lambda: python("-c", source, TILEWRIGHT_BACKEND=backend))
+
+    # The first builds also compile the headers.
+    times = [(build("native", tile_k), build("host", tile_k)) for tile_k in (16, 64, 48)][1:]
+    return sum(native for native, _ in times), sum(host for _, host in times)
 
 
 def warm_script() -> tuple[float, float]:
@@ -48,6 +62,7 @@ def edited_kernel() -> tuple[float, float]:
 
 MEASUREMENTS = [
     Measurement("compiling the whole-array matmul", compiling, IMPORT, 25),
+    Measurement("compiling it to machine code", machine_code, "its host build", 3),
     Measurement("a small script, cache warm", warm_script, IMPORT, 4),
     Measurement("editing a kernel and running again", edited_kernel, IMPORT, 10),
 ]
