@@ -19,12 +19,12 @@ void reduce_vector(const T *in, T *out, int count, T start, Combine combine) {
   constexpr int lanes = aie::vector<T>::size();
   traced timer;
   auto partial = aie::broadcast<T>(start);
-  int i = 0;
-  for (; i + lanes <= count; i += lanes) partial = combine(partial, aie::load_v<lanes>(in + i));
+  int whole = count - count % lanes;
+  for (int i = 0; i < whole; i += lanes) partial = combine(partial, aie::load_v<lanes>(in + i));
 #pragma clang loop unroll(full)
   for (int distance = lanes / 2; distance; distance /= 2)
     partial = combine(partial, aie::shuffle_down_rotate(partial, distance));
-  for (; i < count; i++) partial = combine(partial, in[i]);
+  for (int i = whole; i < count; i++) partial = combine(partial, in[i]);
   *out = partial[0];
 }
 

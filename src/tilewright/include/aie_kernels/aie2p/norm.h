@@ -10,11 +10,11 @@ constexpr float norm_epsilon = 1e-5f;
 // The mean of function(x) over a row. The function gives an accumulator.
 template <class T, class Function> float mean_of(const T *row, int count, Function function) {
   auto sums = aie::zeros<accfloat, row_lanes>();
-  int i = 0;
-  for (; i + int(row_lanes) <= count; i += row_lanes)
+  int whole = count - count % int(row_lanes);
+  for (int i = 0; i < whole; i += row_lanes)
     sums = aie::add(sums, function(aie::load_v<row_lanes>(row + i)));
   float sum = aie::reduce_add(sums.template to_vector<float>());
-  for (; i < count; i++)
+  for (int i = whole; i < count; i++)
     sum += function(aie::broadcast<T, row_lanes>(row[i])).template to_vector<float>().get(0);
   return sum / float(count);
 }
