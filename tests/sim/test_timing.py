@@ -88,7 +88,8 @@ def test_every_run_takes_the_same_time(npu):
 def test_a_core_stalls_only_while_dmas_share_its_memory(tmp_path, depth, stalls):
     with tilewright.configured(journal=tmp_path, details=True):
         times = run_iters(compute, *zeros(32768), depth=depth, iters=3).npu
-    assert times.min_us == times.max_us
+    # The first run enters the core's loop from above, and the others from its end.
+    assert times.min_us == pytest.approx(times.max_us, abs=0.01)
     run = journal.read(tmp_path, RunResult)[-1]
     (core,) = (agent for agent in run.agents if agent.kind == "core")
     assert core.on_memory == pytest.approx(stalls, abs=100)  # Its code between locks counts too.

@@ -188,12 +188,13 @@ def assemble(
         name for v in variables if v.name.startswith("llvm.") for name in v.symbols()
     ):
         setup.call(constructor)
+    defined = [f for f in source.functions.values() if f.name in wanted and f.is_defined]
+    costs = cycles.estimate(defined, how.arch)
     for function in source.functions.values():
         if function.name not in wanted or function.name.startswith("llvm."):
             continue
         made = plain_signature(function)
         if function.is_defined:
-            costs = cycles.estimate(function, source.metadata, how.arch)
             # A body's `!dbg` numbers are sites, and only a kernel's function has one of its own.
             is_debugged = how.probes.debug and function.place is not None
             variables_at = dwarf.declarations(function) if is_debugged else ()

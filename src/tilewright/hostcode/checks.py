@@ -8,6 +8,7 @@ quicker test comes first, against a window of good addresses that is worked out 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright.hostcode import arithmetic, loops
@@ -94,7 +95,7 @@ def array_bytes(function: Function) -> int:
 
 
 class FunctionChecker:
-    """Gives a function its checks, in place. `costs` has that of each instruction.
+    """Gives a function its checks, in place. `costs` has those of its calls and branches.
 
     `tunes_loops` reorders code, and needs that nothing acquires or releases an object meanwhile.
     """
@@ -104,7 +105,7 @@ class FunctionChecker:
         function: Function,
         places: Places,
         own_variables: set[str],
-        costs: list[list[Cost]],
+        costs: Mapping[Instruction, Cost],
         checks_memory: bool,
         counts_work: bool,
         tunes_loops: bool,
@@ -123,13 +124,14 @@ class FunctionChecker:
         self._b = Builder("tw.t")
         self._windows: dict[tuple[Value, ...], Value] = {}
 
-    def _expand(self, costs: list[list[Cost]]) -> None:
+    def _expand(self, costs: Mapping[Instruction, Cost]) -> None:
         rewriter, place = arithmetic.Rewriter(self._function), None
-        for block, block_costs in zip(self._function.blocks, costs, strict=True):
+        for block in self._function.blocks:
             kept: list[Instruction] = []
             owed = Cost()
-            for instruction, cost in zip(block.instructions, block_costs, strict=True):
-                owed = owed.plus(cost)
+            for instruction in block.instructions:
+                if instruction in costs:
+                    owed = owed.plus(costs[instruction])
                 if instruction.callee_name.startswith(_DROPPED):
                     continue
                 # What the optimiser merged has no line of its own; the last known one is near.

@@ -9,7 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
+from tilewright.hostcode.cycles.marks import mark_of, marked_result
 from tilewright.hostcode.provenance import Provenance
+from tilewright.isa.builtins import Unit
 from tilewright.llvmir import Call, Function, Global, Instruction, Local, Module, Value
 from tilewright.llvmir.values import Int
 
@@ -109,14 +111,15 @@ class _Tally:
                 if each.result not in live or (number := self._number(each.result)) in counted:
                     continue
                 counted.add(number)
-            live.update(each.operands)
+            live.update(() if marked_result(each) else each.operands)
             total += self._bytes(each)
         return total
 
     def _bytes(self, each: Instruction) -> float:
         if isinstance(each, Call):
             name = each.callee_name
-            if name.startswith(("llvm.annotation", "tw_acquire", "tw_release")):
+            is_issued = (mark := mark_of(each)) and mark.unit is not Unit.BROADCAST
+            if is_issued or name.startswith(("tw_acquire", "tw_release")):
                 return _SLOT_BYTES
             return _CALL_BYTES * bool(name and not _OURS.match(name))
         if each.opcode in ("load", "store"):

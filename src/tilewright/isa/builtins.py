@@ -44,11 +44,43 @@ class Lanes(NamedTuple):
 
 
 class Unit(StrEnum):
-    """What a builtin occupies for a cycle."""
+    """Operations that are issued alike. Host code knows them by their places here, from 1."""
 
     MULTIPLIER = "multiplier"
     ALU = "alu"
     CONVERTER = "converter"
+    FLOAT_MULTIPLIER = "float_multiplier"
+    UPSHIFT = "upshift"
+    WIDENER = "widener"
+    ROUNDER = "rounder"
+    UNPACKER = "unpacker"
+    FUNCTION = "function"
+    LOOK_UP = "look_up"
+    BROADCAST = "broadcast"
+
+
+class Issue(NamedTuple):
+    """The slot, the cycles to the result, and those if a load can do it on the way."""
+
+    slot: str
+    latency: int
+    from_memory: int = 0
+
+
+#: As the instruction tables have them, which would take host code too long to read.
+ISSUES = {
+    Unit.MULTIPLIER: Issue("vec", 6),
+    Unit.FLOAT_MULTIPLIER: Issue("vec", 6),
+    Unit.ALU: Issue("mv", 2),
+    Unit.BROADCAST: Issue("mv", 2),
+    Unit.CONVERTER: Issue("st", 2),
+    Unit.ROUNDER: Issue("st", 4),
+    Unit.UPSHIFT: Issue("mv", 3, 9),
+    Unit.WIDENER: Issue("mv", 2, 7),
+    Unit.UNPACKER: Issue("ldb", 7, 7),
+    Unit.LOOK_UP: Issue("ldb", 7),
+    Unit.FUNCTION: Issue("alu", 4),
+}
 
 
 @dataclass(frozen=True)
@@ -172,6 +204,10 @@ class Product:
         is_long_block = self.y.element is Element.BFP16 and self.y.length > 64
         return self.mode is not None and not self.is_sparse and not is_long_block
 
+    @property
+    def unit(self) -> Unit:
+        return _multiplier(self.sum)
+
     def rule(self, sums: int) -> str:
         """Its key among a core's patterns, with so many accumulators to add."""
         x, y = (
@@ -184,19 +220,30 @@ class Product:
         return replace(self, is_sparse=True)
 
 
+def _multiplier(sums: Element) -> Unit:
+    return Unit.FLOAT_MULTIPLIER if sums is Element.F32 else Unit.MULTIPLIER
+
+
 def mode(accumulator: int, factors: int, variant: int) -> int:
     return accumulator | factors << 2 | variant << 4
 
 
 @dataclass(frozen=True)
 class BuiltinTable:
-    """`table_run` is the number of bytes that a look-up table repeats."""
+    """`table_run` is the number of bytes that a look-up table repeats.
+
+    The multiplier takes `multiplier_latency` cycles over integers, and reads accumulators in its
+    cycle `sum_stage`. One load or store moves at most `access_bytes`.
+    """
 
     builtins: tuple[Builtin, ...]
     products: tuple[Product, ...]
     accumulator_bits: int
     shuffle_modes: int
     table_run: int
+    multiplier_latency: int
+    sum_stage: int
+    access_bytes: int
 
     def family(self, name: str) -> list[Builtin]:
         return [builtin for builtin in self.builtins if builtin.family == name]
@@ -209,14 +256,14 @@ WORD, BYTES = I32 * 1, I8 * 64
 def conversions(*rows: tuple[Element, Element, int]) -> Iterator[Builtin]:
     """The ways into and out of an accumulator, for each narrow lane, wide lane and length."""
     for narrow, wide, length in rows:
-        small, large, unit = narrow * length, wide * length, Unit.CONVERTER
+        small, large = narrow * length, wide * length
         if wide is F32:
-            yield Builtin("from_bf16", large, (small,), unit)
-            yield Builtin("to_bf16", small, (large,), unit, ("rounding",))
+            yield Builtin("from_bf16", large, (small,), Unit.WIDENER)
+            yield Builtin("to_bf16", small, (large,), Unit.CONVERTER, ("rounding",))
         else:
-            yield Builtin("upshift", large, (small, WORD, WORD), unit, ("saturation",))
+            yield Builtin("upshift", large, (small, WORD, WORD), Unit.UPSHIFT, ("saturation",))
             both = ("saturation", "rounding")
-            yield Builtin("shift_round", small, (large, WORD, WORD), unit, both)
+            yield Builtin("shift_round", small, (large, WORD, WORD), Unit.ROUNDER, both)
 
 
 def packings(*widths: int) -> Iterator[Builtin]:
@@ -224,7 +271,7 @@ def packings(*widths: int) -> Iterator[Builtin]:
     for narrow, wide in ((I4, I8), (I8, I16)):
         for width in widths:
             small, large = narrow * (width // wide.bits), wide * (width // wide.bits)
-            yield Builtin("unpack", large, (small, WORD), Unit.CONVERTER)
+            yield Builtin("unpack", large, (small, WORD), Unit.UNPACKER)
             yield Builtin("pack", small, (large, WORD), Unit.CONVERTER, ("saturation",))
 
 
@@ -232,7 +279,7 @@ def common_builtins(accumulator_bits: int) -> Iterator[Builtin]:
     """Those that both cores have alike."""
     for element in (I32, I64, F32):
         sums = element * (accumulator_bits // (64 if element is F32 else element.bits))
-        yield Builtin("add_sums", sums, (sums, sums, WORD), Unit.MULTIPLIER)
+        yield Builtin("add_sums", sums, (sums, sums, WORD), _multiplier(element))
     yield Builtin("floor_bf16", I32 * 16, (BF16 * 16, WORD), Unit.CONVERTER)
     yield Builtin("shuffle", BYTES, (BYTES, BYTES, WORD), Unit.ALU)
     yield Builtin("shift", BYTES, (BYTES, BYTES, WORD, WORD), Unit.ALU)

@@ -58,4 +58,7 @@ BUILTINS = BuiltinTable(
     accumulator_bits=1024,
     shuffle_modes=48,
     table_run=16,
+    multiplier_latency=5,
+    sum_stage=3,
+    access_bytes=32,
 )

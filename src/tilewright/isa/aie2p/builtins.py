@@ -36,16 +36,16 @@ BUILTINS = BuiltinTable(
         *packings(512, 1024),
         *common_builtins(2048),
         *(
-            Builtin("to_blocks", BFP16 * 64, (F32 * 64,), Unit.CONVERTER, ("rounding",), size)
+            Builtin("to_blocks", BFP16 * 64, (F32 * 64,), Unit.ROUNDER, ("rounding",), size)
             for size in (8, 16)
         ),
-        Builtin("exp2", BF16 * 16, (F32 * 16,), Unit.CONVERTER),
-        Builtin("tanh", BF16 * 16, (F32 * 16,), Unit.CONVERTER),
-        Builtin("inverse", _FLOAT, (_FLOAT,), Unit.ALU),
-        Builtin("inverse_sqrt", _FLOAT, (_FLOAT,), Unit.ALU),
-        Builtin("sqrt", _FLOAT, (_FLOAT,), Unit.ALU),
-        Builtin("float_to_fixed", WORD, (_FLOAT, WORD), Unit.ALU),
-        Builtin("fixed_to_float", _FLOAT, (WORD, WORD), Unit.ALU),
+        Builtin("exp2", BF16 * 16, (F32 * 16,), Unit.ALU),
+        Builtin("tanh", BF16 * 16, (F32 * 16,), Unit.ALU),
+        Builtin("inverse", _FLOAT, (_FLOAT,), Unit.FUNCTION),
+        Builtin("inverse_sqrt", _FLOAT, (_FLOAT,), Unit.FUNCTION),
+        Builtin("sqrt", _FLOAT, (_FLOAT,), Unit.FUNCTION),
+        Builtin("float_to_fixed", WORD, (_FLOAT, WORD), Unit.FUNCTION),
+        Builtin("fixed_to_float", _FLOAT, (WORD, WORD), Unit.FUNCTION),
     ),
     products=(
         # Peano unpacks the 4-bit factor and multiplies twice, so this has no known mode.
@@ -79,4 +79,7 @@ BUILTINS = BuiltinTable(
     accumulator_bits=2048,
     shuffle_modes=56,
     table_run=32,
+    multiplier_latency=6,
+    sum_stage=4,
+    access_bytes=64,
 )

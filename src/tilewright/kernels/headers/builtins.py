@@ -86,7 +86,7 @@ def _builtin(builtin: Builtin, is_native: bool) -> str:
     chosen, given = f"{result}, {variant}" if variant else result, ", ".join(names)
     value = f"computed::{builtin.family}<{chosen}>({given})"
     if not is_native:
-        value = f"occupy<unit::{builtin.unit}>(), {value}"
+        value = f"made<unit::{builtin.unit}>({value})"
     elif builtin.family == "shift":  # The instruction with a step has no rule.
         value = f"a2 ? {value} : {builtin.symbol}(a0, a1, a3)"
     elif builtin.result.element is Element.BFP16:
@@ -137,8 +137,8 @@ def _product(product: Product, is_native: bool) -> Iterator[str]:
         yield f"static __attribute__((noinline, nodebug, unused)) {product_function(product)}"
     else:
         yield f'extern "C" void {product.symbol}({_PARAMETERS}) noexcept;'
-    cost = f"occupy<unit::multiplier, 1, {product.shape.sums * product.shape.terms}>()"
-    body = f"{cost}; return computed::{how}(x, y, config, sums...);"
+    made = f"made<unit::{product.unit}, 1, {product.shape.sums * product.shape.terms}>"
+    body = f"return {made}(computed::{how}(x, y, config, sums...));"
     yield from _specialisation(product, body)
 
 

@@ -137,8 +137,8 @@ public:
 #ifndef TW_NUMERICS // The low half alone cannot tell that a sum wraps.
     if constexpr (keeps_low && is_integral_v<T>) {
       if (!shift && !tw_saturation) {
-        occupy<unit::converter, Result::bits() / accumulator_bits>();
-        return vector<T, size>(convert<lane_for<T>>(layout::restore(low)));
+        auto narrow = convert<lane_for<T>>(layout::restore(low));
+        return vector<T, size>(made<unit::rounder, Result::bits() / accumulator_bits>(narrow));
       }
     }
 #endif
@@ -148,17 +148,23 @@ public:
   template <class X, class Y> void add(const modified<X> &a, const modified<Y> &b) {
     constexpr shape S = {kind::matrix, M, K, N, 1};
     if constexpr (Result::is_floating_point()) {
-      occupy<unit::multiplier, issues_of<S, uint16, uint16, float>(), M * K * N>();
       if constexpr (__AIE_ARCH__ == 20)
         add_rounded_once(a.value.lanes(), b.value.lanes());
       else if constexpr (has_bfloat16_pairs)
         add_in_pairs(a.value.lanes(), b.value.lanes());
       else
         add_term_by_term(flushed(a.value.lanes()), flushed(b.value.lanes()));
+      made<unit::float_multiplier, issues_of<S, uint16, uint16, float>(), M * K * N>(Sums(sum));
     } else if ((a.is_signed || sizeof(A) == 1) && (b.is_signed || sizeof(B) == 1)) {
-      occupy<unit::multiplier, issues_of<S, lane_for<A>, lane_for<B>, Lane>(), M * K * N>();
       add_pairs(extend<int16>(a.value.lanes(), a.is_signed),
                 extend<int16>(b.value.lanes(), b.is_signed));
+      constexpr unsigned issues = issues_of<S, lane_for<A>, lane_for<B>, Lane>();
+      // Sums that do not fill an accumulator are padded by moves.
+      if constexpr (Result::bits() < accumulator_bits) occupy<unit::alu, 2>();
+      if constexpr (keeps_low)
+        made<unit::multiplier, issues, M * K * N>(lanes<int32, size>(low));
+      else
+        made<unit::multiplier, issues, M * K * N>(Sums(sum));
     } else {
       set(multiplied<S, Result>(a, a.value.lanes(), b, b.value.lanes(), false, operand(get())));
     }

@@ -110,7 +110,9 @@ template <class T, unsigned N> using transpose = transpose_bits_impl<T, type_bit
 
 template <class T, class L> auto halves(L both) {
   constexpr unsigned N = lane_count<L> / 2;
-  return std::pair(rearranged<T>(slice<0, N>(both)), rearranged<T>(slice<N, N>(both)));
+  both = made<unit::alu, sizeof(L) < 128 ? 2 : sizeof(L) / 64>(both);
+  using Half = vector<T, N>;
+  return std::pair(Half::from_elements(slice<0, N>(both)), Half::from_elements(slice<N, N>(both)));
 }
 
 } // namespace detail

@@ -233,13 +233,11 @@ public:
   template <aie_dm_resource = aie_dm_resource::none>
   void load_unaligned(const T *from, unsigned aligned_elems = 1) {
     if (aligned_elems >= vector_ldst_align_elems_v<T, Elems>) return load(as_promised(from));
-    detail::occupy_alu<stored_type>();
     data = *(const unaligned_type *)from;
   }
   template <aie_dm_resource = aie_dm_resource::none>
   void store_unaligned(T *to, unsigned aligned_elems = 1) const {
     if (aligned_elems >= vector_ldst_align_elems_v<T, Elems>) return store(as_promised(to));
-    detail::occupy<detail::unit::alu, 3 * byte_count / 64>();
     *(unaligned_type *)to = data;
   }
 
@@ -288,7 +286,8 @@ template <class E, unsigned N = native_vector_length_v<detail::bare_t<E>>> auto 
   if constexpr (detail::is_nibble<decltype(value)>)
     return V(detail::splat<N / 2>(uint8((int(value) & 15) * 17)));
   else
-    return V(detail::splat<N>(__builtin_bit_cast(detail::stored_t<decltype(value)>, value)));
+    return V(detail::made<detail::unit::broadcast>(
+        detail::splat<N>(__builtin_bit_cast(detail::stored_t<decltype(value)>, value))));
 }
 
 template <ElemBaseType T, unsigned N = native_vector_length_v<T>, unsigned Count>

@@ -128,12 +128,30 @@ template <unsigned Count, class Step> void repeat(Step step) {
   }(std::make_integer_sequence<int, Count>());
 }
 
-// Tells the host's estimate of cycles which unit of the core an operation occupies.
-enum class unit { multiplier = 1, alu = 2, converter = 3 };
+// These tell the host's estimate of cycles what a core would issue; hostcode/cycles/marks.py reads
+// them. The units are those of isa/builtins.py.
+enum class unit {
+  multiplier = 1, alu, converter, float_multiplier, upshift, widener, rounder, unpacker, function,
+  look_up, broadcast
+};
 template <unit Unit, unsigned Issues = 1, uint64_t Products = 0> void occupy() {
 #ifndef TW_NATIVE
   (void)__builtin_annotation(Products << 32 | int(Unit) << 16 | int(Issues ? Issues : 1), "");
 #endif
+}
+// With its result, the estimate also knows what waits for the operation.
+template <unit Unit, unsigned Issues = 1, uint64_t Products = 0, class T> T made(T result) {
+#ifndef TW_NATIVE
+  occupy<Unit, Issues, Products>();
+  if constexpr (std::is_class_v<T>) {
+    auto bits = __builtin_bit_cast(_BitInt(8 * sizeof(result.mantissa)), result.mantissa);
+    (void)__builtin_annotation(bits, "");
+  } else {
+    auto bits = __builtin_bit_cast(unsigned _BitInt(8 * sizeof(T)), result);
+    (void)__builtin_annotation((unsigned _BitInt(sizeof(T) < 16 ? 128 : 8 * sizeof(T)))bits, "");
+  }
+#endif
+  return result;
 }
 
 // Block floating point as a register holds it: an exponent for each eight mantissas.

@@ -17,8 +17,12 @@ TW_ON_BF16(decltype(lanes<uint16, 32>()), tw_max_lt_bf16)
 
 TW_BEGIN_INLINE
 
-template <class L> void occupy_alu() { occupy<unit::alu, sizeof(L) / 64>(); }
-template <class L> L from_alu(L x) { return occupy_alu<L>(), x; }
+template <class L> L from_alu(L x) {
+  if constexpr (Lanes<L>)
+    return made<unit::alu, sizeof(L) / 64>(x);
+  else
+    return occupy<unit::alu, sizeof(L) / 64>(), x;
+}
 
 // Integer arithmetic wraps.
 template <class L> L plus(L a, L b) { return L(as_unsigned(a) + as_unsigned(b)); }
@@ -63,12 +67,13 @@ template <bool Less, class L> auto compared(L a, L b) {
     return flag_bits<lane_count<L>>(Less ? tw_lt_bf16(x, y) : tw_ge_bf16(x, y));
   }
 #endif
-  return occupy_alu<L>(), bits_of(Less ? ordered(a) < ordered(b) : ordered(a) >= ordered(b));
+  auto truth = Less ? ordered(a) < ordered(b) : ordered(a) >= ordered(b);
+  return bits_of(made<unit::alu, sizeof(L) / 64>(truth));
 }
 template <class L> auto less(L a, L b) { return compared<true>(a, b); }
 template <class L> auto at_least(L a, L b) { return compared<false>(a, b); }
 template <class L> auto same(L a, L b) {
-  return occupy_alu<L>(), bits_of(ordered(a) == ordered(b));
+  return bits_of(made<unit::alu, sizeof(L) / 64>(ordered(a) == ordered(b)));
 }
 
 // Each takes `b` where its comparison holds, which decides what becomes of a NaN.

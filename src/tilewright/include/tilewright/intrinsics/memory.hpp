@@ -86,7 +86,7 @@ lanes<uint64_t, 8> look_up(const void *ab, const void *cd, lanes<int32, 8> offse
   if constexpr (Size == 8) return join(tw_look_up_64_lo(at), tw_look_up_64_hi(at));
 #endif
   lanes<uint64_t, 8> found;
-  occupy<unit::alu, 2>();
+  offsets = from_alu(offsets); // The core adds the tables' addresses to them.
 #pragma clang loop unroll(full)
   for (unsigned i = 0; i < 8; i++) {
     const char *table = (const char *)(i & 2 ? cd : ab);
@@ -94,7 +94,7 @@ lanes<uint64_t, 8> look_up(const void *ab, const void *cd, lanes<int32, 8> offse
            address = lanes_table_address(base + offsets[i], i, Size, table_run);
     found[i] = *(const uint64_t *)(table + int32((address & ~7u) - base)) >> 8 * (address % 8);
   }
-  return found;
+  return made<unit::look_up, 2>(found);
 }
 
 template <class L> L read_next(const L *from, unsigned &bytes) {
