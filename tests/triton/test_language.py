@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 import tilewright.triton as npu
 from tilewright import DesignError
@@ -34,6 +35,12 @@ def test_every_float16_widens_and_every_tie_rounds_to_even():
         out = np.zeros(x.size, np.float16)
         copy[(4,)](x, out, 2**16)
         np.testing.assert_array_equal(out, x.astype(np.float16))
+
+
+def test_bfloat16_converts_to_float16():
+    x, out = normal(64).astype(bfloat16) * bfloat16(1e-4), np.zeros(64, np.float16)
+    copy[(1,)](x, out, 64)
+    np.testing.assert_array_equal(out, x.astype(np.float32).astype(np.float16))
 
 
 @triton.jit

@@ -28,7 +28,10 @@ _OTHERS = {"tt.get_program_id", "tt.get_num_programs", "tt.reduce", "tt.scan", "
 ENDS = {"scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return", "tt.return"}
 _SUPPORTED = _FORMULAS | ACCESSES | HINTS | CONTROL | REARRANGING | _OTHERS | ENDS
 _OF_WHOLE_BLOCKS = {"tt.reshape", "tt.histogram"}
-_REASONS = {"tt.int_to_ptr": "an integer cannot become a pointer: the NPU sees only the arguments"}
+_REASONS = {
+    "tt.fp_to_fp": "rounding towards zero is not supported on the NPU",
+    "tt.int_to_ptr": "an integer cannot become a pointer: the NPU sees only the arguments",
+}
 
 
 @dataclass(eq=False)

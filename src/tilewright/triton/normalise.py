@@ -16,7 +16,8 @@ from tilewright.triton.ttir import BYTES, Block, Op, Value
 
 ATOMIC = "atomic_rmw_op"  # The property of a store that combines with what is there.
 OLD_VALUE = "old_value"  # That of a load which gives an atomic's result.
-# An op that holds these alone means the same in any type of float, but for its rounding.
+_TO_NEAREST = "1"
+# A function of these alone means the same in any type of float, but for its rounding.
 _ON_FLOATS = "addf subf mulf divf negf cmpf maxnumf minnumf maximumf minimumf select"
 _ANY_FLOAT = {*(f"arith.{name}" for name in _ON_FLOATS.split()), "math.absf", "math.fma"}
 # These rise by one where an operand does, at least for the most part.
@@ -34,6 +35,8 @@ def normalise(function: Op) -> Op:
     for op in function.walk():
         if op.name == "tt.atomic_rmw" and op.result not in used:
             op.name, op.results = "tt.store", []
+        elif op.name == "tt.fp_to_fp" and op.properties.get("rounding", _TO_NEAREST) == _TO_NEAREST:
+            op.name = "arith.truncf"  # Which here rounds from any type of float to any other.
         elif op.name == "tt.reshape" and op.result.shape == op.operands[0].shape:
             op.name = "tt.broadcast"  # Which ties its axes, where a reshape would pin them.
     contiguous = _contiguous_dimensions(function)
