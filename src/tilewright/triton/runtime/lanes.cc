@@ -126,11 +126,6 @@ template <int Run> INLINE Lanes runs(const aie::vector<int32, 2 * kLanes> &both,
 
 } // namespace
 
-Lanes narrow_bf16(Lanes x) {
-  const Halves halves = aie::accum<accfloat, kLanes>(Floats(x)).to_vector<bfloat16>();
-  return lanes_of(aie::accum<accfloat, kLanes>(halves).to_vector<float>());
-}
-
 // As for one element. The last bit of 0.5f is worth as much as that of a subnormal float16.
 Lanes unpack_f16(Lanes x) {
   const Lanes size = x & 0x7fff,

@@ -55,7 +55,12 @@ INLINE void store_bf16(void *to, Lanes x) {
       __builtin_shufflevector((Halves)x, (Halves)x, EACH_LANE(UPPER_HALF));
 }
 
-Lanes narrow_bf16(Lanes x);
+INLINE Lanes narrow_bf16(Lanes x) {
+  auto half = [](auto floats) {
+    return (v16int32)ups_to_v16accfloat(to_v16bfloat16((v16accfloat)floats));
+  };
+  return __builtin_shufflevector(half(x.lo), half(x.hi), EACH_LANE(int));
+}
 Lanes unpack_f16(Lanes x);
 Lanes pack_f16(Lanes x);
 INLINE Lanes narrow_f16(Lanes x) { return unpack_f16(pack_f16(x)); }
