@@ -88,8 +88,10 @@ class Bench:
         self.ops.append(Sync(0, row, direction, channel))
         return self
 
-    def xclbin(self):
-        return Xclbin.for_device(self.device, Kernel(write_pdi(self.config))).to_bytes()
+    def xclbin(self, buffers=5):
+        return Xclbin.for_device(
+            self.device, Kernel(write_pdi(self.config), buffers=buffers)
+        ).to_bytes()
 
     def instructions(self):
         return Transaction.for_device(self.device, self.ops).to_bytes()
@@ -98,7 +100,9 @@ class Bench:
         """Returns the buffers' contents afterwards. Later calls run in the same context."""
         device = pyxrt.device(0)
         if self.kernel is None:
-            context = pyxrt.hw_context(device, device.register_xclbin(pyxrt.xclbin(self.xclbin())))
+            context = pyxrt.hw_context(
+                device, device.register_xclbin(pyxrt.xclbin(self.xclbin(max(5, len(arrays)))))
+            )
             self.kernel = pyxrt.kernel(context, "MLIR_AIE")
         code = buffer_of(device, np.frombuffer(self.instructions(), np.uint32))
         buffers = [buffer_of(device, array) for array in arrays]

@@ -79,3 +79,20 @@ def test_xrt_smi_names_the_device(capsys, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
     assert smi.main(["examine"]) == 0
     assert "|[0000:00:00.0]  |RyzenAI-npu1    |" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not COMPILER, reason="needs a system C++ compiler")
+def test_a_host_in_c_runs_a_kernel_that_cpp_has_registered(tmp_path):
+    bench = Bench().loop_back().transfer(MM2S, 0, 16).transfer(S2MM, 1, 16).wait()
+    (tmp_path / "design.xclbin").write_bytes(bench.xclbin())
+    (tmp_path / "good.bin").write_bytes(bench.instructions())
+    (tmp_path / "register.cpp").write_text(
+        '#include <xrt/xrt_device.h>\nextern "C" void register_design() {'
+        'xrt::device(0).register_xclbin(xrt::xclbin(std::string("design.xclbin"))); }'
+    )
+    sources = ["-xc", Path(__file__).with_name("c_host.c"), "-xnone", "register.cpp"]
+    flags = [*installation.compile_flags(), *sources, *installation.link_flags()]
+    subprocess.run([COMPILER, "-Wall", "-Werror", *flags, "-ohost.exe"], cwd=tmp_path, check=True)
+    ran = subprocess.run([tmp_path / "host.exe"], cwd=tmp_path, capture_output=True, check=True)
+    assert ran.stdout.split() == [b"42"]
+    assert b"an NPU cannot load an xclbin" in ran.stderr

@@ -28,6 +28,7 @@ from tilewright.formats.transaction import (
     UpdateFunction,
     UpdateRegister,
 )
+from tilewright.formats.xclbin import Kernel, Xclbin
 from tilewright.target import BufferDescriptor, Write
 from tilewright.xrt import pyxrt
 
@@ -324,3 +325,24 @@ def test_a_context_takes_an_xclbin_and_a_buffer_takes_keywords():
     assert context.get_xclbin_uuid() == image.get_uuid()
     assert [memory.get_tag() for memory in image.get_mems()] == ["HOST", "SRAM"]
     assert pyxrt.bo(hwctx=context, size=8, flags=pyxrt.bo.host_only, group=0).size() == 8
+
+
+def test_an_argument_past_the_declared_ones_is_refused_but_a_call_drops_a_number():
+    host = Host(copier())
+    buffers = [buffer_of(host.device, ramp(16)) for _ in range(2)]
+    assert host.run(*buffers, 0, 0, 0, 0) == []
+    with pytest.raises(RuntimeError, match="has no argument 8: it declares 8"):
+        pyxrt.run(host.kernel).set_arg(8, buffers[0])
+
+
+def test_the_xclbin_says_whether_the_first_argument_is_an_opcode():
+    bench, device = copier(), pyxrt.device(0)
+    older = Kernel(write_pdi(bench.config), buffers=2, has_opcode=False)
+    image = pyxrt.xclbin(Xclbin.for_device(bench.device, older).to_bytes())
+    kernel = pyxrt.kernel(pyxrt.hw_context(device, image), "MLIR_AIE")
+    code = buffer_of(device, np.frombuffer(bench.instructions(), np.uint32))
+    source, result = buffer_of(device, ramp(16)), buffer_of(device, zeros(16))
+    kernel(code, code.size(), source, result).wait()
+    assert list(contents(result, np.int32)) == list(ramp(16))
+    assert (image.get_kernels()[0].get_num_args(), kernel.group_id(0)) == (4, 1)
+    del code

@@ -15,7 +15,7 @@ from tilewright.formats import control_elf
 from tilewright.formats.debug_map import DebugMap, digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.xclbin import FEWEST_BUFFERS, Kernel, Xclbin
-from tilewright.ir.builder import body_of, children
+from tilewright.ir.builder import body_of, children, descendants
 from tilewright.ir.dialects import aie
 
 _MOST_BUFFERS = 16  # AMD's compiler refuses more.
@@ -35,7 +35,13 @@ def xclbin(
 ) -> bytes:
     """With `extend`, that xclbin with this device as a further kernel."""
     options, sequences = placed.options, children(image.device, aie.RuntimeSequenceOp)
-    buffers = max([FEWEST_BUFFERS, *(len(body_of(op).args) for op in sequences)])
+    # A device with no sequence runs the others', and may get control packets in a further buffer.
+    others = [] if sequences else descendants(placed.module, aie.RuntimeSequenceOp)
+    shims = children(image.device, aie.ShimDMAAllocationOp)
+    packets = bool(others) and any(op.sym_name.startswith("ctrlpkt") for op in shims)
+    buffers = max(
+        [FEWEST_BUFFERS, *(len(body_of(op).args) + packets for op in sequences or others)]
+    )
     if buffers > _MOST_BUFFERS:
         raise ir.error(
             image.device,

@@ -58,6 +58,20 @@ class Kernel:
     instance: str = "MLIRAIE"
     id: int = 0x901
     buffers: int = FEWEST_BUFFERS
+    has_opcode: bool = True
+    """The earliest xclbins have none: their first argument is the instruction buffer."""
+
+    @property
+    def first_buffer(self) -> int:
+        return FIXED_ARGUMENTS - (not self.has_opcode)
+
+    @property
+    def instruction_argument(self) -> int:
+        return int(self.has_opcode)
+
+    @property
+    def arguments(self) -> int:
+        return self.first_buffer + self.buffers
 
 
 @dataclass(frozen=True)
@@ -151,9 +165,9 @@ def _topology() -> bytes:
 def _connections(kernels: tuple[Kernel, ...]) -> list[bytes]:
     """Instructions lie in bank 1, and all other buffers in bank 0."""
     return [
-        _pack("iii", argument, number, argument == 1)
+        _pack("iii", argument, number, argument == kernel.instruction_argument)
         for number, kernel in enumerate(kernels)
-        for argument in (1, *range(FIXED_ARGUMENTS, FIXED_ARGUMENTS + kernel.buffers))
+        for argument in (kernel.instruction_argument, *range(kernel.first_buffer, kernel.arguments))
     ]
 
 
@@ -177,7 +191,7 @@ def _ip_layout(kernels: tuple[Kernel, ...]) -> bytes:
 def kernel_arguments(kernel: Kernel) -> list[tuple[str, str, int]]:
     """The name, C type and size of each argument."""
     fixed = [("opcode", "uint64_t", 8), ("instr", "char *", 8), ("ninstr", "uint32_t", 4)]
-    return fixed + [(f"bo{n}", "void*", 8) for n in range(kernel.buffers)]
+    return fixed[-kernel.first_buffer :] + [(f"bo{n}", "void*", 8) for n in range(kernel.buffers)]
 
 
 def _metadata(kernels: tuple[Kernel, ...]) -> bytes:
@@ -265,30 +279,34 @@ def _read_partition(content: bytes) -> tuple[int, tuple[int, ...], dict[int, byt
 
 def _read_kernels(layout: bytes, metadata: bytes, pdis: dict[int, bytes]) -> tuple[Kernel, ...]:
     reader = Reader(layout, "an xclbin's list of kernels")
-    arguments = _argument_counts(metadata)
+    arguments = _pointer_arguments(metadata)
     kernels = []
     for number in range(reader.unpack("I", 0, "the count")[0]):
         kind, properties, _, title = reader.unpack(_IP, 8 + number * _size(_IP), "a kernel")
         name, _, instance = text_of(title).partition(":")
         kernel_id = properties >> 16 & 0xFFF
         if kind == _PS_KERNEL and kernel_id in pdis:
-            buffers = arguments.get(name, FIXED_ARGUMENTS + FEWEST_BUFFERS) - FIXED_ARGUMENTS
-            kernels.append(Kernel(pdis[kernel_id], name, instance, kernel_id, max(buffers, 0)))
+            kernel = Kernel(pdis[kernel_id], name, instance, kernel_id)
+            if pointers := arguments.get(name):
+                kernel = replace(kernel, has_opcode=not pointers[0])
+                kernel = replace(kernel, buffers=max(len(pointers) - kernel.first_buffer, 0))
+            kernels.append(kernel)
     if not kernels:
         raise reader.error("no kernel has a PDI")
     return tuple(kernels)
 
 
-def _argument_counts(metadata: bytes) -> dict[str, int]:
+def _pointer_arguments(metadata: bytes) -> dict[str, list[bool]]:
+    """For each argument of each kernel, whether it is a buffer."""
     from xml.parsers import expat
 
-    counts: dict[str, int] = {}
+    kernels: dict[str, list[bool]] = {}
 
     def visit(tag: str, attributes: dict[str, str]) -> None:
         if tag == "kernel":
-            counts[attributes.get("name", "")] = 0
-        elif tag == "arg" and counts:
-            counts[next(reversed(counts))] += 1
+            kernels[attributes.get("name", "")] = []
+        elif tag == "arg" and kernels:
+            kernels[next(reversed(kernels))].append(attributes.get("addressQualifier") == "1")
 
     parser = expat.ParserCreate("utf-8")
     parser.StartElementHandler = visit
@@ -296,4 +314,4 @@ def _argument_counts(metadata: bytes) -> dict[str, int]:
         parser.Parse(metadata.rstrip(b"\0"), True)
     except expat.ExpatError as error:
         raise InputError(f"the xclbin's description of its kernels is damaged: {error}") from None
-    return counts
+    return kernels

@@ -20,7 +20,7 @@ from tilewright.diagnostics import (
     caller_location,
 )
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
-from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
+from tilewright.formats.xclbin import Xclbin
 from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
 from tilewright.sim.memory import AddressSpace
@@ -40,6 +40,7 @@ _CONTEXT_LIMITS = {"npu1": 6, "npu2": 32}
 # The driver numbers chips, not architectures: the first with AIE2P was its fourth.
 _MODELS = {"npu1": "RyzenAI-npu1", "npu2": "RyzenAI-npu4"}
 MOST_ARGUMENTS = 128
+_FEWEST_ELF_ARGUMENTS = 3  # AMD's full ELFs declare so many, whatever their sequence takes.
 _MOST_XCLBINS = 1024
 _STATE_ERROR, _STATE_TIMEOUT = 5, 8
 
@@ -202,7 +203,7 @@ class Kernel:
         self.context, self.name = context, name
         self.pdi: bytes | None = None
         self.elf, self.sequence = module, module.sequences[0] if module else None
-        self.first_buffer = FIXED_ARGUMENTS
+        self.instruction_argument: int | None = None
         image = context.image
         if isinstance(image, Xclbin):
             found = [k for k in image.kernels if k.name == name.partition(":")[0]]
@@ -211,10 +212,12 @@ class Kernel:
                 raise DriverError(f"the xclbin has no kernel '{name}'; it has {known}")
             if name.partition(":")[2].strip("{}") not in ("", found[0].instance):
                 raise DriverError(f"'{name}' is no instance; the kernel's is {found[0].instance}")
-            self.pdi, self.arguments = found[0].pdi, FIXED_ARGUMENTS + found[0].buffers
+            self.pdi, self.instruction_argument = found[0].pdi, found[0].instruction_argument
+            self.first_buffer, self.arguments = found[0].first_buffer, found[0].arguments
         else:
             self.elf, self.sequence = image, sequence_named(image, name)
-            self.first_buffer, self.arguments = 0, self.sequence.arguments
+            self.first_buffer = 0
+            self.arguments = max(self.sequence.arguments, _FEWEST_ELF_ARGUMENTS)
         self.packets: Buffer | None = None
         if self.sequence and (packets := self.sequence.control_packets):
             self.packets = context.npu.allocate(len(packets))
@@ -223,7 +226,7 @@ class Kernel:
 
     def memory_group(self, argument: int) -> int:
         """Instructions lie in bank 1, and all other buffers in bank 0."""
-        return int(argument == 1 and self.first_buffer > 0)
+        return int(argument == self.instruction_argument)
 
 
 def sequence_named(elf: ControlElf, name: str) -> Sequence:
@@ -243,9 +246,15 @@ class Run:
         self.scratchpad: Buffer | None = None
         self._time_to_wait = 0
 
+    def check_argument(self, index: int) -> None:
+        if not 0 <= index < self.kernel.arguments:
+            raise DriverError(
+                f"the kernel '{self.kernel.name}' has no argument {index}: it declares "
+                f"{self.kernel.arguments}, counted from 0, and one more crashes XRT"
+            )
+
     def set_argument(self, index: int, value: Buffer | int) -> None:
-        if not 0 <= index < MOST_ARGUMENTS:
-            raise DriverError(f"the kernel '{self.kernel.name}' has no argument {index}")
+        self.check_argument(index)
         self.arguments[index] = value
 
     def get_scratchpad(self) -> Buffer:
@@ -296,9 +305,10 @@ class Run:
             instructions = kernel.sequence.instructions
             pad = self.get_scratchpad().device if _scratchpad_size(instructions) else None
             return Job(instructions, ranges, False, kernel.elf.pdis, pad, kernel.elf.extras)
-        buffer = self.arguments.get(1)
+        place = kernel.instruction_argument or 0
+        buffer = self.arguments.get(place)
         if not isinstance(buffer, Buffer):
-            raise DriverError(f"argument 1 of '{kernel.name}' must be the instruction buffer")
+            raise DriverError(f"argument {place} of '{kernel.name}' must be the instruction buffer")
         kernel.context.uses_instructions(buffer)
         if buffer.has_unsent():
             kernel.context.reporter.warn(

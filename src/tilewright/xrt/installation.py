@@ -35,7 +35,9 @@ def _build(root: Path) -> None:
     python = "".join(f"\\{byte:03o}" for byte in sys.executable.encode(errors="surrogateescape"))
     (root / "python.h").write_text(f'#define PYTHON "{python}"\n#define PROTOCOL {PROTOCOL}\n')
     flags = [f"-I{root}", f"-I{root / 'include'}"]
-    toolchain.compile_c(_SDK / "link.c", root / "link.o", toolchain.this_host(), flags)
-    toolchain.check_zig("ar", "rcs", f"lib{_LIBRARY}.a", root / "link.o", cwd=folder)
+    objects = [root / "link.o", root / "c_api.o"]
+    for made in objects:
+        toolchain.compile_c(_SDK / f"{made.stem}.c", made, toolchain.this_host(), flags)
+    toolchain.check_zig("ar", "rcs", f"lib{_LIBRARY}.a", *objects, cwd=folder)
     if sys.platform == "win32":
         shutil.copyfile(folder / f"lib{_LIBRARY}.a", folder / f"{_LIBRARY}.lib")

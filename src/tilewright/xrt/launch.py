@@ -125,7 +125,7 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
     module = design.code if isinstance(design.code, ControlElf) else None
     run = driver.Run(driver.Kernel(context, design.kernel, module))
     if isinstance(design.code, bytes):
-        run.set_argument(1, filled_buffer(npu, design.code))
+        run.set_argument(run.kernel.instruction_argument or 0, filled_buffer(npu, design.code))
     buffers = [filled_buffer(npu, array) for array in arrays]
     for number, buffer in enumerate(buffers):
         run.set_argument(run.kernel.first_buffer + number, buffer)

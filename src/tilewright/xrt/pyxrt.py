@@ -118,7 +118,7 @@ class xclbin:
             return self._kernel.name
 
         def get_num_args(self) -> int:
-            return xclbin_format.FIXED_ARGUMENTS + self._kernel.buffers
+            return self._kernel.arguments
 
     class xclbinmem:
         def __init__(self, index: int) -> None:
@@ -321,8 +321,9 @@ class kernel:
     def __call__(self, *arguments: bo | int) -> run:
         started = run(self)
         for index, value in enumerate(arguments):
-            # XRT's call passes over a number that set_arg would refuse.
-            if isinstance(value, bo) or -(1 << 31) <= value < 1 << 31:
+            # XRT's call passes over a number that set_arg would refuse, or that has no argument.
+            is_declared = index < self._kernel.arguments
+            if isinstance(value, bo) or (is_declared and -(1 << 31) <= value < 1 << 31):
                 started.set_arg(index, value)
         started.start()
         return started

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from tilewright.diagnostics import TilewrightError
-from tilewright.formats.xclbin import FIXED_ARGUMENTS, Xclbin
+from tilewright.formats.xclbin import Xclbin
 from tilewright.sim.memory import Pages
 from tilewright.xrt import driver, misuse, pyxrt
 from tilewright.xrt.buffers import Buffer, DriverError, check_flags
@@ -47,11 +47,16 @@ def _share(size: int, number: int) -> tuple[Pages, str, Callable[[], object]]:
         return Pages(size, mmap.mmap(file, size)), name, steps.pop_all().close
 
 
+class _Objects(dict[int, Any]):
+    def __missing__(self, number: int) -> Any:
+        raise DriverError("the handle is null, or has been closed")
+
+
 class Session:
     """The objects of one host, by number. Each method `do_X` answers the request X."""
 
     def __init__(self) -> None:
-        self._objects: dict[int, Any] = {}
+        self._objects = _Objects()
         self._numbers = itertools.count(1)
         self._once_mapped: dict[int, Callable[[], object]] = {}
         self._data = b""
@@ -85,7 +90,7 @@ class Session:
 
     def do_xclbin_kernel(self, xclbin: int, index: int) -> Reply:
         found = self._objects[xclbin].kernels[index : index + 1]
-        return (FIXED_ARGUMENTS + found[0].buffers, found[0].name) if found else (0, "")
+        return (found[0].arguments, found[0].name) if found else (0, "")
 
     def do_elf(self) -> int:
         from tilewright.formats.control_elf import ControlElf
@@ -148,6 +153,17 @@ class Session:
 
     def do_set_number(self, run: int, index: int, value: int) -> None:
         self._objects[run].set_argument(index, value)
+
+    def do_argument_count(self, run: int) -> int:
+        return int(self._objects[run].kernel.arguments)
+
+    def do_number_size(self, run: int, index: int) -> int:
+        """The bytes of an argument that is a number, or 0 for a buffer."""
+        self._objects[run].check_argument(index)
+        kernel: driver.Kernel = self._objects[run].kernel
+        if index == kernel.instruction_argument or index >= kernel.first_buffer:
+            return 0
+        return 4 if index else 8
 
     def do_scratchpad_size(self, run: int) -> int:
         return int(self._objects[run].get_scratchpad().size)

@@ -1,23 +1,9 @@
 #pragma once
 
+#include "detail/c_api.h"
+
+#ifdef __cplusplus
 #include "xrt_hw_context.h"
-
-#define XCL_BO_FLAGS_NONE 0u
-#define XCL_BO_FLAGS_CACHEABLE (1u << 24)
-#define XCL_BO_FLAGS_SVM (1u << 27)
-#define XCL_BO_FLAGS_DEV_ONLY (1u << 28)
-#define XCL_BO_FLAGS_HOST_ONLY (1u << 29)
-#define XCL_BO_FLAGS_P2P (1u << 30)
-#define XRT_BO_FLAGS_NONE XCL_BO_FLAGS_NONE
-#define XRT_BO_FLAGS_CACHEABLE XCL_BO_FLAGS_CACHEABLE
-#define XRT_BO_FLAGS_SVM XCL_BO_FLAGS_SVM
-#define XRT_BO_FLAGS_DEV_ONLY XCL_BO_FLAGS_DEV_ONLY
-#define XRT_BO_FLAGS_HOST_ONLY XCL_BO_FLAGS_HOST_ONLY
-#define XRT_BO_FLAGS_P2P XCL_BO_FLAGS_P2P
-
-enum xclBOSyncDirection { XCL_BO_SYNC_BO_TO_DEVICE = 0, XCL_BO_SYNC_BO_FROM_DEVICE = 1 };
-typedef uint64_t xrtBufferFlags;
-typedef uint32_t xrtMemoryGroup;
 
 namespace xrt {
 
@@ -118,3 +104,4 @@ private:
 };
 
 } // namespace xrt
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "detail/c_api.h"
+
+#ifdef __cplusplus
 #include "experimental/xrt_xclbin.h"
 
 typedef void *xclDeviceHandle;
@@ -23,8 +26,10 @@ public:
     detail::call("register", {id(), image.id()});
     return m_last = image.get_uuid();
   }
-  uuid load_xclbin(const xclbin &image) { return register_xclbin(image); }
-  uuid load_xclbin(const std::string &path) { return register_xclbin(xclbin(path)); }
+  uuid load_xclbin(const xclbin &) {
+    throw std::runtime_error("an NPU does not support load_xclbin; call register_xclbin instead");
+  }
+  uuid load_xclbin(const std::string &path) { return load_xclbin(xclbin(path)); }
   uuid get_xclbin_uuid() const { return m_last; }
 
   template <info::device What> std::string get_info() const {
@@ -36,3 +41,4 @@ private:
 };
 
 } // namespace xrt
+#endif

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "detail/c_api.h"
+
+#ifdef __cplusplus
 #include <chrono>
 #include <condition_variable>
 #include <type_traits>
 
-#include "../ert.h"
 #include "experimental/xrt_module.h"
 #include "xrt_bo.h"
 
@@ -124,3 +126,4 @@ private:
 inline run::run(const kernel &owner) : handle(detail::call("run", {owner.id()})) {}
 
 } // namespace xrt
+#endif

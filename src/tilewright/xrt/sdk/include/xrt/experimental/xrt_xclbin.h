@@ -1,5 +1,8 @@
 #pragma once
 
+#include "../detail/c_api.h"
+
+#ifdef __cplusplus
 #include "../xrt_uuid.h"
 
 namespace xrt {
@@ -43,3 +46,4 @@ public:
 };
 
 } // namespace xrt
+#endif
