@@ -37,6 +37,7 @@ from tilewright.files import read_text
 from tilewright.ir.aliases import runaway_alias
 from tilewright.ir.dialects import aie, aiex, attributes, std
 from tilewright.ir.fields import SEGMENTS, AttributeField
+from tilewright.ir.later_accesses import respell
 from tilewright.ir.lexer import Lexer
 from tilewright.ir.locations import decode_location, set_location
 from tilewright.ir.op import DECLARED, Op
@@ -97,6 +98,7 @@ class _Parser(Parser):
         self.line_starts.extend(match.end() for match in re.finditer("\n", text))
         self.depth = self.expansion = 0
         self.rolled = False
+        self.later_accesses: list[aie.LaterAccess] = []
         self.plain_types: dict[str, Attribute | None] = {}
         self.read_locations: dict[str, LocationAttr] = {}
         self.last_kind: type[Operation] | None = None
@@ -238,6 +240,8 @@ class _Parser(Parser):
             op: Operation = self._nested(super().parse_operation)
             if isinstance(op, Op):
                 _settle(op)
+            elif isinstance(op, aie.LaterAccess):
+                self.later_accesses.append(op)
         except (*_MALFORMED, LookupError, NotImplementedError) as failure:
             if isinstance(failure, DesignError):
                 raise
@@ -314,7 +318,10 @@ def _run(parse: Callable[[_Parser], Any], text: str, name: str, line: int, lenie
     parser = _Parser.__new__(_Parser)
     try:
         parser.__init__(new_context(allow_unregistered=lenient), text, name, line)  # type: ignore[misc]
-        return parse(parser)
+        parsed = parse(parser)
+        for access in parser.later_accesses:
+            respell(access)
+        return parsed
     except ParseError as failure:
         message = failure.msg[:1].lower() + failure.msg[1:].rstrip(".!")
         raise DesignError(message, parser.location_at(failure.span.start)) from None

@@ -1,6 +1,15 @@
 """What makes each op valid beyond its shape. Importing a module here registers its rules."""
 
-from tilewright.ir.verifiers import array, control_code, dma, objectfifo, sequence, streams, trace
+from tilewright.ir.verifiers import (
+    array,
+    control_code,
+    dma,
+    objectfifo,
+    pools,
+    sequence,
+    streams,
+    trace,
+)
 from tilewright.ir.verifiers.registry import Scope, check
 
 __all__ = [
@@ -10,6 +19,7 @@ __all__ = [
     "control_code",
     "dma",
     "objectfifo",
+    "pools",
     "sequence",
     "streams",
     "trace",

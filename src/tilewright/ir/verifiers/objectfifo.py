@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from xdsl.dialects.builtin import MemRefType
+
 from tilewright.ir.builder import ancestor, children
 from tilewright.ir.dialects import aie
 from tilewright.ir.dialects.attributes import Dim, FifoPort, ObjectFifoSubviewType
@@ -175,6 +177,11 @@ def _check_parts(
 def _access(op: aie.FifoAccess, scope: Scope) -> None:
     if (core := ancestor(op, aie.CoreOp)) is None:
         raise error(op, "only a core can acquire or release objects")
+    if end := scope.symbols(op).find(op.objFifo_name, aie.CoreEndpointOp):
+        if end.tile is not core.tile or end.role is not op.port:
+            raise error(op, f"'{end.sym_name}' is for another core, or for the other direction")
+        _check_objects(op, scope.symbols(op).need(end, end.pool, aie.PoolOp).elemType)
+        return
     fifo = scope.symbols(op).need(op, op.objFifo_name, aie.ObjectFifoOp)
     produces = op.port is FifoPort.Produce
     if core.tile not in ((fifo.producerTile,) if produces else fifo.consumerTiles):
@@ -184,10 +191,13 @@ def _access(op: aie.FifoAccess, scope: Scope) -> None:
             f"this core is not {role} of '{fifo.sym_name}'",
             note(op, "but is used as one here"),
         )
-    wanted = (None if produces else fifo.consumerElemType) or fifo.elemType
+    _check_objects(op, (None if produces else fifo.consumerElemType) or fifo.elemType)
+
+
+def _check_objects(op: aie.FifoAccess, wanted: MemRefType) -> None:
     if isinstance(op, aie.ObjectFifoAcquireOp) and op.result.type != ObjectFifoSubviewType(wanted):
         raise error(
-            op, f"the objects of '{fifo.sym_name}' are {wanted}, but this gives {op.result.type}"
+            op, f"the objects of '{op.objFifo_name}' are {wanted}, but this gives {op.result.type}"
         )
 
 

@@ -8,7 +8,9 @@ values where it can.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.dialects import memref, scf
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, MemRefType, i32, i64
@@ -42,13 +44,13 @@ class Storage:
     locks: list[tuple[SSAValue, SSAValue]]
 
 
-class _Ring:
+class Ring:
     """One core's view of one FIFO end."""
 
-    def __init__(self, start: Builder, port: FifoPort, pool: Pool, storage: Storage) -> None:
+    def __init__(self, start: Builder, port: FifoPort, repeat: int, storage: Storage) -> None:
         self.objects = storage.objects
-        self.worth = pool.repeat if port is FifoPort.Produce else 1
-        empty, full = storage.locks[0] if storage.locks else (None, None)
+        self.worth = repeat if port is FifoPort.Produce else 1
+        empty, full = ([pair[side] for pair in storage.locks] for side in range(2))
         self.waits_on, self.signals = (empty, full) if port is FifoPort.Produce else (full, empty)
         self.oldest, self.held = (self._counter(start) for _ in range(2))
 
@@ -70,9 +72,9 @@ class _Ring:
         math = Arithmetic(at)
         held = self._load(at, self.held)
         missing = math.maximum(math.subtract(op.size, held), 0)
-        if self.waits_on:
+        for lock in self.waits_on:
             count = math.multiply(missing, self.worth)
-            at(aie.UseLockOp(self.waits_on, LockAction.AcquireGreaterEqual, count))
+            at(aie.UseLockOp(lock, LockAction.AcquireGreaterEqual, count))
         self._store(at, self.held, math.add(held, missing))
         oldest = self._load(at, self.oldest)
         for access in users(op.result):
@@ -98,8 +100,8 @@ class _Ring:
     def release(self, op: aie.ObjectFifoReleaseOp) -> None:
         at = Builder.before(op)
         math, depth = Arithmetic(at), len(self.objects)
-        if self.signals:
-            at(aie.UseLockOp(self.signals, LockAction.Release, op.size * self.worth))
+        for lock in self.signals:
+            at(aie.UseLockOp(lock, LockAction.Release, op.size * self.worth))
         self._store(at, self.held, math.subtract(self._load(at, self.held), op.size))
         if op.size % depth:
             moved = math.add(self._load(at, self.oldest), op.size % depth)
@@ -109,21 +111,32 @@ class _Ring:
 
 
 def lower_cores(device: aie.DeviceOp, plan: Plan, storage: dict[Pool, Storage]) -> None:
+    def ring(core: aie.CoreOp, start: Builder, op: aie.FifoAccess) -> Ring:
+        pool = _pool_of(op, core, plan)
+        own = Storage(storage[pool].objects, storage[pool].locks[:1])
+        return Ring(start, op.port, pool.repeat, own)
+
     for core in children(device, aie.CoreOp):
-        accesses = descendants(core, aie.FifoAccess)
-        _refuse_surplus_releases(accesses)
-        start = Builder.at_start(body_of(core), core)
-        rings: dict[tuple[str, FifoPort], _Ring] = {}
-        for op in accesses:
-            if (key := (op.objFifo_name, op.port)) not in rings:
-                pool = _pool_of(op, core, plan)
-                rings[key] = _Ring(start, op.port, pool, storage[pool])
-        for op in accesses:
-            ring = rings[op.objFifo_name, op.port]
-            if isinstance(op, aie.ObjectFifoAcquireOp):
-                ring.acquire(op)
-            elif isinstance(op, aie.ObjectFifoReleaseOp):
-                ring.release(op)
+        lower_accesses(core, descendants(core, aie.FifoAccess), partial(ring, core))
+
+
+def lower_accesses(
+    core: aie.CoreOp,
+    accesses: list[aie.FifoAccess],
+    make_ring: Callable[[Builder, aie.FifoAccess], Ring],
+) -> None:
+    _refuse_surplus_releases(accesses)
+    start = Builder.at_start(body_of(core), core)
+    rings: dict[tuple[str, FifoPort], Ring] = {}
+    for op in accesses:
+        if (key := (op.objFifo_name, op.port)) not in rings:
+            rings[key] = make_ring(start, op)
+    for op in accesses:
+        ring = rings[op.objFifo_name, op.port]
+        if isinstance(op, aie.ObjectFifoAcquireOp):
+            ring.acquire(op)
+        elif isinstance(op, aie.ObjectFifoReleaseOp):
+            ring.release(op)
 
 
 def _pool_of(op: aie.FifoAccess, core: aie.CoreOp, plan: Plan) -> Pool:

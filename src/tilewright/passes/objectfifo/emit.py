@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase, walk
@@ -13,17 +13,14 @@ from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import LockAction, Packet
 from tilewright.ir.types import byte_size, element_count
 from tilewright.passes.objectfifo.accesses import Storage, lower_cores
+from tilewright.passes.objectfifo.channels import Programs
 from tilewright.passes.objectfifo.plan import End, Fifo, Plan, Pool, plan_fifos
+from tilewright.passes.objectfifo.pools import lower_pools
 from tilewright.passes.objectfifo.writers import writers_of
 from tilewright.passes.tiles import Tiles
-from tilewright.target import Arch, Bundle, Direction, Tile, TileKind
+from tilewright.target import Arch, Bundle, Direction, TileKind
 from tilewright.target.ports import MAX_PACKET_ID
 
-_PROGRAM_OF = {
-    TileKind.CORE: aie.MemOp,
-    TileKind.MEMORY: aie.MemTileDMAOp,
-    TileKind.SHIM: aie.ShimDMAOp,
-}
 FIFO_NAME_FIELDS: dict[type[Operation], str] = {
     aiex.NpuDmaMemcpyNdOp: "metadata",
     aiex.NpuDmaWaitOp: "symbol",
@@ -49,11 +46,15 @@ class Lowered:
 
 def lower_objectfifos(device: aie.DeviceOp, *, packet_sw_objFifos: bool = False) -> Lowered:
     """Turns ObjectFifos into buffers, locks, descriptor chains and flows."""
-    if device.target.arch is Arch.AIE1 and (fifos := children(device, aie.ObjectFifoOp)):
+    if device.target.arch is Arch.AIE1 and (
+        fifos := [*children(device, aie.ObjectFifoOp), *children(device, aie.PoolOp)]
+    ):
         message = f"ObjectFifos are not lowered for {device.device}, whose locks are binary"
         raise error(fifos[0], message)
+    shim_names = lower_pools(device)
     plan = plan_fifos(device)
     emitter = _Emitter(device)
+    emitter.shim_names |= shim_names
     for pool in plan.pools:
         emitter.emit_pool(pool)
     for fifo in plan.fifos.values():
@@ -74,7 +75,7 @@ class _Emitter:
         self.tiles, self.symbols = Tiles(device), Symbols(device)
         self.tiles.gather()
         self.storage: dict[Pool, Storage] = {}
-        self.programs = {program.position: program for program in children(device, aie.TileDMA)}
+        self.programs = Programs(device, self.tiles)
         self.shim_names: dict[str, str] = {}
         ids = (flow.ID for flow in children(device, aie.PacketFlowOp))
         self.packet_ids = itertools.count(max(ids, default=-1) + 1)
@@ -157,16 +158,6 @@ class _Emitter:
             )
             self._at_end(fifo)(allocation)
 
-    def _program(self, tile: Tile, origin: Operation) -> aie.TileDMA:
-        if tile not in self.programs:
-            kind = _PROGRAM_OF.get(self.target.kind(tile), aie.ShimDMAOp)
-            program = self.programs[tile] = self._at_end(origin)(kind(self.tiles[tile]))
-            Builder.at_end(program.body.block, origin)(aie.EndOp())
-        if children(self.programs[tile], aie.DMAOp):
-            message = f"tile {tile} has a FIFO, so write its own channels with aie.dma_start"
-            raise error(self.programs[tile], message)
-        return self.programs[tile]
-
     def _emit_chain(self, end: End, pool: Pool, packet: Packet | None) -> None:
         fifo, objects = end.fifo, self.storage[pool].objects
         in_memory_tile = self.target.kind(end.tile) is TileKind.MEMORY
@@ -184,7 +175,9 @@ class _Emitter:
         if passes:
             Builder.at_end(blocks[-1], fifo)(aie.EndOp())
         pad_value = fifo.padValue if in_memory_tile and not end.index else 0
-        _add_channel(self._program(end.tile, fifo).body, end, blocks, repeat_count, pad_value)
+        self.programs.add(
+            end.tile, end.direction, end.channel, blocks, fifo, repeat_count, pad_value
+        )
 
     def _emit_descriptor(
         self,
@@ -219,7 +212,7 @@ class _Emitter:
         bindings: dict[str, str] = {}
         for op in walk(self.device):
             key = FIFO_NAME_FIELDS.get(type(op))
-            if key and (name := getattr(op, key)) in plan.fifos:
+            if key and ((name := getattr(op, key)) in plan.fifos or name in self.shim_names):
                 if name not in self.shim_names:
                     raise error(op, f"'{name}' has no end on a shim, so the host cannot reach it")
                 setattr(op, key, self.shim_names[name])
@@ -245,18 +238,3 @@ class _Emitter:
             lock_inits=[lock.owner.init for lock in locks],  # type: ignore[union-attr]
         )
         return self._at_end(fifo.op)(binding).sym_name
-
-
-def _add_channel(body: Region, end: End, chain: list[Block], repeats: int, pad_value: int) -> None:
-    """Puts a channel's start and its chain at the end of a tile's list of channels."""
-    last: aie.DMAStartOp | None = None
-    finish = body.blocks[0]
-    while isinstance(finish.last_op, aie.DMAStartOp):
-        last, finish = finish.last_op, finish.last_op.chain
-    start = Block()
-    body.insert_block_before([start, *chain], finish)
-    Builder.at_end(start, end.fifo)(
-        aie.DMAStartOp(end.direction, end.channel, chain[0], finish, repeats, pad_value)
-    )
-    if last is not None:
-        last.successors[1] = start

@@ -32,6 +32,9 @@ def likely_deadlocks(device: aie.DeviceOp) -> list[Diagnostic]:
     """It must see the device before its FIFOs are lowered, and before traces add their writes."""
     fifos = {op.sym_name: op for op in children(device, aie.ObjectFifoOp)}
     accesses = {op: descendants(op, aie.FifoAccess) for op in children(device, aie.CoreOp)}
+    accesses = {
+        core: [op for op in ops if op.objFifo_name in fifos] for core, ops in accesses.items()
+    }
     found = [each for ops in accesses.values() for each in _never_released(ops, fifos)]
     sequences = children(device, aie.RuntimeSequenceOp)
     if fifos and sequences and not contains(device, *_NAMELESS_STARTS):

@@ -41,6 +41,7 @@ from tilewright.ir.dialects.aie.dma import (
 )
 from tilewright.ir.dialects.aie.objectfifo import (
     FifoAccess,
+    LaterAccess,
     ObjectFifoAcquireOp,
     ObjectFifoAllocateOp,
     ObjectFifoLinkOp,
@@ -49,6 +50,15 @@ from tilewright.ir.dialects.aie.objectfifo import (
     ObjectFifoRegisterExternalBuffersOp,
     ObjectFifoReleaseOp,
     ObjectFifoSubviewAccessOp,
+)
+from tilewright.ir.dialects.aie.pools import (
+    CoreEndpointOp,
+    DMAEndpointOp,
+    PoolEndpoint,
+    PoolOp,
+    PoolSegmentOp,
+    RouteEndpointOp,
+    RouteOp,
 )
 from tilewright.ir.dialects.aie.streams import (
     AMSelOp,
@@ -93,9 +103,11 @@ __all__ = [
     "CascadeFlowOp",
     "ConfigureCascadeOp",
     "ConnectOp",
+    "CoreEndpointOp",
     "CoreOp",
     "DMABDOp",
     "DMABDPacketOp",
+    "DMAEndpointOp",
     "DMAOp",
     "DMAStartOp",
     "DebugOp",
@@ -108,6 +120,7 @@ __all__ = [
     "GetCascadeOp",
     "GetStreamOp",
     "Interconnect",
+    "LaterAccess",
     "LockOp",
     "LogicalTileOp",
     "MasterSetOp",
@@ -129,9 +142,14 @@ __all__ = [
     "PacketRuleOp",
     "PacketRulesOp",
     "PacketSourceOp",
+    "PoolEndpoint",
+    "PoolOp",
+    "PoolSegmentOp",
     "PortOp",
     "PutCascadeOp",
     "PutStreamOp",
+    "RouteEndpointOp",
+    "RouteOp",
     "RuntimeSequenceOp",
     "ShimDMAAllocationOp",
     "ShimDMAOp",

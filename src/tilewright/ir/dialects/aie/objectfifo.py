@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DenseIntOrFPElementsAttr, MemRefType
-from xdsl.ir import Attribute, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.irdl import traits_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
@@ -161,6 +162,45 @@ class FifoAccess(Op):
     port: FifoPort = attribute(FIFO_PORT)
     objFifo_name: str = attribute(REFERENCE)
     size: int = attribute(POSITIVE)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Any:
+        start = parser.pos
+        if later := LaterAccess.parse_optional(parser, gives_objects="result" in cls.fields):
+            return later
+        parser._resume_from(start)
+        return super().parse(parser)
+
+
+class LaterAccess(Operation):
+    """An access in its later spelling, which lasts only until the whole text is parsed."""
+
+    name = "aie.objectfifo.access"
+    traits = traits_def()
+    port: FifoPort | None
+    objFifo_name: str
+    size: int
+
+    @classmethod
+    def parse_optional(cls, parser: Parser, gives_objects: bool) -> LaterAccess | None:
+        if (fifo := REFERENCE.parse(parser)) is None:
+            return None
+        parser.parse_punctuation("(")
+        if (port := FIFO_PORT.parse(parser)) is not None:
+            if not gives_objects:
+                return None
+            parser.parse_punctuation(",")
+        size = codecs.parse_required(parser, POSITIVE)
+        parser.parse_punctuation(")")
+        types: list[Attribute] = []
+        if gives_objects:
+            parser.parse_punctuation(":")
+            types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+            if isinstance(types[0], ObjectFifoSubviewType):
+                return None
+        op = cls.create(result_types=types)
+        op.port, op.objFifo_name, op.size = port, fifo, size
+        return op
 
 
 class ObjectFifoAcquireOp(FifoAccess):
