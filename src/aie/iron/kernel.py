@@ -38,6 +38,9 @@ def collecting_functions() -> Iterator[list[ExternalFunction]]:
 class Kernel(Declared):
     """The function `name` in an object file that was built already."""
 
+    contract: Any = None
+    """A `KernelContract`, if the kernel has one."""
+
     def __init__(
         self,
         name: str,
@@ -176,6 +179,7 @@ class ExternalFunction(Kernel):
         symbol_prefix: str | None = None,
         use_chess: bool = False,
         inline: bool = False,
+        contract: Any = None,
     ) -> None:
         if source_file is None and source_string is None:
             raise misuse(f"the ExternalFunction '{name}' needs a source_file or a source_string")
@@ -190,6 +194,9 @@ class ExternalFunction(Kernel):
         symbol = f"{symbol_prefix}_{name}" if symbol_prefix else name
         file_name = object_file_name or self._free_file_name(symbol, ".ll" if inline else ".o")
         super().__init__(symbol, file_name, arg_types, link_with_mode="merge" if inline else None)
+        if contract:
+            contract.validate_types(self._arg_types)
+            self.contract = contract
         self._instances.add(self)
         if (made := _made.get()) is not None:
             made.append(self)

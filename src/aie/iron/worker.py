@@ -21,6 +21,7 @@ from aie.iron.buffer import Buffer
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint
 from aie.iron.dataflow.objectfifo import ObjectFifo, ObjectFifoHandle
 from aie.iron.device import AnyComputeTile, Tile
+from aie.iron.kernel import Kernel
 from aie.utils.compile.jit.context import current_build
 
 
@@ -99,7 +100,13 @@ class Worker(ObjectFifoEndpoint, Declared):
             if isinstance(arg, WorkerRuntimeBarrier):
                 arg.attach(self.tile, scope)
 
+        contracts = [k.contract for k in self.flat_fn_args if isinstance(k, Kernel) and k.contract]
+        setups = dict.fromkeys(each.setup() for each in contracts if each.setup)
+        stack = max((each.stack_bytes or 0 for each in contracts), default=0)
+
         def body() -> None:
+            for setup in setups:
+                setup()
             for _ in for_(sys.maxsize) if self._repeats else range(1):
                 with located(None):
                     self.core_fn(*self.fn_args)
@@ -109,7 +116,7 @@ class Worker(ObjectFifoEndpoint, Declared):
         named = current_build() is not None and name[:1].isalpha()
         return core(
             self.tile,
-            stack_size=self.stack_size,
+            stack_size=self.stack_size or stack or None,
             dynamic_objfifo_lowering=self._dynamic_objfifo_lowering,
             worker_name=name if named else None,
         )(body)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,18 @@ from numpy.typing import DTypeLike
 
 from aie._errors import misuse
 from aie.iron.kernel import ExternalFunction
+from aie.iron.kernels.contract import KernelContract as KernelContract
+from aie.iron.kernels.contract import Param as Param
+from aie.iron.kernels.contract import TensorLayout as TensorLayout
+from aie.iron.kernels.contract import Trace as Trace
+from aie.utils._tolerance import Tolerance
+from aie.utils.compile.jit.markers import In, Out
 from tilewright import cache
 from tilewright.kernels.toolchain import INCLUDE_DIR
 
 FIXED_TILE = 1024
+ONE_ROUNDING = Tolerance.bf16_ulps(1, atol=2.0**-126, note="a core flushes subnormals to zero")
+APPROXIMATE = Tolerance.relative(0.128, 0.05, note="each step is rounded to bfloat16")
 
 _BIT_WIDTHS = {"uint8": 8, "int16": 16, "int32": 32}
 
@@ -64,6 +72,20 @@ def require_multiple(factory: str, tile_size: int, multiple: int) -> None:
         raise misuse(f"{factory}(): tile_size must be a positive multiple of {multiple}")
 
 
+def contract_of(
+    roles: str, reference: Callable[..., Any], tolerance: Tolerance, count: int = 0, **more: Any
+) -> KernelContract:
+    """A letter for each argument: `i` in, `o` out, `p` a parameter, and `n` the `count`."""
+    return KernelContract(
+        tuple({"i": In, "o": Out}.get(letter, Param) for letter in roles),
+        reference,
+        tolerance,
+        parameter_bindings=((roles.index("n"), count),) if "n" in roles else (),
+        trace=Trace.whole_call(),
+        **more,
+    )
+
+
 def _kernel_source(arch: str, subdir: str, filename: str) -> Path:
     """A file of the library, or `filename` itself if that is a whole path."""
     library = INCLUDE_DIR / "aie_kernels"
@@ -102,9 +124,14 @@ def bind(
     *flags: str,
     shared_object: str | None = None,
     kind: type[ExternalFunction] = ExternalFunction,
+    contract: KernelContract | None = None,
 ) -> ExternalFunction:
     """Equal requests give the same function. Those that name one `shared_object` compile once."""
-    return _bound(kind, symbol, file, tuple(types), flags, shared_object, current_arch())
+    function = _bound(kind, symbol, file, tuple(types), flags, shared_object, current_arch())
+    if contract:
+        contract.validate_types(types)
+        function.contract = contract
+    return function
 
 
 # Projects bind kernels of their own with mlir-aie's helpers, so those keep their names.
@@ -127,6 +154,14 @@ def _make_extern(
     compile_flags: Sequence[str] | None = None,
     use_chess: bool = False,
     shared_object_file_name: str | None = None,
+    contract: KernelContract | None = None,
 ) -> ExternalFunction:
     source, flags = str(Path(source_path).absolute()), compile_flags or ()
-    return bind(func_name, source, arg_types, *flags, shared_object=shared_object_file_name)
+    return bind(
+        func_name,
+        source,
+        arg_types,
+        *flags,
+        shared_object=shared_object_file_name,
+        contract=contract,
+    )

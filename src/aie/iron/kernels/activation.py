@@ -1,4 +1,4 @@
-"""Activation functions on tiles of 1024 bfloat16, and NumPy references to check them against."""
+"""Activation functions on tiles of bfloat16, and NumPy references to check them against."""
 
 from __future__ import annotations
 
@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 
 from aie._errors import misuse
 from aie.iron.kernel import ExternalFunction
-from aie.iron.kernels._common import array, bind, require_fixed_tile
+from aie.iron.kernels._common import (
+    APPROXIMATE,
+    ONE_ROUNDING,
+    array,
+    bind,
+    contract_of,
+    require_fixed_tile,
+    require_multiple,
+)
+from aie.iron.kernels.core import conv_even
 
 
 def _activation(
@@ -44,6 +53,41 @@ def swiglu(tile_size: int = 1024) -> ExternalFunction:
 def bf16_exp(tile_size: int = 1024) -> ExternalFunction:
     """`(source, destination)`."""
     return _activation("bf16_exp", "exp_bf16_1024", tile_size, 2)
+
+
+def _sized(name: str, symbol: str, tile_size: int, reference: Any) -> ExternalFunction:
+    require_multiple(name, tile_size, 32)
+    types = [*[array(tile_size, bfloat16)] * 2, np.int32]
+    contract = contract_of("ion", reference, APPROXIMATE, tile_size, setup=conv_even)
+    return bind(symbol, "activations_sized.cc", types, contract=contract)
+
+
+def tanh(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count)`."""
+    return _sized("tanh", "tanh_bf16", tile_size, tanh_ref)
+
+
+def sigmoid(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count)`."""
+    return _sized("sigmoid", "sigmoid_bf16", tile_size, sigmoid_ref)
+
+
+def silu_sized(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count)`."""
+    return _sized("silu_sized", "silu_bf16_size", tile_size, silu_ref)
+
+
+def gelu_sized(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count)`."""
+    return _sized("gelu_sized", "gelu_bf16_size", tile_size, gelu_ref)
+
+
+def leaky_relu(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count, slope)` takes the greater of `x` and `slope * x`."""
+    require_multiple("leaky_relu", tile_size, 32)
+    types = [*[array(tile_size, bfloat16)] * 2, np.int32, bfloat16]
+    contract = contract_of("ionp", leaky_relu_ref, ONE_ROUNDING, tile_size, setup=conv_even)
+    return bind("leaky_relu_bf16", "activations_sized.cc", types, contract=contract)
 
 
 def _precise(x: NDArray[Any]) -> NDArray[np.float32]:
@@ -80,3 +124,15 @@ def softmax_ref(x: NDArray[Any], *, tile_size: int = 1024) -> NDArray[Any]:
     tiles = _precise(x).reshape(-1, tile_size)
     weights = np.exp(tiles - tiles.max(axis=1)[:, None])
     return np.asarray(weights / weights.sum(axis=1)[:, None], dtype=x.dtype).reshape(x.shape)
+
+
+def tanh_ref(x: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.tanh(_precise(x)), dtype=x.dtype)
+
+
+def sigmoid_ref(x: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray((np.tanh(_precise(x) / 2) + 1) / 2, dtype=x.dtype)
+
+
+def leaky_relu_ref(x: NDArray[Any], alpha: float = 0.01) -> NDArray[Any]:
+    return np.asarray(np.maximum(_precise(x), _precise(x) * float(alpha)), dtype=x.dtype)

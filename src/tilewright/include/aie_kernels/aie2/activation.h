@@ -28,10 +28,11 @@ inline __aie_inline halves power_of_two(exact x) {
 inline __aie_inline halves exponential(halves x) { return power_of_two(in_octaves(x)); }
 #endif
 
-// x * (1 + tanh(u)) / 2
-inline __aie_inline halves gated(halves x, exact u) {
-  return times(x, times(aie::add(library::tanh(u), bfloat16(1)), bfloat16(.5f)));
+// (1 + tanh(u)) / 2
+inline __aie_inline halves gate(exact u) {
+  return times(aie::add(library::tanh(u), bfloat16(1)), bfloat16(.5f));
 }
+inline __aie_inline halves gated(halves x, exact u) { return times(x, gate(u)); }
 inline __aie_inline halves silu(halves x) { return gated(x, aie::mul(x, bfloat16(.5f))); }
 inline __aie_inline halves gelu(halves x) {
   halves cubic = aie::add(x, times(times(x, times(x, x)), bfloat16(.044715f)));

@@ -32,8 +32,10 @@ template <class T> float spread(const T *row, int count, T centre) {
 }
 
 // (x - centre) / sqrt(variance), with both numbers rounded to the row's type first.
-template <class T> void normalize(const T *in, T *out, int count, T centre, float variance) {
-  T factor = T(aie::invsqrt(variance + norm_epsilon));
+template <class T>
+void normalize(const T *in, T *out, int count, T centre, float variance,
+               float epsilon = norm_epsilon) {
+  T factor = T(aie::invsqrt(variance + epsilon));
   auto scaled = [=](auto x) {
     return aie::mul(aie::vector<T, row_lanes>(aie::sub(x, centre)), factor).template to_vector<T>();
   };
