@@ -66,3 +66,12 @@ def test_designs_with_altered_numbers_compile_or_are_refused_without_a_traceback
         Path("x.mlir").write_text(numbers_altered(ADD_ONE, chance))
         statuses.add(aiecc.main(["-n", "--get-npu-insts", "x.mlir"]))
     assert statuses == {0, 1}
+
+
+def test_the_flags_of_later_releases_give_their_outputs_or_are_refused(capsys):
+    flags = ["--get-npu-cpp", "--get-input-with-symbols", "--reclaim-runtime-bds"]
+    assert aiecc.main([*flags, "design.mlir"]) == 0
+    assert "main_sequence(" in Path("npu_main_sequence.cpp").read_text()
+    assert "aie.objectfifo @" in Path("input_with_symbols.mlir").read_text()
+    assert aiecc.main(["--check-lut-banks", "design.mlir"]) == 2
+    assert "'--check-lut-banks' is not supported" in capsys.readouterr().err

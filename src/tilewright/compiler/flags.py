@@ -15,9 +15,11 @@ from tilewright.settings import Settings
 
 OUTPUTS = {
     "input-with-addresses": "the design with its buffers, locks and descriptors numbered",
+    "input-with-symbols": "the design before it is placed",
     "scratchpad-parameters": "the table of parameters, params.txt",
     "core-elfs": "each core's program",
     "npu-insts": "each sequence's instructions",
+    "npu-cpp": "for each sequence, C++ that builds its instructions at run time",
     "elf": "the instructions as an ELF file",
     "cdo": "the configuration as CDO files",
     "pdi": "the configuration as a PDI",
@@ -41,6 +43,7 @@ _OLDER_OUTPUT_FLAGS = {
 }
 _FILE_NAMES = {
     "npu-insts": "insts_{0}.bin",
+    "npu-cpp": "npu_{0}.cpp",
     "elf": "design.elf",
     "pdi": "{0}.pdi",
     "txn": "{0}_transaction.mlir",
@@ -73,8 +76,10 @@ _IDLE_SWITCHES = (
     *("--enable-repeater-scripts", "--disable-repeater-scripts"),
     *("--verify-each", "--no-share-core-objects", "--skip-objectFifo-verify"),
     *("--no-measure-stack-size", "--no-measure-data-size", "--no-check-bank-placement"),
-    *("--no-enforce-dma-queue-depth", "--allow-deadlock-prone-routing"),
+    *("--no-enforce-dma-queue-depth", "--allow-deadlock-prone-routing", "--reclaim-runtime-bds"),
 )
+# To pass over one of these would claim a check or an output that was not made.
+_REFUSED = ("--check-lut-banks", "--check-against-image", "--npu-cpp-emit-dispatch-shim")
 _IDLE_VALUES = (
     *("--peano", "--aietools", "--sysroot", "--host-target", "--opt-level", "-O", "--placer"),
     *("--sa-seed", "--xclbinutil-path", "--repeater-output-dir"),
@@ -181,6 +186,8 @@ def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
         spelled.append(word)
     flags, rest = parser.parse_known_args(spelled)
     for word in rest:
+        if (flag := word.partition("=")[0]) in _REFUSED:
+            parser.error(f"'{flag}' is not supported")
         if word.startswith("--") and "host" not in (flags.outputs or ()):
             parser.error(f"there is no flag '{word.partition('=')[0]}'")
     return flags, [*rest, *words[cut + 1 :]]

@@ -15,11 +15,13 @@ from tilewright.files import name_part, read_bytes
 from tilewright.formats import elf32
 from tilewright.formats.cert.printer import assembly
 from tilewright.formats.cert.separate import separated
-from tilewright.ir.builder import children
+from tilewright.ir.builder import children, erase
 from tilewright.ir.dialects import aie
+from tilewright.passes import Pass
 from tilewright.passes.sequence.parameters import parameters_text
 from tilewright.passes.to_sequence import insert_configuration
 from tilewright.translate.cdo import cdo_files
+from tilewright.translate.cpp import sequences_to_cpp
 from tilewright.translate.locations import instruction_locations
 
 Files = Iterator[tuple[str, bytes | str]]
@@ -79,7 +81,12 @@ class Outputs:
 
     def _artefacts(self) -> Files:
         build, flags, wanted = self.build, self.flags, self.wanted
-        if not wanted - {"input-with-addresses", "scratchpad-parameters", "host"}:
+        if not wanted - {
+            "input-with-addresses",
+            "input-with-symbols",
+            "scratchpad-parameters",
+            "host",
+        }:
             for device in self._devices() if not wanted else ():
                 build.image(build.device(device))
         if "scratchpad-parameters" in wanted:
@@ -89,6 +96,8 @@ class Outputs:
             yield from self._control_packets()
         if "npu-insts" in wanted:
             yield from self._per_sequence(flags.npu_insts_name, build.instructions)
+        if "npu-cpp" in wanted:
+            yield from self._per_sequence(flags.npu_cpp_name, self._cpp)
         if "locmap" in wanted:
             yield from self._per_sequence(f"{flags.npu_insts_name}.locmap.json", self._locations)
         if "elf" in wanted:
@@ -149,6 +158,15 @@ class Outputs:
                     _named(flags.ctrlpkt_dma_seq_name, device),
                     build.instructions(device, name),
                 )
+
+    def _cpp(self, device: str, sequence: str) -> str:
+        copy = self.build.lowered.module.clone()
+        for twin in children(copy, aie.DeviceOp):
+            for op in children(twin, aie.RuntimeSequenceOp):
+                if (twin.sym_name, op.sym_name) != (device, sequence):
+                    erase(op)
+        Pass("canonicalize").run(copy)
+        return sequences_to_cpp(copy, fold_window=self.build.options.fold_ddr_addr_offset)
 
     def _locations(self, device: str, sequence: str) -> str:
         self.build.instructions(device, sequence)

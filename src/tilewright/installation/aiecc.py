@@ -70,8 +70,12 @@ def _compile(argv: list[str]) -> int:
     )
     with ExitStack() as cleanup:
         steps = _Steps(flags, cleanup)
-        build = compile_module(ir.read_design(source), options, steps)
-        files = Outputs(build, flags, project).files()
+        module = ir.read_design(source)
+        files: dict[Path, bytes | str] = {}
+        if "input-with-symbols" in (flags.outputs or ()):
+            files[Path(flags.output_dir, "input_with_symbols.mlir")] = ir.print_module(module)
+        build = compile_module(module, options, steps)
+        files |= Outputs(build, flags, project).files()
     delivery.report(build.warnings, current_settings())
     if flags.dry_run:
         return 0
