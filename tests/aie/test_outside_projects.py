@@ -137,3 +137,37 @@ def test_the_epilogue_gives_silu():
     x = np.linspace(-4, 4, 32, dtype=np.float32)
     result = run_kernel(kernels.mm_activation_epilogue(32), [x], 32, 1)
     assert np.allclose(result, x / (1 + np.exp(-x)), atol=0.05)
+
+
+def test_moving_a_tensor_to_the_device_sends_what_was_written_through_a_part_of_its_buffer():
+    from aie.utils.hostruntime.xrtruntime.tensor import xrt
+
+    tensor = iron.zeros(32, dtype=np.int32).to("cpu")
+    part = xrt.bo(tensor.buffer_object(), 64, 64)
+    np.frombuffer(part.map(), np.int32)[:] = 7
+    tensor.to("npu")
+    assert np.frombuffer(part._buffer.device, np.int32).tolist() == [7] * 16
+
+
+def test_the_index_dialect_computes_in_a_core():
+    from aie.dialects import index
+    from aie.dialects.aie import T
+    from aie.iron.controlflow import range_
+
+    @iron.jit
+    def count(result: iron.Out):
+        tile = np.ndarray[(8,), np.dtype[np.int32]]
+        fifo = iron.ObjectFifo(tile)
+
+        def body(out):
+            held = out.acquire(1)
+            for i in range_(8):
+                held[i] = index.casts(T.i32(), index.mul(i, index.constant(3)))
+            out.release(1)
+
+        runtime = iron.Runtime(lambda to, end: end.drain(to, wait=True), [tile, fifo.cons()])
+        workers = [iron.Worker(body, [fifo.prod()])]
+        return iron.Program(iron.get_current_device(), runtime, workers).resolve_program()
+
+    count(result := iron.zeros(8, dtype=np.int32))
+    assert result.numpy().tolist() == list(range(0, 24, 3))

@@ -114,9 +114,13 @@ class NpuTensor(ABC):
     def to(self, target_device: str) -> Self:
         """Hands the tensor to "cpu" or "npu". Running a design and reading do this as needed."""
         if target_device == "npu":
+            if self.storage.shared_with_user and self.device == "cpu":
+                self.storage.host_bytes()  # The user's own mappings may have been written.
             self.storage.give_to_device()
         else:
             self._expect_unseen_runs()
+            if self.storage.shared_with_user:
+                self.storage.host_bytes()  # The user's own mappings may be read now.
         self.device = target_device
         return self
 

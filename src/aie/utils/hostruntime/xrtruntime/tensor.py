@@ -13,6 +13,13 @@ from tilewright.settings import current_settings
 from tilewright.xrt.hardware import asks_for_simulator, imported_xrt
 
 
+def __getattr__(name: str) -> Any:
+    """Projects take `pyxrt` from here, to be sure of the one that tensors use."""
+    if name != "xrt":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return current_driver().pyxrt
+
+
 def _owning_view(buffer: Any) -> memoryview:
     """XRT's `map()` does not keep its buffer alive, and an array may outlive its tensor."""
     memory = (ctypes.c_ubyte * buffer.size()).from_buffer(buffer.map())
