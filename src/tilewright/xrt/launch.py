@@ -128,7 +128,8 @@ def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDAr
         run.set_argument(run.kernel.instruction_argument or 0, filled_buffer(npu, design.code))
     buffers = [filled_buffer(npu, array) for array in arrays]
     for number, buffer in enumerate(buffers):
-        run.set_argument(run.kernel.first_buffer + number, buffer)
+        if not (run.kernel.packets and number == sequence.packet_argument):  # The driver's own.
+            run.set_argument(run.kernel.first_buffer + number, buffer)
     try:
         run.execute()
     finally:
