@@ -54,10 +54,14 @@ template <class T> struct line {
   }
 
   __aie_inline void store(int group, int x, patch<T> value) const {
-    if (x + patch_pixels <= width)
-      aie::store_unaligned_v(at(group, x), value);
-    else
-      memcpy(at(group, x), &value, 8 * sizeof(T) * (width - x));
+    T *to = at(group, x);
+    if (x + patch_pixels > width)
+      memcpy(to, &value, 8 * sizeof(T) * (width - x));
+    else if (uintptr_t(to) % 32)
+      aie::store_unaligned_v(to, value);
+    else // There an unaligned store would also rewrite the next 32 bytes, perhaps another's.
+      for (unsigned part = 0; part < sizeof value / 32; part++)
+        aie::store_v(to + part * (32 / sizeof(T)), value.template extract<32 / sizeof(T)>(part));
   }
 
   // Stores `make(group, x)` at each patch of the first `channels` channels.
