@@ -291,6 +291,15 @@ def test_emulated_bfloat16_products_lose_what_blocks_lose():
     assert_cases(cases, "aie2p", "#define AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16")
 
 
+def test_blocks_can_be_made_of_their_mantissas_and_exponents():
+    (a,) = vectors(8, ("int8", 64))
+    made = "insert(insert(insert(undef_v64bfp16ebs8(), 0, 0x7F7F7F7F), 1, 0x80808080), a)"
+    blocks = f"aie::block_vector<bfp16ebs8, 64>({made})"
+    values = wide(a) * np.repeat([2.0**-6, 2.0**-5], 32)
+    models = {f"aie::accum<accfloat, 64>({blocks})": values.astype("f4")}
+    assert_cases(cases_on((a,), models), "aie2p")
+
+
 def test_sliding_products_and_tables():
     taps, data = vectors(7, ("int8", 32), ("uint8", 64))
     sliding = [wide(taps[4:12]) @ data[(60 + lane + np.arange(8)) % 64] for lane in range(32)]

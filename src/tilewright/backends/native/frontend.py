@@ -47,6 +47,8 @@ _UNROLLED_WHOLE = (
     "-funroll-loops", "-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false",
     "-mllvm", "-unroll-allow-peeling=false",
 )  # fmt: skip
+# The machine that stands in takes four instructions for what a core does in one.
+_INLINED = ("-mllvm", "-inline-threshold=900")
 _OUTPUT = "kernel.ll"
 
 
@@ -68,7 +70,8 @@ def _optimise(source: Path, folder: Path, *flags: str) -> None:
 
 
 def kernel_ir(kernel: KernelObject, compact: bool = False) -> str:
-    further = _COMPACT if compact else _UNROLLED_WHOLE * (prelude_of(kernel) is Prelude.API)
+    for_vectors = (*_UNROLLED_WHOLE, *_INLINED) * (prelude_of(kernel) is Prelude.API)
+    further = _COMPACT if compact else for_vectors
     key = f"{kernel.source_digest} {compact}"
     return _cached(key, lambda folder: write_ir(kernel, folder, _TARGET, further))
 

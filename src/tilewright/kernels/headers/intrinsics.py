@@ -300,6 +300,12 @@ def _blocks(size: int, scalar: Scalar) -> Iterator[str]:
     yield overload(w, "insert", f"{w} a, int i, {v} b", "$with_half(a, i, b)")
     yield overload(w, f"set_{w}", f"int i, {v} b", f"insert(undef_{w}(), i, b)")
     yield overload(w, "concat", f"{v} a, {v} b", f"insert(set_{w}(0, a), 1, b)")
+    yield overload(v, "insert", f"{v} a, v64int8 b", "(a.mantissa = b, a)")
+    exponents = "$with_part(a.exponent, i, b)"
+    yield overload(v, "insert", f"{v} a, int i, int b", f"(a.exponent = {exponents}, a)")
+    yield overload("int", "extract_exponent", f"{v} a, int i", "$part_of<int>(a.exponent, i)")
+    for name in ("extract_data", "extract_v64int8"):
+        yield overload("v64int8", name, f"{v} a", "a.mantissa")
     yield overload(v, "shuffle", f"{v} a, {v} b, unsigned mode", "$shuffled(a, b, mode)")
     yield overload(v, "shuffle", f"{v} a, unsigned mode", "$shuffled(a, a, mode)")
 

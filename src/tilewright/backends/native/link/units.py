@@ -71,8 +71,10 @@ class Unit:
     def _piece(self, name: str) -> Piece:
         def build(folder: Path) -> None:
             text, spans, remarks = generate(self.module, name, self.compact)
+            file = assemble(f".globl {name}\n{text}", self.core)
+            # The fuzzer, which asks for the checkers, lints its programs whole.
             (folder / "code.o").write_bytes(
-                core_elf.write(checked(assemble(f".globl {name}\n{text}", self.core)))
+                core_elf.write(file if self.module.is_checked else checked(file))
             )
             located = [each for each in remarks if each.location]
             (folder / "lines.json").write_text(json.dumps([spans, located]), "utf-8")
