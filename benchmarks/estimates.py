@@ -56,7 +56,7 @@ class Row(NamedTuple):
 
 
 def library() -> list[str]:
-    names = (name for name in kernels.__all__ if not name.endswith("_ref"))
+    names = (name for name in kernels.__all__ if name.islower() and not name.endswith("_ref"))
     return [name for name in names if not any(word in name for word in _CASCADES)]
 
 

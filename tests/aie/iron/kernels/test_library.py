@@ -42,8 +42,8 @@ def call(function, *arguments, of=None, cascade=(), arch="aie2p"):
 
 
 def test_every_factory_has_a_default_that_names_its_source():
-    factories = [name for name in kernels.__all__ if not name.endswith("_ref")]
-    assert len(kernels.__all__) == 58
+    factories = [name for name in kernels.__all__ if name.islower() and not name.endswith("_ref")]
+    assert len(kernels.__all__) == 90
     for name in factories:
         function = getattr(kernels, name)()
         assert function is getattr(kernels, name)()
