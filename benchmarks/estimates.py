@@ -27,6 +27,8 @@ SCALARS: dict[str, tuple[int, ...]] = {
     "threshold": (1920, 99, 200, 0),
     "clamp": (1024, 0, 0x3F80),
     "mul_add": (1,),
+    "axpy": (3, 1024),
+    **dict.fromkeys(("leaky_relu", "rms_norm_eps"), (1024, 1)),
     "mm_activation_epilogue": (1024, 2),
     **dict.fromkeys(("rgba2gray", "rgba2hue"), (1920,)),
     **dict.fromkeys(("conv2dk1", "conv2dk1_i8"), (32, 64, 64, 9)),
@@ -43,6 +45,8 @@ SCALARS: dict[str, tuple[int, ...]] = {
 SIZES: dict[str, dict[str, int]] = {"bn_conv2dk1_relu_xy_pool_padded": {"output_channels": 320}}
 #: These need a second core at the other end of the cascade.
 _CASCADES = ("cascade", "partial")
+#: These only set a register.
+_MODES = ("set_rounding", "conv_even")
 
 
 class Row(NamedTuple):
@@ -57,7 +61,7 @@ class Row(NamedTuple):
 
 def library() -> list[str]:
     names = (name for name in kernels.__all__ if name.islower() and not name.endswith("_ref"))
-    return [name for name in names if not any(word in name for word in _CASCADES)]
+    return [name for name in names if not any(word in name for word in (*_CASCADES, *_MODES))]
 
 
 def _arguments(name: str, kernel: Any) -> Iterator[Any]:

@@ -4,6 +4,9 @@
 extern "C" void expand_uint4_to_bfloat16(uint8 *in, bfloat16 *out) {
   library::traced timer;
   auto scales = reinterpret_cast<bfloat16 *>(in + TILE_SIZE / 2);
-  for (int i = 0; i < TILE_SIZE; i++)
-    out[i] = bfloat16(float(in[i / 2] >> i % 2 * 4 & 15) * float(scales[i / GROUP_SIZE]));
+  for (int i = 0; i < TILE_SIZE; i += 32) {
+    auto bytes = aie::load_v<32>(reinterpret_cast<uint4 *>(in + i / 2)).unpack();
+    auto scaled = aie::mul(aie::to_float<bfloat16>(bytes.unpack()), scales[i / GROUP_SIZE]);
+    aie::store_v(out + i, scaled.to_vector<bfloat16>());
+  }
 }
