@@ -141,6 +141,15 @@ def test_the_multiplier_takes_factors_in_either_order(monkeypatch, device, dtype
         assert not npu.last_design().inputs.staged
 
 
+def test_emulation_rounds_transposed_factors_to_bfloat16(monkeypatch):
+    monkeypatch.setenv("AMD_TRITON_NPU_BF16_EMULATION", "1")
+    random, c = np.random.default_rng(0), np.zeros((16, 32), np.float32)
+    a, b = (random.integers(256, 512, shape).astype(np.float32) for shape in ((64, 16), (32, 64)))
+    product[(1,)](a, b, c, True)
+    x, y = (m.T.astype(bfloat16).astype(np.float64) for m in (a, b))
+    np.testing.assert_array_equal(c, x @ y)
+
+
 def test_an_infinite_factor_of_float32_gives_an_infinite_product():
     a, b = np.ones((16, 64), np.float32), np.full((64, 32), 3, np.float32)
     a[5, 7], c = np.inf, np.zeros((16, 32), np.float32)
