@@ -3,6 +3,10 @@
 Both the compiler and the recorder of Python designs roll, and the recorder must not import xDSL.
 """
 
+from collections.abc import Sequence
+from operator import mul
+from typing import Any
+
 PLAIN_OPS = 1000
 """This many ops at the start of a sequence stay as they are."""
 
@@ -22,3 +26,12 @@ OUTSIDE = -1
 ALIGNMENT = 8
 """Transfers share a step if their offsets differ by a multiple of this many elements, which is
 whole words for any type of four bits or more."""
+
+
+def offset_of(starts: Sequence[Any], strides: Sequence[Any]) -> int | None:
+    """The element at which a transfer starts, if it is a number that rows may move."""
+    numbers = *starts, *strides
+    if len(starts) != len(strides) or {*map(type, numbers)} != {int}:
+        return None
+    offset: int = sum(map(mul, starts, strides))
+    return offset if strides[-1] == 1 and min(numbers) >= 0 and offset < 1 << 31 else None

@@ -13,10 +13,12 @@ from aie.iron import ObjectFifo, Program, Runtime, TaskGroup
 from aie.iron.controlflow import range_
 from tests.support.compiler import fifo, ops, refusal, run_build, through, transfer, words
 from tests.support.front import array
-from tilewright import ir, rolling
+from tilewright import DesignError, ir, limits, rolling
 from tilewright.compiler import Options, compile_module
 from tilewright.formats.xclbin import Xclbin
 from tilewright.ir.dialects import aiex
+from tilewright.ir.rolls import Roller
+from tilewright.passes import Pass
 from tilewright.settings import Settings
 
 LOOP = fifo("in", "%shim", "%mem", 16) + fifo("out", "%mem", "%shim", 16)
@@ -138,3 +140,113 @@ def test_users_see_the_ops_that_they_made(monkeypatch):
         digests |= {recorded(overlapping_groups(seed)).digest() for seed in (0, 1)}
     assert texts[0] == texts[1]
     assert len(digests) == 4
+
+
+def test_a_loop_that_carries_a_task_and_branches(monkeypatch):
+    steps = f"""
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c3 = arith.constant 3 : index
+    %c9 = arith.constant 9 : index
+    %start = arith.constant 0 : i32
+    %step = arith.constant 20 : i32
+    {transfer("in", f"%x : memref<{LENGTH}xi32>", 16, name="%first")}
+    %last:2 = scf.for %i = %c0 to %c9 step %c1 iter_args(%before = %first, %at = %start)
+        -> (index, i32) {{
+      %kind = arith.remui %i, %c3 : index
+      %rare = arith.cmpi eq, %kind, %c0 : index
+      %from = arith.select %rare, %x, %y : memref<{LENGTH}xi32>
+      %task = aiex.dma_configure_task_for @in {{
+        aie.dma_bd(%from : memref<{LENGTH}xi32> offset = %at len = 16)
+        aie.end
+      }}
+      aiex.dma_start_task(%task)
+      aiex.dma_free_task(%before)
+      scf.for %j = %c0 to %i step %c1 {{
+        %row = arith.index_cast %j : index to i64
+        %size = arith.index_cast %i : index to i64
+        scf.if %rare {{
+          aiex.npu.dma_memcpy_nd(%y[0, 0, %row, %row][1, 1, 1, %size][0, 0, 64, 1])
+              {{id = 9 : i64, metadata = @out}} : memref<{LENGTH}xi32>
+        }} else {{
+          aiex.npu.dma_wait {{symbol = @out}}
+        }}
+      }}
+      %next = arith.addi %at, %step : i32
+      scf.yield %task, %next : index, i32
+    }}
+    aiex.dma_free_task(%last#0)"""
+    text = through(LOOP, LENGTH, fill=steps, drain="\n")
+    assert_rolling_changes_nothing(lambda: ir.parse_module(text, "design.mlir"), monkeypatch)
+    peeled = ir.parse_module(text, "design.mlir")
+    Pass("aie-unroll-runtime-sequence-loops").run(peeled)
+    assert outcome(rolled(text))[:2] == outcome(peeled)[:2]
+
+
+TURN = """
+    %t{n} = aiex.dma_configure_task_for @in {{ {inside}
+      aie.dma_bd(%x : memref<4096xi32>{place}){fields} aie.end
+    }}{location}
+    aiex.dma_start_task(%t{n}) // %t0
+    {indent}aiex.npu.dma_memcpy_nd(%y[0, 0, {row}, {at}][1, 1, 1, 16][0, 0, {stride}, 1]){gap}\
+{{id = {id} : i64, metadata = @out}} : memref<4096xi32>
+    aiex.dma_free_task(%t{n})"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_texts_that_only_look_alike_are_told_apart(seed, monkeypatch):
+    rng, steps = random.Random(seed), ""
+
+    def seldom(usual, *others):
+        return rng.choice(others) if rng.random() < 0.15 else usual
+
+    for n in range(90):
+        at = rng.randrange(100) * seldom(8, 1)
+        steps += TURN.format(
+            n=n,
+            at=at,
+            inside=seldom("", "%c = arith.constant 4 : i32"),
+            place=seldom(f" offset = {at} len = 16", f", {at}, 16", f" offset = {at:#x} len = 8"),
+            fields=seldom("", " {offset = 64 : i32}"),
+            location=seldom("", ' loc("other.py":3:1)'),
+            indent=seldom("", "  "),
+            row=rng.randrange(3),
+            stride=seldom(16, 0, 32),
+            gap=seldom(" ", "\n", " // aiex.npu.dma_wait\n"),
+            id=seldom(9, 8),
+        )
+    text = through(LOOP, 4096, fill=steps, drain="\n")
+    assert_rolling_changes_nothing(lambda: rolled(text), monkeypatch)
+
+
+def test_repeated_text_is_not_parsed_again(monkeypatch):
+    monkeypatch.setattr(rolling, "PLAIN_OPS", 5)
+    taken, take = [], Roller.take
+    monkeypatch.setattr(Roller, "take", lambda self, op: taken.append(op) or take(self, op))
+    rolled(copying_text(300))
+    assert len(taken) < 50
+    message, *_ = refusal(copying_text(30).replace("%t21", "%t20"), rolled)
+    assert message.endswith("value %t20 is already defined")
+
+
+def test_a_nest_whose_inner_loop_grows_is_refused_before_it_is_unrolled(monkeypatch):
+    monkeypatch.setattr(limits, "OPS", 5000)
+
+    def sequence(x, y, source, sink):
+        for outer in range_(200):
+            for _ in range_(outer):
+                builders.npu_preempt(1)
+
+    with pytest.raises(DesignError, match="longer than 5,000 ops"):
+        outcome(recorded(sequence).to_xdsl(rolled=True))
+
+
+def test_an_endless_loop_of_tasks_that_never_end_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "OPEN_TASKS", 900)
+
+    def sequence(x, y, source, sink):
+        while True:
+            source.fill(x)
+
+    with pytest.raises(DesignError, match="more than 900 tasks and ended none"):
+        recorded(sequence)

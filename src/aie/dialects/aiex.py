@@ -25,6 +25,7 @@ from aie.helpers.util import mlir_type, v8bfp16ebs8, v16bfp16ebs16
 from aie.ir import InsertionPoint, Value
 from aie.ir._rolling import roll_up
 from aie.ir._signatures import valued
+from tilewright.collector import collecting_seldom
 
 _DIMENSIONS = 4
 
@@ -48,10 +49,11 @@ def runtime_sequence(*inputs: Any, sym_name: str | None = None, context: object 
 
     def decorate(body: Callable[..., Any]) -> Any:
         op = RuntimeSequenceOp(sym_name or body.__name__)
-        with InsertionPoint(op.body.blocks.append(*map(mlir_type, inputs))) as point:
-            body(*point.block.arguments)
-        if point.block.settled:
-            roll_up(point.block, is_complete=True)
+        block = op.body.blocks.append(*map(mlir_type, inputs))
+        with InsertionPoint(block), collecting_seldom():
+            body(*block.arguments)
+        if block.settled:
+            roll_up(block, is_complete=True)
         return op
 
     return decorate

@@ -20,6 +20,9 @@ from tilewright import limits, rolling
 from tilewright.diagnostics import DesignError, Location, caller_location
 
 _ROLLED_AT_ONCE = 256
+_ATOMS = frozenset((int, str, bool, type(None)))
+_SEQUENCES = (list, tuple, range, np.ndarray)
+_WRAPPERS = (np.generic, IntegerAttr, FloatAttr, StringAttr)
 
 #: The class of each op that is parsed. One with no class of its own gets the module's.
 OP_CLASSES: dict[str, type[Record]] = {}
@@ -107,6 +110,7 @@ class Block:
     number = -1
     settled = 0  # How many of a sequence's ops have been considered for rolling up.
     rolled_away = 0  # By how many ops that has shortened it.
+    open_tasks = 0  # Of those ops: the tasks, less the ops that end one.
     borrowers: tuple[Record, ...] = ()  # Of a module's body: other modules that use its values.
 
     def __init__(self, owner: Record, types: Iterable[Type] = ()) -> None:
@@ -186,12 +190,14 @@ class InsertionPoint:
         return cls(block.operations[-1] if ended else block)
 
     def insert(self, op: Record) -> None:
-        ops, op.block = self.block.operations, self.block
-        if len(ops) >= max(rolling.PLAIN_OPS, self.block.settled) + _ROLLED_AT_ONCE:
+        block = op.block = self.block
+        ops = block.operations
+        if block.settled <= len(ops) - _ROLLED_AT_ONCE >= rolling.PLAIN_OPS:
             self._keep_short(op)
-        self.block.tally[0] += self.block.in_array
-        if self.block.tally[0] > limits.RECORDED_DESIGN:
-            raise _unrolled(op, f"{limits.RECORDED_DESIGN:,} ops")
+        if block.in_array:
+            block.tally[0] += 1
+            if block.tally[0] > limits.RECORDED_DESIGN:
+                raise _unrolled(op, f"{limits.RECORDED_DESIGN:,} ops")
         position = len(ops)
         if self.before is not None:  # It is nearly always the last op.
             position = next(i for i in reversed(range(position)) if ops[i] is self.before)
@@ -204,6 +210,12 @@ class InsertionPoint:
         limit = limits.RECORDED_SEQUENCE if in_sequence else limits.RECORDED_BLOCK
         if len(self.block.operations) + self.block.rolled_away >= limit:
             raise _unrolled(op, f"{limit:,} ops in a row")
+        if self.block.open_tasks > limits.OPEN_TASKS:
+            raise misuse(
+                f"a Python loop has set up more than {limits.OPEN_TASKS:,} tasks and ended none",
+                help="finish a task group, or await or free a task, to get its descriptor back",
+                at=op.location,
+            )
 
     def __enter__(self) -> Self:
         self._outer = _insertion_point.get()
@@ -235,18 +247,18 @@ def enclosing_ops() -> Iterator[Record]:
 
 def as_value(given: Any) -> Any:
     """The value behind an op or an IRON object; anything else as it is."""
-    if not isinstance(given, Value | Record) and hasattr(type(given), "op"):
+    if not isinstance(given, (Value, Record)) and hasattr(type(given), "op"):
         given = given.op
     return given.results[0] if isinstance(given, Record) and given.results else given
 
 
 def _plain(given: Any) -> Any:
     """A field in the one form that the record holds, whichever way it was given."""
-    if given is None or type(given) in (int, str, bool) or isinstance(given, Value):
+    if type(given) in _ATOMS or isinstance(given, Value):
         return given
-    if isinstance(given, list | tuple | range | np.ndarray):
-        return tuple(map(_plain, given))
-    if isinstance(given, np.generic | IntegerAttr | FloatAttr | StringAttr):
+    if isinstance(given, _SEQUENCES):
+        return tuple([each if type(each) in _ATOMS else _plain(each) for each in given])
+    if isinstance(given, _WRAPPERS):
         return given.item() if isinstance(given, np.generic) else given.value
     if isinstance(given, InsertionPoint):
         return given.block
@@ -287,9 +299,13 @@ class Record:
         ip: InsertionPoint | None = None,
     ) -> None:
         self.name = name
-        self.attributes = {key: _plain(v) for key, v in fields.items() if v is not None}
-        self.results: list[Any] = [Value.of(type_, self) for type_ in results]
-        self.regions = [Region(self) for _ in range(regions)]
+        self.attributes = {
+            key: given if type(given) in _ATOMS else _plain(given)
+            for key, given in fields.items()
+            if given is not None
+        }
+        self.results: list[Any] = [Value.of(type_, self) for type_ in results] if results else []
+        self.regions = [Region(self) for _ in range(regions)] if regions else []
         self.location = loc or current_location()
         if name != "builtin.module":
             (ip or InsertionPoint.active()).insert(self)

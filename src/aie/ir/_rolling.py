@@ -11,13 +11,15 @@ from tilewright import rolling
 from tilewright.rolling import ALIGNMENT, OUTSIDE, ROW
 
 _UNSETTLED = 64  # The latest ops may still be filled, or have others put before them.
+_ATOMS = frozenset((int, str, bool))
+_ENDINGS = ("aiex.dma_await_task", "aiex.dma_free_task")
 
 
 def _hashable(field: Any) -> Hashable:
-    if type(field) in (int, str, bool):
+    if type(field) in _ATOMS:
         return field  # type: ignore[no-any-return]
-    if isinstance(field, tuple):
-        return tuple(map(_hashable, field))
+    if type(field) is tuple:
+        return field if _ATOMS.issuperset(map(type, field)) else tuple(map(_hashable, field))
     return (Value, id(field)) if isinstance(field, Value) else repr(field)
 
 
@@ -41,13 +43,10 @@ def _offset_of(transfer: Record) -> int | None:
         starts, strides, others = (fields.get(key, ()) for key in ("offsets", "strides", "sizes"))
     else:
         return None
-    if not all(type(number) is int and number >= 0 for number in (*starts, *strides, *others)):
+    if {*map(type, others)} - {int} or min(others, default=0) < 0:
         return None
     is_argument = isinstance(getattr(buffer, "owner", None), Block)
-    if not is_argument or len(starts) != len(strides) or strides[-1:] != (1,):
-        return None
-    offset: int = sum(start * stride for start, stride in zip(starts, strides, strict=True))
-    return offset if offset < 1 << 31 else None
+    return rolling.offset_of(starts, strides) if is_argument else None
 
 
 class Roll(Record):
@@ -71,7 +70,9 @@ class Roll(Record):
         key: list[Hashable] = [None if offset is None else offset % ALIGNMENT]
         for part in parts:
             key += part.name, part.location, part.defect
-            key += [(k, _hashable(v)) for k, v in part.attributes.items() if k not in moving]
+            for name, field in part.attributes.items():
+                if name not in moving:
+                    key += name, field if type(field) in _ATOMS else _hashable(field)
         step, first = self._known.setdefault(tuple(key), (len(self.steps), offset or 0))
         if step == len(self.steps):
             self.steps.append(op)
@@ -90,6 +91,7 @@ def roll_up(block: Block, *, is_complete: bool = False) -> None:
     del ops[start:]
     block.settled = len(ops) + len(due)  # Adding a Roll must not start this again.
     for offset, op in enumerate(due):
+        block.open_tasks += (op.name in rolling.TASKS) - (op.name in _ENDINGS)
         if (parts := _parts(op)) is None:
             ops.append(op)
         else:

@@ -22,21 +22,24 @@ class SignatureOp(Operation):
 
     def __init__(self, *args: Any, loc: Any = None, ip: Any = None, **named: Any) -> None:
         fields = dict(zip(self._accepted, args, strict=False))
-        fields.update((name.rstrip("_"), value) for name, value in named.items())
-        self._check(fields, len(args) + len(named))
+        for name, value in named.items():
+            fields[name.rstrip("_")] = value
+        if named or not len(self._required) <= len(args) <= len(self._accepted):
+            self._check(fields, len(args) + len(named))
         result = fields.pop("result", self._result)
-        results = [] if result is None else [result]
+        results = () if result is None else (result,)
         super().__init__(self.OPERATION_NAME, fields, results, self._regions, loc, ip)
 
     def _check(self, fields: dict[str, Any], given: int) -> None:
+        if len(fields) == given and {*self._required} <= fields.keys() <= {*self._accepted}:
+            return
         unknown = [name for name in fields if name not in self._accepted]
         missing = [name for name in self._required if name not in fields]
-        if unknown or missing or len(fields) < given:
-            problem = "got too many arguments"
-            if unknown or missing:
-                problem = f"has no '{unknown[0]}'" if unknown else f"needs '{missing[0]}'"
-            takes = ", ".join(self._accepted) or "no arguments"
-            raise wrong_type(f"{self.OPERATION_NAME} {problem}", help=f"it takes {takes}")
+        problem = "got too many arguments"
+        if unknown or missing:
+            problem = f"has no '{unknown[0]}'" if unknown else f"needs '{missing[0]}'"
+        takes = ", ".join(self._accepted) or "no arguments"
+        raise wrong_type(f"{self.OPERATION_NAME} {problem}", help=f"it takes {takes}")
 
     def __getattr__(self, name: str) -> Any:
         unset = name in self._accepted and name not in vars(self).get("attributes", ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
@@ -12,16 +12,14 @@ from tilewright.compiler import debug
 from tilewright.compiler.images import DeviceImage
 from tilewright.compiler.layout import Routed
 from tilewright.compiler.steps import Steps
-from tilewright.diagnostics import Location
 from tilewright.formats.debug_map import SequenceMap
-from tilewright.formats.transaction import Op as Instruction
 from tilewright.formats.transaction import Transaction
 from tilewright.ir.builder import Builder, body_of, children, descendants
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes.configuration import Configuration
 from tilewright.passes.sequence import control_packets, devices
 from tilewright.passes.sequence.decode import insert_control_packets
-from tilewright.passes.sequence.encode import instructions_of
+from tilewright.passes.sequence.encode import stream_of
 
 Packets = Mapping[aie.RuntimeSequenceOp, bytes]
 
@@ -123,16 +121,9 @@ def has_fixed_instructions(sequence: aie.RuntimeSequenceOp) -> bool:
 def encode(
     lowered: LoweredSequences, sequence: aie.RuntimeSequenceOp, fold_window: bool, steps: Steps
 ) -> Stream:
-    lines: list[Location | None] = []
-    distinct: dict[Location | None, Location | None] = {}
-
-    def instructions() -> Iterator[Instruction]:
-        for instruction, _, location in instructions_of(sequence, fold_window=fold_window):
-            lines.append(distinct.setdefault(location, location))
-            yield instruction
-
     with steps.step("encode"):
-        data = Transaction.for_device(aie.target_of(sequence), instructions()).to_bytes()
+        ops, lines = stream_of(sequence, fold_window)
+        data = Transaction.for_device(aie.target_of(sequence), ops).to_bytes()
         arguments, where = debug.argument_infos(sequence), ir.location_of(sequence)
         mapped = SequenceMap.of(sequence.sym_name, data, lines, arguments, where)
     return Stream(sequence, data, mapped, lowered.packets.get(sequence, b""))

@@ -19,6 +19,7 @@ from tilewright.formats.transaction import (
     AddressPatch,
     CreateScratchpad,
     LoadPdi,
+    Opcode,
     Transaction,
 )
 from tilewright.formats.xclbin import FIXED_ARGUMENTS
@@ -90,11 +91,11 @@ def is_control_elf(data: bytes) -> bool:
 def _patches(stream: Transaction) -> Iterator[tuple[AddressPatch, int, int]]:
     """Each patch, with the place in the stream and the length of the descriptor that it changes."""
     written: dict[int, tuple[int, int]] = {}
-    for op, at in zip(stream.ops, stream.byte_offsets(), strict=True):
+    for _, at, op in stream.of_kind(Opcode.BLOCK_WRITE, Opcode.ADDRESS_PATCH):
         if isinstance(op, BlockWrite):
             for word in range(0, len(op.words) - 2, DESCRIPTOR_STRIDE // 4):
                 written[op.address + 4 * word] = (at + 16 + 4 * word, 4 * op.words[word])
-        elif isinstance(op, AddressPatch) and (found := written.get(op.address & ~0xF)):
+        elif found := written.get(op.address & ~0xF):
             yield op, *found
 
 
@@ -110,8 +111,8 @@ def unrelocatable_patch(instructions: bytes) -> int | None:
     """The first patch whose descriptor no block write holds, so that XRT could not apply it."""
     stream = Transaction.from_bytes(instructions)
     placed = (patch for patch, _, _ in _patches(stream))
-    patches = ((n, op) for n, op in enumerate(stream.ops) if isinstance(op, AddressPatch))
-    return next((number for number, op in patches if op != next(placed, None)), None)
+    patches = stream.of_kind(Opcode.ADDRESS_PATCH)
+    return next((number for number, _, op in patches if op != next(placed, None)), None)
 
 
 class _Writer(XrtElfWriter):
@@ -130,7 +131,7 @@ class _Writer(XrtElfWriter):
                 self.add(Section(f".ctrldata{suffix}", PROGBITS, packets, ALLOC | WRITE))
             )
         stream = Transaction.from_bytes(sequence.instructions)
-        for op, at in zip(stream.ops, stream.byte_offsets(), strict=True):
+        for _, at, op in stream.of_kind(Opcode.LOAD_PDI, Opcode.CREATE_SCRATCHPAD):
             if isinstance(op, LoadPdi) and op.id in self.elf.pdis:
                 self.relocate(f".pdi.{op.id}", 0, text, at + 8, _ADDRESS_64, 0)
             elif isinstance(op, CreateScratchpad):

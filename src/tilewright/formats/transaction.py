@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,8 @@ from tilewright.formats.binary import WORD_MASK, Reader, pack_words
 from tilewright.target import BlockWrite, Device, MaskWrite, Write
 
 HEADER_WORDS = 4
+#: Among an op's words: where a block write's data starts, and where a patch has its offset.
+BLOCK_DATA_WORD, PATCH_OFFSET_WORD = 4, 10
 
 #: The array sees host memory this far above the addresses that the driver hands out. Firmware
 #: adds it for the first `TRANSLATED_ARGUMENTS` buffers; for later ones, the patch's offset must.
@@ -128,21 +131,32 @@ Op = (
 )
 
 
-class _Encoded(Sequence[Op]):
+class EncodedOps(Sequence[Op]):
     """Ops as their words, each decoded when it is wanted: a long stream has half a million."""
 
     def __init__(self, words: array[int], starts: array[int]) -> None:
         self.words, self.starts = words, starts
 
     @staticmethod
-    def of(ops: Iterable[Op]) -> _Encoded:
-        if isinstance(ops, _Encoded):
+    def of(ops: Iterable[Op]) -> EncodedOps:
+        if isinstance(ops, EncodedOps):
             return ops
-        words, starts = array("I"), array("I", [0])
+        encoded = EncodedOps(array("I"), array("I", [0]))
         for op in ops:
-            words.extend([word & WORD_MASK for word in encode_op(op)])
-            starts.append(len(words))
-        return _Encoded(words, starts)
+            encoded.append(op)
+        return encoded
+
+    def append(self, op: Op) -> None:
+        self.words.extend([word & WORD_MASK for word in encode_op(op)])
+        self.starts.append(len(self.words))
+
+    def append_moved(self, ops: EncodedOps, places: Iterable[int], distance: int) -> None:
+        """Adds a copy of `ops`, in which the words at `places` are greater by `distance`."""
+        words, first = self.words, len(self.words)
+        words += ops.words
+        self.starts.extend([first + end for end in ops.starts[1:]])
+        for place in places:
+            words[first + place] = words[first + place] + distance & WORD_MASK
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -171,7 +185,7 @@ class Transaction:
     @staticmethod
     def for_device(device: Device, ops: Iterable[Op]) -> Transaction:
         shape = (device.columns, device.rows, device.memory_rows)
-        return Transaction(_Encoded.of(ops), device.generation, *shape)
+        return Transaction(EncodedOps.of(ops), device.generation, *shape)
 
     @property
     def family(self) -> str | None:
@@ -181,7 +195,7 @@ class Transaction:
         return memoryview(self.to_bytes()).cast("I").tolist()
 
     def to_bytes(self) -> bytes:
-        body = _Encoded.of(self.ops).words
+        body = EncodedOps.of(self.ops).words
         first = self.rows << 24 | self.generation << 16 | 1 << 8
         second = self.memory_rows << 8 | self.columns
         header = pack_words([first, second, len(self.ops), 4 * (HEADER_WORDS + len(body))])
@@ -189,15 +203,19 @@ class Transaction:
 
     def byte_offsets(self) -> Iterator[int]:
         """Where each op starts."""
-        return (4 * (HEADER_WORDS + start) for start in _Encoded.of(self.ops).starts[:-1])
+        return (4 * (HEADER_WORDS + start) for start in EncodedOps.of(self.ops).starts[:-1])
 
-    def of_kind(self, *opcodes: Opcode) -> Iterator[Any]:
-        """The ops that have one of these opcodes."""
-        ops = _Encoded.of(self.ops)
-        starts = enumerate(ops.starts[:-1])
-        return (ops[number] for number, start in starts if ops.words[start] & 0xFF in opcodes)
+    def of_kind(self, *opcodes: Opcode) -> Iterator[tuple[int, int, Any]]:
+        """The ops that have one of these opcodes, each after its number and its byte offset."""
+        ops, wanted = EncodedOps.of(self.ops), frozenset(map(int, opcodes))
+        words, starts = ops.words, ops.starts
+        for number, start in enumerate(starts[:-1]):
+            if words[start] & 0xFF in wanted:
+                op = _decode_op(words[start : starts[number + 1]])
+                yield number, 4 * (HEADER_WORDS + start), op
 
     @staticmethod
+    @lru_cache(maxsize=2)  # On its way to a run, a stream is read again and again.
     def from_bytes(data: bytes) -> Transaction:
         reader = Reader(
             older_streams.upgraded(older_streams.from_text(data)), "a transaction stream"
@@ -217,7 +235,7 @@ class Transaction:
                 raise reader.error(f"op {number} of {count} does not fit in its {size} bytes")
             starts.append(at := at + length)
         del words[at:]
-        return Transaction(_Encoded(words, starts), generation, columns, rows, memory_rows)
+        return Transaction(EncodedOps(words, starts), generation, columns, rows, memory_rows)
 
 
 def is_transaction(data: bytes) -> bool:
@@ -294,30 +312,28 @@ def _length(words: Sequence[int], at: int) -> int | None:
     return length if length >= fewest else 0
 
 
+def _decode_sync(w: Sequence[int]) -> Sync:
+    direction, row, column, _, _, rows, columns, channel = pack_words(w[2:4])
+    return Sync(column, row, direction, channel, columns, rows)
+
+
+_DECODERS: dict[int, Callable[[Sequence[int]], Op]] = {
+    Opcode.WRITE: lambda w: Write(w[2], w[4]),
+    Opcode.BLOCK_WRITE: lambda w: BlockWrite(w[2], tuple(w[4:]), w[1] & 0xFF, w[1] >> 8 & 0xFF),
+    Opcode.ADDRESS_PATCH: lambda w: AddressPatch(w[6], w[8], w[10] | w[11] << 32),
+    Opcode.MASK_WRITE: lambda w: MaskWrite(w[2], w[4], w[5]),
+    Opcode.SYNC: _decode_sync,
+    Opcode.MASK_POLL: lambda w: MaskPoll(w[2], w[4], w[5]),
+    Opcode.LOAD_PDI: lambda w: LoadPdi(w[0] >> 16, w[1], w[2] | w[3] << 32),
+    Opcode.PREEMPT: lambda w: Preempt(w[0] >> 8 & 0xFF),
+    Opcode.CREATE_SCRATCHPAD: lambda w: CreateScratchpad(w[1], w[0] >> 8 & 0xFF),
+    Opcode.UPDATE_REGISTER: lambda w: UpdateRegister(
+        w[2], w[0] >> 8 & 0xFF, w[0] >> 16 & 0xFF, w[1]
+    ),
+    Opcode.NO_OP: lambda w: NoOp(),
+}
+
+
 def _decode_op(w: Sequence[int]) -> Op:
-    match w[0] & 0xFF:
-        case Opcode.WRITE:
-            return Write(w[2], w[4])
-        case Opcode.BLOCK_WRITE:
-            return BlockWrite(w[2], tuple(w[4:]), w[1] & 0xFF, w[1] >> 8 & 0xFF)
-        case Opcode.ADDRESS_PATCH:
-            return AddressPatch(w[6], w[8], w[10] | w[11] << 32)
-        case Opcode.MASK_WRITE:
-            return MaskWrite(w[2], w[4], w[5])
-        case Opcode.SYNC:
-            direction, row, column, _, _, rows, columns, channel = pack_words(w[2:4])
-            return Sync(column, row, direction, channel, columns, rows)
-        case Opcode.MASK_POLL:
-            return MaskPoll(w[2], w[4], w[5])
-        case Opcode.LOAD_PDI:
-            return LoadPdi(w[0] >> 16, w[1], w[2] | w[3] << 32)
-        case Opcode.PREEMPT:
-            return Preempt(w[0] >> 8 & 0xFF)
-        case Opcode.CREATE_SCRATCHPAD:
-            return CreateScratchpad(w[1], w[0] >> 8 & 0xFF)
-        case Opcode.UPDATE_REGISTER:
-            return UpdateRegister(w[2], w[0] >> 8 & 0xFF, w[0] >> 16 & 0xFF, w[1])
-        case Opcode.NO_OP:
-            return NoOp()
-        case opcode:
-            return CustomOp(opcode, tuple(w[2:]))
+    decode = _DECODERS.get(w[0] & 0xFF)
+    return decode(w) if decode else CustomOp(w[0] & 0xFF, tuple(w[2:]))

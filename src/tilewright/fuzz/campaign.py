@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 
-from tilewright.compiler.steps import collecting_seldom
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import InputError
 from tilewright.fuzz import api_kernels
 from tilewright.fuzz.cases import MEMORY_BYTES, Case, Node, indented, unit

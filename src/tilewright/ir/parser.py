@@ -25,13 +25,14 @@ from xdsl.dialects.builtin import (
     TensorType,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, Block, Dialect, Operation
+from xdsl.ir import Attribute, Block, Dialect, Operation, Region, SSAValue
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from tilewright import limits
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import DesignError, Location
 from tilewright.files import read_text
 from tilewright.ir.aliases import runaway_alias
@@ -41,7 +42,7 @@ from tilewright.ir.later_accesses import respell
 from tilewright.ir.lexer import Lexer
 from tilewright.ir.locations import decode_location, set_location
 from tilewright.ir.op import DECLARED, Op
-from tilewright.ir.rolls import Roller
+from tilewright.ir.repeats import SequenceReader
 
 _XDSL_DIALECTS = {
     "affine": "Affine",
@@ -91,6 +92,16 @@ def new_context(*, allow_unregistered: bool = False) -> Context:
     return context
 
 
+class _Scope(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies the visible values for each region, which makes a text of tasks quadratic.
+
+    Our parser takes a region's own values off the end instead.
+    """
+
+    def copy(self) -> _Scope:
+        return self
+
+
 class _Parser(Parser):
     def __init__(self, context: Context, text: str, filename: str, first_line: int) -> None:
         self.filename, self.first_line = filename, first_line
@@ -106,6 +117,7 @@ class _Parser(Parser):
             m[1]: m.end() - len("loc(") for m in _LOCATION_ALIAS.finditer(text)
         }
         super().__init__(context, "", filename)
+        self.ssa_values = _Scope()
         self._resume_from(ParserState(Lexer(Input(text, filename))))
 
     def location_at(self, position: int) -> Location:
@@ -147,18 +159,26 @@ class _Parser(Parser):
             self.raise_error("this alias stands for too much, or for itself", position)
 
     def _parse_block_body(self, block: Block) -> None:
-        roller = Roller() if self.rolled and self.last_kind is aie.RuntimeSequenceOp else None
+        if self.rolled and self.last_kind is aie.RuntimeSequenceOp:
+            return SequenceReader(self, self.location_at).read(block)
         while (op := self.parse_optional_operation()) is not None:
             block.add_op(op)
-            if roller:
-                roller.take(op)
-        if roller:
-            roller.finish()
 
-    def _nested(self, parse: Callable[[], Any]) -> Any:
+    def parse_optional_region(self, arguments: Any = None) -> Region | None:
+        visible = len(self.ssa_values)
+        try:
+            return super().parse_optional_region(arguments)
+        finally:
+            while len(self.ssa_values) > visible:
+                self.ssa_values.popitem()
+
+    def _go_deeper(self) -> None:
         self.depth += 1
         if self.depth > limits.NESTING:
             self.raise_error(f"this is nested more than {limits.NESTING} deep")
+
+    def _nested(self, parse: Callable[[], Any]) -> Any:
+        self._go_deeper()
         try:
             return parse()
         finally:
@@ -236,8 +256,9 @@ class _Parser(Parser):
 
     def parse_operation(self) -> Operation:
         start = self.pos
+        self._go_deeper()  # Python's stack has no room for `_nested` at each level.
         try:
-            op: Operation = self._nested(super().parse_operation)
+            op = super().parse_operation()
             if isinstance(op, Op):
                 _settle(op)
             elif isinstance(op, aie.LaterAccess):
@@ -250,6 +271,8 @@ class _Parser(Parser):
             if failure.diagnostic.location and failure.diagnostic.location.column:
                 raise
             self.raise_error(failure.diagnostic.message, start)
+        finally:
+            self.depth -= 1
         if decode_location(op.location) is None:
             name = self.lexer.input.content.find(op.name.removeprefix("func."), start, start + 200)
             set_location(op, self.location_at(start if name < 0 else name))
@@ -318,7 +341,8 @@ def _run(parse: Callable[[_Parser], Any], text: str, name: str, line: int, lenie
     parser = _Parser.__new__(_Parser)
     try:
         parser.__init__(new_context(allow_unregistered=lenient), text, name, line)  # type: ignore[misc]
-        parsed = parse(parser)
+        with collecting_seldom():
+            parsed = parse(parser)
         for access in parser.later_accesses:
             respell(access)
         return parsed

@@ -10,7 +10,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import MemRefType
@@ -48,7 +47,9 @@ def steps_of(rolled: aiex.RolledOp) -> list[list[Operation]]:
 
 
 def moved_down(location: Location | None, lines: int) -> Location | None:
-    return location._replace(line=location.line + lines) if location and lines else location
+    if location is None or not lines:
+        return location
+    return Location(location.file, location.line + lines, location.column)
 
 
 def failure_in_row(failure: DesignError, lines: int) -> DesignError:
@@ -57,7 +58,7 @@ def failure_in_row(failure: DesignError, lines: int) -> DesignError:
     return DesignError(replace(found, location=moved_down(found.location, lines)))
 
 
-def _transfer_in(op: Operation) -> _Transfer | None:
+def transfer_in(op: Operation) -> _Transfer | None:
     found = op.regions[0].blocks[0].first_op if op.regions else op
     return found if isinstance(found, _Transfer) else None
 
@@ -68,16 +69,9 @@ def _offset_of(transfer: _Transfer | None) -> int | None:
         return None
     if len(transfer.operands) > 1 or not isinstance(transfer.operands[0].type, MemRefType):
         return None
-    starts: list[Any]
-    strides: list[Any]
     if isinstance(transfer, aie.DMABDOp):
-        starts, strides = [transfer.offset or 0], [1]
-    else:
-        starts, strides = list(transfer.offsets), list(transfer.strides)
-    if len(starts) != len(strides) or strides[-1:] != [1] or min(starts + strides) < 0:
-        return None
-    offset: int = sum(start * stride for start, stride in zip(starts, strides, strict=True))
-    return offset if offset < 1 << 31 else None
+        return rolling.offset_of([transfer.offset or 0], [1])
+    return rolling.offset_of(transfer.offsets, transfer.strides)
 
 
 def _is_rollable(op: Operation) -> bool:
@@ -113,7 +107,7 @@ class Roll:
         """The row behind each value that stands for one of these tasks outside."""
 
     def add_step(self, op: Operation) -> None:
-        transfer, marker = _transfer_in(op), aiex.StepOp()
+        transfer, marker = transfer_in(op), aiex.StepOp()
         if transfer is not None and _offset_of(transfer) is not None:
             marker.element_bits = element_bits(transfer.operands[0].type)
             marker.moves_descriptors = transfer is not op
@@ -146,12 +140,16 @@ class Roller:
         self._seen = 0
         self._rolls: list[Roll] = []
         self._open: Roll | None = None
+        # The open roll's steps, each with the number and the line that its rows count from: by
+        # the shape of their ops, and by the keys that callers have given them.
         self._known: dict[Hashable, tuple[int, int, int]] = {}
+        self._remembered: dict[Hashable, tuple[int, int, int]] = {}
 
-    def take(self, op: Operation) -> None:
+    def take(self, op: Operation) -> bool:
+        """Says whether the op became a row."""
         self._seen += 1
         if self._seen <= rolling.PLAIN_OPS:
-            return
+            return False
         if self._sees_all_uses and self._seen % _SWEEP_EVERY == 0:
             self._sweep()
         if isinstance(op, arith.ConstantOp):
@@ -162,10 +160,41 @@ class Roller:
             self._open = None
         else:
             if self._open is None:
-                self._open, self._known = Roll(array("q")), {}
+                self._open, self._known, self._remembered = Roll(array("q")), {}, {}
                 self._rolls.append(self._open)
                 Builder.before(op)(self._open.op)
             self._add(self._open, op)
+            return True
+        return False
+
+    def remember(self, key: Hashable, subject: int | SSAValue | None, line: int = 0) -> None:
+        """Lets `repeat` add further rows like the last, for which no op need be made.
+
+        Ops with the same `key` differ at most in their `line` and their `subject`, which is the
+        offset of a transfer, or the task that is used.
+        """
+        roll = self._open
+        assert roll is not None
+        step, number, lines = roll.rows[-ROW:]
+        if not isinstance(subject, int) or _offset_of(transfer_in(roll.steps[step])) is not None:
+            key, place = _likeness(roll, key, subject)
+            self._remembered[key] = step, place - number, line - lines
+
+    def repeat(self, key: Hashable, subject: int | SSAValue | None, line: int = 0) -> bool:
+        """Adds a row, if one like it is remembered."""
+        if (roll := self._open) is None:
+            return False
+        key, place = _likeness(roll, key, subject)
+        if (found := self._remembered.get(key)) is None:
+            return False
+        step, first_place, first_line = found
+        roll.rows.extend((step, place - first_place, line - first_line))
+        return True
+
+    def latest_task(self) -> SSAValue:
+        """A value that stands for the task which the last row makes."""
+        assert self._open is not None
+        return self._open.stand_in(len(self._open.rows) // ROW - 1)
 
     def _sweep(self) -> None:
         for constant in self._constants:
@@ -175,7 +204,7 @@ class Roller:
 
     def _add(self, roll: Roll, op: Operation) -> None:
         _absorb_constants(op)
-        transfer, number = _transfer_in(op), OUTSIDE
+        transfer, number = transfer_in(op), OUTSIDE
         if isinstance(op, aiex.TaskUse) and op.task in roll.tasks:
             number = roll.tasks[op.task]
             op.task = roll.steps[roll.rows[ROW * number]].results[0]
@@ -195,6 +224,15 @@ class Roller:
     def finish(self) -> None:
         for roll in self._rolls:
             roll.finish()
+
+
+def _likeness(roll: Roll, key: Hashable, subject: int | SSAValue | None) -> tuple[Hashable, int]:
+    """What rows of one step have in common, and the number by which they differ."""
+    if type(subject) is int:
+        return (key, subject % ALIGNMENT, None), subject
+    if (row := roll.tasks.get(subject)) is not None:  # type: ignore[arg-type]
+        return (key, None, roll.rows[ROW * row]), row
+    return (key, subject), 0
 
 
 def _shape(op: Operation, first_line: int, offset: int | None) -> Hashable:
@@ -218,7 +256,7 @@ def unroll(rolled: aiex.RolledOp) -> dict[int, SSAValue]:
             op = at.place(original.clone())
             if isinstance(op, aiex.TaskUse):
                 op.task = tasks.get(number, op.task)
-            elif number and (transfer := _transfer_in(op)) is not None:
+            elif number and (transfer := transfer_in(op)) is not None:
                 start = (_offset_of(transfer) or 0) + number
                 if isinstance(transfer, aie.DMABDOp):
                     transfer.offset = start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from xdsl.dialects import arith
@@ -90,32 +91,47 @@ def _refuse_in_sequence(op: Operation) -> None:
         raise DesignError(f"the sequence {doing}", location_of(op), help=advice, kind="not-python")
 
 
-def evaluate(op: Operation, inputs: Sequence[int]) -> int | None:
-    """The result of a scalar integer op, or None if it is not one or has no defined result."""
+def _function_of(op: Operation) -> Callable[..., int] | None:
+    name = op.arith_name if isinstance(op, std.IndexBinaryOp) else op.name
+    modulus = 1 << _width(op.operands[0].type)
+    if name in _SIGNED:
+        return _SIGNED[name]
+    if name in _UNSIGNED:
+        return lambda a, b: _UNSIGNED[name](a % modulus, b % modulus)
+    if name in _SIGNED_CASTS or name in _UNSIGNED_CASTS:
+        return int if name in _SIGNED_CASTS else lambda a: a % modulus
+    if name == "arith.cmpi":
+        predicate: Any = op.properties["predicate"]
+        return partial(_compare, std.INTEGER_PREDICATES[predicate.value.data], modulus=modulus)
+    if name == "arith.select":
+        return lambda condition, yes, no: yes if condition else no
+    return None
+
+
+def evaluator(op: Operation) -> Callable[[Sequence[int]], int | None] | None:
+    """`evaluate` for one op, to be called many times. None if it is no scalar integer op."""
     if len(op.results) != 1 or not isinstance(op.results[0].type, IntegerType | IndexType):
         return None
-    if inputs and stands_for_python(op) and _differs_from_python(op, inputs):
-        _refuse_in_sequence(op)
+    if not op.operands or (function := _function_of(op)) is None:
         return None
-    name = op.arith_name if isinstance(op, std.IndexBinaryOp) else op.name
-    modulus = 1 << _width(op.operands[0].type) if inputs else 1
-    try:
-        if name in _SIGNED:
-            value = _SIGNED[name](*inputs)
-        elif name in _UNSIGNED:
-            value = _UNSIGNED[name](*(number % modulus for number in inputs))
-        elif name in _SIGNED_CASTS or name in _UNSIGNED_CASTS:
-            value = inputs[0] if name in _SIGNED_CASTS else inputs[0] % modulus
-        elif name == "arith.cmpi":
-            predicate: Any = op.properties["predicate"]
-            value = _compare(std.INTEGER_PREDICATES[predicate.value.data], *inputs[:2], modulus)  # type: ignore[call-arg]
-        elif name == "arith.select":
-            value = inputs[1] if inputs[0] else inputs[2]
-        else:
+    is_python, half = stands_for_python(op), 1 << _width(op.results[0].type) - 1
+
+    def compute(inputs: Sequence[int]) -> int | None:
+        if is_python and _differs_from_python(op, inputs):
+            _refuse_in_sequence(op)
             return None
-    except ZeroDivisionError:
-        return None
-    return wrapped(value, op.results[0].type)
+        try:
+            return (function(*inputs) + half) % (2 * half) - half
+        except ZeroDivisionError:
+            return None
+
+    return compute
+
+
+def evaluate(op: Operation, inputs: Sequence[int]) -> int | None:
+    """The result of a scalar integer op, or None if it is not one or has no defined result."""
+    compute = evaluator(op)
+    return compute(inputs) if compute else None
 
 
 class Arithmetic:

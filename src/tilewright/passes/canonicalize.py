@@ -48,7 +48,8 @@ def _is_dead(op: Operation) -> bool:
     return _is_pure(op) or op.name in ("memref.load", "memref.alloca")
 
 
-def _simpler_value(op: Operation, inputs: list[int | None]) -> SSAValue | None:
+def simpler_value(op: Operation, inputs: list[int | None]) -> SSAValue | None:
+    """The operand that the op gives unchanged, when those that are known are `inputs`."""
     if op.name == "arith.select" and inputs[0] is not None:
         return op.operands[1 if inputs[0] else 2]
     if op.name in _RIGHT_NEUTRAL and inputs[1] == _RIGHT_NEUTRAL[op.name]:
@@ -75,39 +76,31 @@ def fold_op(op: Operation) -> bool:
     if len(known) == len(inputs) and (number := evaluate(op, known)) is not None:
         type_: Any = op.results[0].type
         replace(op, Builder.before(op).constant(number, type_))
-    elif (value := _simpler_value(op, inputs)) is not None:
+    elif (value := simpler_value(op, inputs)) is not None:
         replace(op, value)
     return op.parent is None
 
 
-def rewrite_block(
-    block: Block,
-    rewrite: Callable[[Operation], bool],
-    finished: Callable[[Operation], None] | None = None,
-) -> None:
-    """Offers each op to `rewrite`, and after a change also the ops that took its place.
-
-    `finished` gets each op of `block` that stays, and may move it to before itself or drop it.
-    """
+def rewrite_block(block: Block, rewrite: Callable[[Operation], bool]) -> None:
+    """Offers each op to `rewrite`, and after a change also the ops that took its place."""
     op = block.first_op
     while op is not None:
         previous = op.prev_op
         if rewrite(op):
             op = previous.next_op if previous else block.first_op
-            continue
-        for region in op.regions:
-            for inner in list(region.blocks):
-                rewrite_block(inner, rewrite)
-        following = op.next_op
-        if finished:
-            finished(op)
-        op = following
+        else:
+            rewrite_inside(op, rewrite)
+            op = op.next_op
+
+
+def rewrite_inside(op: Operation, rewrite: Callable[[Operation], bool]) -> None:
+    for region in op.regions:
+        for block in list(region.blocks):
+            rewrite_block(block, rewrite)
 
 
 def fold(root: Operation) -> None:
-    for region in root.regions:
-        for block in list(region.blocks):
-            rewrite_block(block, fold_op)
+    rewrite_inside(root, fold_op)
 
 
 def remove_dead(root: Operation) -> None:

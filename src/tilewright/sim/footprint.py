@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+
 from tilewright.formats.transaction import (
     HOST_WINDOW,
     TRANSLATED_ARGUMENTS,
-    AddressPatch,
+    Opcode,
     Transaction,
 )
 from tilewright.target import BlockWrite, BufferDescriptor, TileKind, Write
 from tilewright.target.descriptor import LAYOUTS
 
+_LAYOUT = LAYOUTS[TileKind.SHIM]
+
 
 def argument_sizes(stream: Transaction, *, folded: bool) -> dict[int, int]:
     """Bytes that are enough for each argument that the stream patches into a descriptor."""
-    layout = LAYOUTS[TileKind.SHIM]
     written: dict[int, int] = {}
     sizes: dict[int, int] = {}
-    for op in stream.ops:
+    for _, _, op in stream.of_kind(Opcode.WRITE, Opcode.BLOCK_WRITE, Opcode.ADDRESS_PATCH):
         if isinstance(op, Write):
             written[op.address] = op.value
         elif isinstance(op, BlockWrite):
-            written.update((op.address + 4 * n, word) for n, word in enumerate(op.words))
-        elif isinstance(op, AddressPatch):
-            first = op.address - 4 * layout.address_word
-            words = [written.get(first + 4 * n, 0) for n in range(layout.words)]
+            written.update(zip(itertools.count(op.address, 4), op.words, strict=False))
+        else:
+            first = op.address - 4 * _LAYOUT.address_word
+            words = [written.get(at, 0) for at in range(first, first + 4 * _LAYOUT.words, 4)]
+            words[_LAYOUT.address_word] = 0  # It is all that most transfers differ in.
             offset = op.offset - HOST_WINDOW * (folded and op.argument >= TRANSLATED_ARGUMENTS)
-            end = offset + 4 * _reach(BufferDescriptor.decode(TileKind.SHIM, words))
-            sizes[op.argument] = max(sizes.get(op.argument, 0), end)
+            sizes[op.argument] = max(sizes.get(op.argument, 0), offset + 4 * _reach(*words))
     return sizes
 
 
-def _reach(descriptor: BufferDescriptor) -> int:
-    d, steps_left = descriptor, descriptor.length
+@functools.lru_cache(maxsize=256)
+def _reach(*words: int) -> int:
+    d = BufferDescriptor.decode(TileKind.SHIM, words)
+    steps_left = d.length
     if not steps_left:
         return 0
     furthest = (d.iteration_wrap - 1) * d.iteration_step

@@ -331,4 +331,4 @@ def wait_for(runs: Iterable[Run], milliseconds: float) -> bool:
 @lru_cache(maxsize=64)
 def _scratchpad_size(instructions: bytes) -> int:
     pads = Transaction.from_bytes(instructions).of_kind(Opcode.CREATE_SCRATCHPAD)
-    return max((pad.size for pad in pads), default=0)
+    return max((pad.size for _, _, pad in pads), default=0)

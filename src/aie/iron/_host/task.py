@@ -58,8 +58,9 @@ class TaskGroup:
             if wait:  # A hang is then reported at the transfer that never ends.
                 with located(task.handle.owner.location):
                     task.await_()
-        for task, _ in tasks:
-            task.free()
+        with located(current_location()):
+            for task, _ in tasks:
+                task.free()
 
     @property
     def is_open(self) -> bool:

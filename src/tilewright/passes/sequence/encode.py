@@ -92,41 +92,90 @@ class Encoded(NamedTuple):
     location: Location | None
 
 
-def instructions_of(
-    sequence: aie.RuntimeSequenceOp, *, fold_window: bool = True
-) -> Iterator[Encoded]:
+class _Step:
+    """The instructions of a roll's step, and which of their words say where its transfer is."""
+
+    def __init__(self, marker: Any, instructions: list[Encoded]) -> None:
+        self.instructions, self._element_bits = instructions, marker.element_bits
+        self.ops = txn.EncodedOps.of(each.instruction for each in instructions)
+        self.locations = [each.location for each in instructions]
+        self.places: list[int] = []
+        self._offsets: list[tuple[int, Location | None]] = []
+        self._short_writes: list[Location | None] = []
+        for start, (op, origin, location) in zip(self.ops.starts, instructions, strict=False):
+            if isinstance(op, txn.AddressPatch):
+                self.places.append(start + txn.PATCH_OFFSET_WORD)
+                self._offsets.append((getattr(origin, "arg_plus", 0) % (1 << 32), location))
+            elif isinstance(op, BlockWrite) and marker.moves_descriptors:
+                self.places.append(start + txn.BLOCK_DATA_WORD + _ADDRESS_WORD)
+                self._short_writes += [location] * (len(op.words) <= _ADDRESS_WORD)
+
+    def add_turn(self, ops: txn.EncodedOps, elements: int, lines: int) -> None:
+        """Adds the instructions to `ops`, with their transfer `elements` further on."""
+        if not (bits := elements * self._element_bits):
+            return ops.append_moved(self.ops, (), 0)
+        for location in self._short_writes:
+            message = "this block write is too short for a descriptor"
+            raise DesignError(message, moved_down(location, lines))
+        for offset, location in self._offsets:
+            if bits % 32 or not 0 <= offset + bits // 8 <= _WORD:
+                message = "a transfer must start at a whole word in its buffer's first 4 GiB"
+                raise DesignError(message, moved_down(location, lines))
+        return ops.append_moved(self.ops, self.places, bits // 8)
+
+    def locations_in_turn(self, lines: int) -> list[Location | None]:
+        if not lines:
+            return self.locations
+        moved = {each: moved_down(each, lines) for each in set(self.locations)}
+        return [moved[each] for each in self.locations]
+
+
+def _parts(
+    sequence: aie.RuntimeSequenceOp, fold_window: bool
+) -> Iterator[Encoded | Iterator[tuple[_Step, int, int]]]:
+    """Each instruction, or for a roll its rows."""
     device = aie.device_of(sequence)
     assert device is not None
     symbols = Symbols(device)
 
     def encode(ops: Iterable[Operation]) -> Iterator[Encoded]:
         for op in ops:
-            if isinstance(op, aiex.RolledOp):
-                steps = [(step[0], list(encode(step[1:]))) for step in steps_of(op)]
-                for step, elements, lines in rows_of(op):
-                    yield from _turn(*steps[step], elements, lines)
-            elif (instruction := instruction_for(op, symbols, fold_window)) is not None:
+            if (instruction := instruction_for(op, symbols, fold_window)) is not None:
                 yield Encoded(instruction, op, location_of(op))
 
-    return encode(body_of(sequence).ops)
+    def rows(rolled: aiex.RolledOp) -> Iterator[tuple[_Step, int, int]]:
+        steps = [_Step(marker, list(encode(ops))) for marker, *ops in steps_of(rolled)]
+        return ((steps[step], elements, lines) for step, elements, lines in rows_of(rolled))
+
+    for op in body_of(sequence).ops:
+        yield from [rows(op)] if isinstance(op, aiex.RolledOp) else encode([op])
 
 
-def _turn(marker: Any, step: list[Encoded], elements: int, lines: int) -> Iterator[Encoded]:
-    """A step's instructions, with its transfer `elements` further on."""
-    bits = elements and elements * marker.element_bits
-    for instruction, origin, location in step:
-        location = moved_down(location, lines)
-        if bits and isinstance(instruction, txn.AddressPatch):
-            unfolded = bits // 8 + getattr(origin, "arg_plus", 0) % (1 << 32)
-            if bits % 32 or not 0 <= unfolded <= _WORD:
-                message = "a transfer must start at a whole word in its buffer's first 4 GiB"
-                raise DesignError(message, location)
-            offset = instruction.offset + bits // 8 & _WORD
-            instruction = txn.AddressPatch(instruction.address, instruction.argument, offset)
-        elif bits and isinstance(instruction, BlockWrite) and marker.moves_descriptors:
-            words = list(instruction.words)
-            if len(words) <= _ADDRESS_WORD:
-                raise DesignError("this block write is too short for a descriptor", location)
-            words[_ADDRESS_WORD] = words[_ADDRESS_WORD] + bits // 8 & _WORD
-            instruction = BlockWrite(instruction.address, tuple(words))
-        yield Encoded(instruction, origin, location)
+def instructions_of(
+    sequence: aie.RuntimeSequenceOp, *, fold_window: bool = True
+) -> Iterator[Encoded]:
+    for part in _parts(sequence, fold_window):
+        if isinstance(part, Encoded):
+            yield part
+            continue
+        for step, elements, lines in part:
+            step.add_turn(ops := txn.EncodedOps.of(()), elements, lines)
+            origins = (each.origin for each in step.instructions)
+            yield from map(Encoded, ops, origins, step.locations_in_turn(lines))
+
+
+def stream_of(
+    sequence: aie.RuntimeSequenceOp, fold_window: bool
+) -> tuple[txn.EncodedOps, list[Location | None]]:
+    """The same instructions and their lines, with no object made for each."""
+    ops = txn.EncodedOps.of(())
+    locations: list[Location | None] = []
+    for part in _parts(sequence, fold_window):
+        if isinstance(part, Encoded):
+            ops.append(part.instruction)
+            locations.append(part.location)
+            continue
+        for step, elements, lines in part:
+            step.add_turn(ops, elements, lines)
+            locations += step.locations_in_turn(lines)
+    return ops, locations

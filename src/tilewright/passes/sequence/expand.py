@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from xdsl.dialects import scf
-from xdsl.ir import Operation, Region
+from xdsl.ir import Block, Operation, Region
 
-from tilewright import limits
-from tilewright.ir import error
 from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, replace, walk
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.rolls import Roller
 from tilewright.passes import canonicalize, control_flow
-
-_PEELED_AT_ONCE = 32
+from tilewright.passes.sequence.evaluation import Replay, check_length
 
 
 def materialize_chains(device: aie.DeviceOp) -> None:
@@ -60,38 +57,34 @@ def substitute_allocations(device: aie.DeviceOp) -> None:
 def unroll_loops(device: aie.DeviceOp, *, rolled: bool = False) -> None:
     """Unrolls a sequence's loops of constant length: the controller has no branches."""
     for sequence in children(device, aie.RuntimeSequenceOp):
-        unroller, roller, block = _Unroller(), Roller(sees_all_uses=True), body_of(sequence)
-        canonicalize.rewrite_block(block, unroller.rewrite, roller.take if rolled else None)
-        roller.finish()
-
-
-class _Unroller:
-    def __init__(self) -> None:
-        self.budget = limits.OPS
-
-    def rewrite(self, op: Operation) -> bool:
-        """Peels a few iterations off a loop, so that a long one is never all there at once."""
-        values = control_flow.iterations(op) if isinstance(op, scf.ForOp) else None
-        if values is None or not isinstance(op, scf.ForOp):
-            return canonicalize.fold_op(op)
-        count, size = control_flow.trip_count(values), sum(1 for _ in walk(op))
-        if _unrolled_size(op) > self.budget:
-            message = f"unrolled, this loop makes the sequence longer than {limits.OPS:,} ops"
-            raise error(op, message, help="let a transfer's repeat count do the repeating")
-        now, at = values[:_PEELED_AT_ONCE], Builder.before(op)
-        self.budget -= len(now) * size
-        results = control_flow.peel(op, now, op.iter_args, at)
-        if len(now) == count:
-            replace(op, *results)
+        check_length(sequence)
+        if rolled:
+            _unroll_into_rolls(body_of(sequence))
         else:
-            start = at.constant(values[len(now)], op.lb.type)  # type: ignore[arg-type]
-            op.operands = [start, op.ub, op.step, *results]
+            _settle(sequence)
+
+
+def _unroll_into_rolls(block: Block) -> None:
+    roller, op = Roller(sees_all_uses=True), block.first_op
+    while op is not None:
+        previous, following = op.prev_op, op.next_op
+        if isinstance(op, scf.ForOp) and (turns := control_flow.iterations(op)) is not None:
+            Replay(op, roller, _settle).unroll(turns)
+        elif canonicalize.fold_op(op):
+            following = previous.next_op if previous else block.first_op
+        else:
+            _settle(op)
+            roller.take(op)
+        op = following
+    roller.finish()
+
+
+def _settle(op: Operation) -> None:
+    canonicalize.rewrite_inside(op, _unroll_or_fold)
+
+
+def _unroll_or_fold(op: Operation) -> bool:
+    if isinstance(op, scf.ForOp) and (turns := control_flow.iterations(op)) is not None:
+        replace(op, *control_flow.peel(op, turns, op.iter_args, Builder.before(op)))
         return True
-
-
-def _unrolled_size(op: Operation) -> int:
-    """The ops that a nest of loops becomes, as far as their bounds are known yet."""
-    values = control_flow.iterations(op) if isinstance(op, scf.ForOp) else None
-    if values is None:
-        return 1
-    return control_flow.trip_count(values) * sum(map(_unrolled_size, body_of(op).ops))
+    return canonicalize.fold_op(op)

@@ -55,6 +55,7 @@ class Program:
     arguments: int = 0
     watches_cores: bool = False  # It lets a trace or a counter look at a core's instructions.
     _checked: set[tuple[int, int]] = field(default_factory=set)
+    _unmodelled: dict[int, tuple[Tile, str, int]] = field(default_factory=dict)
 
     def extend(self, ops: Iterable[transaction.Op]) -> Program:
         for number, op in enumerate(ops):
@@ -94,8 +95,11 @@ class Program:
                 self.ops.extend((Op.ASK, number, number))
 
     def _check_effect(self, address: int, value: int) -> None:
-        tile, offset = self.device.split_address(address)
-        name, bits = _unmodelled_bits(self.device.kind(tile)).get(offset, ("", 0))
+        if address not in self._unmodelled:
+            tile, offset = self.device.split_address(address)
+            name, bits = _unmodelled_bits(self.device.kind(tile)).get(offset, ("", 0))
+            self._unmodelled[address] = tile, name, bits
+        tile, name, bits = self._unmodelled[address]
         if value & bits:
             message = f"the simulator does not model what {name} of tile {tile} does"
             raise RefusedOp(message, "unmodelled")
