@@ -50,7 +50,9 @@ def _build(target: CoreTarget, kind: str, key: str, tail: str) -> ctypes.CDLL:
         parts, generated = (_INLINED, "") if tail else (_parts(target), _declarations(target))
         (folder / "layout.h").write_text(layout.header(target) + generated, "utf-8")
         (folder / "code.c").write_text("".join(map(_source, parts)) + tail, "utf-8")
-        flags = [*_FLAGS, "-O1"] if tail else _FLAGS
+        # A load that spans two recent stores must wait for both, so all steps move whole registers.
+        width = ["-mprefer-vector-width=512"] * (host.machine == "x86_64")
+        flags = [*_FLAGS, *width, *["-O1"] * bool(tail)]
         toolchain.compile_c(folder / "code.c", folder / "code.o", host, flags)
         toolchain.link([folder / "code.o"], folder / name, host)
         (folder / "code.o").unlink()

@@ -222,6 +222,29 @@ LANES_INLINE void lanes_multiply_bf16(void *out, const void *x, const void *y, c
   lanes_multiply_doubles(out, left, right, first, second, s, config);
 }
 
+#ifdef __AVX512VNNI__
+/* Eight rows by eight columns, each of eight signed bytes in a row. The processor sums products of
+ * four unsigned bytes with signed ones, so x is raised by 128, and what that adds is taken off. */
+LANES_INLINE void lanes_sum_blocks(int32_t *sums, const void *x, const void *y) {
+  typedef LANES_SIXTEEN(int32_t) words;
+  typedef unsigned char raised __attribute__((vector_size(64)));
+  typedef char bytes __attribute__((vector_size(64)));
+  words lift = (int32_t)0x80808080, rows = LANES_AT(int32_t, x, 0) ^ lift;
+  words columns = LANES_AT(int32_t, y, 0), fronts, backs;
+  fronts.lo = fronts.hi = columns.even, backs.lo = backs.hi = columns.odd;
+#define LANES_DOT(sum, a, b) (words) __builtin_ia32_vpdpbusd512(sum, (raised)(a), (bytes)(b))
+  words start = -LANES_DOT(LANES_DOT((words)0, lift, fronts), lift, backs);
+#pragma clang loop unroll(full)
+  for (uint32_t row = 0; row < 8; row += 2) {
+    words front, back;
+    front.lo = rows[2 * row], front.hi = rows[2 * row + 2];
+    back.lo = rows[2 * row + 1], back.hi = rows[2 * row + 3];
+    LANES_AT(int32_t, sums, 8 * row) = LANES_DOT(LANES_DOT(start, front, fronts), back, backs);
+  }
+#undef LANES_DOT
+}
+#endif
+
 /* Each lane's power of two as a float. False if one that matters is too large or small for that. */
 LANES_INLINE int lanes_float_scales(float *scales, const int32_t *words, const uint8_t *of_x,
                                     const uint8_t *of_y, lanes_shape s) {
@@ -251,7 +274,11 @@ LANES_INLINE void lanes_multiply_blocks(void *out, const void *x, const void *y,
   const uint8_t *of_x = (const uint8_t *)x + (LANES_X_COUNT(s) + 63) / 64 * 64;
   const uint8_t *of_y = (const uint8_t *)y + (LANES_Y_COUNT(s) + 63) / 64 * 64;
   /* A lane's eight terms are one block of each factor, so they are summed as integers. */
-  lanes_sum_pairs(words, x, y, s, LANES_X_SIGNED | LANES_Y_SIGNED);
+#ifdef __AVX512VNNI__
+  if (s.rows == 8 && s.columns == 8 && s.y_term == 1) lanes_sum_blocks(words, x, y);
+  else
+#endif
+    lanes_sum_pairs(words, x, y, s, LANES_X_SIGNED | LANES_Y_SIGNED);
 #if LANES_CAN_FUSE
   float powers[LANES_MOST_SUMS];
   if (!second && lanes_float_scales(powers, words, of_x, of_y, s)) {

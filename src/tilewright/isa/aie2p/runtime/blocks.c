@@ -1,9 +1,12 @@
 /* Block floating point. A register holds 64 mantissas, and then an exponent for each eight. */
 
 INLINE void to_blocks(u8 *restrict out, const u8 *in, u32 size, u32 mode) {
-  u8 *exponents = out + 64;
-  for (u32 i = 0; i < 64; i += 16, exponents += 2)
-    LANES_AT(int8_t, out, i) = lanes_to_blocks(LANES_AT(float, in, i), size, mode, exponents);
+  u8 exponents[8];
+#define PART(n) lanes_to_blocks(LANES_AT(float, in, 16 * n), size, mode, exponents + 2 * n)
+  int8_t __attribute__((ext_vector_type(64))) all;
+  all.lo.lo = PART(0), all.lo.hi = PART(1), all.hi.lo = PART(2), all.hi.hi = PART(3);
+  LINE(out) = (line)all;
+  copy(out + 64, exponents, 8);
 }
 
 /* `detail` is the number of lanes that share an exponent. The usual modes get code of their own. */

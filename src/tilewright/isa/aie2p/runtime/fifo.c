@@ -45,12 +45,39 @@ INLINE void pop(machine *m, const step *s, u8 *frame, u32 size) {
   copy(AT(0), bytes + size, FIFO_BYTES);
 }
 
+#ifdef __AVX512BW__
+/* The same within the processor's registers, for all but blocks of sixteen. */
+INLINE void quick_pop(machine *m, const step *s, u8 *frame, u32 size) {
+#define EIGHT(n) n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7
+  const line each = {EIGHT(0),  EIGHT(8),  EIGHT(16), EIGHT(24),
+                     EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)};
+  line from = each - (u8)PLAN(4)->held, lines[] = {LINE(AT(2)), LINE(AT(2) + 64), {0}, {0}};
+  line fetched = bytes_at(LINE(AT(3)), LINE(AT(3)), from);
+  for (u32 n = 0; n < 3; n++, from += 64) {
+    line is_new = (line)(from < 64);
+    lines[n] = (fetched & is_new) | (lines[n] & ~is_new);
+  }
+  if (size == 64) LINE(AT(1)) = lines[0];
+  if (size == 72) {
+    LINE(AT(1)) = bytes_at(lines[0], lines[1], each + each / 8 + 1);
+    line exponents = bytes_at(lines[0], lines[1], each * 9);
+    copy(AT(1) + 64, &exponents, 8);
+  }
+  for (u32 n = 0; n < 2; n++) {
+    const line *kept = lines + n + size / 64;
+    LINE(AT(0) + 64 * n) = size % 64 ? bytes_at(kept[0], kept[1], each + 8) : kept[0];
+  }
+}
+#else
+#define quick_pop pop
+#endif
+
 STEP(pop) {
   switch (s->detail) {
-  case 0: return pop(m, s, frame, 0);
-  case 64: return pop(m, s, frame, 64);
+  case 0: return quick_pop(m, s, frame, 0);
+  case 64: return quick_pop(m, s, frame, 64);
   case 68: return pop(m, s, frame, 68);
-  default: return pop(m, s, frame, 72);
+  default: return quick_pop(m, s, frame, 72);
   }
 }
 

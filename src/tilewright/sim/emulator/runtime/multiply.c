@@ -5,15 +5,24 @@ enum { LONG_FACTORS = FACTORS_LONG_X | FACTORS_LONG_Y };
 /* Bits 1 and 2 of the configuration. */
 enum { SUMS_OF_32_BITS, SUMS_OF_64_BITS };
 
+enum { BOTH_SIGNED = LANES_X_SIGNED | LANES_Y_SIGNED };
+enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | LANES_NEGATE_FIRST };
+
+#define plain_sum(none, a, b, ...) lanes_accumulate_floats(none, a, b, LANES_FIRST | LANES_SECOND, 0)
+
 /* The lanes from byte `start` on, to which no product is added. */
 static void add_sums(const operation *o, u32 start) {
+  u8 *out = o->out;
+  u32 end = o->detail >> 16, config = o->config;
   u32 terms = (o->first ? LANES_FIRST : 0) | (o->second ? LANES_SECOND : 0);
   const u8 *first = o->first ? o->first : o->out, *second = o->second ? o->second : first;
 #define ADD(function, type)                                                                        \
-  for (u32 i = start / sizeof(type); i < (o->detail >> 16) / sizeof(type); i += 16)                \
-  LANES_AT(type, o->out, i) =                                                                      \
-      function(0, LANES_AT(type, first, i), LANES_AT(type, second, i), terms, o->config)
-  if (o->detail & FACTORS_FLOATS) ADD(lanes_accumulate_floats, float);
+  for (u32 i = start / sizeof(type); i < end / sizeof(type); i += 16)                              \
+  LANES_AT(type, out, i) =                                                                         \
+      function(0, LANES_AT(type, first, i), LANES_AT(type, second, i), terms, config)
+  u32 is_plain = o->first && o->second && !(o->config & (UNUSUAL | LANES_NEGATE_SECOND));
+  if (o->detail & FACTORS_FLOATS && is_plain) ADD(plain_sum, float);
+  else if (o->detail & FACTORS_FLOATS) ADD(lanes_accumulate_floats, float);
   else if ((o->config >> 1 & 3) == SUMS_OF_32_BITS) ADD(lanes_accumulate_32, int32_t);
   else ADD(lanes_accumulate_64, int64_t);
 }
@@ -26,9 +35,6 @@ static const u8 *expanded(u8 *room, const u8 *held, u32 bytes, u32 sparse_elemen
   else copy(room, held, bytes);
   return room;
 }
-
-enum { BOTH_SIGNED = LANES_X_SIGNED | LANES_Y_SIGNED };
-enum { UNUSUAL = LANES_ZERO_FIRST | LANES_SHIFT_FIRST | LANES_NEGATE_PRODUCT | LANES_NEGATE_FIRST };
 
 /* `x_bytes` and `y_bytes` are those of the vectors that the shape reads. The commonest
  * configuration gets code of its own. It returns the number of products. */

@@ -92,7 +92,24 @@ static void tabulate_shuffles(void) {
     for (u32 i = 0; i < 64; i++) shuffled_from[mode][i] = lanes_shuffle_source(mode, i);
 }
 
+typedef u8 line __attribute__((vector_size(64), aligned(1)));
+#define LINE(bytes) (*(line *)(bytes))
+
+#ifdef __AVX512BW__
+/* Bytes of `first` and `second`, by their places. The processor can only choose pairs of them. */
+INLINE line bytes_at(line first, line second, line places) {
+  typedef u16 pairs __attribute__((vector_size(64)));
+#define ONE_OF_EACH_PAIR(at)                                                                       \
+  ((pairs)__builtin_ia32_vpermi2varhi512((pairs)first, (at) >> 1, (pairs)second) >> 8 * ((at) & 1))
+  return (line)((ONE_OF_EACH_PAIR((pairs)places) & 255) | ONE_OF_EACH_PAIR((pairs)places >> 8) << 8);
+}
+#endif
+
 INLINE void shuffle(u8 *restrict out, const u8 *first, const u8 *second, u32 mode) {
+#ifdef __AVX512BW__
+  LINE(out) = bytes_at(LINE(first), LINE(second), LINE(shuffled_from[mode]));
+  return;
+#endif
   u8 both[128];
   copy(both, first, 64), copy(both + 64, second, 64);
 #define IN_RUNS_OF(size)                                                                           \
