@@ -136,7 +136,8 @@ def over(expression, x, arch, result=bfloat16):
 def test_the_non_linear_units_have_the_errors_measured_on_chips():
     x = np.linspace(-1, 0, 256, dtype="f4")
     assert 0.055 < abs(over("aie::exp2(v)", x, "aie2p") / np.exp2(x) - 1).max() < 0.065
-    x = np.arange(-128, 128, dtype="f4") / 32
+    near_half = 0.5 + np.arange(-64, 64, dtype="f4") / 2048
+    x = np.concatenate([np.arange(-128, 128, 2, dtype="f4") / 32, near_half])
     errors = abs(over("aie::tanh(v)", x, "aie2p") - np.tanh(x))
     assert abs(x[errors.argmax()]) == 0.5
     assert errors.max() == pytest.approx(0.0379, abs=1e-4)

@@ -28,6 +28,8 @@ LANES_GENERIC VECTOR(uint16_t) lanes_tanh(VECTOR(float) x) {
     float from = .5f + piece / 4.f, low = LANES_TANH_PIECES[piece][0];
     y = size >= from ? low + (size - from) * (4 * (LANES_TANH_PIECES[piece][1] - low)) : y;
   }
+  /* Where it is too high it is cut short, or rounding would pass the worst error of a chip. */
+  y = size < .75f ? (VECTOR(float))((VECTOR(uint32_t))y & 0xFFFF0000) : y;
   y = size >= 3.f ? (VECTOR(float))1 : y;
   return lanes_to_bf16(__builtin_elementwise_copysign(y, x), LANES_NEAREST_EVEN);
 }
