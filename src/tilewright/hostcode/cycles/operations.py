@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tilewright.hostcode.cycles.flow import Flow, is_call, is_rare_call, reads_mode
 from tilewright.hostcode.cycles.marks import Mark, mark_of, marked_result
-from tilewright.hostcode.cycles.schedule import STORE_LATENCY, Operation
+from tilewright.hostcode.cycles.schedule import NARROWING_STORE_LATENCY, STORE_LATENCY, Operation
 from tilewright.hostcode.provenance import Provenance
 from tilewright.hostcode.sizes import host_bits
 from tilewright.isa.builtins import ISSUES, BuiltinTable, Unit
@@ -26,7 +26,7 @@ _LINEAR = _CASTS | {"add", "sub", "or", "getelementptr", "icmp"}
 ROUTINES = {
     "sdiv": 86, "udiv": 82, "srem": 86, "urem": 82, "fadd": 138, "fsub": 138, "fmul": 128,
     "fdiv": 346, "fcmp": 13, "sitofp": 72, "uitofp": 72, "fptosi": 48, "fptoui": 48, "fptrunc": 20,
-    "llvm.fmuladd": 266,
+    "llvm.fmuladd": 266, "llvm.sqrt": 407,
 }  # fmt: skip
 _UNKNOWN_COPY = 64  # bytes
 _IGNORED = ("llvm.annotation", "llvm.assume", "llvm.experimental", "llvm.dbg")
@@ -34,6 +34,17 @@ _IGNORED = ("llvm.annotation", "llvm.assume", "llvm.experimental", "llvm.dbg")
 
 def _is_vector(instruction: Instruction) -> bool:
     return instruction.type.is_vector or any(each.type.is_vector for each in instruction.operands)
+
+
+def _is_widening(each: Instruction) -> bool:
+    """The mask with which the host makes a long index of a word, which a core uses as it is."""
+    is_long_and = each.opcode == "and" and not _is_vector(each) and each.type.bits == 64
+    return is_long_and and (natural(each.operands[1]) or 0) >> 31 == 1
+
+
+def _is_linear(each: Instruction, changing: set[Local]) -> bool:
+    factors = {"mul": each.operands, "shl": each.operands[1:]}.get(each.opcode, ())
+    return each.opcode in _LINEAR or _is_widening(each) or not changing.issuperset(factors)
 
 
 def _division_steps(each: Instruction) -> tuple[int, ...]:
@@ -94,10 +105,7 @@ class Operations:
             stepped: set[Value] = set(following)
             for each in code:
                 is_even = [value in stepped or value not in inside for value in each.operands]
-                is_scaled = each.opcode in ("shl", "mul") and not isinstance(
-                    each.operands[1], Local
-                )
-                if (is_scaled or each.opcode in _LINEAR) and all(is_even) and not _is_vector(each):
+                if _is_linear(each, inside) and all(is_even) and not _is_vector(each):
                     stepped.add(each.result)
             if stepped.issuperset(following.values()):
                 break
@@ -187,6 +195,8 @@ class Operations:
         made.has_bypass = mark.unit in (Unit.MULTIPLIER, Unit.ALU, Unit.BROADCAST)
         if slot == "vec":
             made.sum_stage = self._table.sum_stage
+        if mark.unit is Unit.UNPACKER:  # It is the last stage of a load.
+            made.read_stage = _LOAD
         made.is_sum = slot == "vec" or mark.unit in (Unit.UPSHIFT, Unit.WIDENER)
         self._units[made] = mark.unit
         return made
@@ -267,6 +277,7 @@ class Operations:
         opcode = each.opcode
         if (
             opcode in _FREE
+            or _is_widening(each)
             or opcode == "phi"
             or not each.name
             or (isinstance(each, Call) and each.callee_name.startswith("tw_"))
@@ -343,11 +354,13 @@ class Operations:
 
     def _copy(self, call: Instruction) -> Operation:
         size = natural(call.operands[2])
-        issues = -(-(_UNKNOWN_COPY if size is None else size) // self._table.access_bytes)
+        align = call.attributes[0].get("align") if isinstance(call, Call) else None
+        assert isinstance(align, int | None)
+        issues = self._accesses(_UNKNOWN_COPY if size is None else size, align)
         return self._issue(call, Operation("st", _LOAD, issues, stores=True))
 
-    def _accesses(self, each: Instruction, size: int) -> int:
-        return -(-size // min(self._table.access_bytes, max(each.align or 1, _BLOCK_BYTES)))
+    def _accesses(self, size: int, align: int | None) -> int:
+        return -(-size // min(self._table.access_bytes, max(align or 1, _BLOCK_BYTES)))
 
     def _load(self, each: Instruction, size: int, address: list[Operation]) -> None:
         """A vector that is not aligned is cut from the blocks that it lies in."""
@@ -358,10 +371,10 @@ class Operations:
             load.issues, joins = parts, 2 * (parts - -(-size // 4))
             self._issue(each, load, *[Operation("alu", issues=joins)] * (joins > 0))
         elif (each.align or 1) >= min(size, _BLOCK_BYTES):
-            load.issues = self._accesses(each, size)
+            load.issues = self._accesses(size, each.align)
             self._issue(each, load)
         else:
-            load.issues = self._accesses(each, size) + 1
+            load.issues = self._accesses(size, each.align) + 1
             # No access can step it or add an index to it, so it is worked out in a copy.
             if each.operands[0] in self._stepped:
                 address = [self._issue(each, Operation("alu"), Operation("mv"))]
@@ -378,7 +391,7 @@ class Operations:
             if size < 4:
                 store.issues, store.read_late = _PART_STORE, value
             return self._issue(each, store)
-        store.is_vector, store.issues = True, self._accesses(each, size)
+        store.is_vector, store.issues = True, self._accesses(size, each.align)
         if (each.align or 1) >= min(size, _BLOCK_BYTES):
             return self._issue(each, self._fused(store, value))
         masks = self._issue(each, Operation("mv", inputs=[*address]), Operation("alu", issues=7))
@@ -391,7 +404,8 @@ class Operations:
         if value and all(each.slot == "st" and not each.stores for each in value):
             store.inputs = [each for each in store.inputs if each not in value]
             store.inputs += [source for each in value for source in each.inputs]
-            store.latency = value[0].latency
+            store.read_late = value[-1].inputs if len(value) > 1 else ()
+            store.latency = NARROWING_STORE_LATENCY
         return store
 
     def _drop_dead(self) -> None:
@@ -407,5 +421,5 @@ class Operations:
             latency, inputs = ISSUES[unit].from_memory, operation.inputs
             if latency and len(inputs) == 1 and inputs[0].loads and uses[inputs[0]] == 1:
                 inputs[0].slot, operation.issues = "ldb" if unit is Unit.UNPACKER else "lda", 0
-                operation.latency = latency - _LOAD
+                operation.latency, operation.read_stage = latency - _LOAD, 1
         self.of = {key: [each for each in own if readers[each]] for key, own in self.of.items()}

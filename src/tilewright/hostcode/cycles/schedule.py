@@ -6,11 +6,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 #: The slots of a bundle. There are two for loads, of which only `lda` can also widen.
 _SLOTS = {"load": 2}
 #: That of a plain store, after which a load may follow at once. One that narrows writes later.
-STORE_LATENCY = 2
+STORE_LATENCY, NARROWING_STORE_LATENCY = 2, 4
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +25,7 @@ class Operation:
     products: int = 0
     is_sum: bool = False  # Its result is an accumulator.
     sum_stage: int = 1  # It reads accumulators in this cycle.
+    read_stage: int = 1  # It reads all else in this one.
     read_late: Sequence[Operation] = ()  # These inputs are needed only in its last issue.
     has_bypass: bool = False  # Its like in the same slot have its result a cycle early.
     is_vector: bool = False
@@ -36,7 +38,7 @@ class Operation:
         """The cycles from the first issue of an input to its own."""
         if source.stores:
             return source.issues + source.latency - STORE_LATENCY
-        late = self.sum_stage - 1 if source.is_sum else 0
+        late = (self.sum_stage if source.is_sum else self.read_stage) - 1
         if source in self.read_late:
             late = self.issues - 1
         is_bypassed = source.has_bypass and (
@@ -91,9 +93,26 @@ def least_interval(body: Sequence[Operation]) -> int:
     for operation in body:
         issues[operation.slot] += operation.issues
     issues["load"] += issues["lda"] + issues["ldb"]
-    by_slot = (math.ceil(count / _SLOTS.get(slot, 1)) for slot, count in issues.items())
+    by_slot = (math.ceil(total / _SLOTS.get(slot, 1)) for slot, total in issues.items())
     return max([1, *by_slot, *(each.issues for each in body)])
 
 
+def _waits(body: Sequence[Operation]) -> list[int]:
+    """How long each vector lies in its register, if all issue as late as their readers allow."""
+    issued: dict[Operation, int] = {}
+    last_read: dict[Operation, int] = {}
+    for operation in reversed(body):
+        now = issued.setdefault(operation, 0)
+        for source in operation.inputs:
+            needed = now - operation.gap_after(source)
+            issued[source] = min(issued.get(source, needed), needed)
+            last_read[source] = max(last_read.get(source, needed), needed)
+    held = (each for each in body if each.is_vector and not (each.is_sum or each.stores))
+    return [last_read[each] - issued[each] for each in held if each in last_read]
+
+
 def initiation_interval(body: Sequence[Operation]) -> int:
-    return max([least_interval(body), *(_recurrence(each, body) for each in body if each.carried)])
+    """A vector that outlives an interval is handed on by a move, and moves need their slot."""
+    least = max([least_interval(body), *(_recurrence(each, body) for each in body if each.carried)])
+    waits, moves = _waits(body), sum(each.issues for each in body if each.slot == "mv")
+    return next(n for n in count(least) if moves + sum(wait // n for wait in waits) <= n)

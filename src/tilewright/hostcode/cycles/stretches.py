@@ -135,9 +135,12 @@ class _Estimator:
 
     def _enter(self, way: list[Block], stretch: _Open, test: Operation | None) -> Cost:
         body, ahead = self._body(way), Cost()
-        if test or not self._iterations(way):  # A test sends a short count to a plain loop.
+        if test:
             ahead, stretch = stretch.close(test, _JUMP), _Open()
-            ahead = ahead if test else ahead.plus(Cost(_LOOP_SETUP))
+        if not self._iterations(way):  # A test sends a short count to a plain loop.
+            overlaps = Stretch(body).length > 2 * initiation_interval(body)
+            ahead = ahead.plus(stretch.close(None, _JUMP * overlaps)).plus(Cost(_LOOP_SETUP))
+            stretch = _Open()
         before = stretch.then([Operation("alu", issues=_LOOP_REGISTERS)])
         whole = before.then(body)
         length = Stretch(whole.operations).length

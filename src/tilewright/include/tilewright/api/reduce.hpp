@@ -6,10 +6,21 @@ TW_BEGIN_INLINE
 namespace aie {
 namespace detail {
 
+// A core has no registers for short vectors, so the last steps turn a whole one.
+template <unsigned Left, unsigned Half, class L, class Combine>
+auto fold_register(L x, Combine combine) {
+  constexpr unsigned N = lane_count<L>;
+  if constexpr (Half < Left)
+    return slice<0, 2 * Half + !Half>(x);
+  else
+    return fold_register<Left, Half / 2>(combine(x, from_alu(TW_SHUFFLE(N, x, x, (I + Half) % N))),
+                                         combine);
+}
+
 template <unsigned Left, class L, class Combine> auto fold(L x, Combine combine) {
   constexpr unsigned half = lane_count<L> / 2;
-  if constexpr (half < Left)
-    return x;
+  if constexpr (sizeof(L) <= 64)
+    return fold_register<Left, half>(resized<64 / sizeof(x[0])>(x), combine);
   else
     return fold<Left>(combine(slice<0, half>(x), from_alu(slice<half, half>(x))), combine);
 }

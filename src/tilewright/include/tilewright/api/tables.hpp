@@ -107,7 +107,8 @@ public:
       auto at = clamped(floored_bf16(x.lanes(), spare - step_bits), -start, last - start);
       auto entries = entries_at<size>(table, from_alu(at + start));
       vector<bfloat16, N> slopes = field_of<int16, 1>(entries);
-      return mac(accum<accfloat, N>(field_of<int32, 1>(entries)), slopes, x);
+      // The offsets move to an accumulator, which takes as long as widening them would.
+      return mac(accum<accfloat, N>(made<unit::widener>(field_of<int32, 1>(entries))), slopes, x);
     } else {
       // With saturation off, what falls below the table wraps, and so takes its last entry.
       auto steps = upshifted<int64_t>(from_alu(x.lanes() >> T(step_bits)), spare, true);
