@@ -5,7 +5,7 @@ using library::sized;
 
 extern "C" {
 
-void bitwiseORLine(sized *a, sized *b, sized *out, int32 width) {
+void bitwiseORLine(sized *a, sized *b, sized *__restrict out, int32 width) {
   library::transform<64 / sizeof(sized)>(
       width, out, [](auto x, auto y) { return aie::bit_or(x, y); }, a, b);
 }

@@ -19,6 +19,28 @@ constexpr int patch_pixels = 4;
 template <class T> using patch = aie::vector<T, 8 * patch_pixels>;
 using sums = aie::accum<acc32, 8 * patch_pixels>;
 
+// A run is four of the multiplier's own products in a row, which share each block of weights. Runs
+// need no test and no shift, but only lines of whole runs in aligned buffers have them.
+constexpr int part_pixels = __AIE_ARCH__ == 20 ? 4 : 8, run_pixels = 4 * part_pixels;
+template <class Part> struct run {
+  Part of[4];
+
+  template <class Out> __aie_inline auto to_vector(int shift) const {
+    auto narrowed = [&](int k) __aie_inline { return of[k].template to_vector<Out>(shift); };
+    return run<decltype(narrowed(0))>{narrowed(0), narrowed(1), narrowed(2), narrowed(3)};
+  }
+};
+template <class Make> __aie_inline auto run_of(Make make) {
+  return run<decltype(make(0))>{make(0), make(1), make(2), make(3)};
+}
+using part_sums = aie::accum<acc32, 8 * part_pixels>;
+struct run_at {
+  int x;
+};
+inline bool has_runs(int width, const auto *...buffers) {
+  return width % run_pixels == 0 && (uintptr_t(buffers) | ...) % (8 * part_pixels) == 0;
+}
+
 // Where a line lies in its image. The line above the top one and below the bottom one is zero.
 enum row_position { top, middle, bottom };
 
@@ -53,6 +75,12 @@ template <class T> struct line {
     return result;
   }
 
+  __aie_inline auto load(int group, run_at first) const {
+    return run_of([&](int k) __aie_inline {
+      return aie::load_v<8 * part_pixels>(at(group, first.x + k * part_pixels));
+    });
+  }
+
   __aie_inline void store(int group, int x, patch<T> value) const {
     T *to = at(group, x);
     if (x + patch_pixels > width)
@@ -68,6 +96,17 @@ template <class T> struct line {
   template <class Make> __aie_inline void fill(int channels, Make make) const {
     for (int group = 0; group < channels / 8; group++)
       for (int x = 0; x < width; x += patch_pixels) store(group, x, make(group, x));
+  }
+  // The same, by runs if this line and the buffers that `make` reads have them.
+  template <class Make>
+  __aie_inline void fill_by_runs(int channels, Make make, const auto *...read) const {
+    if (!has_runs(width, data, read...)) return fill(channels, make);
+    for (int group = 0; group < channels / 8; group++)
+      for (int x = 0; x < width; x += run_pixels) {
+        auto made = make(group, run_at{x});
+        aie::unroll_times<4>(
+            [&](auto k) __aie_inline { aie::store_v(at(group, x + k * part_pixels), made.of[k]); });
+      }
   }
 };
 template <class T> line(T *, int) -> line<T>;
@@ -111,25 +150,49 @@ __aie_inline sums dot_channels(line<T> in, int x, int channels, const int8 *weig
     return dot_byte_channels(in, x, channels, weights, start, step, stride);
 }
 
+inline __aie_inline run<part_sums> no_sums() {
+  return run_of([](int) __aie_inline { return aie::zeros<acc32, part_sums::size()>(); });
+}
+
+template <class T>
+__aie_inline run<part_sums> dot_channels(line<T> in, run_at first, int channels,
+                                         const int8 *weights, run<part_sums> total = no_sums()) {
+  for (int group = 0; group < channels / 8; group++) {
+    auto block = aie::load_v<64>(weights + group * 64);
+    auto pixels = in.load(group, first);
+    total = run_of([&](int k) __aie_inline {
+      aie::mmul<part_pixels, 8, 8, T, int8> product(total.of[k]);
+      product.mac(pixels.of[k], block);
+      return product.to_accum();
+    });
+  }
+  return total;
+}
+
 template <class In, class Out>
 void pointwise(In *in, int8 *weights, Out *out, int width, int in_channels, int out_channels,
                int shift) {
-  line(out, width).fill(out_channels, [=](int group, int x) {
+  auto make = [=](int group, auto x) __aie_inline {
     return dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8)
         .template to_vector<Out>(shift);
-  });
+  };
+  line(out, width).fill_by_runs(out_channels, make, in, weights);
 }
 
-// Requantises to int8, adds the skip connection, and requantises again.
-template <class Out, class Skip>
-__aie_inline patch<Out> add_skip(sums main, int shift, patch<Skip> skip, int skip_shift) {
-  return aie::add(sums(skip), main.to_vector<int8>(shift)).template to_vector<Out>(skip_shift);
+// Adds the skip connection to results that are int8 already, and requantises again.
+template <class Out, class Skip, unsigned N>
+__aie_inline auto add_skip(aie::vector<int8, N> main, aie::vector<Skip, N> skip, int shift) {
+  return aie::add(aie::accum<acc32, N>(skip), main).template to_vector<Out>(shift);
+}
+template <class Out, class Main, class Skip>
+__aie_inline auto add_skip(run<Main> main, run<Skip> skip, int shift) {
+  return run_of([&](int k) __aie_inline { return add_skip<Out>(main.of[k], skip.of[k], shift); });
 }
 
 // The products of a line whose channels lie half in one buffer and half in another.
-inline __aie_inline sums dot_halves(uint8 *first, uint8 *second, int width, int x, int channels,
+inline __aie_inline auto dot_halves(uint8 *first, uint8 *second, int width, auto x, int channels,
                                     const int8 *weights) {
-  sums half = dot_channels(line(first, width), x, channels / 2, weights);
+  auto half = dot_channels(line(first, width), x, channels / 2, weights);
   return dot_channels(line(second, width), x, channels / 2, weights + channels / 2 * 8, half);
 }
 

@@ -7,8 +7,10 @@ extern "C" void BY_ACTIVATION(conv2dk1_skip)(uint8 *first, uint8 *second, int8 *
                                              int32 skip_shift) {
   using namespace library;
   quantising modes(aie::rounding_mode::positive_inf);
-  line(out, width).fill(out_channels, [=](int group, int x) {
-    sums main = dot_halves(first, second, width, x, in_channels, weights + group * in_channels * 8);
-    return add_skip<uint8>(main, shift, line(skip, width).load(group, x), skip_shift);
-  });
+  auto make = [=](int group, auto x) __aie_inline {
+    auto main = dot_halves(first, second, width, x, in_channels, weights + group * in_channels * 8);
+    return add_skip<uint8>(main.template to_vector<int8>(shift), line(skip, width).load(group, x),
+                           skip_shift);
+  };
+  line(out, width).fill_by_runs(out_channels, make, first, second, weights, skip);
 }

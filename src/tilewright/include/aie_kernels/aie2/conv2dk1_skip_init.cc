@@ -9,10 +9,12 @@ extern "C" void BY_ACTIVATION(conv2dk1_skip_init)(uint8 *first, uint8 *second, i
   using namespace library;
   quantising modes(aie::rounding_mode::positive_inf);
   const int8 *skip_weights = weights + in_channels * out_channels;
-  line(out, width).fill(out_channels, [=](int group, int x) {
-    sums main = dot_halves(first, second, width, x, in_channels, weights + group * in_channels * 8);
-    sums side =
+  auto make = [=](int group, auto x) __aie_inline {
+    auto main = dot_halves(first, second, width, x, in_channels, weights + group * in_channels * 8)
+                    .template to_vector<int8>(shift);
+    auto side =
         dot_channels(line(skip, width), x, skip_channels, skip_weights + group * skip_channels * 8);
-    return add_skip<uint8>(main, shift, side.to_vector<int8>(skip_shift), sum_shift);
-  });
+    return add_skip<uint8>(main, side.template to_vector<int8>(skip_shift), sum_shift);
+  };
+  line(out, width).fill_by_runs(out_channels, make, first, second, weights, skip, skip_weights);
 }

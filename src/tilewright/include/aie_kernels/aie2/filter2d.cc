@@ -8,13 +8,19 @@ namespace library {
 constexpr int filter_lanes = 32;
 using pixel_run = aie::vector<uint8, filter_lanes>;
 
-inline __aie_inline pixel_run pixels_from(const uint8 *line, int first, int width) {
-  if (first >= 0 && first + filter_lanes <= width)
-    return aie::load_unaligned_v<filter_lanes>(line + first);
-  pixel_run run;
-#pragma clang loop unroll(disable)
-  for (int i = 0; i < filter_lanes; i++)
-    run.set(line[std::clamp(first + i, 0, width - 1)], i);
+// Adds a line's three taps. `before` and `after` are the pixels on either side of the run.
+inline __aie_inline auto add_taps(aie::accum<acc32, filter_lanes> sum, pixel_run run, uint8 before,
+                                  uint8 after, const int16 *taps) {
+  auto beside = [](uint8 pixel) { return aie::broadcast<uint8, filter_lanes>(pixel); };
+  sum = aie::mac(sum, aie::shuffle_up_fill(run, beside(before), 1), int8(taps[0] >> 8));
+  sum = aie::mac(sum, run, int8(taps[1] >> 8));
+  return aie::mac(sum, aie::shuffle_down_fill(run, beside(after), 1), int8(taps[2] >> 8));
+}
+
+// The pixels from `first` to the end of the line, and then its last one again.
+inline pixel_run last_pixels(const uint8 *line, int first, int width) {
+  pixel_run run = aie::broadcast<uint8, filter_lanes>(line[width - 1]);
+  memcpy(&run, line + first, width - first);
   return run;
 }
 
@@ -25,17 +31,22 @@ extern "C" void filter2dLine(uint8 *above, uint8 *line, uint8 *below, uint8 *out
   using namespace library;
   traced timer;
   saturating mode;
-  for (int x = 0; x < width; x += filter_lanes) {
+  const uint8 *rows[] = {above, line, below};
+  auto filtered = [&](int x, auto load) __aie_inline {
     auto sum = aie::zeros<acc32, filter_lanes>();
-#pragma clang loop unroll(disable)
-    for (int tap = 0; tap < 9; tap++) {
-      const uint8 *row = tap < 3 ? above : tap < 6 ? line : below;
-      sum = aie::mac(sum, pixels_from(row, x + tap % 3 - 1, width), int8(taps[tap] >> 8));
-    }
-    pixel_run result = sum.to_vector<uint8>(4);
-    if (x + filter_lanes <= width)
-      aie::store_v(out + x, result);
-    else
-      memcpy(out + x, &result, width - x);
+    int before = std::max(x - 1, 0), after = std::min(x + filter_lanes, width - 1);
+    aie::unroll_times<3>([&](auto row) __aie_inline {
+      sum = add_taps(sum, load(rows[row]), rows[row][before], rows[row][after], taps + 3 * row);
+    });
+    return sum.to_vector<uint8>(4);
+  };
+  int x = 0;
+  for (; x + filter_lanes <= width; x += filter_lanes)
+    aie::store_v(out + x, filtered(x, [=](const uint8 *row) __aie_inline {
+                   return aie::load_unaligned_v<filter_lanes>(row + x);
+                 }));
+  if (x < width) {
+    pixel_run rest = filtered(x, [=](const uint8 *row) { return last_pixels(row, x, width); });
+    memcpy(out + x, &rest, width - x);
   }
 }

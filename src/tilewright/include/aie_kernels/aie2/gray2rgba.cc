@@ -1,7 +1,7 @@
 // Makes an opaque grey pixel of each byte.
 #include "pixels.h"
 
-extern "C" void gray2rgbaLine(uint8 *in, uint8 *out, int32 width) {
+extern "C" void gray2rgbaLine(uint8 *in, uint8 *__restrict out, int32 width) {
   auto spread = [](library::channel grey) {
     auto red_green = aie::concat(aie::interleave_zip(grey, grey, 1));
     auto blue_alpha =

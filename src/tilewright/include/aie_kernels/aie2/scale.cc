@@ -10,7 +10,7 @@ void vector_scalar_mul_scalar(sized *in, sized *out, int32 *factor, int32 count)
   library::transform_scalar(count, out, [=](sized x) { return uint32(x) * by; }, in);
 }
 
-void vector_scalar_mul_vector(sized *in, sized *out, int32 *factor, int32 count) {
+void vector_scalar_mul_vector(sized *in, sized *__restrict out, int32 *factor, int32 count) {
   sized by = *factor;
   auto scaled = [=](auto v) { return aie::mul(v, by).template to_vector<sized>(); };
   library::transform<64 / sizeof(sized)>(count, out, scaled, in);

@@ -5,14 +5,17 @@ extern "C" void mm_activation_epilogue_row(const float *in, float *out, int32_t 
                                            int32_t mode) {
   using namespace library;
   using floats = aie::vector<float, activation_lanes>;
-  auto activation = [mode](floats x) -> floats {
-    if (mode == 1) {
-      halves bent = library::tanh(exact(aie::mul(x, .5f)));
-      halves gate = times(aie::add(bent, bfloat16(1)), bfloat16(.5f));
-      return aie::mul(x, exact(gate).to_vector<float>());
-    }
-    if (mode == 2) return exact(gelu(exact(x).to_vector<bfloat16>())).to_vector<float>();
-    return mode == 3 ? aie::max(x, 0.f) : x;
+  auto silu = [](floats x) __aie_inline {
+    return aie::mul(x, exact(gate(aie::mul(x, .5f))).to_vector<float>());
   };
-  transform<activation_lanes>(count, out, activation, in);
+  auto gelu = [](floats x)
+                  __aie_inline { return exact(library::gelu(exact(x).to_vector<bfloat16>())); };
+  if (mode == 1)
+    transform<activation_lanes>(count, out, silu, in);
+  else if (mode == 2)
+    transform<activation_lanes>(count, out, gelu, in);
+  else if (mode == 3)
+    transform<activation_lanes>(count, out, [](floats x) { return aie::max(x, 0.f); }, in);
+  else
+    transform<activation_lanes>(count, out, [](floats x) { return x; }, in);
 }

@@ -5,7 +5,7 @@ using library::sized;
 
 extern "C" {
 
-void passThroughLine(sized *in, sized *out, int32 width) {
+void passThroughLine(sized *in, sized *__restrict out, int32 width) {
   library::transform<64 / sizeof(sized)>(width, out, [](auto v) { return v; }, in);
 }
 

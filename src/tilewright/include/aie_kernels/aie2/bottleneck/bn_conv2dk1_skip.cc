@@ -6,11 +6,13 @@
                        int32 in_channels, int32 out_channels, int32 shift, int32 skip_shift) {     \
     using namespace library;                                                                       \
     layer modes;                                                                                   \
-    line(out, width).fill(out_channels, [=](int group, int x) {                                    \
-      sums main =                                                                                  \
+    auto make = [=](int group, auto x) __aie_inline {                                              \
+      auto main =                                                                                  \
           dot_channels(line(in, width), x, in_channels, weights + group * in_channels * 8);        \
-      return add_skip<int8>(main, shift, line(skip, width).load(group, x), skip_shift);            \
-    });                                                                                            \
+      return add_skip<int8>(main.template to_vector<int8>(shift),                                  \
+                            line(skip, width).load(group, x), skip_shift);                         \
+    };                                                                                             \
+    line(out, width).fill_by_runs(out_channels, make, in, weights, skip);                          \
   }
 
 WHOLE(conv2dk1_skip_ui8_ui8_i8, uint8)
@@ -27,7 +29,8 @@ WHOLE(conv2dk1_skip_ui8_i8_i8, int8)
     int place = group + out_channels / (8 * output_split) * weight_index;                          \
     get_sums(line(in, width), weights + group * channels * 8, channels,                            \
              line(out, width).from_group(place), [=](sums main, int x) {                           \
-               return add_skip<int8>(main, shift, line(skip, width).load(place, x), skip_shift);   \
+               return add_skip<int8>(main.to_vector<int8>(shift),                                  \
+                                     line(skip, width).load(place, x), skip_shift);                \
              });                                                                                   \
   }
 
