@@ -7,7 +7,6 @@ import errno
 import hashlib
 import json
 import os
-import shutil
 import sys
 import time
 import zlib
@@ -16,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from tilewright.diagnostics import InputError
-from tilewright.settings import cache_settings
+from tilewright.progress import activity
+from tilewright.settings import cache_settings, shows_progress
 
 _LAYOUT = "tilewright-1"
 _TIME_GRAIN, _LONGEST_BUILD = 150, 3600  # Seconds.
@@ -121,6 +121,8 @@ def bytes_in(folder: Path) -> int:
 
 def _remove(folder: Path) -> None:
     """It first loses its name, so that no half-removed entry is ever trusted."""
+    import shutil
+
     doomed = folder.with_name(f"{folder.name}.{os.urandom(4).hex()}.removed")
     with contextlib.suppress(FileNotFoundError):
         shutil.rmtree(folder.rename(doomed), ignore_errors=True)
@@ -185,10 +187,11 @@ def ensure_entry(
             f"cannot create the cache folder '{folder.parent}': {error.strerror}",
             help="set NPU_CACHE_HOME to a folder that you can write to",
         ) from None
-    if set_up and cache_settings().progress:
+    if set_up and shows_progress():
         sys.stderr.write(f"tilewright: first use: compiling {set_up} ...\n")
     try:
-        _fill(folder, build)
+        with activity(f"compiling {set_up}") if set_up else contextlib.nullcontext():
+            _fill(folder, build)
         _trim_now_and_then()
     except OSError as error:
         if error.errno not in _UNWRITABLE:
@@ -201,6 +204,8 @@ def ensure_entry(
 
 
 def _fill(folder: Path, build: Callable[[Path], object]) -> None:
+    import shutil
+
     from filelock import FileLock
 
     staged = folder.with_name(f"{folder.name}.partial")

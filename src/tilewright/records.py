@@ -11,7 +11,21 @@ import typing
 from functools import cache
 from typing import Any
 
-from tilewright.diagnostics import Location
+from tilewright.diagnostics import InputError, Location
+
+
+def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(data)
+        version = int(fields["version"])
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(f"{origin} is damaged") from None
+    if version > newest:
+        raise InputError(
+            f"{origin} has format version {version}, and this release reads up to {newest}",
+            help="upgrade tilewright",
+        )
+    return fields
 
 
 def to_json(value: object) -> str:

@@ -120,17 +120,17 @@ class CacheSettings(NamedTuple):
 
     home: Path | None
     megabytes: int
-    progress: bool  # whether to say what is compiled on first use
 
 
 def cache_settings() -> CacheSettings:
-    home, progress = (
-        environment.variable("NPU_CACHE_HOME"),
-        environment.variable("TILEWRIGHT_PROGRESS"),
-    )
+    home = environment.variable("NPU_CACHE_HOME")
     megabytes = environment.variable("TILEWRIGHT_CACHE_MB") or "2048"
     if not megabytes.isdecimal():
         raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
-    # Logs and piped output stay the same from run to run, unless progress is asked for.
-    shown = bool(sys.stderr) and (progress != "0" if progress else sys.stderr.isatty())
-    return CacheSettings(Path(home).absolute() if home else None, int(megabytes), shown)
+    return CacheSettings(Path(home).absolute() if home else None, int(megabytes))
+
+
+def shows_progress() -> bool:
+    """Logs and piped output stay the same from run to run, unless progress is asked for."""
+    asked = environment.variable("TILEWRIGHT_PROGRESS")
+    return bool(sys.stderr) and (asked != "0" if asked else sys.stderr.isatty())

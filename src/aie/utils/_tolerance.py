@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
 from aie._errors import misuse
@@ -72,6 +71,8 @@ class Verdict:
 
 def bf16_ulp_distance(a: Any, b: Any) -> NDArray[Any]:
     """How many steps of bfloat16 lie between; both zeros are one number."""
+    from ml_dtypes import bfloat16
+
     words = (np.asarray(x).astype(bfloat16).view(np.int16).astype(np.int32) for x in (a, b))
     first, second = (np.sign(word) * (word & 0x7FFF) for word in words)
     return np.asarray(abs(first - second))
@@ -85,7 +86,7 @@ def compare(
     tol, is_integer = tol or Tolerance.default_for(got.dtype), got.dtype.kind in "iub"
     if got.shape != wanted.shape:
         return Verdict(False, 0, 0, np.inf, None, None, f"shape {got.shape}, not {wanted.shape}")
-    if tol.kind == "ulps" and not is_integer and got.dtype != bfloat16:
+    if tol.kind == "ulps" and not is_integer and got.dtype.name != "bfloat16":
         raise misuse(f"a tolerance in ulps is for bfloat16, not {got.dtype}")
     wanted = wanted.astype(got.dtype) if is_integer or tol.kind != "relative" else wanted
     x, y = got.astype(np.float64), wanted.astype(np.float64)

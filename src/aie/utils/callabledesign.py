@@ -151,7 +151,11 @@ class CallableDesign:
             values.setdefault("trace_size", bound)
         return tensors, values
 
-    def _compiled(self, values: dict[str, Any]) -> Compiled:
+    def _wanted(self, is_traced: bool) -> list[str]:
+        """A trace is read with the help of the design's MLIR."""
+        return [*self.compilable.usual_artefacts(), *[build.ADDRESSED_MLIR] * is_traced]
+
+    def _compiled(self, values: dict[str, Any], is_traced: bool) -> Compiled:
         design, device = self.compilable, get_current_device()
         seen = snapshot(
             design.mlir_generator, {**design.compile_kwargs, **values}, compile_arguments()
@@ -162,12 +166,14 @@ class CallableDesign:
             os.getcwd(),
             device and device.kind,
         )
-        key = (seen, design.options(), settings) if design.use_cache and seen else None
+        key = (seen, design.options(), settings, is_traced) if design.use_cache and seen else None
         known = None if stops_at_design() else self._kernel_cache.get(key)
         if known is not None and known.versions == _versions(known.paths):
             return known.compiled
         settled = time.time_ns() - _CLOCK_TICK_NS
-        compiled = (design.specialize(**values) if values else design).build()
+        compiled = (design.specialize(**values) if values else design).build(
+            self._wanted(is_traced)
+        )
         if compiled.inputs is None:
             return compiled
         paths = [*compiled.inputs, str(compiled.folder)]
@@ -186,12 +192,13 @@ class CallableDesign:
 
     def _run(self, args: Any, named: dict[str, Any]) -> tuple[KernelHandle, KernelResult]:
         design, call = self.compilable, self._direct_call(args, named)
+        trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         if call is None:
             tensors, values = self._split(args, named)
-            compiled = self._compiled(values)
+            compiled = self._compiled(values, trace is not None)
         else:
             tensors = [arg for arg in (*args, *named.values()) if isinstance(arg, NpuTensor)]
-            values, compiled = {}, design.build(call=call)
+            values, compiled = {}, design.build(self._wanted(trace is not None), call=call)
         if compiled.warnings:
             self._printer.report(compiled.warnings, current_settings())
         staged = stage(tensors, self._tensor_name)
@@ -202,7 +209,6 @@ class CallableDesign:
             ):
                 message = f"the tensor {self._tensor_name(n)} {problem[0]}"
                 raise misuse(message, help=problem[1], kind="wrong-type")
-        trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         kernel = self._kernel(compiled, trace)
         calls = recorder_of(design.generator_name)
         before = [] if calls is None else [np.asarray(tensor).tobytes() for tensor in tensors]

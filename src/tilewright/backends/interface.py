@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from tilewright.diagnostics import Location
+from tilewright.diagnostics import Diagnostic, Location
 from tilewright.formats.debug_map import CodeInfo, LoopInfo
 from tilewright.hostcode.image import Pool, Range
+from tilewright.hostcode.relink import HostCore
 from tilewright.ir.dialects import aie
 
 
@@ -18,15 +19,6 @@ class Site(NamedTuple):
     location: Location | None
     kind: str
     name: str = ""
-
-
-@dataclass(frozen=True)
-class Footprint:
-    """The least bytes of each function and each variable, with the user's names for them."""
-
-    code: tuple[tuple[str, int], ...] = ()
-    data: tuple[tuple[str, int], ...] = ()
-    carried: tuple[str, ...] = ()  # the variables that keep a value from call to call
 
 
 @dataclass(frozen=True)
@@ -44,8 +36,10 @@ class CoreProgram:
     statics: tuple[tuple[int, int], ...] = ()
     ranges: tuple[Range, ...] = ()
     pools: tuple[Pool, ...] = ()
-    # Host code is never linked for a core, so it says what it would take there.
-    footprint: Footprint = field(default_factory=Footprint)
+    # For host code: the variables that keep a value from call to call, and how to link it again.
+    carried: tuple[str, ...] = ()
+    host: HostCore | None = None
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 class Backend(Protocol):

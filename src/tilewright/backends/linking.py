@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import MemRefType, StringAttr, VectorType
+from xdsl.ir import Attribute, Operation
 
 from tilewright import files, ir
 from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
-from tilewright.diagnostics import DesignError
+from tilewright.backends.mlir_to_llvm.services import ServiceMachine
 from tilewright.formats.archive import is_archive
 from tilewright.hostcode import linker
+from tilewright.hostcode.calls import Callee
 from tilewright.hostcode.image import NO_POOL, Pool, Range
 from tilewright.ir import types
-from tilewright.ir.builder import children
+from tilewright.ir.builder import children, descendants
 from tilewright.ir.dialects import aie
 from tilewright.kernels.objects import KernelObject, is_machine_code, parse_objects
+from tilewright.target import Tile
 
 _OBJECT_NAME = re.compile(r"(.*)_buff_(\d+)$")
 
@@ -60,38 +63,58 @@ def portable_kernels(
     return kernels
 
 
-def undefined_kernel(
-    call: Operation, symbol: str, objects: Sequence[str], defined: Sequence[str]
-) -> DesignError:
-    if not objects:
-        message = f"the kernel '{symbol}' is called, but the core links with no object"
-        return ir.error(call, message, help="name its object with link_with")
-    plain = [name for name in defined if not name.startswith("_Z")]
-    advice = f"the functions there are: {', '.join(plain[:12])}"
-    if not plain or any(name.startswith(f"_Z{len(symbol)}{symbol}") for name in defined):
-        advice = 'declare it extern "C", so that C++ does not change its name'
-    message = f"the kernel '{symbol}' is not defined in {', '.join(map(repr, objects))}"
-    return ir.error(call, message, help=advice)
+def callees_of(machine: ServiceMachine) -> tuple[Callee, ...]:
+    return tuple(
+        Callee(
+            function.sym_name.data,
+            declared_object(function),
+            returns,
+            parameters,
+            *_declared(function.function_type.inputs.data),
+            ir.location_of(function),
+            ir.location_of(call),
+        )
+        for function, (call, (returns, parameters)) in machine.kernels.items()
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _declared(inputs: tuple[Attribute, ...]) -> tuple[str, tuple[str, ...], tuple[str, ...], bool]:
+    return (
+        ", ".join(map(str, inputs)),
+        tuple(str(each.element_type) for each in inputs if isinstance(each, MemRefType)),
+        tuple(str(each) for each in inputs if not isinstance(each, MemRefType)),
+        any(isinstance(each, VectorType) for each in inputs),
+    )
+
+
+class Buffers:
+    """The buffers of a device, found once for all its cores."""
+
+    def __init__(self, device: aie.DeviceOp) -> None:
+        self.own = [(op, op.position) for op in children(device, aie.BufferOp)]
+        """Those that stand outside the cores, each with its tile."""
+        matches = (_OBJECT_NAME.match(op.sym_name or "") for op, _ in self.own)
+        self.depths = Counter(match[1] for match in matches if match)
+        self.on: dict[Tile, list[aie.BufferOp]] = defaultdict(list)
+        for op in descendants(device, aie.BufferOp):
+            self.on[op.position].append(op)
 
 
 def memory_tables(
-    core: aie.CoreOp, buffers: Iterable[aie.BufferOp], used_locks: Iterable[aie.LockOp]
+    core: aie.CoreOp, machine: ServiceMachine, all_buffers: Buffers
 ) -> tuple[tuple[Range, ...], tuple[Pool, ...]]:
     """The buffers that the core uses, and which of them are the objects of a FIFO."""
-    device = aie.device_of(core)
-    assert device is not None
-    matches = (_OBJECT_NAME.match(each.sym_name or "") for each in children(device, aie.BufferOp))
-    depths = Counter(match[1] for match in matches if match)
-    locks = {lock.sym_name: lock for lock in used_locks}
+    locks = {lock.sym_name: lock for lock in machine.locks}
     pools: dict[str, Pool] = {}
     ranges = []
-    for buffer in buffers:
+    for buffer in machine.buffers:
         stem, position = "", "0"
         if match := _OBJECT_NAME.match(buffer.sym_name or ""):
             stem, position = match.groups()
         free, full = (locks.get(f"{stem}_{role}_lock_0") for role in ("prod", "cons"))
         if free and full and f"{stem}_prod_lock_1" not in locks:
-            depth = depths[stem]
+            depth = all_buffers.depths[stem]
             counts_objects = (free.init or 0) + (full.init or 0) == depth
             numbers = lock_number(core, free), lock_number(core, full)
             pools[stem] = Pool(*numbers, depth if counts_objects else 0)

@@ -12,6 +12,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location
 from tilewright.entry import run_command
 from tilewright.ir.expectations import mismatches
 from tilewright.passes import PASSES, Pass, option_defaults, parse_pipeline, pass_function
+from tilewright.progress import activity
 from tilewright.settings import current_settings
 
 _SEPARATOR = "// -----"
@@ -44,6 +45,7 @@ def _help() -> str:
     return f"{usage}\n\nflags:\n{help_rows(_FLAGS)}\n\npasses:\n{help_rows(passes)}"
 
 
+@activity("running the passes")
 def _process(
     text: str, start: Location, passes: list[Pass], line: CommandLine, reported: list[Diagnostic]
 ) -> str:

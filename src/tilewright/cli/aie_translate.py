@@ -28,6 +28,7 @@ from tilewright.passes.configuration import configure
 from tilewright.passes.sequence.control_packets import packet_bytes
 from tilewright.passes.sequence.encode import instructions_of
 from tilewright.passes.to_sequence import prebuilt_images
+from tilewright.progress import activity
 from tilewright.translate.cdo import cdo_files, cdo_listing
 from tilewright.translate.cpp import sequences_to_cpp
 from tilewright.translate.linker import linker_script
@@ -174,9 +175,10 @@ def _translate(argv: list[str]) -> int:
     failures: list[Diagnostic] = []
     for part in re.split("// -----(?![-/])", text) if line.is_on("split-input-file") else [text]:
         try:
-            module = ir.parse_module(part, line.source_name, first_line=first_line)
-            ir.verify(module)
-            output = _TRANSLATIONS[line.actions[0][0]](_Job(module, line))
+            with activity("translating"):
+                module = ir.parse_module(part, line.source_name, first_line=first_line)
+                ir.verify(module)
+                output = _TRANSLATIONS[line.actions[0][0]](_Job(module, line))
             outputs.append(output.encode() if isinstance(output, str) else output)
         except DesignError as failure:
             failures += failure.diagnostics

@@ -10,6 +10,7 @@ from tilewright import ir
 from tilewright.entry import run_command
 from tilewright.files import read_bytes, read_stream
 from tilewright.passes.sequence.decode import module_from_transaction
+from tilewright.progress import activity
 
 
 def _convert(argv: list[str]) -> int:
@@ -19,7 +20,9 @@ def _convert(argv: list[str]) -> int:
     )
     path = parser.parse_args(argv).file
     data = read_bytes(path) if path else read_stream(sys.stdin.buffer)
-    print(ir.print_module(module_from_transaction(data)))
+    with activity("decoding the instructions"):
+        text = ir.print_module(module_from_transaction(data))
+    print(text)
     return 0
 
 

@@ -20,6 +20,8 @@ from tilewright.compiler.layout import Placed, Routed, place, route
 from tilewright.compiler.options import Options
 from tilewright.compiler.steps import Steps, Watcher
 from tilewright.diagnostics import DesignError, InputError
+from tilewright.hostcode.image import holds_image
+from tilewright.hostcode.relink import Relinkable
 from tilewright.ir.builder import children, symbol_name
 from tilewright.ir.dialects import aie
 
@@ -89,6 +91,18 @@ class Build:
     def instructions(self, device: str | None = None, sequence: str | None = None) -> bytes:
         op = self.sequence(device, sequence)
         return self.stream(op, self.options.fold_ddr_addr_offset).instructions
+
+    def relinkable(self) -> Relinkable | None:
+        """What it takes to put other kernels into the xclbin, if only its PDI names host code."""
+        if len(self.devices()) != 1 or holds_image(self.instructions()):
+            return None
+        image = self.image(device := self.device())
+        cores = tuple(code.host for code in image.programs.values() if code.host)
+        if not 0 < len(cores) == len(children(device, aie.CoreOp)):
+            return None
+        of_kernels = [each for code in image.programs.values() for each in code.warnings]
+        others = tuple(each for each in self.warnings if each not in of_kernels)
+        return Relinkable(device.sym_name, cores, others)
 
     def xclbin(self, device: str | None = None, *, extend: bytes | None = None) -> bytes:
         """It is whole without the sequences whose instructions depend on run-time values."""

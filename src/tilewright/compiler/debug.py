@@ -156,7 +156,7 @@ def _core(core: aie.CoreOp, program: CoreProgram | None) -> debug_map.CoreInfo:
         debug_map.digest(program.image) if program else "",
         tuple(debug_map.SiteInfo(site.kind, site.name, site.location) for site in sites),
         location_of(core),
-        carried=program.footprint.carried if program else (),
+        carried=program.carried if program else (),
     )
     if program is None or not program.code:
         return info

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tilewright import ir
 from tilewright.backends import CoreProgram
-from tilewright.compiler.fit import check_fit
 from tilewright.compiler.layout import Routed, backend_of
 from tilewright.compiler.steps import Steps
 from tilewright.files import read_bytes
@@ -45,8 +44,7 @@ def image_of(routed: Routed, device: aie.DeviceOp, steps: Steps) -> DeviceImage:
         with steps.step("compile the cores"):
             made = backend_of(device, routed.options).compile(compiled)
         programs = {core.position: code for core, code in zip(compiled, made, strict=True)}
-        for core in compiled:
-            steps.warnings.extend(check_fit(device, core, programs[core.position].footprint))
+        steps.warnings.extend(warning for code in made for warning in code.warnings)
     segments = {
         tile: elf_segments(code.elf, "core") if code.elf else [Segment(0, code.image)]
         for tile, code in programs.items()

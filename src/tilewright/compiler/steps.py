@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import Diagnostic
 from tilewright.passes import Pass
+from tilewright.progress import activity
 
 Watcher = Callable[[str], AbstractContextManager[object]]
 """Is told the name of each step, and wraps it."""
@@ -24,7 +25,7 @@ class Steps:
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
-        with self.watcher(name), collecting_seldom():
+        with self.watcher(name), activity(name), collecting_seldom():
             yield
 
     def run(self, module: ModuleOp, *passes: str, **options: Any) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tilewright import cache, llvmir, origins
-from tilewright.hostcode.probes import DECLARED
+from tilewright.hostcode.probing import DECLARED
 from tilewright.kernels.objects import KernelObject
 from tilewright.llvmir import Function, Metadata, Node, Ref
 

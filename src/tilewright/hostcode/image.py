@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewright.diagnostics import InputError
-from tilewright.kernels.objects import ARCHITECTURES, read_versioned
+from tilewright.kernels import ARCHITECTURES
+from tilewright.records import read_versioned
 
 _VERSION = 1
 # A `done` and six `nop`, so that a core which did fetch from here would stop at once.

@@ -20,7 +20,8 @@ from tilewright.hostcode.assembly import (
 )
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
-from tilewright.hostcode.probes import NO_PROBES, Probes, watch_scalars
+from tilewright.hostcode.probes import NO_PROBES, Probes
+from tilewright.hostcode.probing import watch_scalars
 from tilewright.hostcode.units import Unit, compile_unit
 from tilewright.isa.builtins import Product, builtins_of
 from tilewright.kernels import toolchain

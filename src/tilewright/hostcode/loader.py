@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -14,11 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright import cache
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.hostcode.image import Image, Program
 from tilewright.hostcode.probes import NO_PROBES, Probes
 from tilewright.kernels import toolchain
-from tilewright.kernels.objects import KernelObject
+from tilewright.progress import activity
 
 
 def store_blob(data: bytes) -> str:
@@ -51,8 +51,11 @@ class _Variant(NamedTuple):
 
 
 def _library_folder(image: Image, blobs: Mapping[str, bytes], variant: _Variant) -> Path:
+    @activity("compiling a core's code for this computer")
+    @collecting_seldom()
     def build(folder: Path) -> None:
         from tilewright.hostcode.linker import build_library
+        from tilewright.kernels.objects import KernelObject
 
         program = Program.from_bytes(_blob(image.program, blobs))
         kernels = [KernelObject.from_bytes(_blob(digest, blobs)) for digest in program.objects]
@@ -111,7 +114,8 @@ class _Shelf:
             original, path = path, path.with_stem(f"core{copy}")
             if not path.exists() or path.read_bytes() != original.read_bytes():
                 staged = path.with_suffix(f".{os.getpid()}")
-                shutil.copy(original, staged)
+                staged.write_bytes(original.read_bytes())
+                staged.chmod(original.stat().st_mode)
                 try:
                     staged.replace(path)
                 except PermissionError:  # On Windows: another process has loaded its own by now.

@@ -11,7 +11,8 @@ from pathlib import Path
 from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic, Location
 from tilewright.hostcode import adapters, footprint, promises, unset
-from tilewright.hostcode.probes import NO_PROBES, Probes, add_probes
+from tilewright.hostcode.probes import NO_PROBES, Probes
+from tilewright.hostcode.probing import add_probes
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
 from tilewright.kernels.objects import KernelObject

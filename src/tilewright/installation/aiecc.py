@@ -16,6 +16,7 @@ from tilewright.compiler.flags import options_from, parse_flags
 from tilewright.compiler.outputs import Outputs
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.entry import run_command
+from tilewright.environment import exported
 from tilewright.files import write_whole
 from tilewright.settings import current_settings
 from tilewright.xrt.hardware import note_host_code, with_backend
@@ -70,6 +71,8 @@ def _compile(argv: list[str]) -> int:
     )
     with ExitStack() as cleanup:
         steps = _Steps(flags, cleanup)
+        if flags.progress is False:
+            cleanup.enter_context(exported({"TILEWRIGHT_PROGRESS": "0"}))
         module = ir.read_design(source)
         files: dict[Path, bytes | str] = {}
         if "input-with-symbols" in (flags.outputs or ()):

@@ -11,9 +11,9 @@ from pathlib import Path
 from tilewright import __version__, delivery, files
 from tilewright.diagnostics import InputError, TilewrightError
 from tilewright.hostcode.units import function_names, source_warnings
-from tilewright.kernels import toolchain
+from tilewright.kernels import ARCHITECTURES, toolchain
 from tilewright.kernels.flags import read_flags
-from tilewright.kernels.objects import ARCHITECTURES, KernelObject, read_objects
+from tilewright.kernels.objects import KernelObject, read_objects
 from tilewright.kernels.sources import gather
 from tilewright.settings import current_settings
 from tilewright.xrt.hardware import with_backend

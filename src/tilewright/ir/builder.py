@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, StringAttr
@@ -91,8 +91,14 @@ def body_of(op: Operation) -> Block:
 
 def children(op: Operation, kind: type[OpT]) -> list[OpT]:
     """The ops of one kind directly inside `op`."""
-    blocks = (block for region in op.regions for block in region.blocks)
-    return [child for block in blocks for child in block.ops if isinstance(child, kind)]
+    found: list[Any] = []
+    for block in (block for region in op.regions for block in region.blocks):
+        child = block.first_op
+        while child is not None:
+            if kind in type(child).__mro__:
+                found.append(child)
+            child = child._next_op
+    return found
 
 
 def walk(root: Operation | Region | Block) -> Iterator[Operation]:
@@ -107,15 +113,22 @@ def walk(root: Operation | Region | Block) -> Iterator[Operation]:
         while op is not None:
             yield op
             if op.regions:
-                pending.append(op.next_op)
+                pending.append(op._next_op)
                 pending += [b.first_op for region in op.regions for b in region.blocks][::-1]
                 break
-            op = op.next_op
+            op = op._next_op
 
 
 def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
     # `isinstance` would ask the slow metaclass of xDSL's ops.
     return [op for op in walk(root) if kind in type(op).__mro__]  # type: ignore[misc]
+
+
+def devices_in(root: Operation) -> list[aie.DeviceOp]:
+    """As `descendants`, but it does not look into a device, which can hold no other."""
+    if isinstance(root, aie.DeviceOp):
+        return [root]
+    return [device for op in children(root, Operation) for device in devices_in(op)]
 
 
 def contains(root: Operation, *kinds: type[Operation]) -> bool:

@@ -43,6 +43,7 @@ from tilewright.ir.lexer import Lexer
 from tilewright.ir.locations import decode_location, set_location
 from tilewright.ir.op import DECLARED, Op
 from tilewright.ir.repeats import SequenceReader
+from tilewright.progress import activity
 
 _XDSL_DIALECTS = {
     "affine": "Affine",
@@ -372,7 +373,8 @@ def parse_module(
         parser.rolled = rolled
         return parser.parse_whole()
 
-    module: ModuleOp = _run(parse, text, filename, first_line, allow_unregistered)
+    with activity(f"reading '{filename}'"):
+        module: ModuleOp = _run(parse, text, filename, first_line, allow_unregistered)
     return module
 
 

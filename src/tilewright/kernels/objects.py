@@ -15,9 +15,9 @@ from typing import Any
 from tilewright import cache, files
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive, read_archive
+from tilewright.kernels import ARCHITECTURES
 from tilewright.kernels.flags import DIALECT, FOLDER_FLAGS
-
-ARCHITECTURES = ("aie2", "aie2p")
+from tilewright.records import read_versioned
 
 _MAGIC = b"Tilewright kernel object\n"
 _TRAILER = b"\n; Tilewright kernel object: "
@@ -166,20 +166,6 @@ class KernelObject:
             dialect=strings(fields, "dialect"),
             platform_headers=strings(fields, "platform_headers"),
         )
-
-
-def read_versioned(data: bytes, newest: int, origin: str) -> dict[str, Any]:
-    try:
-        fields: dict[str, Any] = json.loads(data)
-        version = int(fields["version"])
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise InputError(f"{origin} is damaged") from None
-    if version > newest:
-        raise InputError(
-            f"{origin} has format version {version}, and this release reads up to {newest}",
-            help="upgrade tilewright",
-        )
-    return fields
 
 
 def is_portable(data: bytes) -> bool:

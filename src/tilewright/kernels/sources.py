@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 
 from tilewright import files, origins
 from tilewright.diagnostics import InputError
+from tilewright.kernels import ARCHITECTURES
 from tilewright.kernels.flags import Flags, read_flags
 from tilewright.kernels.includes import MARK, Reading, Request, files_read, marked, our_name
-from tilewright.kernels.objects import ARCHITECTURES, KernelObject, Making, SourceFile
+from tilewright.kernels.objects import KernelObject, Making, SourceFile
 from tilewright.kernels.toolchain import INCLUDE_DIR
 from tilewright.settings import current_settings
 

@@ -6,7 +6,6 @@ import functools
 import importlib.util
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -170,6 +169,12 @@ def compile_c(source: Path, output: Path, host: Host, flags: Sequence[str] = ())
               source.absolute(), "-o", output.name, cwd=output.parent)  # fmt: skip
 
 
+def _remove_scratch(folder: Path) -> None:
+    import shutil
+
+    shutil.rmtree(folder / "zig-cache", ignore_errors=True)
+
+
 def _compiler_runtime(host: Host) -> Path:
     """It takes seconds to build, and few programs call it."""
     target = f"{host.machine}-macos" if host.system == "macos" else host.triple
@@ -179,7 +184,7 @@ def _compiler_runtime(host: Host) -> Path:
         check_zig("build-obj", zig_home() / "lib/compiler_rt.zig", "-target", target, *scratch,
                   "-OReleaseFast", "-fPIC", "-fno-builtin", "-fstrip", "-fno-stack-check",
                   "-ffunction-sections", "-femit-bin=runtime.o", cwd=folder)  # fmt: skip
-        shutil.rmtree(folder / "zig-cache", ignore_errors=True)
+        _remove_scratch(folder)
 
     key = cache.content_key(str(zig_executable().stat().st_size), target)
     return cache.ensure_entry("runtime", key, build, set_up="the compiler's runtime") / "runtime.o"
@@ -198,7 +203,7 @@ def link(objects: Sequence[Path], output: Path, host: Host, libraries: Sequence[
         check_zig("build-lib", "-dynamic", "-target", f"{host.machine}-macos", "-lc", *scratch,
                   "-fallow-shlib-undefined", "-fno-compiler-rt", "-fno-ubsan-rt", "-OReleaseFast",
                   *objects, f"-femit-bin={output.name}", cwd=output.parent)  # fmt: skip
-        shutil.rmtree(output.parent / "zig-cache", ignore_errors=True)
+        _remove_scratch(output.parent)
     else:
         system = Path(variable("SYSTEMROOT") or "C:/Windows") / "System32"
         imports = [system / f"{name}.dll" for name in ("kernel32", "ucrtbase", *libraries)]

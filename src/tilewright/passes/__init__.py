@@ -17,8 +17,7 @@ from xdsl.ir import Operation
 
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
 from tilewright.ir import error
-from tilewright.ir.builder import descendants
-from tilewright.ir.dialects import aie
+from tilewright.ir.builder import devices_in
 
 PASSES = {
     "canonicalize": "simplify:canonicalize",
@@ -114,8 +113,8 @@ class Pass:
         """Runs on `root`, or on each device in it; returns the warnings."""
         function = pass_function(self.name)
         scopes: list[Any] = [root]
-        if function.__code__.co_varnames[0] == "device" and not isinstance(root, aie.DeviceOp):
-            scopes = descendants(root, aie.DeviceOp)
+        if function.__code__.co_varnames[0] == "device":
+            scopes = devices_in(root)
         warnings: list[Diagnostic] = []
         for scope in scopes:
             try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tilewright import journal
 from tilewright.diagnostics import Diagnostic, TilewrightError
 from tilewright.files import write_whole
+from tilewright.progress import activity
 from tilewright.report.json_output import json_text
 from tilewright.sim.result import RunResult
 
@@ -35,6 +36,7 @@ class Results:
         detailed = [run for run in self.runs if run.layout]
         return max(detailed, key=lambda run: (not run.finished, run.cycles), default=None)
 
+    @activity("writing the report")
     def write(
         self, title: str, as_json: str | None, page: str | None, perfetto: str | None, profile: bool
     ) -> None:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 from tilewright import hostcode
 from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.formats import transaction
-from tilewright.formats.debug_map import digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import UpdateFunction
 from tilewright.settings import Settings
@@ -130,6 +129,8 @@ class Array:
     @property
     def design(self) -> str:
         """Tells what last ran from other designs."""
+        from tilewright.formats.debug_map import digest
+
         return digest(self._pdi + self._job.instructions)
 
     def load(self, pdi: bytes, first: Job | None = None) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tilewright.ir import error
 from tilewright.ir.builder import descendants
@@ -12,28 +12,32 @@ from tilewright.ir.types import byte_size
 _SIDES = ("south", "west", "north", "east")
 
 
-def _buffers(core: aie.CoreOp, owner: tuple[int, int]) -> list[tuple[int, int, str]]:
-    """(address, size, name) of each buffer on a tile."""
+def _buffers(core: aie.CoreOp, owner: tuple[int, int]) -> list[aie.BufferOp]:
     device = aie.device_of(core)
     assert device is not None
-    found = []
-    for op in descendants(device, aie.BufferOp):
-        if op.position == owner:
-            if op.address is None or op.sym_name is None:
-                hint = "run --aie-assign-buffer-addresses first"
-                raise error(op, "this buffer has no address yet", help=hint)
-            found.append((op.address, byte_size(op.result.type), op.sym_name))
+    return [op for op in descendants(device, aie.BufferOp) if op.position == owner]
+
+
+def _extent(op: aie.BufferOp) -> tuple[int, int, str]:
+    """Its address, size and name."""
+    if op.address is None or op.sym_name is None:
+        hint = "run --aie-assign-buffer-addresses first"
+        raise error(op, "this buffer has no address yet", help=hint)
+    return op.address, byte_size(op.result.type), op.sym_name
+
+
+def gaps(core: aie.CoreOp, buffers: Iterable[aie.BufferOp]) -> list[tuple[int, int]]:
+    """The start and size of each stretch that neither the stack nor a buffer of its tile takes."""
+    size = aie.target_of(core).limits(core.position).memory_size
+    reached, found = core.stack_bytes, []
+    for address, length, _ in [*sorted(map(_extent, buffers)), (size, 0, "")]:
+        found.append((reached, max(0, address - reached)))
+        reached = max(reached, address + length)
     return found
 
 
-def largest_gap(core: aie.CoreOp) -> tuple[int, int]:
-    """The start and size of the longest stretch that neither the stack nor a buffer takes."""
-    size = aie.target_of(core).limits(core.position).memory_size
-    reached, gaps = core.stack_bytes, []
-    for address, length, _ in [*sorted(_buffers(core, core.position)), (size, 0, "")]:
-        gaps.append((reached, max(0, address - reached)))
-        reached = max(reached, address + length)
-    return max(gaps, key=lambda gap: gap[1])
+def largest_gap(core: aie.CoreOp, buffers: Iterable[aie.BufferOp]) -> tuple[int, int]:
+    return max(gaps(core, buffers), key=lambda gap: gap[1])
 
 
 def _symbols(core: aie.CoreOp) -> Iterator[str]:
@@ -49,7 +53,7 @@ def _symbols(core: aie.CoreOp) -> Iterator[str]:
                 f". = 0x{number * size:X};",
                 f". += 0x{size:X};",
             )
-        for address, length, name in _buffers(core, owner) if owner else ():
+        for address, length, name in map(_extent, _buffers(core, owner) if owner else ()):
             quoted = name if name.isidentifier() else '"' + name.replace('"', "_") + '"'
             yield from (
                 f". = 0x{number * size + address:X};",
@@ -60,7 +64,7 @@ def _symbols(core: aie.CoreOp) -> Iterator[str]:
 
 def linker_script(core: aie.CoreOp) -> str:
     target, tile = aie.target_of(core), core.position
-    start, length = largest_gap(core)
+    start, length = largest_gap(core, _buffers(core, core.position))
     origin = (target.memory_base(tile, tile) or 0) + start
     files = core.link_files or ([core.link_with] if core.link_with else [])
     lines = [

@@ -19,7 +19,7 @@ import aie.iron as iron
 from aie.utils.callabledesign import CallableDesign
 from aie.utils.hostruntime.tensor_class import NpuTensor
 from tilewright.diagnostics import InputError
-from tilewright.settings import cache_settings, current_settings
+from tilewright.settings import current_settings, shows_progress
 from tilewright.tuning.results import Trial, Tuning, outvoted, ranking
 from tilewright.tuning.search import Point, next_points
 from tilewright.tuning.trial import Experiment, run_trial
@@ -74,7 +74,7 @@ def tune(
 
 def _bar() -> Progress:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=Console(stderr=True), disable=not cache_settings().progress)
+    return Progress(*columns, console=Console(stderr=True), disable=not shows_progress())
 
 
 def _values(name: str, values: Iterable[Any]) -> list[Any]:

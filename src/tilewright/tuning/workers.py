@@ -31,7 +31,8 @@ class Workers:
             except BrokenExecutor:
                 self.close()
         # Unlike those of `multiprocessing`, these processes do not run the user's script again.
-        pool: Executor = loky.ProcessPoolExecutor(min(loky.cpu_count(), self._most))
+        quiet = {"TILEWRIGHT_PROGRESS": "0"}  # The sweep has a bar of its own.
+        pool: Executor = loky.ProcessPoolExecutor(min(loky.cpu_count(), self._most), env=quiet)
         self._executor, self._is_own = pool, True
         return pool.submit(self._run, job)
 

@@ -7,6 +7,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from tilewright.diagnostics import (
 )
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import Xclbin
+from tilewright.progress import activity
 from tilewright.settings import current_settings
 from tilewright.sim.array import Array, Job, Outcome
 from tilewright.sim.memory import AddressSpace
@@ -167,7 +169,9 @@ class Context:
             outcome, before = None, self._checksums(buffers)
             found: list[Diagnostic] = []
             try:
-                with listening(found):
+                # Under a debugger, the time is the user's own.
+                told = nullcontext() if self.settings.debug else activity("simulating")
+                with listening(found), told:
                     if pdi is not None:
                         array.load(pdi, job)
                     outcome = array.run(job)

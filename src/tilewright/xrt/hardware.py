@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright import files
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.settings import CHIP, Settings
 from tilewright.xrt import PYXRT_FOLDER
@@ -38,7 +39,8 @@ class Choice(NamedTuple):
 
     @property
     def pyxrt(self) -> Any:
-        return self.xrt or importlib.import_module(_SIMULATED_PYXRT)
+        with collecting_seldom():
+            return self.xrt or importlib.import_module(_SIMULATED_PYXRT)
 
     @property
     def name(self) -> str:

@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright import delivery, files, limits
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import InputError
 from tilewright.formats.control_elf import ControlElf, Sequence, is_control_elf
 from tilewright.formats.debug_map import ArgumentInfo, digest
 from tilewright.formats.older_streams import from_text
 from tilewright.formats.transaction import Transaction
 from tilewright.formats.xclbin import Xclbin
+from tilewright.progress import activity
 from tilewright.settings import current_settings
 from tilewright.sim.footprint import argument_sizes
 from tilewright.xrt import driver
@@ -66,6 +68,8 @@ def _main_sequence(elf: ControlElf) -> str:
     return f"{chosen.kernel}:{chosen.name}"
 
 
+@activity("compiling the design")
+@collecting_seldom()
 def _compile(path: Path, kernel: str | None, for_xrt: bool) -> Design:
     from tilewright import ir
     from tilewright.compiler import Options, compile_module
@@ -116,6 +120,7 @@ def run_design(
         raise InputError(str(error)) from None
 
 
+@collecting_seldom()
 def _run(design: Design, inputs: Mapping[int, NDArray[np.generic]]) -> list[NDArray[np.generic]]:
     sequence = _sequence(design)
     stream = Transaction.from_bytes(sequence.instructions)

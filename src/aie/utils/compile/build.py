@@ -6,7 +6,8 @@ import functools
 import json
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ import aie.ir
 from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
 from tilewright import cache, files, origins
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import Diagnostic
 from tilewright.fingerprint import code_key, folder_key
+from tilewright.progress import activity
+from tilewright.records import from_json, to_json
 from tilewright.settings import Settings, current_settings
 from tilewright.xrt.hardware import note_host_code, with_backend
 
@@ -27,6 +31,8 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
 _KIND, _WARNINGS, _SOURCES = "designs", ".warnings", ".sources"
+_CORES, _PARAMETERS = ".cores", "params.txt"
+_LATEST = "latest-build"  # For a design, its entry with the kernels that it had last.
 
 
 @functools.cache
@@ -53,35 +59,52 @@ def build(
     flags: Sequence[str] = (),
     use_cache: bool = True,
 ) -> Path:
-    """The folder with the `wanted` artefacts, the PDI, the objects and the MLIR.
+    """The folder with the `wanted` artefacts, the PDI and the objects.
 
     `objects` have been collected for `module`.
     """
     settings = with_backend(current_settings())
-    key = cache.content_key(
+    how = settings.backend, settings.peano_dir, sorted(wanted), list(flags), list(objects.contents)
+    design = cache.content_key(
         _compiler_identity(),
         _SOURCES,
         module.digest(),
-        repr(
-            (
-                settings.backend,
-                settings.peano_dir,
-                sorted(wanted),
-                list(flags),
-                list(objects.contents),
-            )
-        ),
-        repr([(making.warning_flags, making.files) for making in objects.makings()]),
-        *objects.contents.values(),
+        repr(how),
         *map(files.read_bytes, files_named_by(flags)),
         b"" if use_cache else os.urandom(16),
     )
-    fill = functools.partial(_compile, module, objects, wanted, flags, settings)
+    makings = [(making.warning_flags, making.files) for making in objects.makings()]
+    key = cache.content_key(design, repr(makings), *objects.contents.values())
+
+    def fill(folder: Path) -> None:
+        with activity("compiling the design"), collecting_seldom():
+            earlier = cache.recall(_LATEST, design)
+            if not (earlier and _relink(cache.find_entry(_KIND, earlier), objects, folder)):
+                _compile(module, objects, wanted, flags, settings, folder)
+        if use_cache and (folder / _CORES).exists():
+            cache.remember(_LATEST, design, key)
+
     entry = cache.ensure_entry(_KIND, key, fill)
-    # The key holds every op's file and line, so an edit elsewhere in a script leaves them true.
-    for name, path in json.loads((entry / _SOURCES).read_bytes()).items():
-        origins.vouch(name, path)
+    _vouch_for_sources(entry)
     return entry
+
+
+def _vouch_for_sources(entry: Path) -> list[str]:
+    """The key holds every op's file and line, so an edit elsewhere in a script leaves them true."""
+    sources: dict[str, str] = json.loads((entry / _SOURCES).read_bytes())
+    for name, path in sources.items():
+        origins.vouch(name, path)
+    return list(sources.values())
+
+
+def _write_sources(paths: Iterable[str], folder: Path) -> None:
+    sources = {origins.portable(path): path for path in sorted(paths) if os.path.isabs(path)}
+    (folder / _SOURCES).write_text(json.dumps(sources), "ascii")
+
+
+def _write_warnings(warnings: Sequence[Diagnostic], folder: Path) -> None:
+    if warnings:
+        (folder / _WARNINGS).write_text(to_json(warnings), "ascii")
 
 
 def _compile(
@@ -92,54 +115,83 @@ def _compile(
     settings: Settings,
     folder: Path,
 ) -> None:
-    from aie.ir._convert import verified
-    from tilewright.compiler import compile_module
-    from tilewright.compiler.flags import options_from, parse_flags
-    from tilewright.ir import location_of, print_module
-    from tilewright.passes.sequence.parameters import parameters_text
-    from tilewright.records import to_json
+    with objects.checking_sources() as source_warnings:  # Clang works while Python imports.
+        from aie.ir._convert import verified
+        from tilewright.compiler import compile_module
+        from tilewright.compiler.flags import options_from, parse_flags
+        from tilewright.ir import location_of, print_module
+        from tilewright.ir.builder import walk
+        from tilewright.passes.sequence.parameters import parameters_text
 
-    program = verified(module.operation, rolled=True)
-    paths = {at.file for op in program.walk() if (at := location_of(op))}
-    sources = {origins.portable(path): path for path in sorted(paths) if os.path.isabs(path)}
-    (folder / _SOURCES).write_text(json.dumps(sources), "ascii")
-    warnings = objects.check_sources()
-    _stage_objects(program, objects.contents, folder)
+        program = verified(module.operation, rolled=True)
+        ops = (program, *walk(program))
+        _write_sources({at.file for op in ops if (at := location_of(op))}, folder)
+        warnings = source_warnings()
+    rename_objects(program, _stage_objects(objects.contents, folder)[0])
     options = options_from(parse_flags(flags)[0], settings, (folder,))
     built = compile_module(program, options, is_verified=True)
-    files.write_whole(folder / ADDRESSED_MLIR, print_module(built.module))
     device = chosen_device(module, flags).sym_name or "main"
     makers: dict[str, Any] = {
+        ADDRESSED_MLIR: lambda: print_module(built.module).encode(),
         XCLBIN: functools.partial(built.xclbin, device),
         INSTRUCTIONS: functools.partial(built.instructions, device),
         INSTRUCTION_ELF: functools.partial(built.instruction_elf, device),
         FULL_ELF: built.full_elf,
     }
-    for name in wanted:
+    for name in sorted(wanted, key=lambda name: name != ADDRESSED_MLIR):  # The rest lower it.
         (folder / name).write_bytes(makers[name]())
     (folder / f"{files.name_part(device, 'device')}.pdi").write_bytes(built.pdi(device))
-    files.write_whole(folder / "params.txt", parameters_text(built.module))
-    if warnings := [*warnings, *built.warnings]:
-        (folder / _WARNINGS).write_text(to_json(warnings), "ascii")
+    files.write_whole(folder / _PARAMETERS, parameters_text(built.module))
+    _write_warnings([*warnings, *built.warnings], folder)
+    if objects.contents and {*wanted} - {ADDRESSED_MLIR} == {XCLBIN, INSTRUCTIONS}:
+        if (record := built.relinkable()) is not None:
+            (folder / _CORES).write_text(to_json(record), "ascii")
+
+
+def _relink(earlier: Path | None, objects: ObjectSet, folder: Path) -> bool:
+    """Fills `folder` from the entry of the same design with other kernels, if that can be done."""
+    if earlier is None:
+        return False
+    from tilewright.formats.xclbin import Xclbin
+    from tilewright.hostcode.relink import Relinkable, plain_objects, relink
+
+    record = from_json(Relinkable, json.loads((earlier / _CORES).read_bytes()))
+    _, contents = _stage_objects(objects.contents, folder)
+    if (kernels := plain_objects(record.cores, contents)) is None:
+        return False
+    warnings, sources = objects.check_sources(), _vouch_for_sources(earlier)
+    made = relink(Xclbin.from_bytes((earlier / XCLBIN).read_bytes()), record.cores, kernels)
+    _write_sources(sources, folder)
+    _write_warnings([*warnings, *record.warnings, *made.warnings], folder)
+    (folder / _CORES).write_text(to_json(replace(record, cores=made.cores)), "ascii")
+    (folder / XCLBIN).write_bytes(made.xclbin.to_bytes())
+    (folder / f"{record.device}.pdi").write_bytes(made.xclbin.kernels[0].pdi)
+    for name in (INSTRUCTIONS, ADDRESSED_MLIR, _PARAMETERS):
+        if (earlier / name).exists():
+            (folder / name).write_bytes((earlier / name).read_bytes())
+    return True
 
 
 def warnings_in(entry: Path) -> tuple[Diagnostic, ...]:
     """What the compilers said when the entry was made."""
     if not (entry / _WARNINGS).exists():
         return ()
-    from tilewright.records import from_json
-
     return tuple(from_json(tuple[Diagnostic, ...], json.loads((entry / _WARNINGS).read_bytes())))
 
 
-def _stage_objects(program: Any, contents: Mapping[str, bytes], folder: Path) -> None:
-    """The compiler gets the very bytes that were hashed, under names that stay in `folder`."""
+def _stage_objects(
+    contents: Mapping[str, bytes], folder: Path
+) -> tuple[dict[str, str], dict[str, bytes]]:
+    """The compiler gets the very bytes that were hashed, under names that stay in `folder`.
+
+    Gives each object's new name, and the bytes by that name.
+    """
     staged = {}
     for number, (name, data) in enumerate(contents.items()):
         plain = re.sub(r".*[/\\:]", "", name, flags=re.DOTALL)
         staged[name] = plain if plain == name else f"{number}_{plain}"
         (folder / staged[name]).write_bytes(data)
-    rename_objects(program, staged)
+    return staged, {staged[name]: data for name, data in contents.items()}
 
 
 def rename_objects(program: Any, names: Mapping[str, str]) -> None:
@@ -161,7 +213,7 @@ def export(entry: Path, project: Path | None, outputs: Mapping[str, Any]) -> Non
     """Copies artefacts to the paths in `outputs`, and the entry's other files into `project`."""
     asked_for: list[tuple[Path, bytes]] = []
     for path in sorted(
-        set(entry.iterdir()) - {entry / n for n in (cache.MANIFEST, _WARNINGS, _SOURCES)}
+        set(entry.iterdir()) - {entry / n for n in (cache.MANIFEST, _WARNINGS, _SOURCES, _CORES)}
     ):
         target = outputs.get(path.name) or outputs.get(path.suffix)
         targets = [Path(target)] if target else []

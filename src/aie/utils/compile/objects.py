@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from aie.dialects._target_model import TargetModel
 from aie.ir import Module, Operation
 from tilewright import files
 from tilewright.diagnostics import DesignError, Diagnostic, InputError, Note
+from tilewright.progress import activity
 
 if TYPE_CHECKING:
     from aie.iron.kernel import ExternalFunction
@@ -116,20 +118,27 @@ class ObjectSet:
     def makings(self) -> list[Making]:
         return [made.making for _, made in self.compiled if made.making]
 
-    def check_sources(self) -> list[Diagnostic]:
-        """Compiles the kernels, for their warnings. A failure names the line that asked for one."""
+    @contextmanager
+    def checking_sources(self) -> Iterator[Callable[[], list[Diagnostic]]]:
+        """Compiles the kernels beside the block, which gets a function that waits for warnings."""
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            found = pool.map(lambda pair: _check_source(*pair), self.compiled)
-            return [warning for warnings in found for warning in warnings]
+            jobs = [pool.submit(_check_source, *pair) for pair in self.compiled]
+            yield lambda: [warning for job in jobs for warning in job.result()]
+
+    def check_sources(self) -> list[Diagnostic]:
+        """Compiles the kernels, for their warnings. A failure names the line that asked for one."""
+        with self.checking_sources() as warnings:
+            return warnings()
 
 
 def _check_source(function: ExternalFunction, made: KernelObject) -> list[Diagnostic]:
     from tilewright.hostcode.units import source_warnings
 
     try:
-        return source_warnings(made)
+        with activity(f"the kernel '{made.name}'"):
+            return source_warnings(made)
     except DesignError as error:
         problem = error.diagnostic
         notes = (

@@ -95,6 +95,6 @@ def compile_mlir_module(
     project = None if work_dir is None else Path(work_dir)
     objects = ObjectSet(search=[*filter(None, [project]), Path()])
     objects.collect(module)
-    entry = build.build(module, objects, outputs, flags)
+    entry = build.build(module, objects, [*outputs, *[build.ADDRESSED_MLIR] * bool(project)], flags)
     delivery.report(build.warnings_in(entry), current_settings())
     build.export(entry, project, outputs | {".pdi": pdi_path})

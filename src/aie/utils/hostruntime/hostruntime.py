@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -24,11 +23,15 @@ if TYPE_CHECKING:
     from aie.utils.npukernel import NPUKernel
     from aie.utils.trace.config import TraceConfig
 
-logger = logging.getLogger(__name__)
-
 
 class HostRuntimeError(DesignError):
     """A design could not be loaded or run."""
+
+
+def _logger() -> Any:
+    import logging  # Few runs have anything to log.
+
+    return logging.getLogger(__name__)
 
 
 def runtime_error(message: str, help: str | None = None) -> DesignError:
@@ -134,7 +137,7 @@ class HostRuntime(ABC):
             if index >= len(io_args):
                 raise runtime_error(f"there is no argument {index} among the {len(io_args)} given")
             if not bfloat16_safe_allclose(expected.dtype, expected, io_args[index]):
-                logger.error("argument %d differs from its reference", index)
+                _logger().error("argument %d differs from its reference", index)
                 wrong += 1
         return wrong
 
@@ -192,4 +195,6 @@ class HostRuntime(ABC):
             from aie.utils.trace.packets import overflowed_tiles
 
             for tile in overflowed_tiles(ctrl_buffer):
-                logger.warning("the trace unit of tile %s overflowed, so events are missing", tile)
+                _logger().warning(
+                    "the trace unit of tile %s overflowed, so events are missing", tile
+                )

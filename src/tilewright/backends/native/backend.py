@@ -11,12 +11,12 @@ from tilewright import ir
 from tilewright.backends import mlir_to_llvm
 from tilewright.backends.interface import CoreProgram
 from tilewright.backends.linking import (
+    Buffers,
     ObjectFinder,
-    declared_object,
+    callees_of,
     linked_names,
     memory_tables,
     portable_kernels,
-    undefined_kernel,
     unneeded_members,
 )
 from tilewright.backends.mlir_to_llvm.core import buffer_address
@@ -32,12 +32,12 @@ from tilewright.backends.native.link.executable import (
 from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.backends.native.link.units import Unit, exports, kernel_unit
 from tilewright.backends.native.remarks import UNPIPELINED
-from tilewright.backends.signatures import check_signature
 from tilewright.diagnostics import DesignError, Note
 from tilewright.formats import core_elf
 from tilewright.formats.archive import is_archive
 from tilewright.formats.debug_map import CodeInfo, LoopInfo
-from tilewright.ir.builder import Symbols, children
+from tilewright.hostcode.calls import check_signature, undefined_kernel
+from tilewright.ir.builder import Symbols
 from tilewright.ir.dialects import aie
 from tilewright.isa import CoreTarget, StackDepth, core_target
 from tilewright.kernels.objects import is_portable
@@ -50,39 +50,42 @@ def _body_unit(target: CoreTarget, text: str, compact: bool) -> Unit:
 
 
 class _Core:
-    def __init__(self, core: aie.CoreOp, finder: ObjectFinder, scopes: list[Symbols]) -> None:
-        self._core, self._finder = core, finder
+    def __init__(
+        self, core: aie.CoreOp, finder: ObjectFinder, scopes: list[Symbols], buffers: Buffers
+    ) -> None:
+        self._core, self._finder, self._all_buffers = core, finder, buffers
         self._machine = machine = NativeMachine(core)
         self._text = body_ir(
             core,
             mlir_to_llvm.ModuleEmitter(machine, mlir_to_llvm.GUARDED_LOWERINGS, scopes),
             machine,
         )
-        target, device = aie.target_of(core), aie.device_of(core)
-        assert device is not None
+        self._callees = callees_of(machine)
+        target, here = aie.target_of(core), core.position
         self._target = core_target(target.arch)
-        self._base = target.memory_base(core.position, core.position) or 0
+        self._base = target.memory_base(here, here) or 0
         # A kernel may declare any buffer within reach as a variable.
+        near = {tile for tile in buffers.on if target.memory_base(here, tile) is not None}
         self._buffers = {
             link_name(buffer.sym_name): buffer
-            for buffer in children(device, aie.BufferOp)
-            if buffer.sym_name and target.memory_base(core.position, buffer.position) is not None
+            for buffer, tile in buffers.own
+            if tile in near and buffer.sym_name
         } | {machine.buffer_symbol(buffer): buffer for buffer in machine.buffers}
 
     def _inputs(self, compact: bool) -> Inputs:
         inputs = Inputs([_body_unit(self._target, self._text, compact)])
         units: dict[str, list[Unit]] = {}
         names = linked_names(self._core, list(self._machine.kernels))
-        called = (callee.sym_name.data for callee in self._machine.kernels)
+        called = (callee.symbol for callee in self._callees)
         unneeded = unneeded_members(self._finder, names, self._target.name, called)
         for name, user in names.items():
             data = self._finder.read(name, user)
             if data is None or is_portable(data):
                 kernels = portable_kernels(data, name, user, self._target.name)
                 kernels = [kernel for kernel in kernels if kernel not in unneeded]
-                for callee, (call, _) in self._machine.kernels.items():
-                    if declared_object(callee) in (None, name):
-                        check_signature(kernels, callee, call)
+                for callee in self._callees:
+                    if callee.home in (None, name):
+                        check_signature(kernels, callee)
                 units[name] = [kernel_unit(kernel, compact) for kernel in kernels]
                 inputs.units += [unit for unit in units[name] if unit not in inputs.units]
             elif is_archive(data):
@@ -91,11 +94,11 @@ class _Core:
                 inputs.objects.append(core_elf.read(data, f"'{name}'"))
         defined = [name for unit in inputs.units[1:] for name in unit.exports]
         defined += [name for file in inputs.machine_code() for name in exports(file)]
-        for callee, (call, _) in self._machine.kernels.items():
-            symbol = link_name(callee.sym_name.data)
-            inputs.homes[symbol] = units.get(declared_object(callee) or "", [])
+        for callee in self._callees:
+            symbol = link_name(callee.symbol)
+            inputs.homes[symbol] = units.get(callee.home or "", [])
             if symbol not in defined and not self._finder.allow_missing:
-                raise undefined_kernel(call, callee.sym_name.data, list(names), defined)
+                raise undefined_kernel(callee, list(names), defined)
             if symbol not in defined:
                 stub = f"define void @{symbol}() {{\n  ret void\n}}\n"
                 inputs.units.append(Unit(self._target, symbol, stub))
@@ -156,7 +159,8 @@ class _Core:
                     yield LoopInfo(location, remark)
 
     def compile(self) -> CoreProgram:
-        core, (start, length) = self._core, largest_gap(self._core)
+        core = self._core
+        start, length = largest_gap(core, self._all_buffers.on[core.position])
         with self._at_users_line():
             symbols = {name: buffer_address(core, each) for name, each in self._buffers.items()}
             data = range(self._base + start, self._base + start + length)
@@ -170,7 +174,7 @@ class _Core:
             for span, _, function, where in program.lines(executable)
         )
         text, *others = executable.sections
-        ranges, pools = memory_tables(core, self._machine.buffers, self._machine.locks)
+        ranges, pools = memory_tables(core, self._machine, self._all_buffers)
         return CoreProgram(
             bytes(text.data),
             sites=tuple(self._machine.sites),
@@ -187,9 +191,10 @@ class NativeBackend:
     def __init__(self, device: aie.DeviceOp, finder: ObjectFinder) -> None:
         self._device, self._finder = device, finder
         self._scopes = mlir_to_llvm.scopes_of(device)
+        self._buffers = Buffers(device)
 
     def _core(self, core: aie.CoreOp) -> _Core:
-        return _Core(core, self._finder, self._scopes)
+        return _Core(core, self._finder, self._scopes, self._buffers)
 
     def stack_size(self, core: aie.CoreOp) -> int | None:
         return self._core(core).stack_size()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tilewright import files
 from tilewright.diagnostics import Diagnostic, InputError
+from tilewright.progress import activity
 
 if TYPE_CHECKING:
     from tilewright.formats.core_elf import ObjectFile
@@ -35,6 +36,7 @@ def _raw_bytes(file: ObjectFile) -> bytes:
     return relocated(core_target(file.arch), sections[0], known.get)
 
 
+@activity("assembling")
 def _control_code(options: argparse.Namespace) -> bytes:
     from tilewright.formats.cert import assembler, elf, parser
     from tilewright.target.control_code import TARGETS
@@ -92,6 +94,9 @@ def main(argv: list[str]) -> int:
     if is_control_code:
         files.write_whole(output, _control_code(options))
         return 0
-    file = isa.assemble(text, isa.core_target(options.arch), "<stdin>" if piped else options.file)
+    with activity("assembling"):
+        file = isa.assemble(
+            text, isa.core_target(options.arch), "<stdin>" if piped else options.file
+        )
     files.write_whole(output, _raw_bytes(file) if options.raw else core_elf.write(file))
     return 0

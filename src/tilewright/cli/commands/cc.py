@@ -12,6 +12,7 @@ from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive
 from tilewright.kernels.flags import Flags, read_flags
 from tilewright.kernels.objects import KernelObject
+from tilewright.progress import activity
 from tilewright.settings import current_settings
 
 
@@ -50,6 +51,7 @@ def _kernel(path: str, arch: str, flags: Flags) -> KernelObject:
     return kernel
 
 
+@activity("compiling and linking")
 def _link(sources: Sequence[str], options: argparse.Namespace, flags: Flags) -> bytes:
     """The stack starts the tile's memory, and the variables follow it."""
     from tilewright.backends.native.link.executable import (

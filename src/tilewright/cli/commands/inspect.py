@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tilewright.diagnostics import DesignError, InputError, TilewrightError
 from tilewright.files import read_bytes
+from tilewright.progress import activity
 
 
 def _machine_code(data: bytes) -> Iterator[str]:
@@ -41,7 +42,8 @@ def main(argv: list[str]) -> int:
         debug_map = Xclbin.from_bytes(read_bytes(options.xclbin)).extras.debug_map
     data = read_bytes(options.file)
     try:
-        text = "\n".join(explain(data, debug_map))
+        with activity(f"reading '{options.file}'"):
+            text = "\n".join(explain(data, debug_map))
     except InputError as error:
         raise InputError(
             f"{options.file}: {error.diagnostic.message}", help=error.diagnostic.help

@@ -13,6 +13,7 @@ from pathlib import Path
 from tilewright import files
 from tilewright.diagnostics import InputError
 from tilewright.kernels.objects import is_portable
+from tilewright.progress import activity
 from tilewright.testing import lint
 
 _TEST_SUFFIXES = (".lit", ".mlir", ".py", ".test", ".cc", ".cpp")
@@ -69,6 +70,7 @@ def _is_machine_code(path: Path, arch: str | None) -> bool:
     return not lint.is_lit_test(text) and (named or "\0" in text)
 
 
+@activity("checking machine code")
 def _check_code(path: Path, options: argparse.Namespace) -> int:
     from tilewright.inspection.machine_code import machine_code
 

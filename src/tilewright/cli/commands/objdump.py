@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 from tilewright.diagnostics import InputError
+from tilewright.progress import activity
 
 
 def _tile(text: str) -> tuple[int, int]:
@@ -61,9 +62,11 @@ def main(argv: list[str]) -> int:
             if program is not chosen[0] or path is not options.files[0]:
                 print()
             print(f"// {title}: {program.file.arch.upper()}")
-            if options.source:
-                lines = listing.source(program.file, hexadecimal)
-            else:
-                lines = listing.listing(program.file, hexadecimal, not options.no_show_raw_insn)
-            print("\n".join(lines))
+            with activity(f"disassembling {title}"):
+                if options.source:
+                    text = "\n".join(listing.source(program.file, hexadecimal))
+                else:
+                    raw = not options.no_show_raw_insn
+                    text = "\n".join(listing.listing(program.file, hexadecimal, raw))
+            print(text)
     return 0

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from tilewright.diagnostics import Note
-from tilewright.sim.findings.names import Names, program_address
 from tilewright.target import Tile
+
+if TYPE_CHECKING:
+    from tilewright.sim.findings.names import Names
 
 
 def whereabouts(names: Names, tile: Tile, site: int) -> list[Note]:
     """Nothing for a core that runs no machine code; the emulator is then never imported."""
+    from tilewright.sim.findings.names import program_address
+
     if (address := program_address(site)) is None or tile not in names.machines:
         return []
     from tilewright.sim.emulator import faults, in_array

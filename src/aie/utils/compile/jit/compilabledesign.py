@@ -23,7 +23,9 @@ from aie.utils.compile.jit.context import Build, building, compile_context
 from aie.utils.compile.jit.markers import split_params
 from aie.utils.compile.objects import ObjectSet
 from tilewright import delivery, files
+from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import DesignError, Diagnostic
+from tilewright.progress import activity
 from tilewright.settings import current_settings
 from tilewright.xrt.hardware import note_host_code
 
@@ -163,6 +165,8 @@ class CompilableDesign:
             return Module.parse(text, filename=self.generator_name, rolled=rolled), []
         call = call or partial(self.mlir_generator, **self._arguments(self.mlir_generator))
         with (
+            activity(f"running '{self.generator_name}' to record its design"),
+            collecting_seldom(),
             building(Build(full_elf)),
             compile_context(**self.compile_kwargs),
             repeatable_names(),
@@ -256,7 +260,8 @@ class CompilableDesign:
             paths[build.INSTRUCTION_ELF] = elf_path
         outputs = {name: Path(path).absolute() for name, path in paths.items() if path}
         project = next((path.with_suffix(".prj") for path in outputs.values()), None)
-        compiled = self.build(list(paths), [project, project.parent] if project else [])
+        wanted = [*paths, *[build.ADDRESSED_MLIR] * bool(project)]
+        compiled = self.build(wanted, [project, project.parent] if project else [])
         delivery.report(compiled.warnings, current_settings())
         folder = compiled.folder
         if project is not None:

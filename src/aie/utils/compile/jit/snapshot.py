@@ -6,7 +6,6 @@ then the function simply runs on every call, which costs time but never gives a 
 
 from __future__ import annotations
 
-import argparse
 import builtins
 import dis
 import enum
@@ -198,8 +197,8 @@ _EXACT: dict[type, _Visitor] = {
     **dict.fromkeys((tuple, list, set, frozenset), _Walk.each),
     **dict.fromkeys((dict, types.MappingProxyType), _Walk.mapping),
     **dict.fromkeys((types.FunctionType, types.BuiltinFunctionType, np.ufunc), _Walk.function),
-    **dict.fromkeys((argparse.Namespace, types.SimpleNamespace), _parts("__dict__")),
     **dict.fromkeys((staticmethod, classmethod), _parts("__func__")),
+    types.SimpleNamespace: _parts("__dict__"),
     np.ndarray: _Walk.array,
     type(np.sum): _Walk.function,
     types.MethodType: _parts("__func__", "__self__"),
@@ -212,6 +211,8 @@ _EXACT: dict[type, _Visitor] = {
 def _visitor(kind: type) -> _Visitor:
     if kind in _EXACT:
         return _EXACT[kind]
+    if kind is getattr(sys.modules.get("argparse"), "Namespace", None):
+        return _parts("__dict__")
     is_library = purity.is_library(kind.__module__)
     if issubclass(kind, enum.Enum):
         return _Walk.atom if is_library else _Walk.member

@@ -23,6 +23,7 @@ class Module:
     """`definitions` goes by the names that the linker sees.
 
     If it `is_checked`, the allocator's and the schedulers' checkers go over each function.
+    What the generator learns here about a function must be part of its `link.identity`.
     """
 
     def __init__(
@@ -53,8 +54,22 @@ class Module:
     def is_one_place(self, one: int | None, other: int | None) -> bool:
         if one is None or other is None:
             return False
-        a, b = (self._source.metadata[place].fields for place in (one, other))
-        return all(a.get(key) == b.get(key) for key in ("line", "column", "scope", "inlinedAt"))
+        return self.place(one) == self.place(other)
+
+    def place(self, node: int) -> str:
+        """It is equal for the locations of one piece of code."""
+        fields = self._source.metadata[node].fields
+        return repr([fields.get(key) for key in ("line", "column", "scope", "inlinedAt")])
+
+    def kind_of(self, node: int) -> str:
+        return self._source.metadata[node].kind
+
+    def types_in(self, text: str) -> list[str]:
+        """The definitions of the named types that a text mentions, and that those do."""
+        rest = {str(type_): f"{type_} = {type_.literal}" for type_ in self._source.types.values()}
+        for each in (texts := [text]):
+            texts += [rest.pop(name) for name in list(rest) if name in each]
+        return texts[1:]
 
     def least_iterations(self, loop: int | None) -> int:
         """What a loop's metadata promises, or 0."""

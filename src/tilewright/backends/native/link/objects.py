@@ -12,10 +12,12 @@ from tilewright.backends.native.remarks import Remark
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import assemble, core_target
 from tilewright.kernels.objects import KernelObject
+from tilewright.progress import activity
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*")
 
 
+@activity("making machine code")
 def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
     """All that the file exports, and whatever of its own that needs."""
     core = core_target(kernel.arch)
@@ -36,6 +38,7 @@ def compile_assembly(kernel: KernelObject, compact: bool = False) -> str:
     return "\n".join(parts)
 
 
+@activity("making machine code")
 def loop_remarks(kernel: KernelObject, compact: bool = False) -> list[Remark]:
     """On the loops of the user's own files, by line."""
     paths = {each.path for each in kernel.sources}

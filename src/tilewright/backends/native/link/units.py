@@ -13,12 +13,14 @@ from tilewright.backends.native import frontend
 from tilewright.backends.native.generate import Span, generate
 from tilewright.backends.native.legalize.data import link_name
 from tilewright.backends.native.legalize.module import Module
+from tilewright.backends.native.link.identity import identity_of
 from tilewright.diagnostics import DesignError, Location, remember_source
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
 from tilewright.isa import Code, CoreTarget, assemble, core_target, lint
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
+from tilewright.progress import activity
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Unit:
         }
         self.compact = compact
         self._key = cache.content_key(
-            toolchain.build_key("backends"), core.name, text, str(compact), str(is_checked)
+            toolchain.build_key("backends"), core.name, str(compact), str(is_checked)
         )
         self.piece = functools.cache(self._piece)
 
@@ -69,21 +71,27 @@ class Unit:
         return origins.tag(file, text) if (text := self.user_files.get(file)) else file
 
     def _piece(self, name: str) -> Piece:
+        identity, locations = identity_of(self.module, name)
+
         def build(folder: Path) -> None:
-            text, spans, remarks = generate(self.module, name, self.compact)
+            with activity(f"making machine code of {self.name}"):
+                text, spans, remarks = generate(self.module, name, self.compact)
             file = assemble(f".globl {name}\n{text}", self.core)
             # The fuzzer, which asks for the checkers, lints its programs whole.
             (folder / "code.o").write_bytes(
                 core_elf.write(file if self.module.is_checked else checked(file))
             )
-            located = [each for each in remarks if each.location]
-            (folder / "lines.json").write_text(json.dumps([spans, located]), "utf-8")
+            numbers = {location: number for number, location in enumerate(locations)}
+            rows = [(start, end, numbers[at]) for start, end, at in spans]
+            said = [(numbers[at], remark) for at, remark in remarks if at]
+            (folder / "lines.json").write_text(json.dumps([rows, said]), "utf-8")
 
-        folder = cache.ensure_entry("native", cache.content_key(self._key, name), build)
+        folder = cache.ensure_entry("native", cache.content_key(self._key, identity), build)
         rows, said = json.loads((folder / "lines.json").read_bytes())
         named = functools.cache(self._tagged)
-        spans = tuple((start, end, Location(named(file), *at)) for start, end, (file, *at) in rows)
-        remarks = tuple((Location(named(file), *at), text) for (file, *at), text in said)
+        tagged = [at and at._replace(file=named(at.file)) for at in locations]
+        spans = tuple((start, end, tagged[number]) for start, end, number in rows)
+        remarks = tuple((tagged[number], remark) for number, remark in said)
         return Piece(core_elf.read((folder / "code.o").read_bytes(), self.name), spans, remarks)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     IndexType,
@@ -60,10 +62,10 @@ class DeviceOp(Op):
 
 
 def device_of(op: Operation) -> DeviceOp | None:
-    current: Operation | None = op
-    while current is not None and not isinstance(current, DeviceOp):
-        current = current.parent_op()
-    return current
+    node: Any = op  # An op, a block or a region.
+    while node is not None and type(node) is not DeviceOp:
+        node = node.parent
+    return node
 
 
 def target_of(op: Operation) -> Device:
