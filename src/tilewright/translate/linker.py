@@ -30,7 +30,8 @@ def gaps(core: aie.CoreOp, buffers: Iterable[aie.BufferOp]) -> list[tuple[int, i
     """The start and size of each stretch that neither the stack nor a buffer of its tile takes."""
     size = aie.target_of(core).limits(core.position).memory_size
     reached, found = core.stack_bytes, []
-    for address, length, _ in [*sorted(map(_extent, buffers)), (size, 0, "")]:
+    taken = sorted((op.address or 0, byte_size(op.result.type)) for op in buffers)
+    for address, length in [*taken, (size, 0)]:
         found.append((reached, max(0, address - reached)))
         reached = max(reached, address + length)
     return found
