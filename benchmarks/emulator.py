@@ -21,9 +21,10 @@ from tilewright.formats.xclbin import Xclbin
 from tilewright.isa import assemble
 from tilewright.isa.aie2 import AIE2
 from tilewright.settings import Settings
-from tilewright.sim.array import Array, Job
+from tilewright.sim.array import Array
 from tilewright.sim.emulator import Core
 from tilewright.sim.emulator.state import Program
+from tilewright.sim.job import Job
 from tilewright.sim.memory import AddressSpace, HostRange
 from tilewright.target import npu_with
 

@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-import webencodings
-
 from tilewright import limits
 from tilewright.diagnostics import InputError
 
@@ -43,6 +41,8 @@ def read_stream(stream: BinaryIO, name: str = "the input") -> bytes:
 
 def decode_text(data: bytes) -> str:
     """Source text with Unix line ends. Bytes that are not UTF-8 can only be in comments."""
+    import webencodings
+
     text: str = webencodings.decode(data, "utf-8")[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -2,62 +2,76 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from aie.iron.buffer import Buffer
-from aie.iron.dataflow import (
-    Acquire,
-    Bd,
-    BdIteration,
-    CascadeFlow,
-    DmaChannel,
-    Flow,
-    ObjectFifo,
-    PacketDest,
-    PacketFlow,
-    PadDims,
-    Release,
-    StreamDims,
-    TileDma,
-)
-from aie.iron.dtype import dtype_to_str, str_to_dtype
-from aie.iron.kernel import ExternalFunction, Kernel
-from aie.iron.lock import Lock
-from aie.iron.program import Program
-from aie.iron.runtime import Runtime, RuntimeData, Task, TaskGroup, sync_parameters
-from aie.iron.scratchpad_parameter import ScratchpadParameter
-from aie.iron.worker import Worker, WorkerRuntimeBarrier
-from aie.utils import (
-    arange,
-    ceildiv,
-    ensure_current_device,
-    full,
-    get_current_device,
-    ones,
-    rand,
-    randint,
-    set_current_device,
-    set_tensor_class,
-    tensor,
-    zeros,
-    zeros_like,
-)
-from aie.utils.callabledesign import CallableDesign
-from aie.utils.compile.jit import (
-    CompilableDesign,
-    CompileTime,
-    In,
-    InOut,
-    Out,
-    compile_context,
-    compileconfig,
-    get_compile_arg,
-)
-from aie.utils.jit import jit
+from tilewright.collector import importing
+from tilewright.lazy import on_first_use
+
+with importing("aie.iron.program"):
+    from aie.iron.buffer import Buffer
+    from aie.iron.dataflow import ObjectFifo, PadDims, StreamDims
+    from aie.iron.dtype import dtype_to_str, str_to_dtype
+    from aie.iron.kernel import ExternalFunction, Kernel
+    from aie.iron.program import Program
+    from aie.iron.runtime import Runtime, RuntimeData, Task, TaskGroup, sync_parameters
+    from aie.iron.worker import Worker, WorkerRuntimeBarrier
+    from aie.utils import (
+        arange,
+        ceildiv,
+        ensure_current_device,
+        full,
+        get_current_device,
+        ones,
+        rand,
+        randint,
+        set_current_device,
+        set_tensor_class,
+        tensor,
+        zeros,
+        zeros_like,
+    )
+    from aie.utils.callabledesign import CallableDesign
+    from aie.utils.compile.jit import (
+        CompilableDesign,
+        CompileTime,
+        In,
+        InOut,
+        Out,
+        compile_context,
+        compileconfig,
+        get_compile_arg,
+    )
+    from aie.utils.jit import jit
 
 if TYPE_CHECKING:
     from aie.iron import algorithms, kernels
+    from aie.iron.dataflow import (
+        Acquire,
+        Bd,
+        BdIteration,
+        CascadeFlow,
+        DmaChannel,
+        Flow,
+        PacketDest,
+        PacketFlow,
+        Release,
+        TileDma,
+    )
+    from aie.iron.lock import Lock
+    from aie.iron.scratchpad_parameter import ScratchpadParameter
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "aie.iron.algorithms": "algorithms",
+            "aie.iron.controlflow": "controlflow",
+            "aie.iron.dataflow": """Acquire Bd BdIteration CascadeFlow DmaChannel Flow PacketDest
+                PacketFlow Release TileDma""",
+            "aie.iron.kernels": "kernels",
+            "aie.iron.lock": "lock Lock",
+            "aie.iron.scratchpad_parameter": "scratchpad_parameter ScratchpadParameter",
+        },
+    )
 
 __all__ = [
     "Acquire",
@@ -114,9 +128,3 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("algorithms", "controlflow", "kernels"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -106,22 +106,39 @@ def walk(root: Operation | Region | Block) -> Iterator[Operation]:
     if isinstance(root, Block):
         pending = [root.first_op]
     else:
-        regions = root.regions if isinstance(root, Operation) else (root,)
-        pending = [block.first_op for region in regions for block in region.blocks][::-1]
+        pending = _first_ops(root.regions if isinstance(root, Operation) else (root,))
     while pending:
         op = pending.pop()
         while op is not None:
             yield op
             if op.regions:
                 pending.append(op._next_op)
-                pending += [b.first_op for region in op.regions for b in region.blocks][::-1]
+                pending += _first_ops(op.regions)
                 break
             op = op._next_op
+
+
+def _first_ops(regions: Sequence[Region]) -> list[Operation | None]:
+    """That of the last block comes first."""
+    found = []
+    for region in reversed(regions):
+        block = region._last_block
+        while block is not None:
+            found.append(block._first_op)
+            block = block._prev_block
+    return found
 
 
 def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
     # `isinstance` would ask the slow metaclass of xDSL's ops.
     return [op for op in walk(root) if kind in type(op).__mro__]  # type: ignore[misc]
+
+
+def of_kinds(root: Operation, kinds: Any) -> list[Any]:
+    """As `descendants`, for a union of kinds."""
+    ops = list(walk(root))
+    wanted = {kind for kind in set(map(type, ops)) if issubclass(kind, kinds)}
+    return [op for op in ops if type(op) in wanted]
 
 
 def devices_in(root: Operation) -> list[aie.DeviceOp]:

@@ -79,7 +79,7 @@ class AttributeField(Field):
             raise misfit(op.name, self, value, wanted) from None
 
     def store(self, value: Any, properties: dict[str, Attribute]) -> None:
-        if value is None or (isinstance(value, int | str | tuple) and value == self.default):
+        if value is None or (isinstance(value, (int, str, tuple)) and value == self.default):
             properties.pop(self.key, None)
         else:
             properties[self.key] = self.codec.encode(value)
@@ -159,7 +159,7 @@ class ScalarField(OperandField):
 
     def store(self, value: Any, properties: dict[str, Attribute]) -> Sequence[SSAValue]:
         properties.pop(self.key, None)
-        if isinstance(value, SSAValue | Operation):
+        if type(value) is not int and isinstance(value, (SSAValue, Operation)):
             return (_as_value(value),)
         if value is not None:
             properties[self.key] = codecs.I32.encode(value)

@@ -60,6 +60,7 @@ class Op(Operation):
     fixed_operands: ClassVar[int] = 0
     has_segments: ClassVar[bool] = False
     property_keys: ClassVar[frozenset[str]] = frozenset()
+    _optional_attributes: ClassVar[frozenset[str]] = frozenset()
     _compiled: ClassVar[tuple[Syntax, ...]]
 
     def __init_subclass__(cls) -> None:
@@ -77,11 +78,14 @@ class Op(Operation):
         cls.fixed_operands = (plain + [False]).index(False)
         cls.has_segments = sum(f.varies for f in cls.operand_fields) > 1
         keys = {f.key for f in fields if isinstance(f, AttributeField | OperandField)}
+        cls._optional_attributes = frozenset(
+            f.name for f in fields if isinstance(f, AttributeField) and f.default is not REQUIRED
+        )
         cls.property_keys = frozenset(keys - {""} | {SEGMENTS})
 
     def __init__(self, *positional: Any, **named: Any) -> None:
         given = dict(zip(self.fields, positional, strict=False), **named)
-        if len(given) < len(positional) + len(named) or given.keys() - self.fields.keys():
+        if len(given) < len(positional) + len(named) or not given.keys() <= self.fields.keys():
             raise TypeError(f"{self.name} takes each of these once: {', '.join(self.fields)}")
         properties: dict[str, Attribute] = {}
         groups: list[Sequence[SSAValue]] = []
@@ -90,6 +94,8 @@ class Op(Operation):
         successors: list[Any] = []
         for name, field in self.fields.items():
             value = given.get(name)
+            if value is None and name in self._optional_attributes:
+                continue
             if value is None and (value := field.default) is REQUIRED:
                 raise DesignError(f"{self.name} needs '{name}'", caller_location())
             try:
@@ -128,6 +134,8 @@ class Op(Operation):
     def operand_groups(self) -> list[Sequence[SSAValue]]:
         """The operands of each operand field. Raises `ValueError` if they do not add up."""
         values, properties = tuple(self._operands), self.properties
+        if len(values) == self.fixed_operands == len(self.operand_fields):
+            return [(value,) for value in values]
         if self.has_segments and SEGMENTS in properties:
             counts = list(codecs.DENSE_I32.decode(properties[SEGMENTS]))
         else:

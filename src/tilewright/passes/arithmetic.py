@@ -157,7 +157,8 @@ class Arithmetic:
             return (_SIGNED | _UNSIGNED)[kind.name](a, b)
         if b == neutral:
             return self.value(a)
-        return self.builder(kind(self.value(a), self.value(b))).results[0]  # type: ignore[no-any-return]
+        made: Operation = kind.create(operands=(self.value(a), self.value(b)), result_types=(i32,))
+        return self.builder(made).results[0]
 
     def _commuting(self, kind: Any, a: Scalar, b: Scalar, neutral: int) -> Scalar:
         if isinstance(a, int):

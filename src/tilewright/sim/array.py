@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import struct
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from tilewright import hostcode
 from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
@@ -27,6 +27,7 @@ from tilewright.sim.engine.protocol import (
     Status,
 )
 from tilewright.sim.findings import notices
+from tilewright.sim.job import Job, Outcome
 from tilewright.sim.memory import AddressSpace, HostRange
 from tilewright.sim.observation import Observer, observers
 from tilewright.target import BlockWrite, Device, Tile
@@ -46,25 +47,6 @@ _OF_COUNTERS = (NoticeKind.COUNTERS_WRITTEN, NoticeKind.COUNTERS_READ, NoticeKin
 _DISPLACED = Note(
     "another context has run since this one last did, so the tiles have lost their state"
 )
-
-
-class Job(NamedTuple):
-    """One run. `pdis` are those that the stream may load, by id."""
-
-    instructions: bytes
-    arguments: Sequence[HostRange | None]
-    folded: bool = True  # as in an instruction buffer, and unlike in an ELF
-    pdis: Mapping[int, bytes] = {}
-    scratchpad: memoryview | None = None
-    extras: Extras | None = None
-
-
-class Outcome(NamedTuple):
-    """The estimated length of a run, and `USE_READ | USE_WRITTEN` for each argument."""
-
-    cycles: int
-    uses: list[int]
-    nanoseconds: int  # as a host would time it, with the launch
 
 
 class Array:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tilewright.diagnostics import Diagnostic
 from tilewright.formats.xclbin import Xclbin
 from tilewright.settings import Settings
-from tilewright.sim.array import Array, Outcome
+from tilewright.sim.array import Array
 from tilewright.sim.engine.binding import Engine
 from tilewright.sim.engine.ops import lower_configuration
 from tilewright.sim.engine.protocol import (
@@ -19,6 +19,7 @@ from tilewright.sim.engine.protocol import (
     Slot,
 )
 from tilewright.sim.findings.names import Names
+from tilewright.sim.job import Outcome
 from tilewright.sim.result import (
     Agent,
     AgentKind,

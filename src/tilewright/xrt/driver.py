@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from tilewright import journal
+from tilewright.collector import importing
 from tilewright.delivery import listening
 from tilewright.diagnostics import (
     DesignError,
@@ -24,7 +25,7 @@ from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import Xclbin
 from tilewright.progress import activity
 from tilewright.settings import current_settings
-from tilewright.sim.array import Array, Job, Outcome
+from tilewright.sim.job import Job, Outcome
 from tilewright.sim.memory import AddressSpace
 from tilewright.target import device_named, npu_with
 from tilewright.xrt import misuse
@@ -32,6 +33,7 @@ from tilewright.xrt.buffers import Buffer, DriverError
 
 if TYPE_CHECKING:
     from tilewright.formats.control_elf import ControlElf, Sequence
+    from tilewright.sim.array import Array
 
 BUS_ADDRESS = "0000:00:00.0"
 
@@ -146,6 +148,13 @@ class Context:
             if self._instruction_buffers:
                 self.reporter.warn_late(misuse.lifetime(self.locate() or self._made_at))
 
+    def _new_array(self) -> Array:
+        with importing("tilewright.sim.array"):  # A process that only compiles does without it.
+            from tilewright.sim.array import Array
+
+        extras = self.image.extras
+        return Array(self.device, self.npu.space, extras, self.settings, self.reporter.warn)
+
     def _discard_array(self) -> None:
         if self._array:
             self._array.close()
@@ -163,9 +172,7 @@ class Context:
         with self._lock:
             if not self.npu.occupy(self) and self._array:
                 self._array.displace()
-            array = self._array = self._array or Array(
-                self.device, self.npu.space, self.image.extras, self.settings, self.reporter.warn
-            )
+            array = self._array = self._array or self._new_array()
             outcome, before = None, self._checksums(buffers)
             found: list[Diagnostic] = []
             try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright import files
-from tilewright.collector import collecting_seldom
+from tilewright.collector import importing
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.settings import CHIP, Settings
 from tilewright.xrt import PYXRT_FOLDER
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 
     @property
     def pyxrt(self) -> Any:
-        with collecting_seldom():
+        with importing(_SIMULATED_PYXRT):
             return self.xrt or importlib.import_module(_SIMULATED_PYXRT)
 
     @property

@@ -15,7 +15,7 @@ import aie.ir
 from aie.ir import Module
 from aie.utils.compile.objects import ObjectSet
 from tilewright import cache, files, origins
-from tilewright.collector import collecting_seldom
+from tilewright.collector import collecting_seldom, importing
 from tilewright.diagnostics import Diagnostic
 from tilewright.fingerprint import code_key, folder_key
 from tilewright.progress import activity
@@ -116,12 +116,13 @@ def _compile(
     folder: Path,
 ) -> None:
     with objects.checking_sources() as source_warnings:  # Clang works while Python imports.
-        from aie.ir._convert import verified
-        from tilewright.compiler import compile_module
-        from tilewright.compiler.flags import options_from, parse_flags
-        from tilewright.ir import location_of, print_module
-        from tilewright.ir.builder import walk
-        from tilewright.passes.sequence.parameters import parameters_text
+        with importing("tilewright.compiler"):
+            from aie.ir._convert import verified
+            from tilewright.compiler import compile_module
+            from tilewright.compiler.flags import options_from, parse_flags
+            from tilewright.ir import location_of, print_module
+            from tilewright.ir.builder import walk
+            from tilewright.passes.sequence.parameters import parameters_text
 
         program = verified(module.operation, rolled=True)
         ops = (program, *walk(program))

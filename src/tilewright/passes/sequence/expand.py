@@ -5,7 +5,15 @@ from __future__ import annotations
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, Region
 
-from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, replace, walk
+from tilewright.ir.builder import (
+    Builder,
+    Symbols,
+    body_of,
+    children,
+    descendants,
+    of_kinds,
+    replace,
+)
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.rolls import Roller
 from tilewright.passes import canonicalize, control_flow
@@ -15,9 +23,7 @@ from tilewright.passes.sequence.evaluation import Replay, check_length
 def materialize_chains(device: aie.DeviceOp) -> None:
     """Replaces each start of an `aie.bd_chain` by a task that is a copy of the chain."""
     symbols = Symbols(device)
-    for op in list(walk(device)):
-        if not isinstance(op, aiex.DMAStartBdChainOp | aiex.DMAStartBdChainForOp):
-            continue
+    for op in of_kinds(device, aiex.DMAStartBdChainOp | aiex.DMAStartBdChainForOp):
         if isinstance(op, aiex.DMAStartBdChainOp):
             channel = op.tile, op.direction, op.channel
         else:

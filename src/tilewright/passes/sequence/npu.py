@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from tilewright.ir import error, fitting
-from tilewright.ir.builder import Builder, Symbols, ancestor, children, descendants, erase, walk
+from tilewright.ir.builder import Builder, Symbols, ancestor, children, descendants, erase, of_kinds
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
@@ -27,6 +27,7 @@ from tilewright.passes.sequence.writebd import descriptor_words, writebd_op
 from tilewright.passes.tiles import Tiles
 from tilewright.target import Direction, Tile, TileWriter
 
+_Step = aiex.NpuDmaWaitOp | aiex.NpuWriteBdOp | aiex.NpuPushQueueOp
 Addressed = (
     aiex.NpuWrite32Op
     | aiex.NpuMaskWrite32Op
@@ -111,10 +112,10 @@ def lower_to_npu(device: aie.DeviceOp) -> None:
     lowering = _Lowering(device)
     for transfer in descendants(device, aiex.NpuDmaMemcpyNdOp):
         lowering.memcpy(transfer)
-    for op in list(walk(device)):
-        if isinstance(op, aiex.NpuDmaWaitOp | aiex.NpuWriteBdOp | aiex.NpuPushQueueOp):
+    for op in of_kinds(device, _Step | aiex.NpuWriteRTPOp | Addressed):
+        if isinstance(op, _Step):
             lowering.step(op)
-        elif isinstance(op, aiex.NpuWriteRTPOp | Addressed):
+        else:
             lowering.address(op)
 
 
@@ -159,7 +160,7 @@ class _Lowering:
         )
         erase(op)
 
-    def step(self, op: aiex.NpuDmaWaitOp | aiex.NpuWriteBdOp | aiex.NpuPushQueueOp) -> None:
+    def step(self, op: _Step) -> None:
         at = Builder.before(op)
         try:
             if isinstance(op, aiex.NpuDmaWaitOp):

@@ -19,8 +19,8 @@ from tilewright.ir.builder import (
     children,
     descendants,
     erase,
+    of_kinds,
     replace,
-    walk,
 )
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import LockAction
@@ -47,7 +47,7 @@ def lower_parameters(module: ModuleOp, *, output_params_file: str = "") -> None:
     for index, op in enumerate(parameters.values()):
         op.state_table_idx, op.kind = index, "core"
     read = {op.parameter for op in descendants(module, aiex.ReadScratchpadParameterOp)}
-    for transfer in [op for op in walk(module) if isinstance(op, _Offset)]:
+    for transfer in of_kinds(module, _Offset):
         if transfer.offset_parameter is not None:
             _bind_offset(transfer, transfer.offset_parameter, parameters, read)
     for device in children(module, aie.DeviceOp):
@@ -88,9 +88,7 @@ def _lower_device(device: aie.DeviceOp, parameters: Parameters) -> None:
             gates.append(Builder.after(tile, core)(aie.LockOp(tile, init=0)))
             Builder.at_start(body_of(core), core)(aie.UseLockOp(gates[-1], LockAction.Acquire, 1))
             core.emit_parameter_sync_preamble = False
-    offsets = any(
-        isinstance(op, _Offset) and op.offset_state_table_idx is not None for op in walk(device)
-    )
+    offsets = any(op.offset_state_table_idx is not None for op in of_kinds(device, _Offset))
     for sequence in children(device, aie.RuntimeSequenceOp):
         points = descendants(sequence, aiex.SyncScratchpadParametersFromHostOp)
         wanted = sequence.emit_parameter_sync_preamble
