@@ -7,6 +7,7 @@ passes the answer down. The environment carries the same choices to every proces
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ from tilewright.diagnostics import InputError
 FAMILIES = ("npu1", "npu2")
 CHIP = "chip"
 BACKENDS = ("host", "native", "peano")
+_USEFUL_THREADS = 4  # One of them moves all data, and more would wait for it.
 
 
 class Settings(NamedTuple):
@@ -29,6 +31,7 @@ class Settings(NamedTuple):
     strict: bool = False  # warnings stop the run
     checks: bool = True  # in core code
     seed: int = 0  # 0 is the default schedule
+    threads: int = 0  # the simulator's; 0 is one for each processor, up to _USEFUL_THREADS
     watchdog: float = 30.0  # seconds
     debug: bool = False  # host code is built for a debugger, and there is no watchdog
     numerics: bool = False  # host code reports new NaNs and infinities, and lossy narrowings
@@ -48,6 +51,11 @@ class Settings(NamedTuple):
     def family(self) -> str:
         """Which NPU the simulator is."""
         return self.device if self.device in FAMILIES else "npu2"
+
+    @property
+    def thread_count(self) -> int:
+        """A debugger follows one thread."""
+        return 1 if self.debug else self.threads or min(os.cpu_count() or 1, _USEFUL_THREADS)
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

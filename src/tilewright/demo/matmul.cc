@@ -15,7 +15,7 @@ extern "C" void clear(OUTPUT *__restrict c) {
 
 // So many blocks of C are summed together, and share the blocks of A and B that are loaded.
 constexpr bool kIsInteger = std::is_integral_v<INPUT>;
-constexpr int kHigh = kIsInteger ? 2 : 1, kWide = kIsInteger ? 2 : 64 / Multiplier::size_C;
+constexpr int kHigh = kIsInteger ? 2 : 1, kWide = kIsInteger ? 2 : 128 / Multiplier::size_C;
 
 // Unrolled, a column of B's blocks is prepared once for all the rows. That pays on a host, which
 // must widen bfloat16, and takes too much of a core's program memory.
@@ -32,19 +32,20 @@ extern "C" void multiply_add(const INPUT *__restrict a, const INPUT *__restrict 
     for (int top = 0; top < kRows; top += kHigh) {
       Multiplier sums[kHigh][kWide];
       auto each_sum = [&](auto use) __aie_inline {
-        aie::unroll_times_2d<kHigh, kWide>(
-            [&](int i, int j) __aie_inline { use(sums[i][j], top + i, left + j); });
+        aie::unroll_times_2d<kHigh, kWide>([&](int i, int j)
+                                               __aie_inline { use(sums[i][j], i, j); });
       };
-      each_sum([&](auto &sum, int row, int column)
-                   __aie_inline { sum = aie::load_v<kC>(c + (row * kColumns + column) * kC); });
+      const INPUT *rows = a + top * kSteps * kA, *columns = b + left * kB;
+      OUTPUT *corner = c + (top * kColumns + left) * kC;
+      each_sum([&](auto &sum, int i, int j)
+                   __aie_inline { sum = aie::load_v<kC>(corner + (i * kColumns + j) * kC); });
 #pragma unroll kUnrolled
-      for (int step = 0; step < kSteps; ++step)
-        each_sum([&](auto &sum, int row, int column) __aie_inline {
-          sum.mac(aie::load_v<kA>(a + (row * kSteps + step) * kA),
-                  aie::load_v<kB>(b + (step * kColumns + column) * kB));
+      for (int step = 0; step < kSteps; ++step, rows += kA, columns += kColumns * kB)
+        each_sum([&](auto &sum, int i, int j) __aie_inline {
+          sum.mac(aie::load_v<kA>(rows + i * kSteps * kA), aie::load_v<kB>(columns + j * kB));
         });
-      each_sum([&](auto &sum, int row, int column) __aie_inline {
-        aie::store_v(c + (row * kColumns + column) * kC, sum.template to_vector<OUTPUT>());
+      each_sum([&](auto &sum, int i, int j) __aie_inline {
+        aie::store_v(corner + (i * kColumns + j) * kC, sum.template to_vector<OUTPUT>());
       });
     }
   }

@@ -18,6 +18,7 @@ from tilewright.hostcode.assembly import (
     procedure,
     with_inline_checks,
 )
+from tilewright.hostcode.bodies import leaves_data_to_kernels
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
 from tilewright.hostcode.probes import NO_PROBES, Probes
@@ -199,11 +200,12 @@ def _member_object(member: Member, how: Assembly, version: str) -> Path:
 
 
 def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
+    promise = ["tw_leave_data_to_kernels"] * leaves_data_to_kernels(body)
     module = assemble(body, Places(), set(body.references()), "tw.start", how)
     entry = llvmir.Builder("v")
-    for name in ("tw.start", *starts, "body"):
+    for name in ("tw.start", *starts, *promise, "body"):
         entry.call(name)
-    module.add(*map(procedure, starts), procedure("tw_program", entry))
+    module.add(*map(procedure, [*starts, *promise]), procedure("tw_program", entry))
     return with_inline_checks(module)
 
 

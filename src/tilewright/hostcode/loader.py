@@ -144,10 +144,15 @@ def _shelf() -> _Shelf:
 
 
 class Loader:
-    """The libraries of one engine. Cores share a program's library unless it has statics."""
+    """The libraries of one engine.
 
-    def __init__(self, checks: bool = True, probes: Probes = NO_PROBES) -> None:
-        self._checks, self._probes = checks, probes
+    Cores share a program's library, unless it has statics or they may run `in_parallel`.
+    """
+
+    def __init__(
+        self, checks: bool = True, probes: Probes = NO_PROBES, in_parallel: bool = False
+    ) -> None:
+        self._checks, self._probes, self._in_parallel = checks, probes, in_parallel
         self._held: dict[Hashable, _Instance] = {}
         self.counts_work = False  # for the programs that are asked for from now on
 
@@ -167,7 +172,7 @@ class Loader:
         instance = self._held.get(shared) or self._held.get(own)
         if instance is None:
             instance = _shelf().take(image, blobs, variant)
-            self._held[own if instance.has_statics else shared] = instance
+            self._held[own if instance.has_statics or self._in_parallel else shared] = instance
         return instance
 
     def close(self) -> None:

@@ -27,6 +27,10 @@ _AMBIENT_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERR
 _AVX2 = frozenset(["avx2", "bmi2", "f16c", "fma", "movbe"])
 _AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
 _DOT_PRODUCTS = _AVX512 | {"avx512_vnni", "avx512_bf16"}
+# Unless told that `vpdpwssd` is fast, LLVM takes it apart again.
+_DOT_PRODUCT_FLAGS = (
+    "-mavx512vnni", "-DTW_BF16_PAIRS", "-Xclang", "-target-feature", "-Xclang", "+fast-dpwssd",
+)  # fmt: skip
 _WINDOWS_AVX2_FEATURE = 40
 _NO_ROOM = re.compile(
     r"no space left on device|disk quota exceeded|file too large|file size limit exceeded", re.I
@@ -60,7 +64,7 @@ class Host:
     @property
     def cpu_flags(self) -> list[str]:
         # The compiler must not know of the bf16 instructions, or it would convert with them.
-        return [f"-march={self.cpu}", *["-mavx512vnni", "-DTW_BF16_PAIRS"] * self.has_dot_products]
+        return [f"-march={self.cpu}", *_DOT_PRODUCT_FLAGS * self.has_dot_products]
 
     @property
     def code_flags(self) -> list[str]:

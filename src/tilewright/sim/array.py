@@ -64,7 +64,9 @@ class Array:
         self.engine = binding.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(
-            settings.checks, hostcode.Probes(settings.debug, settings.numerics)
+            settings.checks,
+            hostcode.Probes(settings.debug, settings.numerics),
+            settings.thread_count > 1,
         )
         self._console = Console()
         self.machines: dict[Tile, Machine] = {}
@@ -243,6 +245,7 @@ class Array:
         try:
             self._run_engine()
         finally:
+            self.engine.dismiss()
             self._console.flush()
 
     def _run_engine(self) -> None:

@@ -42,6 +42,8 @@ static void add_buffer(state *own, uint32_t address, uint32_t size, pool *object
            offset = address % TW_WINDOW_BYTES;
   if (window >= TW_WINDOWS || !own->core->window[window] || size > TW_WINDOW_BYTES - offset)
     return;
+  if (size < TW_WINDOW_BYTES) /* A whole window is no sign that the core uses it. */
+    tw_use_window(window);
   uint8_t *written = own->core->written[window];
   buffer *b = &own->buffers[own->buffer_count++];
   *b = (buffer){.bounds = {.low = own->core->window[window] + offset, .buffer = b},
@@ -115,6 +117,7 @@ uint8_t *tw_address(uint32_t address) {
   uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES;
   if (window >= TW_WINDOWS || !tw_state->core->window[window])
     return (uint8_t *)(uintptr_t)address;
+  tw_use_window(window);
   return tw_state->core->window[window] + address % TW_WINDOW_BYTES;
 }
 

@@ -75,7 +75,7 @@ typedef struct state {
   tw_core *core;
   const struct image *image;
   buffer *buffers; /* The image's ranges, then one for each whole window. */
-  uint32_t buffer_count;
+  uint32_t buffer_count, leaves_data_to_kernels;
   pool *pool_of_lock[LOCKS];
   struct {
     const uint8_t *pointer;
@@ -100,6 +100,7 @@ extern bounds *tw_objects;
 extern const uint8_t *tw_stack_limit;
 
 void tw_report(tw_fault fault);
+void tw_use_window(uint32_t window);
 void tw_open_buffers(state *, pool *pools);
 void tw_note_acquire(pool *, uint32_t lock, int32_t count);
 void tw_note_release(pool *, uint32_t lock, int32_t count);

@@ -81,14 +81,31 @@ EXPORT void tw_enter(tw_core *core) {
   suspend(core);
 }
 
+void tw_use_window(uint32_t window) {
+  if (tw_state->core->closed >> window & 1)
+    IN_ENGINE(core->services->open_window(core, window));
+}
+
+static inline void cross(uint32_t is_between_calls) {
+  if (!tw_state->leaves_data_to_kernels)
+    return;
+  tw_state->core->is_between_calls = is_between_calls;
+  if (tw_state->core->follows_calls)
+    IN_ENGINE(core->services->cross(core));
+}
+
+void tw_leave_data_to_kernels(void) { tw_state->leaves_data_to_kernels = 1; }
+
 void tw_call_begins(uint32_t kernel) {
   tw_meter *meter = tw_state->core->meter;
   if (meter && meter->call_begins)
     IN_ENGINE(meter->call_begins(core, kernel));
+  cross(0);
 }
 
 void tw_call_ends(void) {
   tw_meter *meter = tw_state->core->meter;
+  cross(1);
   if (meter && meter->call_ends)
     IN_ENGINE(meter->call_ends(core));
 }
@@ -189,10 +206,18 @@ void tw_acquire(uint32_t lock, int32_t count) {
     tw_acquire_equal(lock, -count);
 }
 
+/* It reads the parameters again, so it uses data as a kernel does. */
+static void note_result(void) {
+  uint32_t is_between_calls = tw_state->core->is_between_calls;
+  cross(0);
+  tw_note_result();
+  cross(is_between_calls);
+}
+
 void tw_release(uint32_t lock, int32_t value) {
   pool *objects = pool_of(lock);
   if (tw_state->parameter_count)
-    tw_note_result();
+    note_result();
   if (objects)
     tw_note_release(objects, lock, value);
   IN_ENGINE(core->services->release(core, lock, value));
@@ -206,7 +231,7 @@ uint64_t tw_stream_get(void) {
 
 void tw_stream_put(uint32_t word, uint32_t last) {
   if (tw_state->parameter_count)
-    tw_note_result();
+    note_result();
   IN_ENGINE(core->services->stream_put(core, word, last));
 }
 
@@ -214,7 +239,7 @@ void tw_cascade_get(void *bytes) { IN_ENGINE(core->services->cascade_get(core, b
 
 void tw_cascade_put(const void *bytes) {
   if (tw_state->parameter_count)
-    tw_note_result();
+    note_result();
   IN_ENGINE(core->services->cascade_put(core, bytes));
 }
 

@@ -1,8 +1,9 @@
 /* The interface between the array engine and core code that was compiled for this computer.
  *
  * The engine fills one tw_core for each core and calls the program's entry point on that core's
- * fiber. The entry point returns when the core is done. Any service may switch fibers, and the
- * engine may abandon a fiber inside any service: core code owns nothing that needs unwinding.
+ * fiber. The entry point returns when the core is done. Any service may switch fibers, or return on
+ * another thread while other cores run. The engine may abandon a fiber inside any service: core
+ * code owns nothing that needs unwinding.
  */
 #ifndef TILEWRIGHT_CORE_ABI_H
 #define TILEWRIGHT_CORE_ABI_H
@@ -81,6 +82,9 @@ typedef struct tw_services {
   /* The stream without waiting: these give -1, and 0, where the others would wait. */
   int64_t (*stream_try_get)(tw_core *);
   uint32_t (*stream_try_put)(tw_core *, uint32_t word, uint32_t last);
+  /* Comes before the first use of a window that is `closed`. It takes no time. */
+  void (*open_window)(tw_core *, uint32_t window);
+  void (*cross)(tw_core *);
 } tw_services;
 
 /* The cycles in which the multiplier, a load unit and the store unit issue, and the products of two
@@ -118,8 +122,14 @@ struct tw_core {
 
   void *context; /* Set by the engine: what it was given along with the entry point. */
   uint32_t run;  /* The engine counts the runs that it begins. */
+  uint32_t closed; /* A bit for each window that the engine does not know the core to use. */
 
   tw_meter *meter; /* Null for a core with no array around it. */
+  const tw_fault *request; /* The next `yield` tells Python of it, and changes no order. */
+
+  /* A body that uses data only through its kernels keeps `is_between_calls`. While the engine
+   * `follows_calls`, each change of it comes with a call of `cross`. */
+  uint32_t is_between_calls, follows_calls;
 };
 
 typedef void (*tw_entry)(tw_core *);

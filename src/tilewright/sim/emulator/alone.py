@@ -37,6 +37,8 @@ SERVICES = {
     "fault": (None, c_void_p),
     "stream_try_get": (c_int64,),
     "stream_try_put": (c_uint32, c_uint32, c_uint32),
+    "open_window": (None, c_uint32),
+    "cross": (None,),
 }
 
 
@@ -57,7 +59,11 @@ class Interface(ctypes.Structure):
         ("place", c_void_p),
         ("context", c_void_p),
         ("run", c_uint32),
+        ("closed", c_uint32),
         ("meter", c_void_p),
+        ("request", c_void_p),
+        ("is_between_calls", c_uint32),
+        ("follows_calls", c_uint32),
     )
 
 

@@ -32,7 +32,7 @@ static void tile_init(engine *e, int index) {
 
 /* A seed of 0 gives the default schedule. */
 EXPORT engine *tw_create(int columns, int rows, const traits *traits, const struct costs *costs,
-                         u64 seed, int checks, int details, int timeline) {
+                         u64 seed, int checks, int details, int timeline, int threads) {
   int tiles = columns * rows;
   engine *e = tiles <= MAX_TILES ? pages_allocate(engine_size(tiles)) : NULL;
   if (!e) return NULL;
@@ -40,7 +40,7 @@ EXPORT engine *tw_create(int columns, int rows, const traits *traits, const stru
   if (!(e->arena = pages_allocate(e->arena_size))) return pages_free(e, engine_size(tiles)), NULL;
   e->traits = *traits, e->costs = *costs;
   e->columns = columns, e->rows = rows, e->generation = e->controller.epoch = 1;
-  e->details = details, e->checks = checks;
+  e->details = details, e->checks = checks, e->threads = threads, e->running = &e->scheduler;
   e->strict = seed != 0, e->random = seed * 0x9E3779B97F4A7C15ull;
   e->first_period = 1, e->recording = timeline ? RECORDING_TIMELINE : 0;
   for (int index = 0; index < tiles; index++) tile_init(e, index);
@@ -109,6 +109,8 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   /* Those who wait have waited since before this run; that time is not theirs to account for. */
   for (u32 n = 0; n < e->listed_count; n++)
     if (!e->listed[n]->queued) e->listed[n]->time = start;
+  for (tile *t = e->tile; t < e->tile + e->columns * e->rows; t++)
+    if (t->core.entry) t->core.abi.deadline = start + SLICE_CYCLES;
   e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
   e->first_period += (start - e->started) / PERIOD_CYCLES + 1, e->started = start;
   host->next = ops, host->end = ops + words, host->awaited = NULL;
@@ -156,8 +158,11 @@ EXPORT int tw_run(engine *e, cycles linger) {
   e->stop = e->notice_count != 0;
   fibers_enter(&e->scheduler);
   int status = run_agents(e, linger);
+  settle(e, e->lent); /* Python may look anywhere. */
   fibers_leave();
-  return status;
+  if (!e->crew.is_short_handed || status != STATUS_NOTICE) return status;
+  e->crew.is_short_handed = 0;
+  return STATUS_SHORT_HANDED;
 }
 
 EXPORT u32 tw_take_notices(engine *e, void **rows) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import threading
 import weakref
 from array import array
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from tilewright.sim.engine.protocol import (
     MAX_CHANNELS,
     MAX_LOCKS,
     MAX_REGIONS,
+    MAX_THREADS,
     PACKET_IDS,
     RECORD_FIELDS,
     REGION_FIELDS,
@@ -28,6 +30,7 @@ from tilewright.sim.engine.protocol import (
     Notice,
     Slot,
     State,
+    Status,
 )
 from tilewright.sim.memory import MISSING_ARGUMENTS, MISSING_STRIDE, HostRange
 from tilewright.target import BufferDescriptor, Device, Direction, Tile
@@ -35,11 +38,13 @@ from tilewright.target.registers import BLOCKS, DESCRIPTOR_STRIDE
 from tilewright.target.timing import timing_model
 
 _HERE = Path(__file__).parent
-_PARTS = """platform schedule bandwidth stream transfer compression dma meter core registers
-    controller api"""
+_PARTS = """platform schedule crew bandwidth stream transfer compression dma meter stretch core
+    registers controller api"""
 
 _SIGNATURES = {
-    "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, c_int, c_int, c_int),
+    "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, *[c_int] * 4),
+    "staff": (None, c_void_p, c_uint32),
+    "assist": (None, c_void_p, c_int),
     "leftover": (c_int, c_void_p),
     "unawaited": (c_uint32, c_void_p, c_void_p),
     "lose_memory": (None, c_void_p),
@@ -121,6 +126,7 @@ class Engine:
         traits = (c_int * 6)(
             device.family == "npu1", device.compression_block // 32, *(n // 4 for n in bursts)
         )
+        self._threads = min(settings.thread_count, MAX_THREADS)
         self._handle = self._c.tw_create(
             device.columns,
             device.rows,
@@ -130,11 +136,13 @@ class Engine:
             settings.checks,
             settings.details,
             settings.timeline,
+            self._threads,
         )
         if not self._handle:
             raise MemoryError("there is not enough memory for a simulated array")
         self.close = weakref.finalize(self, self._c.tw_destroy, self._handle)
         self.close.atexit = False
+        self._assistants: list[threading.Thread] = []
         table = c_uint64 * (REGION_FIELDS * MAX_REGIONS)
         self._regions = table.from_address(self._c.tw_regions(self._handle))
 
@@ -200,7 +208,20 @@ class Engine:
         self._c.tw_use_regions(self._handle, count)
 
     def run(self, linger: int) -> int:
-        return int(self._c.tw_run(self._handle, linger))
+        """Other threads may stay at hand for the next call, until `dismiss`."""
+        while (status := self._c.tw_run(self._handle, linger)) == Status.SHORT_HANDED:
+            self._c.tw_staff(self._handle, self._threads - 1)
+            for number in range(self._threads - 1):
+                thread = threading.Thread(target=self._c.tw_assist, args=(self._handle, number))
+                thread.start()
+                self._assistants.append(thread)
+        return int(status)
+
+    def dismiss(self) -> None:
+        if self._assistants:
+            self._c.tw_staff(self._handle, 0)
+        while self._assistants:
+            self._assistants.pop().join()
 
     def start_core(self, tile: Tile, entry: int, context: int | None, counts_work: bool) -> None:
         index = self.tile_index(tile)

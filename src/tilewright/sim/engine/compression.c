@@ -22,7 +22,7 @@ static void pack_block(channel *c) {
 }
 
 static void unpack_block(channel *c) {
-  uint8_t *plain = (uint8_t *)c->agent.engine->staging;
+  uint8_t *plain = (uint8_t *)staging(c->agent.engine);
   const uint8_t *next = (const uint8_t *)(c->packed + mask_words(c));
   for (u32 n = 0; n < 4 * block_words(c); n++)
     plain[n] = c->packed[n / 32] >> n % 32 & 1 ? *next++ : 0;

@@ -4,12 +4,6 @@ enum { SLICE_CYCLES = 50000 };
 
 static inline core *core_of(agent *a) { return (core *)((char *)a - offsetof(core, agent)); }
 
-static inline void suspend(core *c) { fiber_switch(&c->fiber, &c->agent.engine->scheduler); }
-
-static inline void catch_up(core *c) {
-  while (must_let_others_run(&c->agent)) suspend(c);
-}
-
 /* Bank conflicts are charged at their average rate, whatever the addresses. A core runs ahead of
  * the DMAs, so it cannot see what they do meanwhile. It expects a channel to move an object as soon
  * as it has released that object to the channel. */
@@ -22,6 +16,7 @@ static inline void expect_transfer(core *c, const channel *mover) {
 
 static void core_begin_run(core *c) {
   c->abi.run++;
+  forget_stretches(c);
   if (c->agent.engine->details) meter_begin_run(c);
   memset(c->overlap, 0, sizeof c->overlap);
   c->overlaps_until = c->overlapped = 0;
@@ -39,8 +34,8 @@ static cycles bank_conflicts(core *c, cycles end) {
 }
 
 /* Books what the core has computed since the last service. */
-static inline agent *enter(tw_core *abi) {
-  core *c = (core *)abi;
+static inline agent *book(core *c) {
+  tw_core *abi = &c->abi;
   agent *a = &c->agent;
   cycles end = a->time + paced(a, abi->cycles - a->time);
   cycles stalls = a->time < c->overlaps_until ? bank_conflicts(c, end) : 0;
@@ -51,7 +46,19 @@ static inline agent *enter(tw_core *abi) {
   return a;
 }
 
-static inline void leave(tw_core *abi) { abi->cycles = ((core *)abi)->agent.time + SERVICE_CYCLES; }
+static inline agent *enter(tw_core *abi) {
+  core *c = (core *)abi;
+  come_back(c);
+  if (RARELY(c->abi.follows_calls || abi->cycles - c->agent.time >= LONG_STRETCH)) end_stretch(c);
+  return book(c);
+}
+
+static inline void leave(tw_core *abi, u32 detail) {
+  core *c = (core *)abi;
+  abi->cycles = c->agent.time + SERVICE_CYCLES;
+  if (RARELY(c->abi.follows_calls)) begin_stretch(c, detail);
+  else settle(c->agent.engine, c->reach);
+}
 
 static void halt_core(core *c, int reason) {
   c->agent.wait = reason;
@@ -73,7 +80,7 @@ static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   while (!lock_acquire(a, l, value)) suspend(c);
   if (RARELY(value < -1) && a->engine->checks) check_givers(a, l, -value);
   if (l->releaser && l->releaser->slot < SLOT_MM2S) c->taken = l;
-  leave(abi);
+  leave(abi, id);
 }
 
 static void serve_release(tw_core *abi, u32 id, int32_t value) {
@@ -89,7 +96,7 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
     expect_transfer(c, (channel *)taker);
   lock_release(a, l, value);
   if (RARELY(l->watched == WATCH_AND_PAUSE)) schedule(a, 0), suspend(c);
-  leave(abi);
+  leave(abi, id);
 }
 
 static u64 serve_stream_get(tw_core *abi) {
@@ -97,7 +104,7 @@ static u64 serve_stream_get(tw_core *abi) {
   int64_t word;
   mark(a, SPAN_STREAM_GET, 0);
   while ((word = stream_get(a)) < 0) suspend((core *)abi);
-  leave(abi);
+  leave(abi, 0);
   return (u64)word;
 }
 
@@ -105,7 +112,7 @@ static void serve_stream_put(tw_core *abi, u32 word, u32 last) {
   agent *a = enter(abi);
   mark(a, SPAN_STREAM_PUT, 0);
   while (!stream_put(a, word, last != 0)) suspend((core *)abi);
-  leave(abi);
+  leave(abi, 0);
 }
 
 /* A core that polls in vain is not getting on. It keeps the array from ever standing still, which
@@ -122,7 +129,7 @@ static int64_t serve_stream_try_get(tw_core *abi) {
   catch_up((core *)abi);
   int64_t word = stream_get(a);
   if (word < 0) polled_in_vain((core *)abi);
-  leave(abi);
+  leave(abi, 0);
   return word;
 }
 
@@ -132,7 +139,7 @@ static u32 serve_stream_try_put(tw_core *abi, u32 word, u32 last) {
   catch_up((core *)abi);
   while (!(sent = stream_put(a, word, last != 0)) && a->caught_up) suspend((core *)abi);
   if (!sent) polled_in_vain((core *)abi);
-  leave(abi);
+  leave(abi, 0);
   return sent;
 }
 
@@ -163,7 +170,7 @@ static void serve_cascade_get(tw_core *abi, void *bytes) {
   wait_until(a, SPAN_CASCADE, c->cascade_time[at], peer ? peer->agent.id : a->id, 0);
   c->cascade_time[at] = a->time; /* From now on, when the slot became free. */
   if (peer && peer->agent.wait == WAIT_CASCADE_OUT) schedule(&peer->agent, a->time);
-  leave(abi);
+  leave(abi, 0);
 }
 
 static void serve_cascade_put(tw_core *abi, const void *bytes) {
@@ -178,13 +185,13 @@ static void serve_cascade_put(tw_core *abi, const void *bytes) {
   memcpy(peer->cascade[at], bytes, TW_CASCADE_BYTES);
   peer->cascade_time[at] = a->time;
   if (peer->agent.wait == WAIT_CASCADE_IN) schedule(&peer->agent, a->time);
-  leave(abi);
+  leave(abi, 0);
 }
 
 static void serve_event(tw_core *abi, u32 number) {
   mark(enter(abi), SPAN_INSTRUCTION_EVENT, number);
   ((core *)abi)->services--;
-  leave(abi);
+  leave(abi, number);
 }
 
 static agent *enter_bus(tw_core *abi) {
@@ -202,7 +209,7 @@ static u32 serve_read(tw_core *abi, u32 offset) {
   check_access(a, offset % TILE_SPACE, 0);
   while (awaits_counters(a, a->tile, offset % TILE_SPACE, 1)) suspend((core *)abi);
   u32 value = read_register(a->tile, offset % TILE_SPACE, a->time);
-  leave(abi);
+  leave(abi, 0);
   return value;
 }
 
@@ -214,7 +221,9 @@ static u64 serve_timer(tw_core *abi) {
   for (catch_up(c); awaits_counters(a, a->tile, offset, 2);) suspend(c);
   abi->cycles = a->time;
   u64 high = read_register(a->tile, offset + 4, a->time);
-  return high << 32 | read_register(a->tile, offset, a->time);
+  u64 time = high << 32 | read_register(a->tile, offset, a->time);
+  begin_stretch(c, 0);
+  return time;
 }
 
 static void serve_write(tw_core *abi, u32 offset, u32 value) {
@@ -223,28 +232,56 @@ static void serve_write(tw_core *abi, u32 offset, u32 value) {
   write_register(a->tile, offset % TILE_SPACE, value, a);
   schedule(a, a->time); /* It may have stopped or reset itself. */
   suspend((core *)abi);
-  leave(abi);
+  leave(abi, 0);
 }
+
+static void serve_cross(tw_core *abi) {
+  core *c = (core *)abi;
+  come_back(c);
+  end_stretch(c);
+  begin_stretch(c, 0);
+}
+
+/* These three interrupt a stretch, and do not end it. */
 
 static void serve_yield(tw_core *abi) {
   core *c = (core *)abi;
-  int undisturbed = c->services == c->services_at_yield;
-  c->alone = undisturbed ? c->alone + nanoseconds() - c->clock_at_yield : 0;
-  agent *a = enter(abi);
+  int64_t took = nanoseconds() - c->clock_at_yield;
+  come_back(c);
+  c->alone = c->services == c->services_at_yield ? c->alone + took : 0;
+  c->abi.follows_calls |= abi->cycles - c->agent.time >= LONG_STRETCH;
+  agent *a = book(c);
   c->services_at_yield = c->services;
+  if (abi->request) notice(a, NOTICE_CORE_FAULT, (int64_t)(intptr_t)abi->request, 0, 0);
   schedule(a, a->time);
   suspend(c);
-  abi->cycles = a->time, abi->deadline = a->time + SLICE_CYCLES;
+  abi->cycles = a->time, abi->deadline = a->time + SLICE_CYCLES, abi->request = NULL;
+  continue_stretch(c);
   c->clock_at_yield = nanoseconds();
 }
 
 static void serve_fault(tw_core *abi, const tw_fault *fault) {
   core *c = (core *)abi;
+  come_back(c);
   notice(&c->agent, NOTICE_CORE_FAULT, (int64_t)(intptr_t)fault, 0, 0);
   if (fault->fatal) halt_core(c, WAIT_FAULTED);
   schedule(&c->agent, 0);
   suspend(c);
+  settle(c->agent.engine, c->reach);
   c->clock_at_yield = nanoseconds(); /* What Python did meanwhile is not the core's time. */
+}
+
+static tile *behind_window(tile *t, int window) {
+  const int *way = CORE_WINDOWS[window];
+  tile *owner = tile_at(t->core.agent.engine, t->column + way[0], t->row + way[1]);
+  return owner && owner->kind == KIND_CORE ? owner : NULL;
+}
+
+static void serve_open_window(tw_core *abi, u32 window) {
+  core *c = (core *)abi;
+  come_back(c);
+  settle(c->agent.engine, c->reach | bit_of(behind_window(c->agent.tile, window)));
+  abi->closed &= ~(1u << window), c->reach |= bit_of(behind_window(c->agent.tile, window));
 }
 
 static const tw_services SERVICES = {
@@ -261,10 +298,13 @@ static const tw_services SERVICES = {
     .fault = serve_fault,
     .stream_try_get = serve_stream_try_get,
     .stream_try_put = serve_stream_try_put,
+    .open_window = serve_open_window,
+    .cross = serve_cross,
 };
 
 static void fiber_main(void *argument) {
   core *c = argument;
+  settle(c->agent.engine, c->reach);
   c->entry(&c->abi);
   enter(&c->abi);
   *register_at(c->agent.tile, CORE_CONTROL) &= ~placed(1, CORE_ENABLE);
@@ -273,11 +313,16 @@ static void fiber_main(void *argument) {
 
 static void core_step(agent *a) {
   core *c = core_of(a);
-  if (c->entry && bits(*register_at(a->tile, CORE_CONTROL), CORE_ENABLE))
-    fiber_switch(&a->engine->scheduler, &c->fiber);
+  engine *e = a->engine;
+  if (RARELY(c->is_away)) end_absence(c);
+  if (!c->entry || !bits(*register_at(a->tile, CORE_CONTROL), CORE_ENABLE)) return;
+  fiber_switch(&e->scheduler, e->running = &c->fiber);
+  e->running = &e->scheduler;
+  if (RARELY(c->awaits_posting)) c->awaits_posting = 0, post(e, c, c, NULL, 0);
 }
 
 static void core_reset(core *c) {
+  end_absence(c), forget_stretches(c);
   stop_waiting(&c->agent);
   source_reset(&c->agent);
   c->entry = NULL, c->taken = c->unanswered = NULL, c->started = c->has_answered = 0,
@@ -312,13 +357,14 @@ EXPORT int tw_start_core(engine *e, int index, tw_entry entry, void *context, in
   meter_start(c, counts_work);
   c->meter.timer = serve_timer;
   for (int n = 0; n < TW_WINDOWS; n++) {
-    tile *owner = tile_at(e, t->column + CORE_WINDOWS[n][0], t->row + CORE_WINDOWS[n][1]);
-    if (!owner || owner->kind != KIND_CORE) continue;
+    tile *owner = behind_window(t, n);
+    if (!owner) continue;
     open_memory(owner);
+    c->abi.closed |= (owner != t) << n;
     c->abi.window[n] = (uint8_t *)owner->space, c->abi.written[n] = owner->written;
     c->locks[n] = owner->lock;
   }
-  c->entry = entry, c->agent.wait = WAIT_NOTHING, c->alone = 0, c->services++;
+  c->reach = bit_of(t), c->entry = entry, c->agent.wait = WAIT_NOTHING, c->alone = 0, c->services++;
   schedule(&c->agent, 0);
   return 1;
 }

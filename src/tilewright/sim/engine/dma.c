@@ -135,6 +135,7 @@ static inline void finish_descriptor(channel *c) {
 /* Marks the words that a tile receives, and looks for gaps in those that it sends. */
 static void track_written(channel *c) {
   transfer *x = (transfer *)c->transfer;
+  settle(c->agent.engine, bit_of(c->agent.tile));
   uint8_t *marks = mark_of(c->agent.engine, c->at);
   if (!c->outward) memset(marks, WRITTEN, x->extent);
   int is_dense = x->extent == (u64)x->field[FIELD_LENGTH];
@@ -191,6 +192,14 @@ static inline int begin_moving(channel *c) {
   return 1;
 }
 
+/* Words for a borrowed memory must outlast this step. */
+static const u32 *packed_for(engine *e, const route *r, const u32 *words, u32 count) {
+  u64 memories = 0;
+  for (u32 n = 0; n < r->sink_count; n++) memories |= bit_of(r->branch[n].sink->consumer->tile);
+  if (!(memories & e->lent) || count > STAGING_WORDS || words == staging(e)) return words;
+  return memcpy(staging(e), words, 4 * (size_t)count);
+}
+
 static inline int send_words(channel *c) {
   agent *a = &c->agent;
   if (stream_wants_header(a)) { /* The data itself starts with one. */
@@ -202,6 +211,7 @@ static inline int send_words(channel *c) {
   u32 count = stream_room(a, MIN(c->remaining, most), 1);
   if (!count) return 0;
   const u32 *words = gather(c, count);
+  if (RARELY(a->engine->lent)) words = packed_for(a->engine, a->out.route, words, count);
   a->engine->progress += a->tile->kind == KIND_SHIM;
   stream_send(a, words, count, at_packet_end(c), 0);
   return 1;

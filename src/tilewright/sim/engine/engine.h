@@ -51,6 +51,10 @@ enum {
   COUNTED_KERNELS = 64,
   PERIOD_CYCLES = 256,
   PERIODS = 8192,
+  PARCELS = 32,
+  QUEUED_JOBS = 256,
+  KNOWN_STRETCHES = 128,
+  CACHE_LINE = 64,
   /* After a tile's addresses come the marks of its written words. The odd size spreads cache sets. */
   TILE_BYTES = TILE_SPACE + LARGEST_MEMORY / 4 + 0x1440,
 };
@@ -166,11 +170,44 @@ typedef struct fiber {
   void *state, *stack;
 } fiber;
 
+/* A copy into a lent memory or, with nothing to copy from, a stretch of the core `target`. */
+typedef struct job {
+  _Alignas(CACHE_LINE) u64 ticket;
+  void *target;
+  const void *from;
+  size_t bytes;
+} job;
+
+/* A thread besides the scheduler's. It does its jobs in the order of their tickets. */
+typedef struct assistant {
+  u64 posted, known_done, last_reader[PARCELS];
+  _Alignas(CACHE_LINE) int is_dismissed;
+  _Alignas(CACHE_LINE) u64 done;
+  job job[QUEUED_JOBS];
+} assistant;
+
+typedef struct crew {
+  u32 size, share, ranked; /* The assistants run the first `share` of the ranked cores. */
+  u32 cores_away, launches, overlaps, parcel;
+  u32 parcel_words; /* What posted copies read of the present parcel. */
+  int is_short_handed;
+  int64_t reviewed, waited; /* In nanoseconds. */
+} crew;
+
 typedef struct core {
   tw_core abi;
-  agent agent;
+  fiber fiber, *returns_to;
+  _Alignas(CACHE_LINE) agent agent;
+  u64 reach; /* The tiles whose memories it has used. */
+  assistant *keeper;
+  u64 last_job;
+  u32 rank; /* From 1, among the cores with long stretches. */
+  int is_away, awaits_posting;
+  cycles stretch_began;
+  struct stretch {
+    u32 key, shortest;
+  } *stretch;
   tw_entry entry;
-  fiber fiber;
   lock *locks[TW_WINDOWS];
   int started, has_answered;
   lock *taken, *unanswered; /* Inputs from a DMA since the last result: held, and used up. */
@@ -189,6 +226,7 @@ typedef struct core {
   u32 cascade_count, cascade_head;
   cycles cascade_time[CASCADE_DEPTH];
   uint8_t cascade[CASCADE_DEPTH][TW_CASCADE_BYTES];
+  struct stretch known_stretches[KNOWN_STRETCHES];
 } core;
 
 /* A control port or a trace unit: it sends what has been put in its queue. */
@@ -205,6 +243,7 @@ struct tile {
   const struct kind_facts *facts;
   u32 *space; /* Memory and registers at their real offsets. */
   uint8_t *written;
+  core *borrower; /* Of its memory, if that is lent. */
   arbiter arbiter[ARBITERS];
   struct claim { /* On a shim's descriptor, by the tasks that use it. */
     u32 tasks, epoch, op, agent;
@@ -252,7 +291,10 @@ struct engine {
   cycles now, started;
   u64 first_period; /* Each run numbers its periods afresh. */
   int64_t progress;
-  fiber scheduler;
+  u64 lent; /* The tiles whose memories cores have borrowed. */
+  fiber scheduler, *running;
+  int threads;
+  crew crew;
   controller controller;
   int columns, rows;
   traits traits;
@@ -270,7 +312,8 @@ struct engine {
   region region[MAX_REGIONS];
   period period[PERIODS];
   int64_t notice[MAX_NOTICES][NOTICE_FIELDS];
-  _Alignas(64) u32 staging[STAGING_WORDS];
+  assistant assistant[MAX_THREADS];
+  _Alignas(CACHE_LINE) u32 parcel[PARCELS][STAGING_WORDS];
   tile tile[];
 };
 

@@ -73,6 +73,7 @@ def _constants() -> Iterator[tuple[str, int]]:
     yield from ((f"KIND_{kind.name}", n) for n, kind in enumerate(_SAMPLES))
     shared = "MAX_CHANNELS MAX_LOCKS PACKET_IDS NO_OP USE_READ USE_WRITTEN RECORDING_TIMELINE"
     shared += " RECORDING_TRACE RECORDING_COUNTERS CAUSE_SHIFT MAX_RECORDS UNWRITTEN_BYTE"
+    shared += " MAX_THREADS"
     yield from ((name, getattr(protocol, name)) for name in shared.split())
     tables = (
         "PROGRAM_MEMORY DESCRIPTOR_STRIDE LOCK_STRIDE SWITCH_MASTERS SWITCH_SLAVES SWITCH_SLOTS"

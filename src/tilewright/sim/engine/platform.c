@@ -1,8 +1,25 @@
-/* What differs between systems: zeroed pages, a clock, and fibers. */
+/* What differs between systems: zeroed pages, a clock, giving way to threads, and fibers. */
 
 enum { STACK_BYTES = 2 << 20 };
 
 static void fiber_main(void *argument);
+
+/* Gets a cache line from another processor ahead of a store. Compilers know of no such x86. */
+static inline void claim_line(const void *line) {
+#ifdef __x86_64__
+  __asm__("prefetchw (%0)" : : "r"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+static inline void relax(void) {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  __builtin_arm_yield();
+#endif
+}
 
 #ifdef _WIN32
 
@@ -10,7 +27,10 @@ static void fiber_main(void *argument);
 #define SYSTEM __declspec(dllimport)
 SYSTEM void *VirtualAlloc(void *, size_t, u32, u32);
 SYSTEM int VirtualFree(void *, size_t, u32);
-SYSTEM u64 GetTickCount64(void);
+SYSTEM int QueryPerformanceCounter(int64_t *);
+SYSTEM int QueryPerformanceFrequency(int64_t *);
+SYSTEM void Sleep(u32);
+SYSTEM int SwitchToThread(void);
 SYSTEM void *CreateFiberEx(size_t, size_t, u32, void (*)(void *), void *);
 SYSTEM void *ConvertThreadToFiber(void *);
 SYSTEM int ConvertFiberToThread(void);
@@ -22,7 +42,13 @@ static void *pages_allocate(size_t size) {
   return VirtualAlloc(NULL, size, COMMIT_AND_RESERVE, READ_WRITE);
 }
 static void pages_free(void *pages, size_t size) { VirtualFree(pages, 0, RELEASE_PAGES); }
-static int64_t nanoseconds(void) { return (int64_t)GetTickCount64() * 1000000; }
+static int64_t nanoseconds(void) {
+  int64_t ticks, rate;
+  QueryPerformanceCounter(&ticks), QueryPerformanceFrequency(&rate);
+  return (int64_t)(1e9 * (double)ticks / (double)rate);
+}
+static void nap(void) { Sleep(1); }
+static void yield_thread(void) { SwitchToThread(); }
 
 static void fiber_free(fiber *f) {
   if (f->state) DeleteFiber(f->state);
@@ -39,6 +65,7 @@ static inline void fiber_switch(fiber *from, fiber *to) { SwitchToFiber(to->stat
 
 #else
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -53,6 +80,9 @@ static int64_t nanoseconds(void) {
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000ll + now.tv_nsec;
 }
+
+static void yield_thread(void) { sched_yield(); }
+static void nap(void) { nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL); }
 
 /* A suspended fiber is its stack pointer, above which lie the registers that calls preserve. */
 #if defined(__x86_64__)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 MAX_CHANNELS = 6
 MAX_LOCKS = 64
 MAX_REGIONS = 256
+MAX_THREADS = 8
 REGION_FIELDS = 5  # device address, size, slack, pointer, how it was used
 PACKET_IDS = 32
 CIRCUIT = PACKET_IDS
@@ -60,6 +61,7 @@ class Status(IntEnum):
     STUCK = 1
     NOTICE = 2
     PAUSED = 3
+    SHORT_HANDED = 4  # Another thread would find work.
 
 
 class Wait(IntEnum):

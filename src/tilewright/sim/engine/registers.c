@@ -58,7 +58,7 @@ static u32 read_register(tile *t, u32 offset, cycles time) {
   if (t->kind == KIND_CORE && offset == CORE_STATUS) return core_status(&t->core);
   for (int module = 0; module < 2 && !t->has_counters; module++)
     if ((n = entry_in(offset, facts->timer[module], 4, 2)) >= 0) return (u32)(time >> 32 * n);
-  if (offset < facts->memory_size) open_memory(t);
+  if (offset < facts->memory_size) open_memory(t), settle(t->core.agent.engine, bit_of(t));
   return *register_at(t, offset);
 }
 
@@ -74,6 +74,7 @@ static void write_register(tile *t, u32 offset, u32 value, agent *writer) {
   cycles time = writer->time;
   int n = descriptor_at(t, offset);
   channel *c;
+  settle(e, bit_of(t));
   if (n >= 0) descriptor_will_change(t, n);
   if (offset < facts->memory_size) open_memory(t);
   *register_at(t, offset) = value;

@@ -221,7 +221,8 @@ static void walk_words(channel *c, u32 *stream, u32 count) {
 
 /* The next `count` words of an outward descriptor, as one array. */
 static inline const u32 *gather(channel *c, u32 count) {
-  u32 *words = c->agent.engine->staging;
+  u32 *words = staging(c->agent.engine);
+  settle(c->agent.engine, bit_of(c->agent.tile));
   if (RARELY(!c->at)) {
     walk_words(c, words, count);
   } else if (c->transfer->levels) {
@@ -233,9 +234,22 @@ static inline const u32 *gather(channel *c, u32 count) {
   return words;
 }
 
+/* True if the copy is left to the core that has borrowed the channel's memory. */
+static int scatters_later(channel *c, const u32 *words, u32 count) {
+  engine *e = c->agent.engine;
+  tile *t = c->agent.tile;
+  if (c->at && !c->transfer->levels && post_copy(e, t, c->at + c->in_run, words, count))
+    return c->in_run += count, 1;
+  settle(e, bit_of(t));
+  return 0;
+}
+
 static inline void scatter(channel *c, const u32 *words, u32 count) {
-  if (RARELY(!c->at)) walk_words(c, (u32 *)words, count);
-  else walk_runs(c, (u32 *)words, count);
+  int is_lent = (c->agent.engine->lent & bit_of(c->agent.tile)) != 0;
+  if (!RARELY(is_lent) || !scatters_later(c, words, count)) {
+    if (RARELY(!c->at)) walk_words(c, (u32 *)words, count);
+    else walk_runs(c, (u32 *)words, count);
+  }
   c->remaining -= count;
 }
 

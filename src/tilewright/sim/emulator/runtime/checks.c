@@ -75,6 +75,8 @@ static u8 *examine(machine *m, const step *s, u32 address) {
     report_access(m, s, kind, writes, owner, address);
   }
   u32 window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES, start = r->address & ~3u;
+  if (m->core->closed >> window & 1)
+    IN_ENGINE(s->address, core->services->open_window(core, window));
   u8 *bytes = m->core->window[window], *written = m->core->written[window];
   u32 offset = address % TW_WINDOW_BYTES;
   if (overruns) return bytes + offset;

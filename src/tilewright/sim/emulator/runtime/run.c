@@ -15,6 +15,10 @@ INLINE void run_half(machine *m, u32 half) {
   m->flights = kept;
 }
 
+/* For the counts that cores on several threads share. One that is lost only delays translation. */
+#define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
 /* Translated code returns 0 unless it has a way in for this address and the bundles in flight. */
 typedef int translation(machine *);
 
@@ -31,7 +35,8 @@ EXPORT void tw_emulate(machine *m, u64 cycles) {
       break;
     }
     if (b->is_entry && ((translation *)code->translation)(m)) continue;
-    m->next = address + b->size, code->heat += b->steps, b->issues++;
+    m->next = address + b->size;
+    POKE(code->heat, PEEK(code->heat) + b->steps), POKE(b->issues, PEEK(b->issues) + 1);
     close_loop(m, address);
     m->flight[m->flights++] = (flight){code->steps + b->first, frame_of(m, own->now), own->now};
     run_half(m, 0), run_half(m, 1);
@@ -60,15 +65,16 @@ EXPORT void tw_attach(machine *m, tw_core *core) {
 EXPORT void tw_run_core(tw_core *core) {
   machine *m = core->context;
   program *code = m->status.program;
+  static const tw_fault HOT = {.kind = FAULT_HOT};
   tw_attach(m, core);
   while (!m->status.stop) {
     int64_t left = core->deadline - m->origin - (int64_t)m->status.now;
-    if (left > 0) tw_emulate(m, left);
-    else IN_ENGINE(m->status.pc, core->services->yield(core));
-    if (code->heat > code->hot) {
-      code->hot = UINT64_MAX;
-      IN_ENGINE(m->status.pc, core->services->fault(core, &(tw_fault){.kind = FAULT_HOT}));
+    if (left > 0) {
+      tw_emulate(m, left);
+      continue;
     }
+    if (PEEK(code->heat) > PEEK(code->hot)) POKE(code->hot, UINT64_MAX), core->request = &HOT;
+    IN_ENGINE(m->status.pc, core->services->yield(core));
   }
   core->cycles = m->origin + m->status.now;
 }
