@@ -70,8 +70,8 @@ class Design(Bench):
         self.config += [self.core.program(self.code), self.core.enable_core()]
         self.transfer(MM2S, 0, 2 * WORDS).transfer(S2MM, 1, 2 * WORDS).wait()
 
-    def xclbin(self):
-        image = Xclbin.for_device(self.device, Kernel(write_pdi(self.config)))
+    def xclbin(self, buffers=5):
+        image = Xclbin.for_device(self.device, Kernel(write_pdi(self.config), buffers=buffers))
         if not self.mapped:
             return image.to_bytes()
         core = debug_map.CoreInfo(
