@@ -11,6 +11,7 @@ from tilewright import cache, hostcode
 from tilewright.hostcode.image import Image, Import, Program, Range
 from tilewright.hostcode.units import compile_unit
 from tilewright.kernels.sources import gather
+from tilewright.sim.emulator.alone import Interface
 
 WINDOW = 0x10000
 OWN = 0x70000
@@ -18,25 +19,6 @@ SLACK = 4096
 P = ctypes.c_void_p
 U32 = ctypes.c_uint32
 I32 = ctypes.c_int32
-
-
-class CoreState(ctypes.Structure):
-    _fields_ = [
-        ("cycles", ctypes.c_int64),
-        ("deadline", ctypes.c_int64),
-        ("services", P),
-        ("image", P),
-        ("window", P * 4),
-        ("written", P * 4),
-        ("stack_bytes", U32),
-        ("column", U32),
-        ("row", U32),
-        ("site", U32),
-        ("place", P),
-        ("context", P),
-        ("run", U32),
-        ("meter", P),
-    ]
 
 
 @dataclass
@@ -76,7 +58,7 @@ class Bench:
     def run(self, image, blobs, sites=(), core=(0, 2)):
         """A core that fails is left blocked on its own thread, as the engine abandons a fiber."""
         entry = ctypes.CFUNCTYPE(None, P)(self.loader.entry(core, image, blobs))
-        state, over = CoreState(deadline=10**5, stack_bytes=1 << 20), queue.Queue()
+        state, over = Interface(deadline=10**5, stack_bytes=1 << 20), queue.Queue()
 
         def abandon():
             over.put(None)

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import DesignError
@@ -209,11 +208,6 @@ def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
     return with_inline_checks(module)
 
 
-class Traits(NamedTuple):
-    has_statics: bool  # Then cores cannot share the library.
-    prints: bool
-
-
 def build_library(
     program: Program,
     kernels: Sequence[KernelObject],
@@ -224,8 +218,8 @@ def build_library(
     counts_work: bool,
     version: str,
     output: Path,
-) -> Traits:
-    """Links a program into `output`."""
+) -> bool:
+    """Links a program into `output`, and tells whether it can call `printf`."""
     from concurrent.futures import ThreadPoolExecutor
 
     members = load_members(kernels, probes)
@@ -263,6 +257,4 @@ def build_library(
         text = _body_text(body, starts, how)
         objects = [_object_file([version, text], lambda: text), *(job.result() for job in jobs)]
         toolchain.link([*objects, *runtime.result()], output, toolchain.this_host())
-    has_statics = any(m.reached.intersection(m.unit.statics) - {_CONSTRUCTORS} for m in members)
-    has_statics |= any(each.kind == "global" for each in body.variables.values())
-    return Traits(has_statics, "tw_printf" in used)
+    return "tw_printf" in used

@@ -61,7 +61,7 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], variant: _Variant)
         kernels = [KernelObject.from_bytes(_blob(digest, blobs)) for digest in program.objects]
         output = folder / f"core{toolchain.this_host().library_suffix}"
         version = toolchain.build_key("hostcode")
-        traits = build_library(
+        prints = build_library(
             program,
             kernels,
             arch=image.arch,
@@ -71,9 +71,7 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], variant: _Variant)
             version=version,
             output=output,
         )
-        if traits.has_statics:
-            (folder / "has-statics").touch()
-        if traits.prints:
+        if prints:
             (folder / "prints").touch()
 
     # Debug information holds the sources' paths, and the working folder helps to find those.
@@ -88,7 +86,6 @@ class _Instance:
 
     key: Hashable
     entry: int
-    has_statics: bool
     prints: bool
 
 
@@ -128,9 +125,7 @@ class _Shelf:
                 help="programs must be allowed to run from the cache folder, NPU_CACHE_HOME",
             ) from None
         assert entry is not None
-        return _Instance(
-            key, entry, (folder / "has-statics").exists(), (folder / "prints").exists()
-        )
+        return _Instance(key, entry, (folder / "prints").exists())
 
     def put_back(self, instance: _Instance) -> None:
         with self._lock:
@@ -144,15 +139,10 @@ def _shelf() -> _Shelf:
 
 
 class Loader:
-    """The libraries of one engine.
+    """The libraries of one engine. Each core has a copy of its own, with its own globals."""
 
-    Cores share a program's library, unless it has statics or they may run `in_parallel`.
-    """
-
-    def __init__(
-        self, checks: bool = True, probes: Probes = NO_PROBES, in_parallel: bool = False
-    ) -> None:
-        self._checks, self._probes, self._in_parallel = checks, probes, in_parallel
+    def __init__(self, checks: bool = True, probes: Probes = NO_PROBES) -> None:
+        self._checks, self._probes = checks, probes
         self._held: dict[Hashable, _Instance] = {}
         self.counts_work = False  # for the programs that are asked for from now on
 
@@ -167,13 +157,10 @@ class Loader:
     def _instance(self, core: Hashable, memory: bytes, blobs: Mapping[str, bytes]) -> _Instance:
         image = Image.parse(memory)
         variant = _Variant(self._checks, self._probes, self.counts_work)
-        shared = image.program, image.arch, variant
-        own = (*shared, core)
-        instance = self._held.get(shared) or self._held.get(own)
-        if instance is None:
-            instance = _shelf().take(image, blobs, variant)
-            self._held[own if instance.has_statics or self._in_parallel else shared] = instance
-        return instance
+        key = image.program, image.arch, variant, core
+        if key not in self._held:
+            self._held[key] = _shelf().take(image, blobs, variant)
+        return self._held[key]
 
     def close(self) -> None:
         """Gives the libraries back. No fiber that runs in one of them may be resumed."""

@@ -38,7 +38,6 @@ class Unit:
     signatures: dict[str, str]
     exports: list[str]
     references: dict[str, list[str]]
-    statics: list[str]
     # Each parameter's type and whether it is read; None if the result comes by way of a pointer.
     parameters: dict[str, list[tuple[str, bool]] | None]
     # The least that each function and each variable takes on a core.
@@ -102,7 +101,6 @@ def _interface(module: llvmir.Module) -> dict[str, object]:
         "parameters": {f.name: _parameters(f) for f in functions},
         "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
         "references": module.references(),
-        "statics": [v.name for v in variables if v.kind == "global"],
         "code_bytes": footprint.code_bytes(module),
         "data_bytes": footprint.data_bytes(module),
         "carried": footprint.carried_statics(module),

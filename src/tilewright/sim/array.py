@@ -64,9 +64,7 @@ class Array:
         self.engine = binding.Engine(device, settings)
         self._space, self._extras, self._warn = space, extras, warn
         self._loader = hostcode.Loader(
-            settings.checks,
-            hostcode.Probes(settings.debug, settings.numerics),
-            settings.thread_count > 1,
+            settings.checks, hostcode.Probes(settings.debug, settings.numerics)
         )
         self._console = Console()
         self.machines: dict[Tile, Machine] = {}

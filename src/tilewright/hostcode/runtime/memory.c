@@ -28,7 +28,8 @@ static void refresh(buffer *b) {
   while (b->known_words < words && b->written[b->known_words] &&
          !is_parameter(b, b->known_words))
     b->known_words++;
-  b->bounds.high = b->held && b->known_words == words ? b->bounds.low + b->size : NULL;
+  b->is_all_known = b->known_words == words;
+  b->bounds.high = b->held && b->is_all_known ? b->bounds.low + b->size : NULL;
 }
 
 static void stop_watching(buffer *b) {
@@ -64,6 +65,19 @@ static void add_buffer(state *own, uint32_t address, uint32_t size, pool *object
   refresh(b);
 }
 
+/* Buffers were added in the order of their positions, if at all in order, each before the last. */
+static void link_objects(pool *p) {
+  uint32_t position = p->depth;
+  buffer *later = NULL;
+  for (buffer *b = p->first; b; later = b, b = b->sibling) {
+    if (b->position != --position)
+      return;
+    b->next_object = later;
+  }
+  if (later && !position)
+    p->to_take = p->to_give = p->first->next_object = later;
+}
+
 void tw_open_buffers(state *own, pool *pools) {
   const struct image *image = own->image;
   const uint32_t *range = image->words + image->constants, *row = range + 4 * image->ranges;
@@ -74,12 +88,15 @@ void tw_open_buffers(state *own, pool *pools) {
   for (uint32_t i = 0; i < image->ranges; i++, range += 4)
     add_buffer(own, range[0], range[1], range[2] < image->pools ? &pools[range[2]] : NULL,
                range[3]);
+  for (pool *p = pools; p < pools + image->pools; p++)
+    link_objects(p);
   for (uint32_t i = 0; i < TW_WINDOWS; i++)
     add_buffer(own, TW_WINDOW_BASE + i * TW_WINDOW_BYTES, TW_WINDOW_BYTES, NULL, 0);
 }
 
 /* Objects are handed over in turn, so the held ones are the `held` that follow the oldest. */
-static void update_held(pool *p) {
+static __attribute__((noinline)) void update_held(pool *p) {
+  p->to_take = p->to_give = NULL;
   for (buffer *b = p->first; b; b = b->sibling) {
     int32_t turn = (int32_t)(b->position - p->oldest);
     if (turn < 0)
@@ -100,7 +117,14 @@ void tw_note_acquire(pool *p, uint32_t lock, int32_t count) {
     p->untracked = 1;
   p->acquired_lock = lock;
   p->held += count;
-  update_held(p);
+  buffer *b = p->to_take;
+  if (!b || count != 1 || p->untracked || b->held)
+    return update_held(p);
+  p->to_take = b->next_object, b->held = 1;
+  if (b->is_all_known)
+    b->bounds.high = b->bounds.low + b->size;
+  else
+    refresh(b);
 }
 
 void tw_note_release(pool *p, uint32_t lock, int32_t count) {
@@ -110,15 +134,18 @@ void tw_note_release(pool *p, uint32_t lock, int32_t count) {
   p->oldest += count;
   if (p->depth && p->oldest >= p->depth)
     p->oldest = p->oldest == p->depth ? 0 : p->oldest % p->depth;
-  update_held(p);
+  buffer *b = p->to_give;
+  if (!b || count != 1 || p->untracked)
+    return update_held(p);
+  p->to_give = b->next_object, b->held = 0, b->release_site = tw_site, b->bounds.high = NULL;
 }
 
 uint8_t *tw_address(uint32_t address) {
   uint32_t window = (address - TW_WINDOW_BASE) / TW_WINDOW_BYTES;
-  if (window >= TW_WINDOWS || !tw_state->core->window[window])
+  if (window >= TW_WINDOWS || !tw_state.core->window[window])
     return (uint8_t *)(uintptr_t)address;
   tw_use_window(window);
-  return tw_state->core->window[window] + address % TW_WINDOW_BYTES;
+  return tw_state.core->window[window] + address % TW_WINDOW_BYTES;
 }
 
 /* A small integer that becomes a pointer is an address of the core's own. */
@@ -126,12 +153,8 @@ uint8_t *tw_pointer(uint64_t integer) {
   return integer >> 20 ? (uint8_t *)(uintptr_t)integer : tw_address((uint32_t)integer);
 }
 
-/* The object that a pointer of unknown origin points into. */
-bounds *tw_bounds(const uint8_t *pointer) {
-  state *own = tw_state;
-  uint32_t slot = ((uint32_t)(uintptr_t)pointer * 2654435761u) >> 28;
-  if (own->recent[slot].pointer == pointer && pointer)
-    return own->recent[slot].bounds;
+static __attribute__((noinline)) bounds *search(const uint8_t *pointer, uint32_t slot) {
+  state *own = &tw_state;
   for (uint32_t i = 0; i < own->buffer_count; i++) {
     buffer *b = &own->buffers[i];
     if ((uintptr_t)pointer - (uintptr_t)b->bounds.low < b->size) {
@@ -147,6 +170,13 @@ bounds *tw_bounds(const uint8_t *pointer) {
       ends_here = object;
   }
   return ends_here;
+}
+
+/* The object that a pointer of unknown origin points into. */
+bounds *tw_bounds(const uint8_t *pointer) {
+  uint32_t slot = (uintptr_t)pointer * 0x9E3779B97F4A7C15u >> (64 - LOOKUP_BITS);
+  int is_recent = tw_state.recent[slot].pointer == pointer && pointer;
+  return is_recent ? tw_state.recent[slot].bounds : search(pointer, slot);
 }
 
 static void report(uint32_t kind, int fatal, const bounds *within, const uint8_t *pointer,
@@ -179,7 +209,7 @@ static void overrun(const bounds *within, const uint8_t *pointer, const access *
 }
 
 static void note_parameter(const buffer *b, uint32_t word, const access *a) {
-  state *own = tw_state;
+  state *own = &tw_state;
   parameter *p = own->parameters, *end = p + own->parameter_count;
   while (p < end && (p->buffer != b || p->word != word))
     p++;
@@ -192,7 +222,7 @@ static void note_parameter(const buffer *b, uint32_t word, const access *a) {
 /* The core hands something on. If the sequence has changed a parameter since the core last read
  * it, nothing made the core wait for the new value. */
 void tw_note_result(void) {
-  state *own = tw_state;
+  state *own = &tw_state;
   uint32_t site = tw_site;
   for (const parameter *p = own->parameters; p < own->parameters + own->parameter_count; p++) {
     uint32_t value = word_of(p->buffer, p->word);

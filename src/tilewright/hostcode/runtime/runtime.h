@@ -11,7 +11,7 @@
 
 #define LOCKS 64
 #define NO_POOL 0xFFFFFFFFu
-#define LOOKUP_SLOTS 16
+#define LOOKUP_BITS 7
 #define MOST_WARNINGS 64
 #define MOST_PARAMETERS 16
 
@@ -43,14 +43,17 @@ typedef struct buffer {
   uint32_t release_site;
   uint32_t known_words; /* So many words from the start are known to have been written. */
   uint32_t patience;    /* The close looks left for finding a read of unwritten memory. */
-  uint8_t held;
+  uint8_t held, is_all_known;
   uint8_t *written;
   struct pool *pool;
   struct buffer *sibling;
+  struct buffer *next_object;
 } buffer;
 
 typedef struct pool {
   buffer *first;
+  /* The objects that are taken and given next, while each is one buffer and goes by itself. */
+  buffer *to_take, *to_give;
   uint32_t depth, oldest;
   int32_t held;
   int32_t acquired_lock; /* -1 before the first acquire. */
@@ -80,7 +83,7 @@ typedef struct state {
   struct {
     const uint8_t *pointer;
     bounds *bounds;
-  } recent[LOOKUP_SLOTS];
+  } recent[1 << LOOKUP_BITS];
   struct {
     const tw_place *place;
     uint32_t kind;
@@ -91,8 +94,9 @@ typedef struct state {
   uint32_t parameter_count;
 } state;
 
-/* Cores may share a library, so all of this is put aside while the engine runs another. */
-extern state *tw_state;
+/* Each core has a copy of the library, and so of these. */
+#pragma GCC visibility push(hidden)
+extern state tw_state;
 extern int64_t tw_budget; /* Cycles until the engine's deadline. */
 extern uint32_t tw_rounding, tw_saturation, tw_site;
 extern const tw_place *tw_here;
@@ -108,5 +112,6 @@ void tw_note_result(void);
 bounds *tw_bounds(const uint8_t *pointer);
 void tw_check(bounds *, const uint8_t *pointer, uint64_t size, uint32_t writes);
 uint8_t *tw_address(uint32_t address);
+#pragma GCC visibility pop
 
 #endif

@@ -13,7 +13,7 @@
 #define STACK_RESERVE (384u << 10)
 #define MOST_PRINT_ARGUMENTS 64
 
-state *tw_state;
+state tw_state;
 int64_t tw_budget;
 tw_meter *tw_work; /* Code that counts its work adds to the start of this. */
 uint32_t tw_rounding, tw_saturation, tw_site;
@@ -24,94 +24,74 @@ const uint8_t *tw_stack_limit;
 __attribute__((used)) uint8_t tw_slack[TW_WINDOW_SLACK];
 
 #ifdef TW_DEBUG
-/* For the debugger: the column and row of the core that is running. */
+/* For the debugger: the column and row of the core. */
 int tw_running[2];
 #endif
 
 void tw_program(void);
 
-typedef struct {
-  state *state;
-  uint32_t rounding, saturation;
-  bounds *objects;
-  const uint8_t *stack_limit;
-} suspended;
-
-static inline suspended suspend(tw_core *core) {
+static inline void suspend(tw_core *core) {
   core->cycles = core->deadline - tw_budget;
   core->site = tw_site;
   core->place = tw_here;
-  return (suspended){tw_state, tw_rounding, tw_saturation, tw_objects, tw_stack_limit};
-}
-
-static inline void resume(tw_core *core, suspended saved) {
-#ifdef TW_DEBUG
-  tw_running[0] = core->column, tw_running[1] = core->row;
-#endif
-  tw_state = saved.state;
-  tw_rounding = saved.rounding;
-  tw_saturation = saved.saturation;
-  tw_objects = saved.objects;
-  tw_stack_limit = saved.stack_limit;
-  tw_budget = core->deadline - core->cycles;
-  tw_work = core->meter;
-  tw_site = core->site;
-  tw_here = core->place;
 }
 
 #define IN_ENGINE(statement)                                                                       \
   do {                                                                                             \
-    tw_core *core = tw_state->core;                                                                \
-    suspended saved = suspend(core);                                                               \
+    tw_core *core = tw_state.core;                                                                 \
+    suspend(core);                                                                                 \
     statement;                                                                                     \
-    resume(core, saved);                                                                           \
+    tw_budget = core->deadline - core->cycles;                                                     \
   } while (0)
 
 EXPORT void tw_enter(tw_core *core) {
   const struct image *image = (const struct image *)core->image;
   buffer buffers[image->ranges + TW_WINDOWS];
   pool pools[image->pools + 1];
-  state own = {.core = core, .image = image, .buffers = buffers};
   const uint8_t *top = __builtin_frame_address(0);
-  core->site = TW_NO_SITE;
-  core->place = NULL;
-  resume(core, (suspended){.state = &own, .stack_limit = top - core->stack_bytes + STACK_RESERVE});
-  tw_open_buffers(&own, pools);
+#ifdef TW_DEBUG
+  tw_running[0] = core->column, tw_running[1] = core->row;
+#endif
+  tw_state = (state){.core = core, .image = image, .buffers = buffers};
+  tw_rounding = tw_saturation = 0, tw_objects = NULL, tw_here = NULL, tw_site = TW_NO_SITE;
+  tw_stack_limit = top - core->stack_bytes + STACK_RESERVE;
+  tw_budget = core->deadline - core->cycles, tw_work = core->meter;
+  tw_open_buffers(&tw_state, pools);
   tw_program();
   suspend(core);
 }
 
 void tw_use_window(uint32_t window) {
-  if (tw_state->core->closed >> window & 1)
+  if (tw_state.core->closed >> window & 1)
     IN_ENGINE(core->services->open_window(core, window));
 }
 
 static inline void cross(uint32_t is_between_calls) {
-  if (!tw_state->leaves_data_to_kernels)
+  if (!tw_state.leaves_data_to_kernels)
     return;
-  tw_state->core->is_between_calls = is_between_calls;
-  if (tw_state->core->follows_calls)
+  tw_state.core->is_between_calls = is_between_calls;
+  if (tw_state.core->follows_calls)
     IN_ENGINE(core->services->cross(core));
 }
 
-void tw_leave_data_to_kernels(void) { tw_state->leaves_data_to_kernels = 1; }
+void tw_leave_data_to_kernels(void) { tw_state.leaves_data_to_kernels = 1; }
 
 void tw_call_begins(uint32_t kernel) {
-  tw_meter *meter = tw_state->core->meter;
+  tw_meter *meter = tw_state.core->meter;
   if (meter && meter->call_begins)
     IN_ENGINE(meter->call_begins(core, kernel));
   cross(0);
 }
 
 void tw_call_ends(void) {
-  tw_meter *meter = tw_state->core->meter;
+  tw_meter *meter = tw_state.core->meter;
   cross(1);
   if (meter && meter->call_ends)
     IN_ENGINE(meter->call_ends(core));
 }
 
 static int is_repeated(const tw_fault *fault, const tw_place *place) {
-  state *own = tw_state;
+  state *own = &tw_state;
   if (own->warned_run != own->core->run)
     own->warned_run = own->core->run, own->warnings = 0;
   for (uint32_t i = 0; i < own->warnings; i++)
@@ -142,7 +122,7 @@ void tw_abort(const char *reason) { stop(TW_FAULT_ABORT, reason, 0); }
 void tw_unreachable(void) { tw_abort("reached code whose behaviour is undefined"); }
 void tw_unmodelled(const char *what) { stop(TW_FAULT_UNMODELLED, what, 0); }
 void tw_division_by_zero(void) { stop(TW_FAULT_DIVISION_BY_ZERO, NULL, 0); }
-void tw_runaway_stack(void) { stop(TW_FAULT_RUNAWAY_STACK, NULL, tw_state->image->stack_size); }
+void tw_runaway_stack(void) { stop(TW_FAULT_RUNAWAY_STACK, NULL, tw_state.image->stack_size); }
 
 /* Each function whose address is taken is on the chain, as an object with no size and no name. */
 void tw_check_callee(const void *function) {
@@ -175,7 +155,7 @@ void tw_watch_integer(int64_t value, int bits) {
 
 /* Accounts for the arrays of a frame, as it opens (positive) or closes (negative). */
 void tw_frame(int64_t bytes) {
-  int64_t used = tw_state->stack_used += bytes, size = tw_state->image->stack_size;
+  int64_t used = tw_state.stack_used += bytes, size = tw_state.image->stack_size;
   if (bytes > 0 && used > size)
     tw_report((tw_fault){.kind = TW_FAULT_STACK_OVERFLOW, .values = {used, size}});
 }
@@ -183,20 +163,20 @@ void tw_frame(int64_t bytes) {
 RARE void tw_yield(void) { IN_ENGINE(core->services->yield(core)); }
 
 uint32_t tw_constant(uint32_t index) {
-  return index < tw_state->image->constants ? tw_state->image->words[index] : 0;
+  return index < tw_state.image->constants ? tw_state.image->words[index] : 0;
 }
 
 static pool *pool_of(uint32_t lock) {
   if (lock >= LOCKS)
     tw_abort("used a lock id above 63");
-  return tw_state->pool_of_lock[lock];
+  return tw_state.pool_of_lock[lock];
 }
 
 void tw_acquire_equal(uint32_t lock, int32_t value) {
   pool *objects = pool_of(lock);
   IN_ENGINE(core->services->acquire(core, lock, value));
   if (value >= 0) /* A barrier: what the core read before it belongs to the last round. */
-    tw_state->parameter_count = 0;
+    tw_state.parameter_count = 0;
   if (objects)
     tw_note_acquire(objects, lock, -value);
 }
@@ -208,7 +188,7 @@ void tw_acquire(uint32_t lock, int32_t count) {
 
 /* It reads the parameters again, so it uses data as a kernel does. */
 static void note_result(void) {
-  uint32_t is_between_calls = tw_state->core->is_between_calls;
+  uint32_t is_between_calls = tw_state.core->is_between_calls;
   cross(0);
   tw_note_result();
   cross(is_between_calls);
@@ -216,7 +196,7 @@ static void note_result(void) {
 
 void tw_release(uint32_t lock, int32_t value) {
   pool *objects = pool_of(lock);
-  if (tw_state->parameter_count)
+  if (tw_state.parameter_count)
     note_result();
   if (objects)
     tw_note_release(objects, lock, value);
@@ -230,7 +210,7 @@ uint64_t tw_stream_get(void) {
 }
 
 void tw_stream_put(uint32_t word, uint32_t last) {
-  if (tw_state->parameter_count)
+  if (tw_state.parameter_count)
     note_result();
   IN_ENGINE(core->services->stream_put(core, word, last));
 }
@@ -238,7 +218,7 @@ void tw_stream_put(uint32_t word, uint32_t last) {
 void tw_cascade_get(void *bytes) { IN_ENGINE(core->services->cascade_get(core, bytes)); }
 
 void tw_cascade_put(const void *bytes) {
-  if (tw_state->parameter_count)
+  if (tw_state.parameter_count)
     note_result();
   IN_ENGINE(core->services->cascade_put(core, bytes));
 }
@@ -255,7 +235,7 @@ void tw_write_register(uint32_t offset, uint32_t value) {
   IN_ENGINE(core->services->write_register(core, offset, value));
 }
 
-uint32_t tw_core_id(void) { return tw_state->core->column << 16 | tw_state->core->row; }
+uint32_t tw_core_id(void) { return tw_state.core->column << 16 | tw_state.core->row; }
 
 uint64_t tw_cycles(void) {
   uint64_t time;

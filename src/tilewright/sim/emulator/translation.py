@@ -234,6 +234,15 @@ class _Translator:
         entries = {state for state in self._next if arrivals[state] != 1 or state == State(0)}
         return entries | {b for a, b in ways if self._function_of(a) != self._function_of(b)}
 
+    def _longest_way(self, entry: State) -> int:
+        """The most cycles until the next entry. So it stops exactly where the interpreter would."""
+        cycles, front = 0, [entry]
+        while front:
+            cycles += 1
+            following = (each for state in front for each in self._next[state])
+            front = [e for e in following if e in self._numbers and e not in self._entries]
+        return cycles
+
     def _declarations(self) -> Iterator[str]:
         for index, (address, (_, time, operands, constant, detail)) in self._used.items():
             places = ", ".join(map(str, operands)) or "0"
@@ -256,7 +265,7 @@ class _Translator:
             yield f"L{self._numbers[state]}:;"
             if state in self._entries:
                 way_out = f"leave(m, {state.address}, {state.address}, {self._list(state.flights)})"
-                yield f"if (RARELY(now >= m->until)) return {way_out};"
+                yield f"if (RARELY(now + {self._longest_way(state)} > m->until)) return {way_out};"
             yield from self._cycle(state)
         yield "}"
 

@@ -109,8 +109,6 @@ EXPORT cycles tw_begin(engine *e, const u32 *ops, u64 words, u32 regions) {
   /* Those who wait have waited since before this run; that time is not theirs to account for. */
   for (u32 n = 0; n < e->listed_count; n++)
     if (!e->listed[n]->queued) e->listed[n]->time = start;
-  for (tile *t = e->tile; t < e->tile + e->columns * e->rows; t++)
-    if (t->core.entry) t->core.abi.deadline = start + SLICE_CYCLES;
   e->region_count = regions, e->record_count = 0, e->now = host->agent.time = start;
   e->first_period += (start - e->started) / PERIOD_CYCLES + 1, e->started = start;
   host->next = ops, host->end = ops + words, host->awaited = NULL;

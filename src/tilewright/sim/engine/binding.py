@@ -41,6 +41,9 @@ _HERE = Path(__file__).parent
 _PARTS = """platform schedule crew bandwidth stream transfer compression dma meter stretch core
     registers controller api"""
 
+# Its loops mostly run once or twice.
+_FLAGS = ("-fno-strict-aliasing", "-fno-vectorize", "-fno-unroll-loops")
+
 _SIGNATURES = {
     "create": (c_void_p, c_int, c_int, c_void_p, c_void_p, c_uint64, *[c_int] * 4),
     "staff": (None, c_void_p, c_uint32),
@@ -90,7 +93,7 @@ def _write_source(folder: Path) -> Path:
 
 @remembered
 def library() -> ctypes.CDLL:
-    key, flags = toolchain.build_key("sim"), ["-fno-strict-aliasing"]
+    key, flags = toolchain.build_key("sim"), _FLAGS
     loaded = ctypes.CDLL(str(toolchain.shared_library(key, _write_source, flags, "the simulator")))
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(loaded, f"tw_{name}")

@@ -25,7 +25,7 @@ static void core_begin_run(core *c) {
 /* The stalls of a core that computes from its present time until `end`. */
 static cycles bank_conflicts(core *c, cycles end) {
   for (struct overlap *o = c->overlap; o < c->overlap + CORE_CHANNELS; o++)
-    c->overlapped += MAX(0, MIN(end, o->until) - MAX(c->agent.time, o->from));
+    if (o->until > c->agent.time) c->overlapped += MAX(0, MIN(end, o->until) - MAX(c->agent.time, o->from));
   cycles words = c->agent.engine->costs.conflict_words;
   if (c->overlapped < words) return 0;
   cycles stalls = c->overlapped / words;
@@ -34,7 +34,7 @@ static cycles bank_conflicts(core *c, cycles end) {
 }
 
 /* Books what the core has computed since the last service. */
-static inline agent *book(core *c) {
+static agent *book(core *c) {
   tw_core *abi = &c->abi;
   agent *a = &c->agent;
   cycles end = a->time + paced(a, abi->cycles - a->time);
@@ -46,14 +46,27 @@ static inline agent *book(core *c) {
   return a;
 }
 
-static inline agent *enter(tw_core *abi) {
-  core *c = (core *)abi;
+static __attribute__((noinline)) agent *enter_in_full(core *c) {
   come_back(c);
-  if (RARELY(c->abi.follows_calls || abi->cycles - c->agent.time >= LONG_STRETCH)) end_stretch(c);
+  if (c->abi.follows_calls || c->abi.cycles - c->agent.time >= LONG_STRETCH) end_stretch(c);
   return book(c);
 }
 
-static inline void leave(tw_core *abi, u32 detail) {
+/* Begins a service. With small objects most time goes here, so the plain case comes first. */
+INLINE agent *enter(tw_core *abi) {
+  core *c = (core *)abi;
+  agent *a = &c->agent;
+  if (RARELY(c->returns_to)) return enter_in_full(c);
+  cycles length = abi->cycles - a->time;
+  if (RARELY(abi->follows_calls | c->counts_work | a->engine->recording | a->engine->strict) ||
+      RARELY((u64)length >= LONG_STRETCH))
+    return enter_in_full(c);
+  if (a->time < c->overlaps_until) length += bank_conflicts(c, abi->cycles);
+  a->spent[SPAN_BUSY] += length, a->time += length, c->services++;
+  return a;
+}
+
+INLINE void leave(tw_core *abi, u32 detail) {
   core *c = (core *)abi;
   abi->cycles = c->agent.time + SERVICE_CYCLES;
   if (RARELY(c->abi.follows_calls)) begin_stretch(c, detail);
@@ -77,7 +90,11 @@ static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   lock *l = core_lock(c, id);
   mark(a, SPAN_ACQUIRE_REQUEST, 0);
   if (value >= 0) catch_up(c);
-  while (!lock_acquire(a, l, value)) suspend(c);
+  if (!lock_acquire(a, l, value)) {
+    do suspend(c);
+    while (!lock_acquire(a, l, value));
+    abi->deadline = a->time + SLICE_CYCLES; /* Others have had their turn. */
+  }
   if (RARELY(value < -1) && a->engine->checks) check_givers(a, l, -value);
   if (l->releaser && l->releaser->slot < SLOT_MM2S) c->taken = l;
   leave(abi, id);
@@ -104,7 +121,7 @@ static u64 serve_stream_get(tw_core *abi) {
   int64_t word;
   mark(a, SPAN_STREAM_GET, 0);
   while ((word = stream_get(a)) < 0) suspend((core *)abi);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
   return (u64)word;
 }
 
@@ -112,7 +129,7 @@ static void serve_stream_put(tw_core *abi, u32 word, u32 last) {
   agent *a = enter(abi);
   mark(a, SPAN_STREAM_PUT, 0);
   while (!stream_put(a, word, last != 0)) suspend((core *)abi);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
 }
 
 /* A core that polls in vain is not getting on. It keeps the array from ever standing still, which
@@ -129,7 +146,7 @@ static int64_t serve_stream_try_get(tw_core *abi) {
   catch_up((core *)abi);
   int64_t word = stream_get(a);
   if (word < 0) polled_in_vain((core *)abi);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
   return word;
 }
 
@@ -139,7 +156,7 @@ static u32 serve_stream_try_put(tw_core *abi, u32 word, u32 last) {
   catch_up((core *)abi);
   while (!(sent = stream_put(a, word, last != 0)) && a->caught_up) suspend((core *)abi);
   if (!sent) polled_in_vain((core *)abi);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
   return sent;
 }
 
@@ -170,7 +187,7 @@ static void serve_cascade_get(tw_core *abi, void *bytes) {
   wait_until(a, SPAN_CASCADE, c->cascade_time[at], peer ? peer->agent.id : a->id, 0);
   c->cascade_time[at] = a->time; /* From now on, when the slot became free. */
   if (peer && peer->agent.wait == WAIT_CASCADE_OUT) schedule(&peer->agent, a->time);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
 }
 
 static void serve_cascade_put(tw_core *abi, const void *bytes) {
@@ -185,7 +202,7 @@ static void serve_cascade_put(tw_core *abi, const void *bytes) {
   memcpy(peer->cascade[at], bytes, TW_CASCADE_BYTES);
   peer->cascade_time[at] = a->time;
   if (peer->agent.wait == WAIT_CASCADE_IN) schedule(&peer->agent, a->time);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
 }
 
 static void serve_event(tw_core *abi, u32 number) {
@@ -209,7 +226,7 @@ static u32 serve_read(tw_core *abi, u32 offset) {
   check_access(a, offset % TILE_SPACE, 0);
   while (awaits_counters(a, a->tile, offset % TILE_SPACE, 1)) suspend((core *)abi);
   u32 value = read_register(a->tile, offset % TILE_SPACE, a->time);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
   return value;
 }
 
@@ -222,7 +239,7 @@ static u64 serve_timer(tw_core *abi) {
   abi->cycles = a->time;
   u64 high = read_register(a->tile, offset + 4, a->time);
   u64 time = high << 32 | read_register(a->tile, offset, a->time);
-  begin_stretch(c, 0);
+  begin_stretch(c, AFTER_ANOTHER);
   return time;
 }
 
@@ -232,14 +249,14 @@ static void serve_write(tw_core *abi, u32 offset, u32 value) {
   write_register(a->tile, offset % TILE_SPACE, value, a);
   schedule(a, a->time); /* It may have stopped or reset itself. */
   suspend((core *)abi);
-  leave(abi, 0);
+  leave(abi, AFTER_ANOTHER);
 }
 
 static void serve_cross(tw_core *abi) {
   core *c = (core *)abi;
   come_back(c);
   end_stretch(c);
-  begin_stretch(c, 0);
+  begin_stretch(c, AFTER_CROSSING);
 }
 
 /* These three interrupt a stretch, and do not end it. */

@@ -121,10 +121,15 @@ static void share_out(engine *e, core *c) {
   if (++all->launches % LAUNCHES_PER_REVIEW || e->threads == 1) return;
   int64_t now = nanoseconds(), passed = now - all->reviewed;
   int has_work = all->overlaps > LAUNCHES_PER_REVIEW / 2;
-  if (!all->size && has_work)
+  if (!all->size && has_work) {
     all->is_short_handed = e->stop = 1, all->share = MAX(all->share, (all->ranked + 1) / 2);
-  else if (all->waited > passed / 8 || !has_work) all->share -= all->share > 0;
-  else if (all->waited < passed / 32) all->share += all->share < all->ranked;
+  } else if (all->waited > passed / 4 * 3) { /* Something else has had an assistant's processor. */
+    all->share /= 2, all->grows_from = now + 8 * all->waited * !all->share;
+  } else if (all->waited > passed / 8 || !has_work) {
+    all->share -= all->share > 0;
+  } else if (all->waited < passed / 32 && now >= all->grows_from) {
+    all->share += all->share < all->ranked;
+  }
   all->reviewed = now, all->waited = all->overlaps = 0;
 }
 

@@ -22,6 +22,8 @@
 #endif
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define INLINE static inline __attribute__((always_inline))
+#define COLD static __attribute__((cold, noinline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 typedef uint32_t u32;
@@ -191,7 +193,7 @@ typedef struct crew {
   u32 cores_away, launches, overlaps, parcel;
   u32 parcel_words; /* What posted copies read of the present parcel. */
   int is_short_handed;
-  int64_t reviewed, waited; /* In nanoseconds. */
+  int64_t reviewed, waited, grows_from; /* In nanoseconds. */
 } crew;
 
 typedef struct core {

@@ -1,6 +1,6 @@
 /* Time: the queue of agents that can run, locks, and what is noted down for Python. */
 
-static void notice(agent *a, int kind, int64_t first, int64_t second, int64_t third) {
+COLD void notice(agent *a, int kind, int64_t first, int64_t second, int64_t third) {
   engine *e = a->engine;
   e->stop = 1;
   if (e->notice_count == MAX_NOTICES) return;
@@ -13,7 +13,7 @@ static void notice_once(agent *a, int kind, int64_t first, int64_t second, int64
   a->noticed |= 1u << kind;
 }
 
-static void append_record(agent *a, int kind, cycles start, cycles end, int64_t detail) {
+COLD void append_record(agent *a, int kind, cycles start, cycles end, int64_t detail) {
   engine *e = a->engine;
   if (e->record_count == e->record_room) {
     u64 room = MAX(2 * e->record_room, 1024);
@@ -112,8 +112,9 @@ static inline int last_giver(agent *a, lock *l, int32_t value) {
   return giver == NO_GIVER ? a->engine->controller.agent.id : giver;
 }
 
-static inline int lock_acquire(agent *a, lock *l, int32_t value) {
-  l->shared |= (l->acquirer && l->acquirer != a) || (l->waiters && l->waiters != a);
+INLINE int lock_acquire(agent *a, lock *l, int32_t value) {
+  if (RARELY(l->acquirer != a) || l->waiters)
+    l->shared |= (l->acquirer && l->acquirer != a) || (l->waiters && l->waiters != a);
   if (RARELY(l->shared) && must_let_others_run(a)) return 0;
   if (value < 0 ? l->value < -value : l->value != value) {
     a->wait = WAIT_LOCK, a->lock = l, a->wanted = value;
@@ -136,7 +137,7 @@ static inline int lock_would_overflow(lock *l, int32_t value) {
   return (u32)(l->value + value) > MAX_LOCK_VALUE;
 }
 
-static inline void lock_release(agent *a, lock *l, int32_t value) {
+INLINE void lock_release(agent *a, lock *l, int32_t value) {
   if (RARELY(lock_would_overflow(l, value))) {
     notice_once(a, NOTICE_LOCK_OVERFLOW, l->number, l->value + value, a->tile->core.abi.site);
     value = value > 0 ? MAX_LOCK_VALUE - l->value : -l->value;
@@ -149,7 +150,7 @@ static inline void lock_release(agent *a, lock *l, int32_t value) {
   l->changed = a->time, l->releaser = a;
   mark(a, SPAN_RELEASED, (int64_t)((u64)(l->given - value) << CAUSE_SHIFT) | l->number);
   if (RARELY(l->watched)) notice(a, NOTICE_RELEASED, l->number, l->given - value, l->given);
-  wake_list(&l->waiters, a->time);
+  if (l->waiters) wake_list(&l->waiters, a->time);
 }
 
 static void lock_set(lock *l, int32_t value, cycles time) {

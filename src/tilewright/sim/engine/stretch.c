@@ -3,6 +3,8 @@
  * That is so with one thread too, so that the order of events does not depend on threads. */
 
 enum { LONG_STRETCH = 1000 };
+/* What a stretch can follow, besides a lock or an event, which go by their numbers. */
+enum { AFTER_CROSSING = MAX_LOCKS, AFTER_ANOTHER, AFTER_COUNT };
 
 static inline void suspend(core *c) { fiber_switch(&c->fiber, &c->agent.engine->scheduler); }
 
@@ -46,7 +48,7 @@ static void continue_stretch(core *c) {
 static void begin_stretch(core *c, u32 detail) {
   /* What arrives between two calls is copied by the thread that will use it. */
   if (c->abi.is_between_calls) return (void)lend_memories(c->agent.engine, c);
-  u32 key = c->abi.site * MAX_LOCKS + detail;
+  u32 key = c->abi.site * AFTER_COUNT + detail;
   c->stretch = &c->known_stretches[(key * 0x9E3779B1u >> 16) % KNOWN_STRETCHES];
   if (c->stretch->key != key) *c->stretch = (struct stretch){key, 0};
   c->stretch_began = c->abi.cycles;

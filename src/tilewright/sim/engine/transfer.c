@@ -112,10 +112,10 @@ typedef struct block {
 
 enum { PREFETCH_RUNS = 8, LINE_WORDS = 16 };
 
-static inline __attribute__((always_inline)) void copy_sized(u32 *stream, u32 *memory, block b,
-                                                             u32 run, int outward) {
+INLINE void copy_sized(u32 *stream, u32 *memory, block b, u32 run, int outward) {
   for (u32 sweep = 0; sweep < b.sweeps; sweep++, memory += b.sweep_step) {
     u32 *at = memory;
+#pragma unroll 4
     for (u32 n = 0; n < b.runs; n++, at += b.run_step, stream += run) {
       /* Rows of a large matrix lie too far apart for the processor to foresee. */
       for (u32 line = 0; run >= LINE_WORDS && line < MIN(run, 4 * LINE_WORDS); line += LINE_WORDS)

@@ -9,6 +9,8 @@
     core->cycles = m->origin + m->status.now, core->site = SITE_IS_ADDRESS | (place);              \
     statement;                                                                                     \
     m->origin = core->cycles - m->status.now;                                                      \
+    if (m->until && core->deadline - m->origin > (int64_t)m->until)                                \
+      m->until = core->deadline - m->origin;                                                       \
   } while (0)
 
 static void halt(machine *m, u32 reason) {

@@ -34,7 +34,8 @@ EXPORT void tw_emulate(machine *m, u64 cycles) {
       else report(m, own->last, (tw_fault){.kind = FAULT_JUMP, .fatal = 1, .values = {address}});
       break;
     }
-    if (b->is_entry && ((translation *)code->translation)(m)) continue;
+    u64 before = own->now;
+    if (b->is_entry && ((translation *)code->translation)(m) && own->now != before) continue;
     m->next = address + b->size;
     POKE(code->heat, PEEK(code->heat) + b->steps), POKE(b->issues, PEEK(b->issues) + 1);
     close_loop(m, address);
