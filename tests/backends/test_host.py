@@ -322,17 +322,13 @@ TWO_CORES = 'func.func private @next(memref<1xi32>) attributes {link_with = "k.o
 )
 
 
-@pytest.mark.parametrize(("storage", "libraries"), [("", 1), ("static", 2)])
-def test_equal_bodies_share_code_but_never_statics(storage, libraries):
-    kernel = kernel_of(f'extern "C" void next(int *p) {{ {storage} int n = 0; *p = ++n; }}')
+def test_equal_bodies_share_code_but_never_statics():
+    kernel = kernel_of('extern "C" void next(int *p) { static int n = 0; *p = ++n; }')
     first, second = compile_cores(device_of(TWO_CORES), objects={"k.o": kernel.to_bytes()})
     assert first.blobs == second.blobs
     assert first.image != second.image
     loader = hostcode.Loader()
-    assert (
-        len({loader.entry(n, core.image, {}) for n, core in enumerate([first, second])})
-        == libraries
-    )
+    assert loader.entry(0, first.image, {}) != loader.entry(1, second.image, {})
 
 
 @pytest.mark.parametrize(

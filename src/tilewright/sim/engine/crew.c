@@ -6,7 +6,8 @@
  * tell which thread did a job or when, and a run is the same with any number of threads.
  */
 
-enum { SPINS_BEFORE_YIELDING = 2000, SPINS_BEFORE_NAPPING = 10000, LAUNCHES_PER_REVIEW = 128 };
+enum { SPINS_BEFORE_YIELDING = 2000, SPINS_BEFORE_NAPPING = 10000 };
+enum { LAUNCHES_PER_REVIEW = 128, SHARES = 32 };
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -64,9 +65,11 @@ static inline void settle(engine *e, u64 memories) {
  * another processor's cache takes longer than most stretches. */
 static inline assistant *keeper_for(engine *e, const core *c) {
   const crew *all = &e->crew;
+  /* The golden ratio spreads a share evenly over the rows and columns, which start together. */
+  u32 index = c->agent.tile->index, place = (u64)(index * 0x9E3779B9u) * SHARES >> 32;
   /* For a timeline, each kernel's call appends a record. */
-  if (!all->size || c->rank - 1 >= all->share || e->recording & RECORDING_TIMELINE) return NULL;
-  return &e->assistant[c->rank % all->size];
+  if (!all->size || place >= all->share || e->recording & RECORDING_TIMELINE) return NULL;
+  return &e->assistant[index % all->size];
 }
 
 /* Lends a core's memories to its keeper, and is true. With no keeper it settles them. */
@@ -114,21 +117,20 @@ static int post_copy(engine *e, tile *t, u32 *to, const u32 *from, u32 words) {
 
 /* Counts a long stretch. The assistants get more cores while the scheduler hardly waits for them,
  * and fewer when it does. */
-static void share_out(engine *e, core *c) {
+static void share_out(engine *e) {
   crew *all = &e->crew;
-  if (!c->rank) c->rank = ++all->ranked;
   all->overlaps += all->cores_away > 0;
   if (++all->launches % LAUNCHES_PER_REVIEW || e->threads == 1) return;
   int64_t now = nanoseconds(), passed = now - all->reviewed;
   int has_work = all->overlaps > LAUNCHES_PER_REVIEW / 2;
   if (!all->size && has_work) {
-    all->is_short_handed = e->stop = 1, all->share = MAX(all->share, (all->ranked + 1) / 2);
+    all->is_short_handed = e->stop = 1, all->share = MAX(all->share, SHARES / 2);
   } else if (all->waited > passed / 4 * 3) { /* Something else has had an assistant's processor. */
     all->share /= 2, all->grows_from = now + 8 * all->waited * !all->share;
   } else if (all->waited > passed / 8 || !has_work) {
     all->share -= all->share > 0;
   } else if (all->waited < passed / 32 && now >= all->grows_from) {
-    all->share += all->share < all->ranked;
+    all->share += all->share < SHARES;
   }
   all->reviewed = now, all->waited = all->overlaps = 0;
 }

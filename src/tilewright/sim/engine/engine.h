@@ -189,7 +189,7 @@ typedef struct assistant {
 } assistant;
 
 typedef struct crew {
-  u32 size, share, ranked; /* The assistants run the first `share` of the ranked cores. */
+  u32 size, share; /* The assistants run about `share` in SHARES of the cores. */
   u32 cores_away, launches, overlaps, parcel;
   u32 parcel_words; /* What posted copies read of the present parcel. */
   int is_short_handed;
@@ -203,7 +203,6 @@ typedef struct core {
   u64 reach; /* The tiles whose memories it has used. */
   assistant *keeper;
   u64 last_job;
-  u32 rank; /* From 1, among the cores with long stretches. */
   int is_away, awaits_posting;
   cycles stretch_began;
   struct stretch {

@@ -2,7 +2,7 @@
  * at which that stretch has ended at the earliest before, and only then is its next service served.
  * That is so with one thread too, so that the order of events does not depend on threads. */
 
-enum { LONG_STRETCH = 1000 };
+enum { LONG_STRETCH = 1000, PROBES = 4 };
 /* What a stretch can follow, besides a lock or an event, which go by their numbers. */
 enum { AFTER_CROSSING = MAX_LOCKS, AFTER_ANOTHER, AFTER_COUNT };
 
@@ -20,7 +20,7 @@ static inline void come_back(core *c) {
 static void go_away(core *c, cycles until) {
   agent *a = &c->agent;
   engine *e = a->engine;
-  share_out(e, c);
+  share_out(e);
   /* Transfers that are due go first: one that read this core's memory later would have to wait. */
   lend_memories(e, c);
   catch_up(c);
@@ -49,7 +49,11 @@ static void begin_stretch(core *c, u32 detail) {
   /* What arrives between two calls is copied by the thread that will use it. */
   if (c->abi.is_between_calls) return (void)lend_memories(c->agent.engine, c);
   u32 key = c->abi.site * AFTER_COUNT + detail;
-  c->stretch = &c->known_stretches[(key * 0x9E3779B1u >> 16) % KNOWN_STRETCHES];
+  u32 slot = key * 0x9E3779B1u >> 16;
+  for (int tries = 0; tries < PROBES; tries++) {
+    c->stretch = &c->known_stretches[slot++ % KNOWN_STRETCHES];
+    if (c->stretch->key == key || !c->stretch->shortest) break;
+  }
   if (c->stretch->key != key) *c->stretch = (struct stretch){key, 0};
   c->stretch_began = c->abi.cycles;
   continue_stretch(c);
