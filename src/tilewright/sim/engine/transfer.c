@@ -107,10 +107,10 @@ static inline void next_run(channel *c) {
 /* Sweeps of runs. They lie one after another on the stream's side, and apart in memory. */
 typedef struct block {
   u32 run, runs, sweeps;
-  size_t run_step, sweep_step;
+  size_t run_step, sweep_step, ahead; /* What lies `ahead` of a run is wanted soon. */
 } block;
 
-enum { PREFETCH_RUNS = 8, LINE_WORDS = 16 };
+enum { PREFETCH_RUNS = 8, SHORT_SWEEP = 128, LINE_WORDS = 16 };
 
 INLINE void copy_sized(u32 *stream, u32 *memory, block b, u32 run, int outward) {
   for (u32 sweep = 0; sweep < b.sweeps; sweep++, memory += b.sweep_step) {
@@ -119,7 +119,7 @@ INLINE void copy_sized(u32 *stream, u32 *memory, block b, u32 run, int outward) 
     for (u32 n = 0; n < b.runs; n++, at += b.run_step, stream += run) {
       /* Rows of a large matrix lie too far apart for the processor to foresee. */
       for (u32 line = 0; run >= LINE_WORDS && line < MIN(run, 4 * LINE_WORDS); line += LINE_WORDS)
-        __builtin_prefetch(at + PREFETCH_RUNS * b.run_step + line);
+        __builtin_prefetch(at + b.ahead + line, 0, 0);
       memcpy(outward ? stream : at, outward ? at : stream, 4 * (size_t)run);
     }
   }
@@ -148,6 +148,7 @@ static u32 walk_block(channel *c, u32 *stream, u32 count) {
   block b = {x->run, MIN(x->count[0] - c->index[0], count / x->run), 1, x->step[0], x->step[1]};
   if (b.runs == x->count[0] && x->levels > 1)
     b.sweeps = MIN(x->count[1] - c->index[1], count / (b.run * b.runs));
+  b.ahead = x->levels > 1 && x->count[0] <= SHORT_SWEEP ? b.sweep_step : PREFETCH_RUNS * b.run_step;
   copy_block(stream, c->at, b, c->outward);
   c->at += (b.runs - 1) * b.run_step + (b.sweeps - 1) * b.sweep_step;
   c->index[0] += b.runs - 1, c->index[1] += b.sweeps - 1;
