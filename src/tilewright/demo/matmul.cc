@@ -14,22 +14,13 @@ extern "C" void clear(OUTPUT *__restrict c) {
 }
 
 // So many blocks of C are summed together, and share the blocks of A and B that are loaded.
-constexpr bool kIsInteger = std::is_integral_v<INPUT>;
-constexpr int kHigh = kIsInteger ? 2 : 1, kWide = kIsInteger ? 2 : 128 / Multiplier::size_C;
-
-// Unrolled, a column of B's blocks is prepared once for all the rows. That pays on a host, which
-// must widen bfloat16, and takes too much of a core's program memory.
-#ifdef TW_NATIVE
-constexpr int kUnrolled = 1;
-#else
-constexpr int kUnrolled = kIsInteger ? 1 : kSteps;
-#endif
+constexpr int kHigh = 2, kWide = 2;
 
 extern "C" void multiply_add(const INPUT *__restrict a, const INPUT *__restrict b,
                              OUTPUT *__restrict c) {
   constexpr int kA = Multiplier::size_A, kB = Multiplier::size_B, kC = Multiplier::size_C;
-  for (int left = 0; left < kColumns; left += kWide) {
-    for (int top = 0; top < kRows; top += kHigh) {
+  for (int top = 0; top < kRows; top += kHigh) {
+    for (int left = 0; left < kColumns; left += kWide) {
       Multiplier sums[kHigh][kWide];
       auto each_sum = [&](auto use) __aie_inline {
         aie::unroll_times_2d<kHigh, kWide>([&](int i, int j)
@@ -39,7 +30,7 @@ extern "C" void multiply_add(const INPUT *__restrict a, const INPUT *__restrict 
       OUTPUT *corner = c + (top * kColumns + left) * kC;
       each_sum([&](auto &sum, int i, int j)
                    __aie_inline { sum = aie::load_v<kC>(corner + (i * kColumns + j) * kC); });
-#pragma unroll kUnrolled
+#pragma unroll 1
       for (int step = 0; step < kSteps; ++step, rows += kA, columns += kColumns * kB)
         each_sum([&](auto &sum, int i, int j) __aie_inline {
           sum.mac(aie::load_v<kA>(rows + i * kSteps * kA), aie::load_v<kB>(columns + j * kB));
