@@ -10,6 +10,8 @@ import aie.iron as iron
 from aie.iron import CompileTime, In, Kernel, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.algorithms import transform_binary
 from tilewright import cli, collect_findings
+from tilewright.backends.native import backend
+from tilewright.backends.native.link.linker import ProgramTooLargeError
 from tilewright.diagnostics import DesignError
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -30,8 +32,8 @@ def native(monkeypatch, request):
     return request.param
 
 
-def run(kernel, rounds=1, stack_size=None):
-    """Passes rows through one core that calls the kernel `k`."""
+def run(kernel, *others, rounds=1, stack_size=None):
+    """Passes rows through one core that calls the kernel `k`, or these kernels."""
     if isinstance(kernel, str):
         kernel = iron.ExternalFunction("k", source_string=kernel, arg_types=[ROW, ROW])
 
@@ -40,8 +42,10 @@ def run(kernel, rounds=1, stack_size=None):
         whole = np.ndarray[(16 * rounds,), np.dtype[np.int32]]
         inbox, outbox = ObjectFifo(ROW, name="inbox"), ObjectFifo(ROW, name="outbox")
 
-        def work(source, sink, call):
-            call(source.acquire(1), sink.acquire(1))
+        def work(source, sink, *calls):
+            rows = source.acquire(1), sink.acquire(1)
+            for call in calls:
+                call(*rows)
             source.release(1)
             sink.release(1)
 
@@ -49,7 +53,7 @@ def run(kernel, rounds=1, stack_size=None):
             source.fill(x)
             sink.drain(y, wait=True)
 
-        worker = Worker(work, [inbox.cons(), outbox.prod(), kernel], stack_size=stack_size)
+        worker = Worker(work, [inbox.cons(), outbox.prod(), kernel, *others], stack_size=stack_size)
         runtime = Runtime(sequence, [whole, whole, inbox.prod(), outbox.cons()])
         return Program(iron.get_current_device(), runtime, [worker]).resolve_program()
 
@@ -104,6 +108,25 @@ def test_a_program_that_does_not_fit_is_refused_with_the_numbers():
     stores = "".join(f"out[{n % 16}] = {n * 77777};" for n in range(1900))
     with pytest.raises(DesignError, match=r"takes \d{5} bytes, and a core has 16384"):
         run(f'extern "C" void k(int *in, volatile int *out) {{ {stores} }}')
+
+
+def test_only_the_last_objects_are_compiled_for_size_if_that_is_enough(monkeypatch):
+    sizes, link = [], backend.Program
+
+    def too_large_unless_short(target, inputs, *rest):
+        sizes.append([unit.compact for unit in inputs.units])
+        if not any(sizes[-1]):
+            raise ProgramTooLargeError("it does not fit")
+        return link(target, inputs, *rest)
+
+    monkeypatch.setattr(backend, "Program", too_large_unless_short)
+    source = 'extern "C" void %s(int *, int *b) { for (int i = %d; i < 16; i += 2) b[i] = 3; }'
+    kernels = (
+        iron.ExternalFunction(name, source_string=source % (name, n), arg_types=[ROW, ROW])
+        for n, name in enumerate(("first", "second"))
+    )
+    assert run(*kernels) == [3] * 16
+    assert sizes[-1] == [False, False, True]
 
 
 def test_statics_start_zeroed_or_constructed_and_last_between_calls():

@@ -7,6 +7,8 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from xdsl.ir import Operation
+
 from tilewright import ir
 from tilewright.backends import mlir_to_llvm
 from tilewright.backends.interface import CoreProgram
@@ -72,13 +74,13 @@ class _Core:
             if tile in near and buffer.sym_name
         } | {machine.buffer_symbol(buffer): buffer for buffer in machine.buffers}
 
-    def _inputs(self, compact: bool) -> Inputs:
-        inputs = Inputs([_body_unit(self._target, self._text, compact)])
+    def _inputs(self, names: dict[str, Operation], fast: int) -> Inputs:
+        """The body and so many objects are compiled for speed, and the others for size."""
+        inputs = Inputs([_body_unit(self._target, self._text, compact=not fast)])
         units: dict[str, list[Unit]] = {}
-        names = linked_names(self._core, list(self._machine.kernels))
         called = (callee.symbol for callee in self._callees)
         unneeded = unneeded_members(self._finder, names, self._target.name, called)
-        for name, user in names.items():
+        for number, (name, user) in enumerate(names.items(), 1):
             data = self._finder.read(name, user)
             if data is None or is_portable(data):
                 kernels = portable_kernels(data, name, user, self._target.name)
@@ -86,7 +88,7 @@ class _Core:
                 for callee in self._callees:
                     if callee.home in (None, name):
                         check_signature(kernels, callee)
-                units[name] = [kernel_unit(kernel, compact) for kernel in kernels]
+                units[name] = [kernel_unit(kernel, number > fast) for kernel in kernels]
                 inputs.units += [unit for unit in units[name] if unit not in inputs.units]
             elif is_archive(data):
                 inputs.libraries.append(list(core_elf.read_archive(data, f"'{name}'")))
@@ -105,12 +107,17 @@ class _Core:
         return inputs
 
     def _program(self) -> tuple[Program, StackDepth]:
-        """A program that does not fit is compiled once more, for size."""
-        with contextlib.suppress(ProgramTooLargeError):
-            program = Program(self._target, self._inputs(compact=False), BODY, list(self._buffers))
+        """Until the program fits, one more object is compiled for size, from the last one on."""
+        names = linked_names(self._core, list(self._machine.kernels))
+
+        def attempt(fast: int) -> tuple[Program, StackDepth]:
+            program = Program(self._target, self._inputs(names, fast), BODY, list(self._buffers))
             return program, measure_stack(program)
-        program = Program(self._target, self._inputs(compact=True), BODY, list(self._buffers))
-        return program, measure_stack(program)
+
+        for fast in range(max(len(names), 1), 0, -1):
+            with contextlib.suppress(ProgramTooLargeError):
+                return attempt(fast)
+        return attempt(0)
 
     @contextlib.contextmanager
     def _at_users_line(self) -> Iterator[None]:

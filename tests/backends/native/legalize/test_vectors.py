@@ -88,3 +88,20 @@ def test_a_function_too_long_to_split_becomes_loops_by_itself():
     code("k", data)
     assert np.allclose(data, want, rtol=1e-5, atol=1e-6)
     assert code_bytes(code) < 4096
+
+
+@pytest.mark.parametrize("arch", ["aie2", "aie2p"])
+@pytest.mark.parametrize("lanes", [16, 64])
+def test_a_mask_selects_between_two_masks(arch, lanes):
+    source = f"""typedef short V __attribute__((ext_vector_type({lanes})));
+    extern "C" void k(V *p) {{
+      p[3] = (p[0] < 0 ? p[1] > 3 : p[2] < 7) ? p[0] : p[1];
+    }}"""
+    data = np.random.default_rng(0).integers(-20, 20, (4, lanes), np.int16)
+    want = np.where(np.where(data[0] < 0, data[1] > 3, data[2] < 7), data[0], data[1])
+    code = Compiled(source, arch=arch)
+    code("k", data)
+    assert np.array_equal(data[3], want)
+    made = [each for block in code.module.definitions["k"].blocks for each in block.instructions]
+    assert any(each.opcode == "select" and each.type.element.bits == 1 for each in made)
+    assert code.cycles < 100
