@@ -84,14 +84,13 @@ def content(tensor: Placement, size: int, regions: Sequence[Array]) -> bytes:
     return regions[tensor.region][low:high].tobytes()
 
 
-def filled(buffer: Buffer, regions: Sequence[Array], gather: bool) -> Array:
-    words = np.zeros(buffer.words, np.int32)
+def fill(words: Array, buffer: Buffer, regions: Sequence[Array], gather: bool) -> None:
+    """Sets the same words at each launch of a design. The others must be zero."""
     for region, (start, low, high) in buffer.regions.items():
         words.view(np.uint8)[start : start + high - low] = regions[region][low:high]
     for part in buffer.staged if gather else ():
         elements = words.view(f"u{part.size}")
         elements[part.in_staging] = elements[part.in_tensor]
-    return words
 
 
 def _scatter(part: Staged, words: Array) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
@@ -14,6 +15,8 @@ import numpy as np
 import aie.iron as iron
 from aie.utils.compile.build import INSTRUCTIONS, XCLBIN
 from aie.utils.compile.jit.compilabledesign import CompilableDesign
+from aie.utils.hostruntime.tensor_class import NpuTensor
+from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from aie.utils.npukernel import NPUKernel
 from tilewright import delivery
 from tilewright.diagnostics import InputError, caller_location
@@ -28,6 +31,7 @@ from tilewright.xrt.hardware import with_backend
 
 latest: ContextVar[Design | None] = ContextVar("latest_triton_design", default=None)
 _MOST_REMEMBERED = 32
+_MOST_KEPT, _MOST_KEPT_WORDS = 4, 2**22
 _RUNTIME = Path(__file__).with_name("runtime")
 _lowered = lru_cache(maxsize=_MOST_REMEMBERED)(lower)
 
@@ -109,13 +113,24 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
         regions[number][:] = working[number]
 
 
+def _new_tensors(design: Design, *user: object) -> list[NpuTensor]:
+    sizes = (design.inputs.words, design.outputs.words)
+    return [iron.tensor((words,), dtype=np.int32, device="cpu") for words in sizes]
+
+
+# Touching fresh pages takes longer than most runs do.
+_kept_tensors = lru_cache(maxsize=_MOST_KEPT)(_new_tensors)
+
+
 def _run(design: Design, program: Program, regions: Sequence[Array], values: Iterable[Any]) -> None:
-    words = host_memory.filled(design.inputs, regions, gather=True)
-    _set_orders(words, design, program, values)
-    inputs, outputs = (
-        iron.tensor(data, dtype=np.int32, device="npu")
-        for data in (words, host_memory.filled(design.outputs, regions, gather=False))
-    )
+    is_small = design.inputs.words + design.outputs.words <= _MOST_KEPT_WORDS
+    user = threading.get_ident(), current_driver()
+    inputs, outputs = (_kept_tensors if is_small else _new_tensors)(design, *user)
+    with inputs.mutate() as words:
+        host_memory.fill(words, design.inputs, regions, gather=True)
+        _set_orders(words, design, program, values)
+    with outputs.mutate() as words:
+        host_memory.fill(words, design.outputs, regions, gather=False)
     backend = with_backend(current_settings()).backend
     _, result = _compiled(design.mlir, design.source, backend, cache_settings().home)(
         inputs, outputs
