@@ -65,20 +65,131 @@ def functions(xs, out, WIDTH: tl.constexpr):
     tl.store(out + WIDTH + at, tl.exp2(x))
     tl.store(out + 2 * WIDTH + at, tl.erf(x))
     tl.store(out + 3 * WIDTH + at, libdevice.tanh(x))
+    tl.store(out + 4 * WIDTH + at, tl.log(x))
+    tl.store(out + 5 * WIDTH + at, tl.log2(x))
+    tl.store(out + 6 * WIDTH + at, tl.rsqrt(x))
 
 
 def test_functions_are_within_two_units_in_the_last_place():
-    x, out = operands(np.float32)[0], np.zeros((4, WIDTH), np.float32)
+    x, out = operands(np.float32)[0], np.zeros((7, WIDTH), np.float32)
     x[WIDTH // 2 : WIDTH // 2 + 6000] = np.linspace(-155, 130, 6000)
     functions[(1,)](x, out, WIDTH)
     with np.errstate(all="ignore"):
         wide = x.astype(np.float64)
-        exact = np.array([f(wide) for f in (np.exp, np.exp2, np.vectorize(math.erf), np.tanh)])
+        references = (np.exp, np.exp2, np.vectorize(math.erf), np.tanh, np.log, np.log2)
+        exact = np.array([*(f(wide) for f in references), 1 / np.sqrt(wide)])
         nearest = exact.astype(np.float32)
         is_finite = np.isfinite(nearest)
         errors = np.abs(out - exact) / np.spacing(np.abs(nearest))
     np.testing.assert_array_equal(out[~is_finite], nearest[~is_finite])
     assert errors[is_finite].max() <= 2
+    assert (np.abs(out[2:4, ~np.isnan(x)]) <= 1).all()
+    assert (np.abs(out[2, np.abs(x) >= 4]) == 1).all()
+    np.testing.assert_array_equal(out[:, x == 0][:2], 1)
+
+
+@triton.jit
+def rounded_once(xs, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x, y, z = tl.load(xs + at), tl.load(xs + WIDTH + at), tl.load(xs + 2 * WIDTH + at)
+    tl.store(out + at, tl.sqrt(x))
+    tl.store(out + WIDTH + at, tl.fma(x, y, z))
+    tl.store(out + 2 * WIDTH + at, x.to(tl.bfloat16).to(tl.float32) * y)
+    tl.store(out + 3 * WIDTH + at, x * y)
+    tl.store(out + 4 * WIDTH + at, z / y)
+
+
+def fused(x, y, z):
+    """The product is exact in float64, and a sum that is rounded to odd may be rounded again."""
+    product, z = x.astype(np.float64) * y, z.astype(np.float64)
+    total = product + z
+    error = (product - (total - (total - product))) + (z - (total - product))
+    is_even = total.view(np.int64) % 2 == 0
+    moves = is_even & np.isfinite(error) & (error != 0)
+    return np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total)
+
+
+@pytest.mark.parametrize("device", ["npu1", "npu2"])
+def test_roots_products_and_quotients_are_rounded_once(monkeypatch, device):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    random, (x, y) = np.random.default_rng(1), operands(np.float32)
+    x[-4096:-2048], y[-4096:-2048] = random.integers(-(2**13), 2**13, (2, 2048))  # These make ties.
+    x[-100:] = 0
+    with np.errstate(all="ignore"):
+        sizes = random.choice(np.float32([-1, 1, 0, 2**-24, 2**-50, 2**24, 0.7]), WIDTH)
+        z, out = np.where(np.arange(WIDTH) % 5, x * y * sizes, y[::-1]), np.zeros((5, WIDTH), "f4")
+        rounded_once[(1,)](np.array([x, y, z]), out, WIDTH)
+        short = x.astype(bfloat16).astype(np.float32)
+        expected = np.array([np.sqrt(x), fused(x, y, z), short * y, x * y, z / y], np.float32)
+    np.testing.assert_array_equal(out, expected)
+    assert (np.signbit(out) == np.signbit(expected))[~np.isnan(out)].all()
+    assert "multiply_by_bf16(" in npu.last_design().source
+
+
+@triton.jit
+def chain(xs, out, WIDTH: tl.constexpr):
+    at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
+    x = tl.load(xs + at)
+    square = x * x
+    tl.store(out + at, (square - x / (square + square * x)) * square * square)
+
+
+@pytest.mark.parametrize("width", [16, 512])
+def test_a_chain_of_ops_is_exact_wherever_its_results_leave_the_normal_range(width):
+    sizes = np.float32(2) ** np.arange(-140, 126, 7, dtype=np.float32)[:, None]
+    x = np.random.default_rng(0).uniform(-2, 2, width).astype(np.float32) * sizes
+    out = np.zeros_like(x)
+    chain[(len(x),)](x, out, width)
+    with np.errstate(all="ignore"):
+        square = x * x
+        np.testing.assert_array_equal(out, (square - x / (square + square * x)) * square * square)
+
+
+@triton.jit
+def quotients(xs, out, wide, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x, y = tl.load(xs + at), tl.load(xs + WIDTH + at)
+    tl.store(out + at, x / tl.exp(y) * 3)
+    tl.store(out + WIDTH + at, x / tl.exp(-y) - 1)
+    tl.store(wide + at, tl.exp(y))
+    tl.store(wide + WIDTH + at, tl.exp(-y))
+
+
+def test_a_quotient_is_rough_only_if_nothing_but_a_bfloat16_shows_it():
+    given, out, wide = (
+        operands(np.float32),
+        np.zeros((2, WIDTH), bfloat16),
+        np.zeros((2, WIDTH), "f4"),
+    )
+    quotients[(1,)](given, out, wide, WIDTH)
+    assert npu.last_design().source.count("divide_roughly(") == 1
+    with np.errstate(all="ignore"):
+        got, exact = out.astype(np.float32), given[0] / wide[0] * 3
+        np.testing.assert_array_equal(
+            got[1], (given[0] / wide[1] - 1).astype(bfloat16).astype("f4")
+        )
+        ends = [
+            (exact * np.float32(1 + n * 2.0**-11)).astype(bfloat16).astype("f4") for n in (-1, 1)
+        ]
+    assert ((got[0] == ends[0]) | (got[0] == ends[1]) | np.isnan(exact) & np.isnan(got[0])).all()
+    assert (np.signbit(got[0]) == np.signbit(exact))[~np.isnan(exact)].all()
+
+
+@triton.jit
+def products(xs, out, WIDTH: tl.constexpr):
+    tl.store(out, tl.reduce(tl.load(xs + tl.arange(0, WIDTH)), 0, times))
+
+
+@triton.jit
+def times(a, b):
+    return a * b
+
+
+def test_a_reduction_may_multiply():
+    x, out = np.random.default_rng(0).normal(1, 0.02, 8192).astype(np.float32), np.zeros(1, "f4")
+    products[(1,)](x, out, len(x))
+    np.testing.assert_allclose(out, x.prod(dtype=np.float64), rtol=1e-4)
+    assert "multiply(" in npu.last_design().source
 
 
 @triton.jit

@@ -43,8 +43,7 @@ def _untransposed(value: Value) -> tuple[Value, bool]:
 
 class Products(Writer):
     def __init__(self, kernel: Kernel, layout: Layout, narrow_products: bool) -> None:
-        super().__init__(kernel, layout.tiling, narrow_products)
-        self.layout = layout
+        super().__init__(kernel, layout, narrow_products)
         self.cuts = [a for a in kernel.axes if self.tiling[a] < a.size and not a.is_swept]
         loads = [op for op in kernel.accesses if op.name == "tt.load"]
         self.flags = {op: n % FLAG_BITS for n, op in enumerate(loads)}  # Their bits in `dealt`.

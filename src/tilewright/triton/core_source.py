@@ -11,8 +11,8 @@ from tilewright.triton import lanes, scalars
 from tilewright.triton.axes import ENDS, HINTS, VIEWS, Kernel
 from tilewright.triton.core_products import Products
 from tilewright.triton.core_writer import FEWEST_LANES, Index, Slot, root
-from tilewright.triton.lanes import LANES
 from tilewright.triton.layout import FIRST, LINE, SECOND, STORES, WORD, Layout
+from tilewright.triton.strips import LANES, Term
 from tilewright.triton.ttir import BYTES, Block, Op, Value
 
 ORDERS_BYTES = 64  # `Orders` in runtime/channel.h. Each of the kernel's scalars follows in a field.
@@ -164,31 +164,27 @@ class Program(Products):
             self._keep(result, slot)
 
     def _reduce_lanes(self, op: Op, shape: Sequence[int], results: list[Slot]) -> None:
-        self.libraries.add("lanes")
         axis, body, count = op.number("axis"), op.regions[0], math.prod(shape) // 2
         first, last = math.prod(shape[axis:]) // 2, math.prod(shape[axis + 1 :])
         sources = [self._slots.get(v) or self._fill(self._room_for(v), v) for v in op.operands]
         folded = [self._allocate(value.element, (count,)) for value in op.operands]
         homes = [f"run == {first} ? {a} : {b}" for a, b in zip(sources, folded, strict=True)]
         halves = [f"half_of({home}, at, run, {side}, count)" for side in (0, 1) for home in homes]
-        names: dict[Value, str] = {}
+        terms = dict(zip(body.arguments, map(Term, halves), strict=True))
 
-        def read(value: Value) -> str:
-            return names.get(value) or f"splat({self._element(value)})"
+        def read(value: Value) -> Term:
+            return terms.get(value) or self._splat(value)
 
-        def define(value: Value, text: str) -> None:
-            names[value] = f"t{next(self._term_numbers)}"
-            self._emit(f"Lanes {names[value]} = {text};")
-
+        for inner in body.ops[:-1]:
+            operands = [*map(read, inner.operands)]
+            terms[inner.result] = lanes.term(inner, operands, self._narrow_products, is_long=False)
+        stores = [
+            lanes.stored(slot.element, slot.address([("at", "at")]), read(value))
+            for slot, value in zip(folded, body.ops[-1].operands, strict=True)
+        ]
         steps = f"for (int run = {first}, count = {count}; run >= {last}; run /= 2, count /= 2)"
-        with self._scope(f"ROLLED {steps} LOOP(at, count, {LANES})"):
-            for argument, text in zip(body.arguments, halves, strict=True):
-                define(argument, text)
-            for inner in body.ops[:-1]:
-                operands = [*map(read, inner.operands)]
-                define(inner.result, lanes.expression(inner, operands, self._narrow_products))
-            for slot, value in zip(folded, body.ops[-1].operands, strict=True):
-                self._emit(lanes.stored(slot.element, slot.address([("at", "at")]), read(value)))
+        with self._scope(f"ROLLED {steps}"):
+            self._emit_vectors(stores, count, count="count")
         for result, slot in zip(results, folded, strict=True):
             self._emit(f"copy({result}, {slot}, {result.size});")
 

@@ -7,20 +7,23 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from tilewright.triton import lanes, scalars
-from tilewright.triton.axes import VIEWS, Kernel, Tiling
-from tilewright.triton.lanes import LANES
-from tilewright.triton.layout import LINE, WORD
+from tilewright.triton import lanes, scalars, strips
+from tilewright.triton.axes import VIEWS, Kernel
+from tilewright.triton.layout import LINE, WORD, Layout
+from tilewright.triton.precision import rough_quotients
+from tilewright.triton.strips import LANES, Term
 from tilewright.triton.ttir import BYTES, Op, Value, literal
 
 FEWEST_LANES = 4  # A tile with fewer elements is left to the scalar unit.
+_LONG = strips.FEWEST_VECTORS * LANES
 _CONSTANTS = ("arith.constant", "ub.poison")
 
 # For each dimension, the position in the tile and the position in the whole block.
 Index = Sequence[tuple[str, str]]
+_WHOLE = (("at", "at"),)
 # The variable and the declaration of each element that a formula has needed so far.
 _Terms = dict[tuple[Value, tuple[tuple[str, str], ...]], tuple[str, str]]
 
@@ -67,10 +70,28 @@ class Slot:
 class _Walk:
     """How a loop goes through a tile in vectors: along each row, or if those are short, as one."""
 
-    along: tuple[str, str]
-    is_flat: bool
-    count: int
-    terms: _Terms
+    index: Index
+    shape: tuple[int, ...]
+    terms: dict[tuple[Value, tuple[tuple[str, str], ...]], Term | None] = field(
+        default_factory=dict
+    )
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.shape[-1] < LANES
+
+    def positions(self) -> str:
+        """Declares the index, from `at`, which counts through the whole tile."""
+        if self.is_flat:
+            return ""
+        return "".join(
+            f"const int x{n} = unsigned(at) / {math.prod(self.shape[n + 1 :])} % {size}; "
+            for n, size in enumerate(self.shape)
+        )
 
 
 def _flat(positions: Sequence[str], shape: Sequence[int]) -> str:
@@ -99,13 +120,23 @@ def root(value: Value) -> Value:
     return value
 
 
+def _is_constant(value: Value) -> bool:
+    return value.op is not None and value.op.name in _CONSTANTS
+
+
+def _holds_bf16(value: Value) -> bool:
+    is_widened = value.op is not None and value.op.name == "arith.extf"
+    return (value.op.operands[0] if value.op and is_widened else value).element == "bf16"
+
+
 def _with_terms(text: str, terms: _Terms) -> str:
     return f"({{ {' '.join(line for _, line in terms.values())} {text}; }})" if terms else text
 
 
 class Writer:
-    def __init__(self, kernel: Kernel, tiling: Tiling, narrow_products: bool) -> None:
-        self.kernel, self.tiling, self._narrow_products = kernel, tiling, narrow_products
+    def __init__(self, kernel: Kernel, layout: Layout, narrow_products: bool) -> None:
+        self.kernel, self.layout, self.tiling = kernel, layout, layout.tiling
+        self._narrow_products = narrow_products
         self.scratch_bytes, self.fullest_at = LINE, kernel.function
         self._op = kernel.function
         self._lines: list[str] = []
@@ -113,6 +144,7 @@ class Writer:
         self._taken: list[Slot] = []
         self._names: dict[Value, str] = {}
         self._term_numbers = itertools.count()
+        self._rough = rough_quotients(kernel.body)
         self._fused: set[Op] = set()
         self.libraries: set[str] = set()  # The parts of the runtime that it calls.
 
@@ -181,9 +213,8 @@ class Writer:
             return f"programs{op.number('axis')}"
         return scalars.expression(op, operands, self._narrow_products)
 
-    def _loops(self, value: Value, shape: Sequence[int], step: int = 1) -> tuple[str, Index]:
-        steps = [*[1] * (len(shape) - 1), step]
-        head = "".join(f"LOOP(x{n}, {size}, {steps[n]}) " for n, size in enumerate(shape))
+    def _loops(self, value: Value, shape: Sequence[int]) -> tuple[str, Index]:
+        head = "".join(f"LOOP(x{n}, {size}, 1) " for n, size in enumerate(shape))
         return head, [
             (f"x{n}", f"(at{axis.number} + x{n})" if self.tiling[axis] < axis.size else f"x{n}")
             for n, axis in enumerate(self.kernel.of(value))
@@ -209,14 +240,10 @@ class Writer:
         """Floats are worth it even if what cannot be read in vectors must first be copied."""
         if slot.count < FEWEST_LANES or not lanes.fits(value):
             return False
-        head, index = self._loops(value, slot.shape, LANES)
-        if is_flat := slot.shape[-1] < LANES:
-            head, index = f"LOOP(x0, {slot.count}, {LANES}) ", [("x0", "x0")]
+        index = _WHOLE if slot.shape[-1] < LANES else self._loops(value, slot.shape)[1]
 
-        def read(source: Value) -> str | None:
-            walk = _Walk(index[-1], is_flat, slot.count, {})
-            text = self._lanes(source, index, walk)
-            return text and _with_terms(text, walk.terms)
+        def read(source: Value) -> Term | None:
+            return self._lanes(source, index, _Walk(index, slot.shape))
 
         is_computed = value not in self._slots and value.op and lanes.formula(value.op)
         inputs = self._inputs(value) if is_computed else []
@@ -224,39 +251,65 @@ class Writer:
         awkward = [each for each in inputs if on_floats and not read(each)]
         copies = {each: self._fill(self._room_for(each), each) for each in awkward}
         self._slots.update(copies)
-        if text := read(value):
-            self.libraries.add("lanes")
-            self._emit(head + lanes.stored(slot.element, slot.address(index), text))
+        if found := read(value):
+            store = lanes.stored(slot.element, slot.address(_WHOLE), found)
+            self._emit_vectors([store], slot.count, _Walk(index, slot.shape).positions())
         for each in copies:
             self._taken.remove(self._slots.pop(each))
-        return text is not None
+        return found is not None
 
-    def _lanes(self, value: Value, index: Index, walk: _Walk) -> str | None:
+    def _emit_vectors(
+        self, stores: Sequence[Term], most: int, positions: str = "", count: str = ""
+    ) -> None:
+        """The loops that make these stores for `most` elements, or for `count` of those."""
+        loops = strips.Loops(stores, min(self.layout.strip, -(-most // LANES)), positions)
+        self.libraries |= {"lanes", "strips"} if loops.room_bytes else {"lanes"}
+        room = self._allocate("i8", (loops.room_bytes,)) if loops.room_bytes else None
+        self._emit(loops.text(count or str(most), str(room)))
+        if room:
+            self._taken.remove(room)
+
+    def _splat(self, value: Value, index: Index = ()) -> Term:
+        is_uniform = all(place == "0" for place, _ in index) or _is_constant(value)
+        text = f"splat({self._element(value, index)})"
+        return Term(text, is_uniform=is_uniform, is_bf16=_holds_bf16(value))
+
+    def _lanes(self, value: Value, index: Index, walk: _Walk) -> Term | None:
         """The vector that starts at an element, if it can be had."""
+        if (key := (value, tuple(index))) not in walk.terms:
+            walk.terms[key] = self._new_lanes(value, index, walk)
+        return walk.terms[key]
+
+    def _new_lanes(self, value: Value, index: Index, walk: _Walk) -> Term | None:
         op = value.op
-        if not value.shape or walk.along not in index or (op and op.name in _CONSTANTS):
-            return f"splat({self._element(value, index)})"
+        if not value.shape or walk.index[-1] not in index or _is_constant(value):
+            return self._splat(value, index)
         if slot := self._slots.get(value):
-            text = lanes.loaded(slot.element, slot.address(index))
-            text = text if walk.count >= LANES else f"first_lanes({text}, {walk.count})"
-            return text if index[-1] == walk.along else None
+            return self._loaded(slot, index, walk) if index[-1] == walk.index[-1] else None
         assert op is not None
         if op.name in VIEWS:
             return self._viewed_lanes(op, index, walk)
         if op.name == "tt.make_range":
-            return None if walk.is_flat else f"(lane_numbers() + {self._apply(op, index, [])})"
-        if (key := (value, tuple(index))) not in walk.terms:
-            if not lanes.formula(op):
-                return None
-            operands = [each for v in op.operands if (each := self._lanes(v, index, walk))]
-            if len(operands) < len(op.operands):
-                return None
-            name = f"t{next(self._term_numbers)}"
-            formula = lanes.expression(op, operands, self._narrow_products)
-            walk.terms[key] = name, f"Lanes {name} = {formula};"
-        return walk.terms[key][0]
+            return None if walk.is_flat else Term(f"lane_numbers() + {self._apply(op, index, [])}")
+        if not lanes.formula(op):
+            return None
+        operands = [each for v in op.operands if (each := self._lanes(v, index, walk))]
+        if len(operands) < len(op.operands):
+            return None
+        return lanes.term(
+            op, operands, self._narrow_products, walk.count >= _LONG, op in self._rough
+        )
 
-    def _viewed_lanes(self, op: Op, index: Index, walk: _Walk) -> str | None:
+    def _loaded(self, slot: Slot, index: Index, walk: _Walk) -> Term:
+        is_in_step = walk.is_flat or ([*index] == [*walk.index] and slot.shape == walk.shape)
+        address = slot.address(_WHOLE if is_in_step else index)
+        found = lanes.loaded(slot.element, address)
+        if walk.count < LANES:
+            return replace(found, text=f"first_lanes({found.text}, {walk.count})")
+        is_strip = is_in_step and slot.element == "f32" and walk.count >= _LONG
+        return replace(found, address=address) if is_strip else found
+
+    def _viewed_lanes(self, op: Op, index: Index, walk: _Walk) -> Term | None:
         (source,) = op.operands
         if not walk.is_flat:
             is_plain = op.name != "tt.reshape"

@@ -9,11 +9,13 @@ from tilewright.triton.axes import Kernel, Tiling
 from tilewright.triton.core_products import PIECES, product_shape, suits_multiplier
 from tilewright.triton.layout import ASSUMED_ITERATIONS
 from tilewright.triton.steering import ACCESSES, has_access
+from tilewright.triton.strips import LANES
 from tilewright.triton.ttir import Block, Op
 
 # For one element on the scalar unit, which has no floating point.
 _INTEGER, _FLOAT, _FUNCTION = 10, 200, 2000
-_ROUNDING = {"bf16": 40, "f16": 200}  # For one vector.
+_ROUNDING = {"bf16": 10, "f16": 200}  # For one vector.
+_STRIP_START = 8  # A function on strips takes as long to start as for so many vectors.
 _ACCESS, _ACCESS_VECTOR = 100, 10
 _PRODUCTS_A_CYCLE = {"i8": 128, "bf16": 32}
 
@@ -21,7 +23,8 @@ _PRODUCTS_A_CYCLE = {"i8": 128, "bf16": 32}
 def _elementwise(op: Op, count: int) -> int:
     if count > 1 and (found := lanes.formula(op)):
         rounding = 0 if found.is_exact else _ROUNDING.get(op.result.element, 0)
-        return -(-count // lanes.LANES) * (found.cycles + rounding)
+        start = found.is_on_strips * _STRIP_START * found.cycles
+        return -(-count // LANES) * (found.cycles + rounding) + start
     if not any(scalars.is_float(value.element) for value in (*op.operands, op.result)):
         return count * _INTEGER
     return count * (_FLOAT if op.name.startswith("arith.") else _FUNCTION)
@@ -33,7 +36,7 @@ def _product(kernel: Kernel, tiling: Tiling, op: Op) -> int:
     element = op.operands[0].element
     if not suits_multiplier(kernel, tiling, op):
         return products * (2 * _FLOAT if scalars.is_float(element) else _INTEGER)
-    return products * PIECES.get(element, 1) ** 2 // _PRODUCTS_A_CYCLE.get(element, lanes.LANES)
+    return products * PIECES.get(element, 1) ** 2 // _PRODUCTS_A_CYCLE.get(element, LANES)
 
 
 def _own_cycles(kernel: Kernel, tiling: Tiling, op: Op) -> int:
@@ -42,13 +45,13 @@ def _own_cycles(kernel: Kernel, tiling: Tiling, op: Op) -> int:
         return 0
     count = math.prod(kernel.tile(values[0], tiling))
     if op.name in ACCESSES:
-        return _ACCESS + count * _ACCESS_VECTOR // lanes.LANES
+        return _ACCESS + count * _ACCESS_VECTOR // LANES
     if op.name == "tt.dot":
         return _product(kernel, tiling, op)
     if op.name in ("tt.reduce", "tt.scan"):
         steps = [inner for inner in op.regions[0].ops if inner.name in scalars.ELEMENTWISE]
         if op.name == "tt.reduce" and lanes.can_reduce(op):
-            return sum(_elementwise(inner, count + 10 * lanes.LANES) for inner in steps)
+            return sum(_elementwise(inner, count + 10 * LANES) for inner in steps)
         return count * sum(_elementwise(inner, 1) for inner in steps)
     return _elementwise(op, count) if op.name in scalars.ELEMENTWISE else 0
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tilewright.triton.axes import Kernel, Tiling
 from tilewright.triton.core_source import Program, Settings
 from tilewright.triton.layout import (
     ROOM_BYTES,
     STREAMING_PACKET,
+    STRIPS,
     Layout,
     first_product,
     main_accesses,
@@ -40,6 +43,15 @@ def _with_fitting_rings(program: Program) -> Program | None:
     return None
 
 
+def _with_long_strips(program: Program) -> Program:
+    """They get the memory that is left."""
+    for strip in STRIPS if "strips" in program.libraries else ():
+        longer = Program(program.kernel, replace(program.layout, strip=strip), program.settings)
+        if longer.scratch_bytes + longer.layout.ring_bytes <= ROOM_BYTES:
+            return longer
+    return program
+
+
 def fitting_program(kernel: Kernel, settings: Settings) -> Program:
     """Halves the axis that saves most memory, until the blocks fit."""
 
@@ -62,4 +74,4 @@ def fitting_program(kernel: Kernel, settings: Settings) -> Program:
         free.sort(key=lambda axis: -tiling[axis])
         trials = (attempt({**tiling, axis: tiling[axis] // 2}) for axis in free)
         program = min(trials, key=lambda trial: trial.scratch_bytes)
-    return fitting
+    return _with_long_strips(fitting)

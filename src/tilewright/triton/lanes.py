@@ -1,4 +1,4 @@
-"""What each elementwise op computes on the vector units, as a C++ expression on `Lanes`.
+"""What each elementwise op computes on the vector units, as terms of C++.
 
 An op that is not here is done element by element. `runtime/lanes.h` says what a lane holds.
 """
@@ -7,21 +7,32 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilewright.triton import scalars
 from tilewright.triton.axes import VIEWS
+from tilewright.triton.strips import NARROWED, NEGATED, Term
 from tilewright.triton.ttir import BYTES, Block, Op, Value
 
-LANES = 32
-_MOST_FUSED = 8  # What is alive across a call lies on the stack, which is small.
+_MOST_FUSED = 12  # What is alive across a call lies on the stack, which is small.
+_APPROXIMATE = {"exponential", "power_of_two", "logarithm", "binary_logarithm", "error_function"}
+_APPROXIMATE |= {"small_tangent", "inverse_square_root"}
 _STORED_AS = {1: "signed char", 2: "short", 4: "int"}
 
 
 class Formula(NamedTuple):
-    text: str
-    cycles: int = 10  # For one vector, roughly, as machine code.
+    text: str  # An expression on `Lanes`, or the name of a function on strips.
+    cycles: int = 5  # For one vector of many, roughly, as machine code.
     is_exact: bool = False  # Its result needs no rounding or wrapping to its type.
+
+    @property
+    def is_on_strips(self) -> bool:
+        return self.text.isidentifier()
+
+    @property
+    def is_approximate(self) -> bool:
+        return self.text in _APPROXIMATE
 
 
 def _exact(text: str) -> Formula:
@@ -29,19 +40,25 @@ def _exact(text: str) -> Formula:
 
 
 _FORMULAS = {
-    "arith.addf": Formula("add({0}, {1})", 80),
-    "arith.subf": Formula("add({0}, {1} ^ kSign)", 80),
-    "arith.mulf": Formula("multiply({0}, {1})", 150),
-    "arith.divf": Formula("divide({0}, {1})", 400),
-    "tt.precise_divf": Formula("divide({0}, {1})", 400),
-    "math.exp": Formula("exponential({0})", 400),
-    "math.exp2": Formula("power_of_two({0})", 400),
-    "math.erf": Formula("error_function({0})", 800),
-    "math.tanh": Formula("hyperbolic_tangent({0})", 1300),
+    "arith.addf": Formula("add", 25),
+    "arith.subf": Formula("subtract", 25),
+    "arith.mulf": Formula("multiply", 50),
+    "arith.divf": Formula("divide", 80),
+    "tt.precise_divf": Formula("divide", 80),
+    "math.fma": Formula("multiply_add", 300),
+    "math.sqrt": Formula("square_root", 200),
+    "tt.precise_sqrt": Formula("square_root", 200),
+    "math.rsqrt": Formula("inverse_square_root", 200),
+    "math.exp": Formula("exponential", 60),
+    "math.exp2": Formula("power_of_two", 60),
+    "math.log": Formula("logarithm", 200),
+    "math.log2": Formula("binary_logarithm", 200),
+    "math.erf": Formula("error_function", 110),
+    "math.tanh": Formula("small_tangent", 280),
     "arith.sitofp": Formula("to_float({0})", 50),
     "arith.truncf": Formula("{0}"),
     "arith.extf": _exact("{0}"),
-    "arith.negf": _exact("{0} ^ kSign"),
+    "arith.negf": _exact(NEGATED),
     "math.absf": _exact("magnitude({0})"),
     "arith.maxnumf": _exact("larger_number({0}, {1})"),
     "arith.minnumf": _exact("smaller_number({0}, {1})"),
@@ -59,6 +76,7 @@ _FORMULAS = {
     "arith.extsi": _exact("{0}"),
     "arith.trunci": Formula("{0}"),
 }
+_ON_ONE_VECTOR = {"add": "add({0}, {1})", "subtract": "add({0}, {1} ^ kSign)"}
 # Truth values are 0 and 1, which only these read rightly.
 _ON_TRUTHS = {
     "arith.andi": _exact("{0} & {1}"),
@@ -67,8 +85,9 @@ _ON_TRUTHS = {
     "arith.select": _exact("{0} != 0 ? {1} : {2}"),
 }
 _LIBDEVICE = {
-    **{name: f"math.{name}" for name in ("exp", "exp2", "erf", "tanh")},
-    **{f"fast_{name}f": f"math.{name}" for name in ("exp", "tanh")},
+    **{name: f"math.{name}" for name in ("exp", "exp2", "log", "log2", "erf", "tanh")},
+    **{name: f"math.{name}" for name in ("sqrt", "rsqrt", "fma")},
+    **{f"fast_{name}f": f"math.{name}" for name in ("exp", "log", "log2", "tanh")},
     **{f"{name}_rn": f"arith.{name}f" for name in ("add", "sub", "mul", "div")},
     "fast_dividef": "arith.divf",
 }
@@ -112,8 +131,6 @@ def _formula(op: Op) -> Formula | None:
         return _exact("{0}") if BYTES[source] == 4 else None
     if op.name == "tt.extern_elementwise":
         return _FORMULAS.get(_LIBDEVICE.get(scalars.symbol(op), ""))
-    if op.name == "arith.mulf" and source == "bf16":
-        return Formula("multiply_bf16({0}, {1})", 80)
     return _FORMULAS.get(op.name)
 
 
@@ -133,31 +150,64 @@ def can_reduce(op: Op) -> bool:
     return on_words and all(map(formula, op.regions[0].ops[:-1]))
 
 
-def expression(op: Op, operands: Sequence[str], narrow_products: bool) -> str:
+def _constant(number: float) -> Term:
+    return Term(f"splat({float(number)}f)", is_uniform=True)
+
+
+def _tanh(x: Term) -> Term:
+    """From 1 on it is 1 - 2 / (e^2x + 1), and from 10 on that rounds to 1."""
+    twice = Term.of("least(most(magnitude({0}), splat(1.f)), splat(10.f)) + kUnit", x)
+    divisor = Term.call("add", Term.call("exponential", twice), _constant(1))
+    far = Term.call("add", Term.call("divide", _constant(-2), divisor), _constant(1))
+    choice = "between(magnitude({0}), kOne, kInfinity + 1) ? {1} | ({0} & kSign) : {2}"
+    return Term.of(choice, x, far, Term.call("small_tangent", x))
+
+
+def _narrowed(x: Term, element: str) -> Term:
+    return replace(Term.of(f"narrow_{element}({{0}})", x), is_bf16=element == "bf16")
+
+
+def _on_strips(name: str, operands: Sequence[Term], is_long: bool) -> Term:
+    if name in _ON_ONE_VECTOR and not is_long:
+        return Term.of(_ON_ONE_VECTOR[name], *operands)
+    if name == "multiply" and any(each.is_bf16 for each in operands):
+        a, b = sorted(operands, key=lambda each: not each.is_bf16)
+        return Term.call("multiply_bf16" if b.is_bf16 else "multiply_by_bf16", a, b)
+    return _tanh(*operands) if name == "small_tangent" else Term.call(name, *operands)
+
+
+def term(
+    op: Op, operands: Sequence[Term], narrow_products: bool, is_long: bool, is_rough: bool = False
+) -> Term:
+    """`is_long` says that its loop has enough vectors for a sum to be worth a strip."""
     found, element = formula(op), op.result.element
     assert found is not None
-    text = found.text.format(*operands)
     if narrow_products and op.name == "arith.mulf":
-        text = "multiply_bf16(narrow_bf16({}), narrow_bf16({}))".format(*operands)
+        operands = [_narrowed(each, "bf16") for each in operands]
+    if found.is_on_strips:
+        result = _on_strips("divide_roughly" if is_rough else found.text, operands, is_long)
+    else:
+        result = operands[0] if found.text == "{0}" else Term.of(found.text, *operands)
     if found.is_exact or BYTES[element] == 4:
-        return text
-    if element == "i1":
-        return f"({text}) & 1"
+        return result
     if element in scalars.HALVES:
-        return f"narrow_{element}({text})"
-    return f"wrapped<{_STORED_AS[BYTES[element]]}>({text})"
+        return _narrowed(result, element)
+    wrapped = "{0} & 1" if element == "i1" else f"wrapped<{_STORED_AS[BYTES[element]]}>({{0}})"
+    return Term.of(wrapped, result)
 
 
-def loaded(element: str, address: str) -> str:
+def loaded(element: str, address: str) -> Term:
     if element == "bf16":
-        return f"load_bf16({address})"
-    return scalars.unpacked(element, f"load<{_STORED_AS[BYTES[element]]}>({address})")
+        return Term(f"load_bf16({address})", is_bf16=True)
+    return Term(scalars.unpacked(element, f"load<{_STORED_AS[BYTES[element]]}>({address})"))
 
 
-def stored(element: str, address: str, text: str) -> str:
+def stored(element: str, address: str, value: Term) -> Term:
     if element == "bf16":
-        return f"store_bf16({address}, {text});"
-    return f"store<{_STORED_AS[BYTES[element]]}>({address}, {scalars.packed(element, text)});"
+        unrounded = value.operands[0] if value.text == NARROWED else value
+        return Term.of(f"store_bf16({address}, {{0}})", unrounded)
+    packed = scalars.packed(element, "{0}")
+    return Term.of(f"store<{_STORED_AS[BYTES[element]]}>({address}, {packed})", value)
 
 
 def fused_ops(block: Block, formulas: Collection[Op], outlives: Collection[Value]) -> set[Op]:

@@ -18,6 +18,7 @@ ROOM_BYTES = 65536 - STACK_BYTES - _STATIC_BYTES  # For the rings and the tiles.
 
 ASSUMED_ITERATIONS = 8
 STREAMING_PACKET = 4096
+STRIPS = (64, 32, 16, 8)  # The vectors that a function of floats may take at a time.
 _PRODUCT_PACKET, _SHORT_PACKET = 8192, 512
 _DEPTH = 4  # So that a column's packets for one turn arrive while its cores compute.
 
@@ -38,6 +39,7 @@ class Layout:
     tiling: Tiling
     channels: dict[Op, int]
     rings: dict[int, Ring]
+    strip: int = STRIPS[-1]
 
     @property
     def ring_bytes(self) -> int:

@@ -1,4 +1,8 @@
-"""Reads TTIR, as MLIR prints it in generic form with one op a line, into plain objects."""
+"""Reads TTIR, as MLIR prints it in generic form with one op a line, into plain objects.
+
+`ir/`'s parser reads it too, but takes 60 times as long, and every process must read each kernel
+before it can look for its design in the cache.
+"""
 
 from __future__ import annotations
 

@@ -34,7 +34,9 @@ template <int Packet, int Depth, int Take, int Give> struct Channel {
   void give() { release(Give, 1), at = (at + Packet) & (Depth * Packet - 1); }
 
   // A load that the cores do not share comes once for each of them, and each skips the others'.
-  void skip(int packets) { ROLLED for (; packets > 0; --packets) take(), give(); }
+  __attribute__((noinline)) void skip(int packets) {
+    ROLLED for (; packets > 0; --packets) take(), give();
+  }
   i8 *borrow(bool is_dealt) { return skip(is_dealt ? place : 0), take(); }
   void give_back(bool is_dealt) { give(), skip(is_dealt ? listeners - 1 - place : 0); }
 

@@ -14,16 +14,20 @@ using Bits = Vector<unsigned>;
       index(9), index(10), index(11), index(12), index(13), index(14), index(15), index(16),       \
       index(17), index(18), index(19), index(20), index(21), index(22), index(23), index(24),      \
       index(25), index(26), index(27), index(28), index(29), index(30), index(31)
-#define UPPER_HALF(lane) 2 * lane + 1
 #define ABOVE_ZERO(lane) lane, kLanes + lane
 
-constexpr int kSign = -0x80000000, kInfinity = 0x7f800000;
+constexpr int kSign = -0x80000000, kOne = 0x3f800000, kInfinity = 0x7f800000;
+constexpr int kUnit = 1 << 23; // Of the exponent. As a float it is the least normal one.
 
 INLINE Lanes lane_numbers() { return {EACH_LANE(int)}; }
 INLINE Lanes splat(int x) { return x; }
 INLINE Lanes splat(float x) { return __builtin_bit_cast(int, x); }
 INLINE Lanes magnitude(Lanes x) { return x & ~kSign; }
 INLINE Lanes is_nan(Lanes x) { return magnitude(x) > kInfinity; }
+INLINE Lanes between(Lanes x, unsigned low, unsigned high) { return (Bits)x - low < high - low; }
+INLINE unsigned flags(Lanes truth) {
+  return __builtin_bit_cast(unsigned, __builtin_convertvector(truth, Vector<bool>));
+}
 INLINE Vector<float> real(Lanes x) { return (Vector<float>)x; }
 template <class V> INLINE V most(V a, V b) { return __builtin_elementwise_max(a, b); }
 template <class V> INLINE V least(V a, V b) { return __builtin_elementwise_min(a, b); }
@@ -49,12 +53,11 @@ INLINE Lanes load_bf16(const void *from) {
   const Vector<short> halves = ((const InMemory<short> *)from)->lanes;
   return (Lanes)__builtin_shufflevector(Vector<short>(0), halves, EACH_LANE(ABOVE_ZERO));
 }
+// These two round.
 INLINE void store_bf16(void *to, Lanes x) {
-  typedef short Halves __attribute__((ext_vector_type(2 * kLanes)));
-  ((InMemory<short> *)to)->lanes =
-      __builtin_shufflevector((Halves)x, (Halves)x, EACH_LANE(UPPER_HALF));
+  auto half = [](auto floats) { return (v16int16)to_v16bfloat16((v16accfloat)floats); };
+  ((InMemory<short> *)to)->lanes = __builtin_shufflevector(half(x.lo), half(x.hi), EACH_LANE(int));
 }
-
 INLINE Lanes narrow_bf16(Lanes x) {
   auto half = [](auto floats) {
     return (v16int32)ups_to_v16accfloat(to_v16bfloat16((v16accfloat)floats));
@@ -65,18 +68,25 @@ Lanes unpack_f16(Lanes x);
 Lanes pack_f16(Lanes x);
 INLINE Lanes narrow_f16(Lanes x) { return unpack_f16(pack_f16(x)); }
 
-// These give the bits that IEEE 754 asks for, subnormal numbers included.
-Lanes add(Lanes a, Lanes b);
-Lanes multiply(Lanes a, Lanes b);
-Lanes multiply_bf16(Lanes a, Lanes b);
-Lanes divide(Lanes a, Lanes b);
-Lanes to_float(Lanes integers);
+// The core's adder takes subnormal numbers for zero, and gives none.
+INLINE Lanes flushed_sum(Lanes a, Lanes b) {
+  auto half = [](auto x, auto y) { return (v16int32)add((v16accfloat)x, (v16accfloat)y); };
+  return __builtin_shufflevector(half(a.lo, b.lo), half(a.hi, b.hi), EACH_LANE(int));
+}
 
-// These are within 2 units in the last place.
-Lanes exponential(Lanes x);
-Lanes power_of_two(Lanes x);
-Lanes error_function(Lanes x);
-Lanes hyperbolic_tangent(Lanes x);
+// Beside a number of at least 2^-100, a subnormal one is lost in the rounding, and none results.
+INLINE unsigned tiny_terms(Lanes a, Lanes b) {
+  return flags(between(most(magnitude(a), magnitude(b)), 1, 27 * kUnit));
+}
+
+// The scalar unit does the rare lanes that the vector units cannot: those with a bit in `wrong`.
+using Function = float (*)(float, float, float);
+void redo(i8 *results, unsigned wrong, const i8 *a, const i8 *b, const i8 *c, Function one);
+float add_one(float a, float b, float);
+
+// These give the bits that IEEE 754 asks for. strips.h has the rest of the arithmetic.
+Lanes add(Lanes a, Lanes b);
+Lanes to_float(Lanes integers);
 
 // In the first two a number wins against a NaN, and in the others the NaN.
 INLINE Lanes larger_number(Lanes a, Lanes b) { return is_nan(b) | (real(a) > real(b)) ? a : b; }
