@@ -108,6 +108,21 @@ def test_our_api_is_recorded_and_a_users_own_is_copied(project):
         assert made() == theirs
 
 
+def test_a_pointer_that_amds_api_leaves_to_the_core_loses_its_low_bits(project):
+    api = """namespace aie::detail {
+    template <typename T, unsigned Elems> struct vector_ldst_align { static const int value = 32; };
+    namespace utils { template <unsigned Elems, typename T> T *floor_ptr(T *p) { return p; } }
+    }"""
+    kernel = """#include <aie_api/aie.hpp>
+    using aie::detail::utils::floor_ptr;
+    extern "C" void f(int *p) { *(v8int32 *)p = *(v8int32 *)floor_ptr<8>(p + 11); }
+    """
+    write(project, {"k.cc": kernel, "amd/aie_api/aie.hpp": api})
+    numbers = np.arange(24, dtype=np.int32)
+    run_clean(made("-Iamd"), "f", numbers)
+    assert numbers[:8].tolist() == list(range(8, 16))
+
+
 def test_bytes_name_no_folder_and_messages_still_do(tmp_path):
     stored = set()
     for folder in (tmp_path / "one", tmp_path / "much/deeper"):

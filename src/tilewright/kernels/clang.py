@@ -37,6 +37,7 @@ _CXX_FLAGS = (
     "-std=gnu++20", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
     "-fno-strict-return", "-fno-c++-static-destructors", "-Wno-register", "-Wno-c++26-extensions",
     "-Wno-missing-template-arg-list-after-template-kw", "-ftemplate-backtrace-limit=0",
+    "-Wno-align-mismatch",  # Vector types have a core's alignment, which is less than the host's.
 )  # fmt: skip
 # mlir-aie's own builds silence the first. The second arise only from the machine that stands in.
 _QUIET_BY_DEFAULT = ("parentheses", "attributes", "macro-redefined", "empty-body")

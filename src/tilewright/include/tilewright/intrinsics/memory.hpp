@@ -240,3 +240,18 @@ TW_FIFO_MOVES(3d_byte, add_3d_byte)
 #endif
 
 TW_END_INLINE
+
+#ifndef TW_NATIVE
+// AMD's own API marks the pointers whose low bits it expects the core to ignore, with a function
+// that does nothing. Here such an access would be `misaligned`, so this better match drops them.
+namespace aie::detail {
+template <typename T, unsigned Elems> struct vector_ldst_align;
+namespace utils {
+template <unsigned Elems, typename T>
+  requires true
+__attribute__((always_inline)) inline T *floor_ptr(T *pointer) {
+  return __builtin_align_down(pointer, vector_ldst_align<T, Elems>::value);
+}
+} // namespace utils
+} // namespace aie::detail
+#endif
