@@ -168,6 +168,12 @@ def test_warnings_come_from_the_cache_too_and_can_be_errors(project):
         source_warnings(made("-Wall", "-Werror"))
 
 
+def test_a_plain_kernel_does_not_wait_for_the_compilers_runtime(monkeypatch, tmp_path):
+    monkeypatch.delattr(toolchain, "_compiler_runtime")
+    number = hash(tmp_path) % 10**9  # No cache has its library.
+    assert value_of(gather(text=f"#define V {number}" + STORE, arch="aie2p")) == number
+
+
 def test_host_code_has_the_compilers_runtime():
     text = "volatile double d = 2049.1; volatile __int128 n = 7;\n#define V int(_Float16(d))"
     assert value_of(gather(text=text + STORE, arch="aie2p")) == 2050

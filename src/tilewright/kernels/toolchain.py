@@ -36,9 +36,11 @@ _NO_ROOM = re.compile(
     r"no space left on device|disk quota exceeded|file too large|file size limit exceeded", re.I
 )
 _FILE_SIZE_SIGNAL = 25
-# What clang calls where the CPU has no instruction, as in `__truncdfhf2` or `__floattisf`.
+# What clang calls where the CPU has no instruction, as in `__truncdfhf2` or `__floattisf`, but for
+# the three that every core's runtime defines.
 _RUNTIME_CALL = re.compile(
-    rb"__(?:(?:trunc|extend|u?div|u?mod|mul|powi)\w{2,5}[234]|(?:fix|float)\w{4,7}|gnu_\w2\w_ieee)\0"
+    rb"__(?!truncsfbf2|powi[sd]f2)"
+    rb"(?:(?:trunc|extend|u?div|u?mod|mul|powi)\w{2,5}[234]|(?:fix|float)\w{4,7}|gnu_\w2\w_ieee)\0"
 )
 
 
