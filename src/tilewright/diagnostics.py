@@ -19,7 +19,7 @@ Severity = Literal["error", "warning", "remark"]
 _SOURCE_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _OUR_FOLDERS = tuple(os.path.join(_SOURCE_ROOT, name, "") for name in ("aie", "tilewright"))
 _PLUMBING_MODULES = ("contextlib", "functools", "xdsl.")
-_COMMAND_MODULE = "tilewright.entry"
+_COMMAND_FILE = os.path.join(_SOURCE_ROOT, "tilewright", "entry.py")
 _LONGEST_QUOTE = 160
 
 
@@ -52,12 +52,13 @@ def caller_location() -> Location | None:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        module = frame.f_globals.get("__name__") or ""
-        if module == _COMMAND_MODULE:
+        if file == _COMMAND_FILE:
             return None  # Further out there is only the script that launched the command.
-        generated = file == "<string>" and module.startswith(("aie.", "tilewright."))
-        if not (generated or file.startswith(_OUR_FOLDERS) or module.startswith(_PLUMBING_MODULES)):
-            return Location(file, frame.f_lineno)
+        if not file.startswith(_OUR_FOLDERS):
+            module = frame.f_globals.get("__name__") or ""
+            generated = file == "<string>" and module.startswith(("aie.", "tilewright."))
+            if not (generated or module.startswith(_PLUMBING_MODULES)):
+                return Location(file, frame.f_lineno)
         frame = frame.f_back
     return None
 

@@ -259,3 +259,13 @@ def test_a_call_through_a_pointer_must_reach_a_function(kernel):
     run_clean(kernel, "dispatch", out := words(1), 1)
     assert out[0] == 25
     assert_finding(run_kernel(kernel, "call_data", words(1), 0), "error[abort]", None, "function's")
+
+
+def test_long_straight_code_keeps_every_check():
+    lines = "".join(f"  out[(n + {k}) * n] += {k}; // line{k}\n" for k in range(300))
+    long = kernel_of(f'extern "C" void straight(int *out, int n) {{\n{lines}}}\n')
+    run_clean(long, "straight", out := words(304), 1)
+    assert out[1:301].tolist() == list(range(300))
+    bench = run_kernel(long, "straight", words(288), 1)
+    assert bench.findings[-1].kind == "out-of-bounds"
+    assert bench.findings[-1].location.source_line().endswith("// line287")

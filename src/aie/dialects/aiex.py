@@ -171,7 +171,7 @@ def shim_dma_single_bd_task(
     if transfer_len is None:  # Outside the task, which may hold nothing but descriptors.
         with InsertionPoint(task):
             transfer_len = _as_i32(functools.reduce(operator.mul, shape[1:]))
-    with bds(task):
+    with InsertionPoint(task.body.blocks.append()):
         options = burst_length, packet, offset_parameter
         shim_dma_bd(mem, None, offset, shape, strides, transfer_len, *options)
         EndOp()

@@ -8,8 +8,10 @@ from typing import Any
 
 from aie.helpers.util import mlir_type
 from aie.ir import InsertionPoint, Operation, Region
+from tilewright.collector import collecting_seldom
 
 
+@collecting_seldom()
 def fill_region(region: Region, body: Callable[..., Any], terminator: Any = None) -> None:
     """Runs `body` in the region's block. Its annotated parameters are the block's arguments."""
     if not region.blocks:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -35,14 +34,17 @@ class MLIRError(DesignError):
     """The recorded ops do not form a valid module."""
 
 
-@contextmanager
-def located(location: Location | None) -> Iterator[None]:
+class located:
     """Credits the ops made inside to `location`; with None, to the user's running line again."""
-    token = _forced_location.set(location)
-    try:
-        yield
-    finally:
-        _forced_location.reset(token)
+
+    def __init__(self, location: Location | None) -> None:
+        self._location = location
+
+    def __enter__(self) -> None:
+        self._token = _forced_location.set(self._location)
+
+    def __exit__(self, *details: object) -> None:
+        _forced_location.reset(self._token)
 
 
 def current_location() -> Location | None:
@@ -115,9 +117,9 @@ class Block:
 
     def __init__(self, owner: Record, types: Iterable[Type] = ()) -> None:
         self.owner = owner
-        self.arguments: list[Any] = [Value.of(type_, self) for type_ in types]
+        self.arguments: list[Any] = [Value.of(type_, self) for type_ in types] if types else []
         self.operations: list[Record] = []
-        outer: Block | None = vars(owner).get("block")
+        outer: Block | None = getattr(owner, "block", None)
         self.depth: int = outer.depth + 1 if outer else 0
         self.tally: list[int] = outer.tally if outer else [0]
         """How many ops the module holds outside its sequences."""
@@ -257,7 +259,7 @@ def _plain(given: Any) -> Any:
     if type(given) in _ATOMS or isinstance(given, Value):
         return given
     if isinstance(given, _SEQUENCES):
-        return tuple([each if type(each) in _ATOMS else _plain(each) for each in given])
+        return tuple(given if _ATOMS.issuperset(map(type, given)) else map(_plain, given))
     if isinstance(given, _WRAPPERS):
         return given.item() if isinstance(given, np.generic) else given.value
     if isinstance(given, InsertionPoint):
@@ -299,12 +301,13 @@ class Record:
         ip: InsertionPoint | None = None,
     ) -> None:
         self.name = name
-        self.attributes = {
-            key: given if type(given) in _ATOMS else _plain(given)
-            for key, given in fields.items()
-            if given is not None
-        }
-        self.results: list[Any] = [Value.of(type_, self) for type_ in results] if results else []
+        self.attributes: dict[str, Any] = {}
+        for key, given in fields.items():
+            if given is not None:
+                self.attributes[key] = given if type(given) in _ATOMS else _plain(given)
+        self.results: list[Any] = []
+        for type_ in results:
+            self.results.append(Value.of(type_, self))
         self.regions = [Region(self) for _ in range(regions)] if regions else []
         self.location = loc or current_location()
         if name != "builtin.module":

@@ -65,7 +65,7 @@ class Roll(Record):
         if isinstance(task, Value) and task.rolled and task.rolled.roll is self:
             number = task.rolled.row
             op.attributes["task"] = self.steps[self.rows[ROW * number]].results[0]
-        offset = _offset_of(parts[len(parts) > 1])
+        offset = _offset_of(parts[len(parts) > 1]) if task is None else None
         moving = () if offset is None else ("offset", "offsets")
         key: list[Hashable] = [None if offset is None else offset % ALIGNMENT]
         for part in parts:

@@ -17,6 +17,8 @@ class SignatureOp(Operation):
     OPERATION_NAME: ClassVar[str]
     _required: ClassVar[list[str]]
     _accepted: ClassVar[list[str]]
+    _least: ClassVar[frozenset[str]]  # The same two, as sets.
+    _most: ClassVar[frozenset[str]]
     _result: ClassVar[Type | None]
     _regions: ClassVar[int]
 
@@ -31,7 +33,7 @@ class SignatureOp(Operation):
         super().__init__(self.OPERATION_NAME, fields, results, self._regions, loc, ip)
 
     def _check(self, fields: dict[str, Any], given: int) -> None:
-        if len(fields) == given and {*self._required} <= fields.keys() <= {*self._accepted}:
+        if len(fields) == given and self._least <= fields.keys() <= self._most:
             return
         unknown = [name for name in fields if name not in self._accepted]
         missing = [name for name in self._required if name not in fields]
@@ -47,10 +49,13 @@ class SignatureOp(Operation):
 
 
 def op_class(name: str, signature: str = "", result: Type | None = None, regions: int = 0) -> Any:
+    required, accepted = signature.partition("*")[0].split(), signature.replace("*", "").split()
     members = {
         "OPERATION_NAME": name,
-        "_required": signature.partition("*")[0].split(),
-        "_accepted": signature.replace("*", "").split(),
+        "_required": required,
+        "_accepted": accepted,
+        "_least": frozenset(required),
+        "_most": frozenset(accepted),
         "_result": result,
         "_regions": regions,
     }

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import DesignError
@@ -18,6 +19,7 @@ from tilewright.hostcode.assembly import (
     with_inline_checks,
 )
 from tilewright.hostcode.bodies import leaves_data_to_kernels
+from tilewright.hostcode.effort import limit_effort
 from tilewright.hostcode.image import Program
 from tilewright.hostcode.places import KernelPlaces, Places
 from tilewright.hostcode.probes import NO_PROBES, Probes
@@ -128,10 +130,18 @@ def reach(members: Sequence[Member], roots: Iterable[tuple[Member, str]]) -> Non
                 )
 
 
-def _object_file(parts: Sequence[str], write: Callable[[], str], debug: bool = False) -> Path:
+class _Code(NamedTuple):
+    """A module with its checks, and the further flags to compile it with."""
+
+    text: str
+    flags: list[str]
+
+
+def _object_file(parts: Sequence[str], write: Callable[[], _Code]) -> Path:
     def build(folder: Path) -> None:
-        (folder / "code.ll").write_text(write(), "utf-8")
-        flags = [*toolchain.this_host().code_flags, *_CODE_FLAGS, *["-O0"] * debug]
+        code = write()
+        (folder / "code.ll").write_text(code.text, "utf-8")
+        flags = [*toolchain.this_host().code_flags, *_CODE_FLAGS, *code.flags]
         toolchain.check_zig("clang", *flags, "-c", "code.ll", cwd=folder)
         (folder / "code.ll").unlink()
 
@@ -182,30 +192,34 @@ def _product_object(product: Product, version: str, probes: Probes) -> Path:
     )
 
 
-def _member_text(member: Member, assembly: Assembly, paths: dict[str, str]) -> str:
+def _member_code(member: Member, assembly: Assembly, paths: dict[str, str]) -> _Code:
     module = llvmir.parse(member.unit.ir_file.read_text("utf-8"))
     places = KernelPlaces(module.metadata, {s.path: s.text for s in member.kernel.sources})
     start = f"k{member.number}.tw.start"
     assembled = assemble(module, places, member.reached, start, assembly)
+    flags = limit_effort(assembled)
     text = with_inline_checks(assembled, member.library_name)
-    return text + dwarf.metadata_text(module.metadata, paths) if assembly.probes.debug else text
+    if assembly.probes.debug:
+        return _Code(text + dwarf.metadata_text(module.metadata, paths), ["-O0"])
+    return _Code(text, flags)
 
 
 def _member_object(member: Member, how: Assembly, version: str) -> Path:
     paths = dwarf.source_paths(member.kernel) if how.probes.debug else {}
     own = member.kernel.digest, str(member.number), *sorted(member.reached), repr(member.borrowed)
-    write = functools.partial(_member_text, member, how, paths)
-    return _object_file([version, repr(how), *own, *paths.values()], write, how.probes.debug)
+    write = functools.partial(_member_code, member, how, paths)
+    return _object_file([version, repr(how), *own, *paths.values()], write)
 
 
-def _body_text(body: llvmir.Module, starts: list[str], how: Assembly) -> str:
+def _body_code(body: llvmir.Module, starts: list[str], how: Assembly) -> _Code:
     promise = ["tw_leave_data_to_kernels"] * leaves_data_to_kernels(body)
     module = assemble(body, Places(), set(body.references()), "tw.start", how)
     entry = llvmir.Builder("v")
     for name in ("tw.start", *starts, *promise, "body"):
         entry.call(name)
     module.add(*map(procedure, [*starts, *promise]), procedure("tw_program", entry))
-    return with_inline_checks(module)
+    flags = limit_effort(module)
+    return _Code(with_inline_checks(module), flags)
 
 
 def build_library(
@@ -254,7 +268,10 @@ def build_library(
         products = [each for each in builtins_of(arch).products if each.symbol in used]
         jobs = [pool.submit(_product_object, each, version, probes) for each in products]
         jobs += [pool.submit(_member_object, member, how, version) for member in members]
-        text = _body_text(body, starts, how)
-        objects = [_object_file([version, text], lambda: text), *(job.result() for job in jobs)]
+        code = _body_code(body, starts, how)
+        objects = [
+            _object_file([version, code.text], lambda: code),
+            *(job.result() for job in jobs),
+        ]
         toolchain.link([*objects, *runtime.result()], output, toolchain.this_host())
     return "tw_printf" in used

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import importlib
-import itertools
 import math
 import re
 from array import array
@@ -35,8 +34,8 @@ from tilewright import limits
 from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import DesignError, Location
 from tilewright.files import read_text
-from tilewright.ir.aliases import runaway_alias
 from tilewright.ir.dialects import aie, aiex, attributes, std
+from tilewright.ir.excess import TOO_MANY_ELEMENTS, TOO_MUCH_DATA, excess_in
 from tilewright.ir.fields import SEGMENTS, AttributeField
 from tilewright.ir.later_accesses import respell
 from tilewright.ir.lexer import Lexer
@@ -64,12 +63,12 @@ _OUR_ATTRIBUTES: dict[str, list[type[Attribute]]] = {
 }
 _OLDER_OP_NAMES = {"aiex.runtime_sequence": aie.RuntimeSequenceOp.name}
 _DECLARING_MODULES = (aie, aiex, std)  # Importing them fills `DECLARED`.
-_OP_NAME = re.compile(r"^[ \t]*+(?:%[^=\n]*+= *+)?\"?[a-z]++\.\w", re.MULTILINE)
 _PLAIN_TYPE = re.compile(r"(?:memref|vector)<\w++>|(?:i32|i64|index)(?![\w$.])")
 _SPLAT = re.compile(r"<\s*[-+\w.]+\s*>")
 _LOCATION_ALIAS = re.compile(r"^(#[\w$.-]+) *= *loc\(", re.MULTILINE)
 # What xDSL raises, besides ParseError, on text that is well formed but makes no sense.
 _MALFORMED = (DiagnosticException, ValueError, TypeError, AssertionError, ArithmeticError)
+_AFFINE = re.compile(r"(?:->|>\s*+=|//[^\n]*+|[^>])*+")
 _AFFINE_OPERATORS = 100
 
 
@@ -150,14 +149,9 @@ class _Parser(Parser):
         return module
 
     def _refuse_oversized(self) -> None:
-        """Counts ops and the growth of aliases in the bare text, long before parsing would."""
-        text = self.lexer.input.content
-        if text.count(".") > limits.OPS:
-            beyond = next(itertools.islice(_OP_NAME.finditer(text), limits.OPS, None), None)
-            if beyond:
-                self.raise_error(f"a text may have at most {limits.OPS:,} ops", beyond.start())
-        if (position := runaway_alias(text)) is not None:
-            self.raise_error("this alias stands for too much, or for itself", position)
+        """Parsing would take minutes to find out."""
+        if found := excess_in(self.lexer.input.content):
+            self.raise_error(found.message, found.position)
 
     def _parse_block_body(self, block: Block) -> None:
         if self.rolled and self.last_kind is aie.RuntimeSequenceOp:
@@ -190,13 +184,12 @@ class _Parser(Parser):
 
     def _short_affine(self, parse: Callable[[], Any]) -> Any:
         """Each operator deepens the tree of an expression, over which every tool recurses."""
-        start = self.pos
-        parsed = parse()
-        for term in self.lexer.input.content[start : self.pos].split(","):
+        start, extent = self.pos, _AFFINE.match(self.lexer.input.content, self.pos)
+        for term in extent[0].split(",") if extent else ():
             if len(re.findall(r"[-+*]|div|mod", term)) > _AFFINE_OPERATORS:
                 message = f"an affine expression has more than {_AFFINE_OPERATORS} operators"
                 raise DesignError(message, self.location_at(start))
-        return parsed
+        return parse()
 
     def parse_affine_map(self) -> Any:
         return self._short_affine(super().parse_affine_map)
@@ -304,11 +297,10 @@ class _Parser(Parser):
     def _type_to_read(self, type_: Any) -> Any:
         self.dense_type, count = type_, type_.element_count()
         if count > limits.DENSE_ELEMENTS:
-            self.raise_error(f"a constant may have at most {limits.DENSE_ELEMENTS:,} elements")
+            self.raise_error(TOO_MANY_ELEMENTS)
         self.expansion += 4 * count
         if self.expansion > limits.EXPANSION:
-            most = limits.EXPANSION >> 20
-            self.raise_error(f"written out, this text's constants would take over {most} MiB")
+            self.raise_error(TOO_MUCH_DATA)
         return TensorType(type_.element_type, [1]) if self.is_splat else type_
 
     def _parse_optional_integer_or_float_type(self) -> Any:

@@ -82,7 +82,7 @@ def main(argv: list[str]) -> int:
     )
     options = parser.parse_args(argv)
     piped = options.file == "-"
-    data = sys.stdin.buffer.read() if piped else files.read_bytes(options.file)
+    data = files.read_stream(sys.stdin.buffer) if piped else files.read_bytes(options.file)
     if "\0" in (text := files.decode_text(data)):
         raise InputError(f"'{options.file}' is not text", help="objdump turns binaries into text")
     stem = "a" if piped else Path(options.file).stem
