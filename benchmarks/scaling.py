@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ import aie.iron as iron
 from aie.dialects import arith
 from aie.extras import types
 from aie.iron import In, ObjectFifo, Out, Program, Runtime, TaskGroup, Worker
+from aie.iron.algorithms import transform
 from aie.iron.controlflow import range_
 from benchmarks.simulator import pipeline, warm_call, words_of
 from benchmarks.timing import Measurement, Result
@@ -58,14 +60,20 @@ def compile_and_run(total: int, make: Callable[[], Any]) -> tuple[int, Any]:
     return 8 * total, b.numpy()
 
 
-def transfers(count: int, *, loop: Callable[[int], Any] = range) -> int:
+def transfers(count: int, *, loop: Callable[[int], Any] = range, alike: bool = True) -> int:
+    """Unless they are `alike`, each moves two half pieces with a gap of its own between them."""
+
+    def shape(turn: int) -> dict[str, list[int]]:
+        half = PIECE // 2
+        return {"sizes": [PIECE]} if alike else {"sizes": [2, half], "strides": [half + turn, 1]}
+
     def sequence(a, b, source, sink):
         for turn in loop(count // 2):
             at = turn * PIECE
             at = at if isinstance(at, int) else arith.index_cast(at, to=types.i32())
             group = TaskGroup()
-            source.fill(a, offset=at, sizes=[PIECE], group=group)
-            sink.drain(b, offset=at, sizes=[PIECE], group=group, wait=True)
+            source.fill(a, offset=at, **shape(turn), group=group)
+            sink.drain(b, offset=at, **shape(turn), group=group, wait=True)
             group.finish()
 
     def make():
@@ -73,9 +81,12 @@ def transfers(count: int, *, loop: Callable[[int], Any] = range) -> int:
         runtime = Runtime(sequence, [whole, whole, inbox.prod(), inbox.cons().forward().cons()])
         return Program(iron.get_current_device(), runtime).resolve_program()
 
-    total = count // 2 * PIECE
+    turns = np.arange(count // 2)[:, None]
+    total = turns.size * (PIECE + (not alike))
     size, result = compile_and_run(total, make)
-    assert np.array_equal(result, np.arange(total))
+    moved = turns * PIECE + np.arange(PIECE)
+    moved[:, PIECE // 2 :] += 0 if alike else turns
+    assert np.array_equal(result, np.isin(np.arange(total), moved) * np.arange(total))
     return size
 
 
@@ -123,6 +134,24 @@ def core_ops(count: int) -> int:
     return size
 
 
+def kernel_lines(count: int) -> int:
+    """Each line has addresses of its own to check. The salt keeps the kernel out of the cache."""
+    places = (f"[{n} * step - {n - n % PIECE}]" for n in range(count))
+    lines = "".join(f"out{place} = in{place} + 1;\n" for place in places)
+    source = (
+        f'// {uuid.uuid4()}\nextern "C" void run(int *in, int *out, int step, int) {{\n{lines}}}'
+    )
+    types = [words_of(PIECE), words_of(PIECE), np.int32, np.int32]
+
+    def make():
+        kernel = iron.ExternalFunction("run", source_string=source, arg_types=types)
+        return transform(kernel, words_of(PIECE), 1, tile_size=PIECE)
+
+    size, result = compile_and_run(PIECE, make)
+    assert np.array_equal(result, np.arange(PIECE) + 1)
+    return size
+
+
 def data(megabytes: int) -> int:
     a = iron.ones(megabytes << 18, dtype=np.int32)
     pipeline(a, b := iron.zeros_like(a), total=a.numel(), words=1024, cores=1, staged=True)
@@ -144,10 +173,13 @@ def calls(count: int) -> int:
     return 0
 
 
+UNLIKE = "transfers, each of another shape"
 CASES: dict[str, tuple[Callable[[int], int], int]] = {
     "transfers from a Python loop": (transfers, 100_000),
     "transfers from range_": (partial(transfers, loop=range_), 100_000),
     "transfers in MLIR text": (transfers_in_text, 100_000),
+    UNLIKE: (partial(transfers, alike=False), 10_000),
+    "straight lines in a kernel": (kernel_lines, 3_000),
     "ops in a core": (core_ops, 20_000),
     "MiB of data": (data, 640),
     "calls, which leak nothing": (calls, 10_000),
@@ -160,8 +192,10 @@ def growth(name: str, count: int) -> Result:
         return [float(word) for word in subprocess.check_output(command).split()]
 
     measured(count // 100)  # Whatever is compiled on first use is compiled now.
-    (few, _), (many, megabytes) = measured(count // 10), measured(count)
-    return Result(many, few, f"{megabytes:.0f} MB besides the buffers (target 300)")
+    (few, least), (many, megabytes) = measured(count // 10), measured(count)
+    target = "" if name == UNLIKE else " (target 300)"  # Each shape is ops of its own.
+    memory = f"{megabytes:.0f} MB besides the buffers{target}"
+    return Result(many, few, f"{memory}, {megabytes / (least or 1):.2g} x a tenth's (target 12)")
 
 
 MEASUREMENTS = [

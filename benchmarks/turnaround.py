@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import IMPORT, Measurement, best_of, importing_numpy
@@ -60,9 +61,21 @@ def edited_kernel() -> tuple[float, float]:
         return best_of(5, edit_and_run), importing_numpy()
 
 
+def long_sequence(case: str) -> tuple[float, float]:
+    run = partial(python, "-m", "benchmarks.scaling", case)
+    run(100)  # Whatever is compiled on first use is compiled now.
+    return best_of(2, lambda: run(100_000)), importing_numpy()
+
+
 MEASUREMENTS = [
-    Measurement("compiling the whole-array matmul", compiling, IMPORT, 25),
+    Measurement("compiling the whole-array matmul", compiling, IMPORT, 12),
     Measurement("compiling it to machine code", machine_code, "its host build", 3),
-    Measurement("a small script, cache warm", warm_script, IMPORT, 4),
-    Measurement("editing a kernel and running again", edited_kernel, IMPORT, 10),
+    Measurement("a small script, cache warm", warm_script, IMPORT, 2),
+    Measurement("editing a kernel and running again", edited_kernel, IMPORT, 6),
+    *(
+        Measurement(
+            f"compiling and running 100,000 {case}", partial(long_sequence, case), IMPORT, 100
+        )
+        for case in ("transfers from range_", "transfers in MLIR text")
+    ),
 ]

@@ -49,6 +49,12 @@ def _offset_of(transfer: Record) -> int | None:
     return rolling.offset_of(starts, strides) if is_argument else None
 
 
+def _dismantle(task: Record, step: Record) -> None:
+    """Without its cycles, a task is freed at once, which costs far less than collecting it."""
+    task.body.blocks[0].operations.clear()
+    task.regions, task.result.owner = [], step
+
+
 class Roll(Record):
     """The record of an `aiex.rolled`. Its block holds one op for each step."""
 
@@ -76,6 +82,8 @@ class Roll(Record):
         step, first = self._known.setdefault(tuple(key), (len(self.steps), offset or 0))
         if step == len(self.steps):
             self.steps.append(op)
+        elif op.regions:
+            _dismantle(op, self.steps[step])
         for result in op.results:
             result.rolled = Value.Rolled(self, len(self.rows) // ROW, position)
         self.rows.extend((step, number if task is not None else (offset or 0) - first, 0))
