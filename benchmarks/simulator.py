@@ -108,7 +108,7 @@ def warm_calls() -> tuple[float, float]:
 
 
 MEASUREMENTS = [
-    Measurement("64-byte objects through three cores", small_objects, "Python threads", 1 / 50),
+    Measurement("64-byte objects through three cores", small_objects, "Python threads", 0.004),
     Measurement("64 MiB in 4 KiB objects through a memory tile", bulk_data, "np.copyto", 15),
     Measurement("1,000 warm calls of a small design", warm_calls, IMPORT, 3),
 ]

@@ -21,13 +21,14 @@ class Measurement(NamedTuple):
     name: str
     measure: Callable[[], tuple[float, float] | Result]
     yardstick: str
-    target: float
+    target: float | None
 
     def result(self) -> str:
         ours, theirs, remark = Result(*self.measure())
+        target = f" (target {self.target:g})" if self.target else ""
         return (
             f"{self.name}: {ours * 1e3:.0f} ms, {ours / theirs:.3g} x {self.yardstick}"
-            f" (target {self.target:g}){remark and '; '}{remark}"
+            f"{target}{remark and '; '}{remark}"
         )
 
 
