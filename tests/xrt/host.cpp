@@ -18,6 +18,17 @@ static void show(const char *way, int state, xrt::bo &result) {
   std::printf("%s %d %d\n", way, state, result.map<int *>()[15]);
 }
 
+static void describe(const xrt::hw_context &context, const xrt::kernel &kernel) {
+  xrt::xclbin image = context.get_xclbin();
+  xrt::xclbin::arg code = image.get_ip("MLIR_AIE:MLIRAIE").get_arg(1);
+  std::printf("%s %s %u %u\n", code.get_name().c_str(), code.get_mems().at(0).get_tag().c_str(),
+              kernel.offset(3), image.get_aie_partitions().at(0).get_operations_per_cycle());
+  xrt::run run(kernel);
+  run.set_arg("opcode", 3);
+  run.add_callback(ERT_CMD_STATE_COMPLETED, [](const void *, ert_cmd_state, void *) {}, nullptr);
+  run.start();
+}
+
 int main(int, char **argv) try {
   xrt::device device(0);
   xclDeviceHandle handle = device;
@@ -26,6 +37,7 @@ int main(int, char **argv) try {
   xrt::hw_context context(device, device.register_xclbin(image));
   std::string name = image.get_kernels().at(0).get_name();
   xrt::kernel kernel(context, name);
+  if (std::getenv("DESCRIBE")) describe(context, kernel);
   std::string words = xrt::detail::file_contents(argv[1]);
   xrt::bo code(context, words.size(), xrt::bo::flags::cacheable, kernel.group_id(1));
   code.write(words.data());

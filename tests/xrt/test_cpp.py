@@ -55,6 +55,11 @@ def test_a_host_runs_kernels_in_every_way(host):
     assert (ended.returncode, ended.stderr) == (0, "")
 
 
+def test_a_host_reads_its_xclbin_and_like_xrt_cannot_start_a_run_with_a_callback(host):
+    described, caught = host("good.bin", DESCRIBE="1").stdout.splitlines()
+    assert described == "instr SRAM 20 2048" and "cannot start a run with a callback" in caught
+
+
 def test_a_deadlock_is_printed_and_is_a_timeout_to_the_host(host):
     ended = host("hangs.bin", sys.executable, "-m", "tilewright", "run")
     assert ended.stdout.startswith("call 8 ") and ended.stderr.startswith("error[deadlock]")

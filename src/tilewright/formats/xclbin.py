@@ -81,6 +81,8 @@ class Xclbin:
     start_columns: tuple[int, ...]
     extras: Extras = field(default_factory=Extras)
     uuid: bytes = field(default=b"", compare=False)  # when written, a hash of the content
+    workload: tuple[int, ...] = (2048, 23423, 12345)
+    """Operations a cycle and two fingerprints. `aiecc` gives every design these."""
 
     @staticmethod
     def for_device(device: Device, kernel: Kernel, extras: Extras | None = None) -> Xclbin:
@@ -121,7 +123,8 @@ class Xclbin:
         metadata = by_kind.get(SectionKind.EMBEDDED_METADATA, b"")
         kernels = _read_kernels(by_kind.get(SectionKind.IP_LAYOUT, b""), metadata, pdis)
         extras = Extras(by_name.get(_DEBUG_NAME, b""), by_name.get(_CODE_NAME, b""))
-        return Xclbin(kernels, columns, starts, extras, uuid)
+        workload = struct.unpack_from(f"<{_PARTITION}", by_kind[SectionKind.AIE_PARTITION])[2:5]
+        return Xclbin(kernels, columns, starts, extras, uuid, workload)
 
 
 def is_xclbin(data: bytes) -> bool:
@@ -234,9 +237,7 @@ def _partition(xclbin: Xclbin) -> bytes:
         records += _pack(_PDI, uuid, len(kernel.pdi), image, 1, group)
     shape = (xclbin.columns, len(xclbin.start_columns), starts)
     pdis = (len(xclbin.kernels), put(records))
-    heap[: _size(_PARTITION)] = _pack(
-        _PARTITION, 0, name, 2048, 23423, 12345, *shape, *pdis, commit
-    )
+    heap[: _size(_PARTITION)] = _pack(_PARTITION, 0, name, *xclbin.workload, *shape, *pdis, commit)
     return bytes(heap)
 
 

@@ -22,7 +22,7 @@ from tilewright.diagnostics import (
     caller_location,
 )
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
-from tilewright.formats.xclbin import Xclbin
+from tilewright.formats.xclbin import Xclbin, kernel_arguments
 from tilewright.progress import activity
 from tilewright.settings import current_settings
 from tilewright.sim.job import Job, Outcome
@@ -215,6 +215,7 @@ class Kernel:
         self.pdi: bytes | None = None
         self.elf, self.sequence = module, module.sequences[0] if module else None
         self.instruction_argument: int | None = None
+        self.argument_names: list[str] = []
         image = context.image
         if isinstance(image, Xclbin):
             found = [k for k in image.kernels if k.name == name.partition(":")[0]]
@@ -225,6 +226,7 @@ class Kernel:
                 raise DriverError(f"'{name}' is no instance; the kernel's is {found[0].instance}")
             self.pdi, self.instruction_argument = found[0].pdi, found[0].instruction_argument
             self.first_buffer, self.arguments = found[0].first_buffer, found[0].arguments
+            self.argument_names = [name for name, _, _ in kernel_arguments(found[0])]
         else:
             self.elf, self.sequence = image, sequence_named(image, name)
             self.first_buffer = 0

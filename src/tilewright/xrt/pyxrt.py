@@ -41,6 +41,8 @@ class ert_cmd_state(IntEnum):
     ERT_CMD_STATE_SUBMITTED = 7
     ERT_CMD_STATE_TIMEOUT = 8
     ERT_CMD_STATE_NORESPONSE = 9
+    ERT_CMD_STATE_SKERROR = 10
+    ERT_CMD_STATE_SKCRASHED = 11
 
 
 class cv_status(IntEnum):
@@ -49,8 +51,20 @@ class cv_status(IntEnum):
 
 
 class xrt_info_device(IntEnum):
-    bdf = 0
+    bdf, interface_uuid, kdma, max_clock_frequency_mhz, m2m = range(5)
     name = 5  # type: ignore[assignment]
+    nodma, offline, electrical, thermal, mechanical, memory, platform, pcie_info = range(6, 14)
+    host, dynamic_regions, vmr = 14, 17, 18
+
+
+class xrt_msg_level(IntEnum):
+    emergency, alert, critical, error, warning, notice, info, debug = range(8)
+
+
+def log_message(level: xrt_msg_level, tag: str, message: str) -> None:
+    """XRT's default verbosity shows warnings and what is worse."""
+    if level <= xrt_msg_level.warning:
+        print(f"[{tag}] {level.name.upper()}: {message}", file=sys.stderr)
 
 
 XCL_BO_FLAGS_NONE = 0
@@ -179,6 +193,11 @@ class program:
         return self._image.columns
 
 
+class graph:
+    def __init__(self, *arguments: object) -> None:
+        raise DriverError("ADF graphs are not supported")
+
+
 def enumerate_devices() -> int:
     return 1
 
@@ -200,6 +219,8 @@ class device:
         return self._last or uuid(bytes(16))
 
     def get_info(self, what: xrt_info_device) -> str:
+        if what not in (xrt_info_device.bdf, xrt_info_device.name):
+            raise DriverError(f"the simulated NPU has no '{what.name}'; it has 'bdf' and 'name'")
         return driver.BUS_ADDRESS if what is xrt_info_device.bdf else self._npu.model
 
 
@@ -233,8 +254,18 @@ class hw_context:
     def get_xclbin_uuid(self) -> uuid:
         return self._uuid if isinstance(self._uuid, uuid) else uuid(bytes(16))
 
+    def get_xclbin(self) -> xclbin:
+        if not isinstance(self._context.image, xclbin_format.Xclbin):
+            raise DriverError("this context was made from an ELF, so it has no xclbin")
+        found = xclbin.__new__(xclbin)
+        found._image = self._context.image
+        return found
+
     def get_mode(self) -> Any:
         return self._mode
+
+    def add_config(self, elf: elf) -> None:
+        raise DriverError("add_config is not supported; make a context for each ELF")
 
 
 class _Flags(IntFlag):
@@ -308,6 +339,11 @@ class _ExtendedBo(bo):
 
 
 class kernel:
+    class cu_access_mode(IntEnum):
+        exclusive, shared, none = range(3)
+
+    exclusive, shared, none = cu_access_mode
+
     def __init__(self, context: hw_context | device, *identity: Any) -> None:
         """Takes `(context, name)`, `(context, module, name)` or `(device, uuid, name)`."""
         if isinstance(context, device):
@@ -386,6 +422,9 @@ class run:
 
     def wait2(self, timeout: timedelta | float | None = None) -> cv_status | None:
         return _wait_for_all([self], timeout)
+
+    def add_callback(self, *arguments: object) -> None:
+        raise TypeError("XRT's module cannot pass a Python function to add_callback; call wait()")
 
     def get_ctrl_scratchpad_bo(self) -> bo:
         scratchpad = bo.__new__(bo)

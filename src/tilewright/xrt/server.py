@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 from tilewright.diagnostics import TilewrightError
 from tilewright.formats.xclbin import Xclbin
 from tilewright.sim.memory import Pages
-from tilewright.xrt import driver, misuse, pyxrt
+from tilewright.xrt import driver, misuse, pyxrt, queries
 from tilewright.xrt.buffers import Buffer, DriverError, check_flags
 
 PROTOCOL = 1
@@ -92,6 +92,21 @@ class Session:
         found = self._objects[xclbin].kernels[index : index + 1]
         return (found[0].arguments, found[0].name) if found else (0, "")
 
+    def do_xclbin_table(self, xclbin: int) -> Reply:
+        return 0, queries.table(self._objects[xclbin], self._data.decode())
+
+    def do_xclbin_of(self, number: int) -> int:
+        """Of a context or a kernel. 0 if that was made from an ELF."""
+        image = getattr(self._objects[number], "context", self._objects[number]).image
+        return self._keep(image) if isinstance(image, Xclbin) else 0
+
+    def do_partition_size(self, elf: int) -> int:
+        return int(self._objects[elf].columns or 0)
+
+    def do_log(self, level: int) -> None:
+        tag, _, text = self._data.decode(errors="replace").partition("\0")
+        pyxrt.log_message(pyxrt.xrt_msg_level(level), tag, text)
+
     def do_elf(self) -> int:
         from tilewright.formats.control_elf import ControlElf
 
@@ -153,6 +168,12 @@ class Session:
 
     def do_set_number(self, run: int, index: int, value: int) -> None:
         self._objects[run].set_argument(index, value)
+
+    def do_argument_index(self, run: int) -> int:
+        kernel, name = self._objects[run].kernel, self._data.decode(errors="replace")
+        if name not in kernel.argument_names:
+            raise DriverError(f"the kernel '{kernel.name}' has no argument '{name}'")
+        return int(kernel.argument_names.index(name))
 
     def do_argument_count(self, run: int) -> int:
         return int(self._objects[run].kernel.arguments)

@@ -22,8 +22,10 @@ public:
   };
 
   bo() = default;
-  bo(const device &owner, size_t size, xrtBufferFlags kind, memory_group)
-      : bo(detail::call("buffer", {owner.id(), size, kind}), size) {}
+  bo(const device &owner, size_t size, xrtBufferFlags kind, memory_group group)
+      : bo(detail::call("buffer", {owner.id(), size, kind}), size) {
+    m_flags = static_cast<flags>(kind), m_group = group;
+  }
   bo(const device &owner, size_t size, flags kind, memory_group group)
       : bo(owner, size, static_cast<xrtBufferFlags>(kind), group) {}
   bo(const device &owner, size_t size, memory_group group)
@@ -43,7 +45,8 @@ public:
   bo(const bo &parent, size_t size, size_t offset)
       : handle(detail::call("buffer_part", {parent.id(), size, offset})),
         m_pages(parent.m_pages, parent.m_pages.get() + offset),
-        m_users(parent.m_users ? parent.m_users + offset : nullptr), m_size(size) {}
+        m_users(parent.m_users ? parent.m_users + offset : nullptr), m_size(size),
+        m_flags(parent.m_flags), m_group(parent.m_group) {}
 
   // For memory that the simulator has just shared, under the name in the reply.
   bo(const detail::reply &shared, size_t size) : handle(shared), m_size(size) {
@@ -54,6 +57,8 @@ public:
   }
 
   size_t size() const { return m_size; }
+  flags get_flags() const { return m_flags; }
+  memory_group get_memory_group() const { return m_group; }
   uint64_t address() const { return detail::call("buffer_address", {id()}).value; }
   void *map() {
     if (!m_viewed) detail::call("buffer_viewed", {id()});
@@ -100,6 +105,8 @@ private:
   std::shared_ptr<char> m_pages;
   char *m_users = nullptr; // Memory that the program supplied itself.
   size_t m_size = 0;
+  flags m_flags = flags::host_only;
+  memory_group m_group = 0;
   bool m_viewed = false;
 };
 

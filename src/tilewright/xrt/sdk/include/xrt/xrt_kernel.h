@@ -5,6 +5,7 @@
 #ifdef __cplusplus
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <type_traits>
 
 #include "experimental/xrt_module.h"
@@ -49,7 +50,28 @@ public:
     detail::call("set_number", {id(), static_cast<uint64_t>(index), bits});
   }
 
+  void set_arg(int index, const void *value, size_t size) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, value, size < sizeof bits ? size : sizeof bits);
+    set_arg(index, bits);
+  }
+  template <typename Value> void set_arg(const std::string &name, const Value &value) {
+    set_arg(static_cast<int>(detail::call("argument_index", {id()}, name).value), value);
+  }
+
+  // As with XRT on an NPU, it is called only if the run has ended already, and bars the next start.
+  void add_callback(ert_cmd_state awaited,
+                    std::function<void(const void *, ert_cmd_state, void *)> callback, void *data) {
+    if (awaited != ERT_CMD_STATE_COMPLETED)
+      throw std::runtime_error("a callback can wait only for ERT_CMD_STATE_COMPLETED");
+    m_shared->has_callback = true;
+    if (state() >= ERT_CMD_STATE_COMPLETED) callback(get_handle().get(), state(), data);
+  }
+
   void start() {
+    if (m_shared->has_callback)
+      throw std::runtime_error(
+          "XRT cannot start a run with a callback on an NPU; call wait() instead");
     detail::reply ended = detail::call("start", {id()});
     m_shared->state = static_cast<ert_cmd_state>(ended.value);
     m_shared->failure = ended.text;
@@ -90,6 +112,7 @@ private:
     ert_cmd_state state = ERT_CMD_STATE_NEW;
     std::string failure;
     bo scratchpad;
+    bool has_callback = false;
   };
   std::shared_ptr<shared> m_shared = std::make_shared<shared>();
 };
@@ -105,6 +128,11 @@ public:
       : kernel(hw_context(owner, image), name) {}
 
   std::string get_name() const { return m_name; }
+  xclbin get_xclbin() const { return xclbin::of(*this); }
+  uint32_t offset(int argument) const {
+    xclbin::kernel described = get_xclbin().get_kernel(m_name.substr(0, m_name.find(':')));
+    return static_cast<uint32_t>(described.get_arg(argument).get_offset());
+  }
   int group_id(int argument) const {
     return static_cast<int>(detail::call("group", {id(), static_cast<uint64_t>(argument)}).value);
   }

@@ -53,6 +53,8 @@ public:
     return ERT_CMD_STATE_COMPLETED;
   }
 
+  int poll() const { return state() >= ERT_CMD_STATE_COMPLETED; }
+
   void reset() { m_runs->clear(); }
 
 private:
