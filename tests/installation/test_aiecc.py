@@ -69,9 +69,21 @@ def test_designs_with_altered_numbers_compile_or_are_refused_without_a_traceback
 
 
 def test_the_flags_of_later_releases_give_their_outputs_or_are_refused(capsys):
-    flags = ["--get-npu-cpp", "--get-input-with-symbols", "--reclaim-runtime-bds"]
+    flags = ["--get-npu-cpp", "--get-input-with-symbols", "--npu-cpp-emit-dispatch-shim"]
     assert aiecc.main([*flags, "design.mlir"]) == 0
-    assert "main_sequence(" in Path("npu_main_sequence.cpp").read_text()
+    assert "kept = generate_txn_main_sequence()" in Path("npu_main_sequence.cpp").read_text()
     assert "aie.objectfifo @" in Path("input_with_symbols.mlir").read_text()
     assert aiecc.main(["--check-lut-banks", "design.mlir"]) == 2
     assert "'--check-lut-banks' is not supported" in capsys.readouterr().err
+
+
+def test_instructions_are_held_against_the_image_that_they_will_run_on(capsys):
+    assert aiecc.main(["--get-input-with-addresses", "design.mlir"]) == 0
+    check = ["--get-npu-insts", "--check-against-image=input_with_addresses.mlir", "other.mlir"]
+    Path("other.mlir").write_text(
+        ADD_ONE.replace("aie.runtime_sequence", "aie.runtime_sequence @b")
+    )
+    assert aiecc.main(check) == 0
+    Path("other.mlir").write_text(ADD_ONE.replace("aie.tile(0, 2)", "aie.tile(0, 3)"))
+    assert aiecc.main(check) == 1
+    assert "only this design has: %tile_0_3" in capsys.readouterr().err

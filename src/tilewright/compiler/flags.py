@@ -65,6 +65,7 @@ _SWITCHES = {
         "fold_ddr_addr_offset",
         "offset late arguments into the host window",
     ),
+    "--npu-cpp-emit-dispatch-shim": ("dispatch_shim", "give that C++ entry points for C"),
     "--progress": ("progress", "show a progress bar (the default on a terminal)"),
     "--xchesscc": ("chess", "accepted; the default back end compiles the cores"),
     "--xbridge": ("chess", "accepted; the default back end links the cores"),
@@ -78,8 +79,8 @@ _IDLE_SWITCHES = (
     *("--no-measure-stack-size", "--no-measure-data-size", "--no-check-bank-placement"),
     *("--no-enforce-dma-queue-depth", "--allow-deadlock-prone-routing", "--reclaim-runtime-bds"),
 )
-# To pass over one of these would claim a check or an output that was not made.
-_REFUSED = ("--check-lut-banks", "--check-against-image", "--npu-cpp-emit-dispatch-shim")
+# To pass over it would claim a check that was not made.
+_REFUSED = ("--check-lut-banks",)
 _IDLE_VALUES = (
     *("--peano", "--aietools", "--sysroot", "--host-target", "--opt-level", "-O", "--placer"),
     *("--sa-seed", "--xclbinutil-path", "--repeater-output-dir"),
@@ -139,6 +140,11 @@ def _add_settings(add: Any) -> None:
     add("--device-name", metavar="NAME", help="compile only this device")
     add("--sequence-name", metavar="NAME", help="compile only this sequence")
     add("--default-stack-size", type=int, metavar="N", help="for cores with no stack_size")
+    add(
+        "--check-against-image",
+        metavar="FILE",
+        help="fail unless only the sequences differ from this input_with_addresses.mlir",
+    )
     add("--await-link-files", action="store_true", help="first wait for a line on standard input")
     add("--cores-per-col", type=int, metavar="N", help="place at most N cores in a column")
     add(

@@ -21,7 +21,7 @@ from tilewright.passes import Pass
 from tilewright.passes.sequence.parameters import parameters_text
 from tilewright.passes.to_sequence import insert_configuration
 from tilewright.translate.cdo import cdo_files
-from tilewright.translate.cpp import sequences_to_cpp
+from tilewright.translate.cpp import dispatch_shim, sequences_to_cpp
 from tilewright.translate.locations import instruction_locations
 
 Files = Iterator[tuple[str, bytes | str]]
@@ -166,7 +166,8 @@ class Outputs:
                 if (twin.sym_name, op.sym_name) != (device, sequence):
                     erase(op)
         Pass("canonicalize").run(copy)
-        return sequences_to_cpp(copy, fold_window=self.build.options.fold_ddr_addr_offset)
+        text = sequences_to_cpp(copy, fold_window=self.build.options.fold_ddr_addr_offset)
+        return text + dispatch_shim(copy) if self.flags.dispatch_shim else text
 
     def _locations(self, device: str, sequence: str) -> str:
         self.build.instructions(device, sequence)

@@ -14,6 +14,7 @@ from tilewright import __version__, delivery, ir
 from tilewright.compiler import compile_module
 from tilewright.compiler.flags import options_from, parse_flags
 from tilewright.compiler.outputs import Outputs
+from tilewright.compiler.same_image import check_against_image
 from tilewright.diagnostics import DesignError, InputError
 from tilewright.entry import run_command
 from tilewright.environment import exported
@@ -78,6 +79,8 @@ def _compile(argv: list[str]) -> int:
         if "input-with-symbols" in (flags.outputs or ()):
             files[Path(flags.output_dir, "input_with_symbols.mlir")] = ir.print_module(module)
         build = compile_module(module, options, steps)
+        if flags.check_against_image:
+            check_against_image(build.module, flags.check_against_image)
         files |= Outputs(build, flags, project).files()
     delivery.report(build.warnings, current_settings())
     if flags.dry_run:

@@ -30,6 +30,23 @@ _PROLOGUE = """\
 #include <set>
 #include <vector>
 """
+_SHIM = """
+#ifdef _WIN32
+#define DISPATCH_EXPORT extern "C" __declspec(dllexport)
+#else
+#define DISPATCH_EXPORT extern "C"
+#endif
+
+DISPATCH_EXPORT const char *dispatch_abi() {{ return "{types}"; }}
+
+// Gives the number of words, which last until this thread's next call, or -2 if there are none.
+DISPATCH_EXPORT int64_t dispatch_generate({parameters}uint32_t **words) {{
+  static thread_local std::optional<std::vector<uint32_t>> kept;
+  if (!(kept = {call})) return -2;
+  *words = kept->data();
+  return int64_t(kept->size());
+}}
+"""
 _OPERATORS = {
     **{"addi": "+", "subi": "-", "muli": "*", "andi": "&", "ori": "|", "xori": "^", "shli": "<<"},
     **{"divui": "/", "remui": "%", "shrui": ">>", "divsi": "/", "remsi": "%", "shrsi": ">>"},
@@ -67,6 +84,27 @@ def sequences_to_cpp(module: ModuleOp, *, fold_window: bool = True) -> str:
     return "\n".join([_PROLOGUE, *(_Function(op, fold_window).text() for op in sequences)])
 
 
+def dispatch_shim(module: ModuleOp) -> str:
+    """C entry points for the only sequence's function, which a host can load from a library."""
+    (sequence,) = descendants(module, aie.RuntimeSequenceOp)
+    types = [_type_name(sequence, value.type) for value in _scalars(sequence)]
+    return _SHIM.format(
+        types=",".join(types),
+        parameters="".join(f"{type_} a{n}, " for n, type_ in enumerate(types)),
+        call=f"{_name_of(sequence)}({', '.join(f'a{n}' for n in range(len(types)))})",
+    )
+
+
+def _scalars(sequence: aie.RuntimeSequenceOp) -> list[SSAValue]:
+    return [v for v in body_of(sequence).args if isinstance(v.type, IntegerType | IndexType)]
+
+
+def _name_of(sequence: aie.RuntimeSequenceOp) -> str:
+    device = aie.device_of(sequence)
+    assert device is not None
+    return re.sub(r"\W", "_", f"generate_txn_{device.sym_name}_{sequence.sym_name}", flags=re.ASCII)
+
+
 def _type_name(op: Operation, type_: Attribute, signed: bool = True) -> str:
     if isinstance(type_, IndexType):
         return "int64_t" if signed else "uint64_t"
@@ -87,7 +125,7 @@ class _Function:
 
     def text(self) -> str:
         body, target = body_of(self.sequence), self.device.target
-        scalars = [value for value in body.args if isinstance(value.type, IntegerType | IndexType)]
+        scalars = _scalars(self.sequence)
         parameters = ", ".join(self._declare(self.sequence, value) for value in scalars)
         header = ", ".join(f"{word:#x}u" for word in txn.Transaction.for_device(target, []).words())
         self._line(f"std::vector<uint32_t> words = {{{header}}};")
@@ -102,10 +140,8 @@ class _Function:
         self._block(body, ())
         self._line(f"words[{_SIZE_WORD}] = uint32_t(4 * words.size());")
         self._line("return words;")
-        name = re.sub(
-            r"\W", "_", f"{self.device.sym_name}_{self.sequence.sym_name}", flags=re.ASCII
-        )
-        head = f"inline std::optional<std::vector<uint32_t>> generate_txn_{name}({parameters}) {{"
+        name = _name_of(self.sequence)
+        head = f"inline std::optional<std::vector<uint32_t>> {name}({parameters}) {{"
         return "\n".join([head, *self.lines, "}", ""])
 
     def _line(self, text: str) -> None:

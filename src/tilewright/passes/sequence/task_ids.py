@@ -207,7 +207,8 @@ class _Ledger:
                     task,
                     f"all {len(needs.usable)} descriptors open to this task on tile {needs.tile} "
                     "are taken",
-                    help="finish a task group, or await or free earlier tasks, before this one",
+                    help="finish a task group, or await or free earlier tasks, before this one; "
+                    "--reclaim-runtime-bds is not supported",
                 )
             owners[bd_id] = holder
             holder.ids += (bd_id,)
