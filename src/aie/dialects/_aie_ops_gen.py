@@ -54,6 +54,16 @@ ObjectFifoLinkOp = op_class("aie.objectfifo.link", "fifoIns fifoOuts * src_offse
 ObjectFifoAcquireOp = op_class("aie.objectfifo.acquire", "result port objFifo_name size")
 ObjectFifoReleaseOp = op_class("aie.objectfifo.release", "port objFifo_name size")
 ObjectFifoSubviewAccessOp = op_class("aie.objectfifo.subview.access", "result subview index")
+ObjectFifoPoolOp = op_class(
+    "aie.objectfifo.pool", "sym_name tile depth elemType * buffers", regions=1
+)
+ObjectFifoSegmentOp = op_class(
+    "aie.objectfifo.segment",
+    "sym_name offset size * produceLock consumeLock manualFill manualDrain",
+)
+ObjectFifoCoreEndpointOp = op_class(
+    "aie.objectfifo.core_endpoint", "sym_name tile role pool * segments"
+)
 ObjectFifoAllocateOp = op_class("aie.objectfifo.allocate", "objFifo_name delegateTile")
 ObjectFifoRegisterExternalBuffersOp = op_class(
     "aie.objectfifo.register_external_buffers", "objFifo_name tile externalBuffers"

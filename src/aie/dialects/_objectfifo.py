@@ -24,6 +24,12 @@ class ObjectFifoSubviewType:
         return Type(f"!aie.objectfifosubview<{memref}>")
 
 
+def acquire_objects(end: Any, port: ObjectFifoPort, count: int, type_: Type) -> Any:
+    held = ops.ObjectFifoAcquireOp(ObjectFifoSubviewType.get(type_), port, end, count)
+    objects = [ops.ObjectFifoSubviewAccessOp(type_, held, n).result for n in range(count)]
+    return objects[0] if count == 1 else objects
+
+
 class object_fifo(ops.ObjectFifoCreateOp):  # type: ignore[misc]
     """A queue of arrays between tiles. `depth` is one count, or one for each end."""
 
@@ -53,9 +59,7 @@ class object_fifo(ops.ObjectFifoCreateOp):  # type: ignore[misc]
     def acquire(self, port: ObjectFifoPort, num_elem: int) -> Any:
         """The oldest `num_elem` objects: a list of them, or the object itself if it is one."""
         type_ = (port == ObjectFifoPort.Consume and self.consumer_datatype) or self.datatype
-        held = ops.ObjectFifoAcquireOp(ObjectFifoSubviewType.get(type_), port, self, num_elem)
-        objects = [ops.ObjectFifoSubviewAccessOp(type_, held, n).result for n in range(num_elem)]
-        return objects[0] if num_elem == 1 else objects
+        return acquire_objects(self, port, num_elem, type_)
 
     def release(self, port: ObjectFifoPort, num_elem: int) -> Any:
         return ops.ObjectFifoReleaseOp(port, self, num_elem)

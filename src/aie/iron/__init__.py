@@ -52,8 +52,10 @@ if TYPE_CHECKING:
         CascadeFlow,
         DmaChannel,
         Flow,
+        ObjectFifoPool,
         PacketDest,
         PacketFlow,
+        PoolSegment,
         Release,
         TileDma,
     )
@@ -65,8 +67,8 @@ else:
         {
             "aie.iron.algorithms": "algorithms",
             "aie.iron.controlflow": "controlflow",
-            "aie.iron.dataflow": """Acquire Bd BdIteration CascadeFlow DmaChannel Flow PacketDest
-                PacketFlow Release TileDma""",
+            "aie.iron.dataflow": """Acquire Bd BdIteration CascadeFlow DmaChannel Flow
+                ObjectFifoPool PacketDest PacketFlow PoolSegment Release TileDma""",
             "aie.iron.kernels": "kernels",
             "aie.iron.lock": "lock Lock",
             "aie.iron.scratchpad_parameter": "scratchpad_parameter ScratchpadParameter",
@@ -90,10 +92,12 @@ __all__ = [
     "Kernel",
     "Lock",
     "ObjectFifo",
+    "ObjectFifoPool",
     "Out",
     "PacketDest",
     "PacketFlow",
     "PadDims",
+    "PoolSegment",
     "Program",
     "Release",
     "Runtime",

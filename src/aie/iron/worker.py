@@ -20,6 +20,7 @@ from aie.iron._naming import accepts_placement
 from aie.iron.buffer import Buffer
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint
 from aie.iron.dataflow.objectfifo import ObjectFifo, ObjectFifoHandle
+from aie.iron.dataflow.objectfifopool import ObjectFifoPoolHandle
 from aie.iron.device import AnyComputeTile, Tile
 from aie.iron.kernel import Kernel
 from aie.utils.compile.jit.context import current_build
@@ -76,6 +77,10 @@ class Worker(ObjectFifoEndpoint, Declared):
         self._outgoing_cascades: list[Declared] = []
         for handle in self.fifos:
             handle.endpoint = self
+        for end in (arg for arg in self.flat_fn_args if isinstance(arg, ObjectFifoPoolHandle)):
+            if end.endpoint not in (None, self):
+                raise misuse(f"'{end.name}' already has a worker", help="take a handle for each")
+            end.endpoint = self
         for buffer in self.buffers:
             buffer.settle_on(self.tile)
 

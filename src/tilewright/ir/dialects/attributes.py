@@ -44,6 +44,10 @@ class Pad(NamedTuple):
     const_pad_after: int
 
 
+#: Stands for the id of a packet route that leaves the choice to the compiler.
+ANY_PACKET_ID = 0xFFFF
+
+
 class Packet(NamedTuple):
     pkt_type: int
     pkt_id: int
@@ -60,6 +64,7 @@ class _Structured(Data[Any]):
 
     record: ClassVar[Any]
     depth: ClassVar[int] = 0
+    defaults: ClassVar[dict[str, int]] = {}
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Any:
@@ -84,6 +89,7 @@ class _Structured(Data[Any]):
 
         start = parser.pos
         entries = parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parse_entry)
+        entries += [each for each in cls.defaults.items() if each[0] not in dict(entries)]
         if sorted(key for key, _ in entries) != sorted(cls.record._fields):
             parser.raise_error(f"expected each of {', '.join(cls.record._fields)} once", start)
         return cls.record(**dict(entries))
@@ -155,9 +161,15 @@ class PadsAttr(_Structured, OpaqueSyntaxAttribute):
     record, depth = Pad, 1
 
 
+class PadsListAttr(_Structured, OpaqueSyntaxAttribute):
+    name = "aie.bd_pad_layout_array_array"
+    record, depth = Pad, 2
+
+
 class PacketAttr(_Structured):
     name = "aie.packet_info"
     record = Packet
+    defaults: ClassVar = {"pkt_type": 0, "pkt_id": ANY_PACKET_ID}
 
 
 class IterationAttr(_Structured):
@@ -293,6 +305,7 @@ FIFO_TYPE = _fifo_type()
 DIMS = DimsAttr.codec()
 DIMS_LIST = DimsListAttr.codec()
 PADS = PadsAttr.codec()
+PADS_LIST = PadsListAttr.codec()
 PACKET = PacketAttr.codec()
 ITERATION = IterationAttr.codec()
 EVENT = Codec(

@@ -180,7 +180,7 @@ def _access(op: aie.FifoAccess, scope: Scope) -> None:
     if end := scope.symbols(op).find(op.objFifo_name, aie.CoreEndpointOp):
         if end.tile is not core.tile or end.role is not op.port:
             raise error(op, f"'{end.sym_name}' is for another core, or for the other direction")
-        _check_objects(op, scope.symbols(op).need(end, end.pool, aie.PoolOp).elemType)
+        _check_objects(op, end.access_type(scope.symbols(op).need(end, end.pool, aie.PoolOp)))
         return
     fifo = scope.symbols(op).need(op, op.objFifo_name, aie.ObjectFifoOp)
     produces = op.port is FifoPort.Produce

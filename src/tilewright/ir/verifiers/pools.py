@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from tilewright import limits
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
@@ -50,8 +52,20 @@ def _endpoint(op: aie.PoolEndpoint, scope: Scope) -> None:
         raise error(op, f"the segments of '{op.pool}' are {', '.join(known)}, in this order")
     if len(known) > 1 and not op.segments:
         raise error(op, f"'{op.pool}' has several segments, so say which ones this uses")
-    if isinstance(op, aie.DMAEndpointOp) and len(op.dimensions) not in (0, len(op.segments) or 1):
-        raise error(op, "'dimensions' has one entry for each of the endpoint's segments")
+    numbers = [number for number, _ in op.segments_in(pool)]
+    if isinstance(op, aie.DMAEndpointOp):
+        _check_layouts(op, len(numbers))
+    elif numbers and numbers[-1] - numbers[0] >= len(numbers):
+        raise error(op, "a core's segments must follow each other, since it gets them as one view")
+
+
+def _check_layouts(op: aie.DMAEndpointOp, segments: int) -> None:
+    for name in ("dimensions", "padDimensions"):
+        if len(getattr(op, name)) not in (0, segments):
+            raise error(op, f"'{name}' has one entry for each of the endpoint's segments")
+    for dims, pads in zip_longest(op.dimensions, op.padDimensions, fillvalue=()):
+        if pads and (len(pads) != len(dims) or op.role is FifoPort.Produce):
+            raise error(op, "only an endpoint that drains can pad, once for each of its dimensions")
 
 
 @rule(aie.RouteEndpointOp)

@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, StridedLayoutAttr
 from xdsl.ir import Region, SSAValue
 from xdsl.irdl import traits_def
 from xdsl.traits import NoTerminator
 
 from tilewright.ir import codecs
-from tilewright.ir.codecs import BOOL, NATURAL, POSITIVE, REFERENCE, REFERENCES, STRING, SYMBOL
+from tilewright.ir.codecs import (
+    BOOL,
+    FLAG,
+    I32,
+    NATURAL,
+    POSITIVE,
+    REFERENCE,
+    REFERENCES,
+    STRING,
+    SYMBOL,
+)
 from tilewright.ir.dialects.aie.array import ELEMENTS, DeviceOp, index
-from tilewright.ir.dialects.attributes import BUNDLE, DIMS_LIST, Dim, FifoPort
+from tilewright.ir.dialects.attributes import (
+    BUNDLE,
+    DIMS_LIST,
+    PACKET,
+    PADS_LIST,
+    Dim,
+    FifoPort,
+    Packet,
+    Pad,
+)
 from tilewright.ir.fields import attribute, operand, region
 from tilewright.ir.op import Op
 from tilewright.target import Bundle
@@ -47,6 +66,9 @@ class PoolSegmentOp(Op):
     size: int = attribute(POSITIVE)
     produceLock: str | None = attribute(REFERENCE, default=None)
     consumeLock: str | None = attribute(REFERENCE, default=None)
+    # These say that the design programs that end itself.
+    manualFill: bool = attribute(FLAG, default=False)
+    manualDrain: bool = attribute(FLAG, default=False)
     syntax = " $sym_name$attrs"
     parents = (PoolOp.name,)
 
@@ -60,19 +82,37 @@ class PoolEndpoint(Op):
     syntax = " $sym_name($tile) $role $pool$attrs"
     parents = (DeviceOp.name,)
 
+    def segments_in(self, pool: PoolOp) -> list[tuple[int, PoolSegmentOp]]:
+        """Each with its number."""
+        every = list(enumerate(op for op in pool.body.ops if isinstance(op, PoolSegmentOp)))
+        return [each for each in every if each[1].sym_name in self.segments] or every
+
 
 class CoreEndpointOp(PoolEndpoint):
     """A core's access to a pool. Acquires and releases name it in place of a FIFO."""
 
     name = "aie.objectfifo.core_endpoint"
 
+    def access_type(self, pool: PoolOp) -> MemRefType:
+        """That of the pool's objects, or of a flat view of the segments that it has."""
+        chosen = [segment for _, segment in self.segments_in(pool)]
+        size = sum(segment.size for segment in chosen)
+        if size == pool.elemType.element_count():
+            return pool.elemType
+        layout = StridedLayoutAttr([1], chosen[0].offset)
+        return MemRefType(pool.elemType.element_type, [size], layout)
+
 
 class DMAEndpointOp(PoolEndpoint):
-    """A DMA channel that walks a pool's objects. `dimensions` has an entry for each segment."""
+    """A DMA channel that walks a pool's objects. Its layouts have an entry for each segment."""
 
     name = "aie.objectfifo.dma_endpoint"
     channelIndex: int | None = attribute(NATURAL, default=None)
     dimensions: tuple[tuple[Dim, ...], ...] = attribute(DIMS_LIST, default=())
+    padDimensions: tuple[tuple[Pad, ...], ...] = attribute(PADS_LIST, default=())
+    padValue: int = attribute(I32, default=0)
+    iterCount: int | None = attribute(POSITIVE, default=None)
+    packet: Packet | None = attribute(PACKET, default=None)
     fifoName: str | None = attribute(STRING, default=None)
 
 
@@ -84,6 +124,7 @@ class RouteEndpointOp(Op):
     tile: SSAValue = operand(index)
     bundle: Bundle = attribute(BUNDLE)
     channelIndex: int | None = attribute(NATURAL, default=None)
+    packet: Packet | None = attribute(PACKET, default=None)
     fifoName: str | None = attribute(STRING, default=None)
     syntax = " $sym_name($tile) $bundle$attrs"
     parents = (DeviceOp.name,)
@@ -95,5 +136,6 @@ class RouteOp(Op):
     name = "aie.route"
     source: str = attribute(REFERENCE)
     destinations: tuple[str, ...] = attribute(REFERENCES)
+    packet: Packet | None = attribute(PACKET, default=None)
     syntax = " from $source to $destinations$attrs"
     parents = (DeviceOp.name,)
