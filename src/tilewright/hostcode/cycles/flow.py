@@ -8,7 +8,7 @@ from tilewright.llvmir import Block, Call, Function, InlineAssembly, Instruction
 
 # These stand for a mode of the core, or report what the host alone checks.
 _MODES = ("tw_rounding", "tw_saturation")
-_RARE_CALLS = ("shift_far", "tw_broken_promise", "tw_unmodelled")
+_RARE_CALLS = ("shift_far", "lanes_rarely", "tw_broken_promise", "tw_unmodelled")
 # Addresses and constants are known to a core's linker, and the rest are the lane library's.
 _NO_CALLS = ("llvm.", "tw_address", "tw_constant", "tw_pointer", "tw_multiply", "tw_watch")
 # What builtins/vectors.hpp keeps apart on the host. It tests a configuration that a core is given.

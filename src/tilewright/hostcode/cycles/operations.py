@@ -19,6 +19,8 @@ from tilewright.llvmir.values import natural
 _LOAD = 7
 _PART_STORE = 7  # A part of a word is loaded, merged and stored, and holds the unit meanwhile.
 _BLOCK_BYTES, _REGISTER_BITS = 32, 512
+#: Those of 64 elements of bfp16, which take a fill and a pop, or a push and a flush.
+_FIFO_BYTES, _FIFO_ISSUES = (68, 72), 2
 _CASTS = frozenset(["bitcast", "sext", "zext", "trunc", "freeze", "ptrtoint", "inttoptr", "fpext"])
 _FREE = _CASTS | {"alloca", "extractvalue", "insertvalue"}
 _LINEAR = _CASTS | {"add", "sub", "or", "getelementptr", "icmp"}
@@ -115,12 +117,23 @@ class Operations:
             self.loops[way[-1]] = way
             self._stepped |= stepped
 
+    def _returned(self, value: Value) -> Value:
+        """What an inlined call made. Copies of it may belong to an operation after the loop."""
+        while (
+            (made := self._definitions.get(value))
+            and made.opcode in ("freeze", "shufflevector")
+            and made in self._owners
+            and made not in self._anchors
+        ):
+            value = made.operands[0]
+        return value
+
     def _close_loops(self) -> None:
         for block in self._flow.order:
             for each in block.instructions:
                 if each.opcode == "phi" and each in self.of and each not in self._joins:
                     phi = self.of[each][0]
-                    phi.carried = self._inputs(each.operands)
+                    phi.carried = self._inputs(map(self._returned, each.operands))
                     phi.is_sum = any(source.is_sum for source in phi.carried)
         for way in self.loops.values():
             accesses = [i for block in way for i in block.instructions if i in self._accessed]
@@ -370,6 +383,9 @@ class Operations:
             parts = -(-size // min(each.align or 1, 4))
             load.issues, joins = parts, 2 * (parts - -(-size // 4))
             self._issue(each, load, *[Operation("alu", issues=joins)] * (joins > 0))
+        elif size in _FIFO_BYTES:
+            load.slot, load.issues = "ldb", _FIFO_ISSUES
+            self._issue(each, load)
         elif (each.align or 1) >= min(size, _BLOCK_BYTES):
             load.issues = self._accesses(size, each.align)
             self._issue(each, load)
@@ -392,6 +408,8 @@ class Operations:
                 store.issues, store.read_late = _PART_STORE, value
             return self._issue(each, store)
         store.is_vector, store.issues = True, self._accesses(size, each.align)
+        if size in _FIFO_BYTES:
+            return self._issue(each, replace(store, issues=_FIFO_ISSUES))
         if (each.align or 1) >= min(size, _BLOCK_BYTES):
             return self._issue(each, self._fused(store, value))
         masks = self._issue(each, Operation("mv", inputs=[*address]), Operation("alu", issues=7))

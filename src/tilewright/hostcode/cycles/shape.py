@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tilewright.hostcode.cycles.flow import Flow, is_call
+from tilewright.hostcode.cycles.flow import Flow, is_call, is_rare_call
 from tilewright.llvmir import Block, Function, Instruction, Local, Value
 
 
@@ -80,7 +80,7 @@ def as_on_core(
     )
     for copy, block in zip(blocks, function.blocks, strict=True):
         for number, each in enumerate(block.instructions):
-            if helper := helpers.get(each.callee_name):
+            if (helper := helpers.get(each.callee_name)) and not is_rare_call(each):
                 copy.instructions += _inlined(each, *helper, f"{block.label}.{number}:")
             else:
                 copy.instructions.append(each)

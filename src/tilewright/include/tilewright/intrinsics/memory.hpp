@@ -129,24 +129,36 @@ unsigned write_next(blocks_in_memory<N, Size> *to, blocks_of<N, Size> value) {
   return sizeof(*to);
 }
 #else
+// Each 64 elements move as one vector of their odd length, by which the estimate of cycles knows a
+// FIFO's work. A block is its exponent and then its mantissas.
+template <unsigned Size> struct packed_blocks {
+  static constexpr int bytes = 64 + 64 / Size;
+  typedef int8 type __attribute__((ext_vector_type(bytes), aligned(1)));
+};
 template <unsigned N, unsigned Size>
 blocks_of<N, Size> read_next(const blocks_in_memory<N, Size> *from, unsigned &bytes) {
-  typedef lanes<int8, 8> eight __attribute__((aligned(1)));
+  using packed = packed_blocks<Size>;
   blocks_of<N, Size> tw_result;
-  repeat<N / 8>([&]<int K>() {
-    const uint8 *block = from->bytes + K * 8 / Size * (Size + 1);
-    tw_result.exponent[K] = *block;
-    ((eight *)&tw_result)[K] = *(const eight *)(block + 1 + K * 8 % Size);
+  repeat<N / 64>([&]<int K>() {
+    typename packed::type all = *(const typename packed::type *)(from->bytes + K * packed::bytes);
+    ((blocks<64>::mantissas *)&tw_result.mantissa)[K] =
+        (lanes<int8, 64>)TW_SHUFFLE(64, all, all, I + I / Size + 1);
+    ((blocks<64>::exponents *)&tw_result.exponent)[K] =
+        (lanes<int8, 8>)TW_SHUFFLE(8, all, all, I * 8 / Size * (Size + 1));
   });
   return bytes = sizeof(*from), tw_result;
 }
 template <unsigned N, unsigned Size>
 unsigned write_next(blocks_in_memory<N, Size> *to, blocks_of<N, Size> tw_value) {
-  typedef lanes<int8, 8> eight __attribute__((aligned(1)));
-  repeat<N / 8>([&]<int K>() {
-    uint8 *block = to->bytes + K * 8 / Size * (Size + 1);
-    if constexpr (K * 8 % Size == 0) *block = tw_value.exponent[K];
-    *(eight *)(block + 1 + K * 8 % Size) = ((const eight *)&tw_value)[K];
+  using packed = packed_blocks<Size>;
+  typedef int8 whole __attribute__((ext_vector_type(64)));
+  repeat<N / 64>([&]<int K>() {
+    constexpr int step = Size + 1;
+    whole mantissas = (whole)slice<64 * K, 64>(tw_value.mantissa);
+    whole exponents = (whole)resized<64>(slice<8 * K, 8>(tw_value.exponent));
+    *(typename packed::type *)(to->bytes + K * packed::bytes) =
+        TW_SHUFFLE(packed::bytes, mantissas, exponents,
+                   I % step ? I - I / step - 1 : 64 + I / step * Size / 8);
   });
   return sizeof(*to);
 }

@@ -27,6 +27,11 @@ LANES_INLINE LANES_SIXTEEN(int32_t) lanes_largest(LANES_SIXTEEN(int32_t) x, uint
   return x;
 }
 
+/* Tells the host's estimate of cycles that a core does not branch to where this is called. */
+static __attribute__((noinline, unused, nodebug)) void lanes_rarely(void) {
+  (void)__builtin_annotation(0, "");
+}
+
 /* Sixteen lanes in blocks of `size`, with an exponent for each eight. A block takes its largest
  * exponent, or the next if rounding would overflow a mantissa. */
 LANES_INLINE LANES_SIXTEEN(int8_t)
@@ -37,6 +42,7 @@ LANES_INLINE LANES_SIXTEEN(int8_t)
   words numbers = bits < 0 ? -magnitudes : magnitudes, shared = lanes_largest(own, size);
   words mantissas = lanes_mantissas(numbers, shared - own, mode);
   if (__builtin_expect(__builtin_reduce_or(mantissas > 127), 0)) {
+    lanes_rarely();
     shared -= lanes_largest(mantissas, size) > 127;
     mantissas = lanes_mantissas(numbers, shared - own, mode);
   }
