@@ -14,8 +14,11 @@ import numpy as np
 
 import aie.iron as iron
 import tilewright
+from aie.helpers.util import array_type, is_array_type
 from aie.iron import kernels
+from aie.iron.algorithms.kernel_design import elems, shape_dtype
 from aie.iron.device import NPU1, NPU2
+from aie.utils import bfp
 
 TOLERANCE = 0.15
 DEVICES = {"npu1": NPU1, "npu2": NPU2}
@@ -28,7 +31,14 @@ SCALARS: dict[str, tuple[int, ...]] = {
     "clamp": (1024, 0, 0x3F80),
     "mul_add": (1,),
     "axpy": (3, 1024),
-    **dict.fromkeys(("leaky_relu", "rms_norm_eps"), (1024, 1)),
+    **dict.fromkeys(("leaky_relu", "rms_norm_eps", "layer_norm_eps", "argmax"), (1024, 1)),
+    **dict.fromkeys(("dwconv1d", "dwconv1d_channels_first"), (1024,)),
+    **dict.fromkeys(("selective_scan", "gated_delta_rule"), (16, 0)),
+    "magnitude_f32": (320,),
+    "affine_cast": (96, 32),
+    "merge_rows": (0,),
+    "row_addresses": (64, 1),
+    "mm_bfp_shuffle": (64, 64, 0),
     "mm_activation_epilogue": (1024, 2),
     **dict.fromkeys(("rgba2gray", "rgba2hue"), (1920,)),
     **dict.fromkeys(("conv2dk1", "conv2dk1_i8"), (32, 64, 64, 9)),
@@ -41,8 +51,13 @@ SCALARS: dict[str, tuple[int, ...]] = {
     "bn_conv2dk1_relu_xy_pool_padded": (7, 80, 320, 320, 9, 1, 1, 0),
     "bn_fc_relu_ui16_pad": (1, 1280, 1280, 16, 9),
 }
-#: Factories whose defaults do not fit one tile.
-SIZES: dict[str, dict[str, int]] = {"bn_conv2dk1_relu_xy_pool_padded": {"output_channels": 320}}
+#: Factories whose defaults do not fit one tile, or that lack some.
+SIZES: dict[str, dict[str, int]] = {
+    "bn_conv2dk1_relu_xy_pool_padded": {"output_channels": 320},
+    "merge_rows": {"audio_token": 1, "image_token": 2, "audio_at": 100, "vision_at": 200},
+}
+#: Only npu2 has bfp16.
+_BLOCKS = ("mm_bfp", "mm_bfp_shuffle", "q4nx_dequant")
 #: These need a second core at the other end of the cascade.
 _CASCADES = ("cascade", "partial")
 #: These only set a register.
@@ -59,16 +74,30 @@ class Row(NamedTuple):
         return self.estimated / self.emulated - 1
 
 
-def library() -> list[str]:
-    names = (name for name in kernels.__all__ if name.islower() and not name.endswith("_ref"))
-    return [name for name in names if not any(word in name for word in (*_CASCADES, *_MODES))]
+def library(device: str) -> list[str]:
+    left_out = (*_CASCADES, *_MODES, *(_BLOCKS if device == "npu1" else ()))
+    return [name for name in kernels.factories() if not any(word in name for word in left_out)]
+
+
+def _on_bytes(kernel: Any) -> Any:
+    """NumPy has no arrays of bfp16."""
+    types = [
+        array_type([bfp.BLOCK_BYTES * elems(each)], np.uint8)
+        if is_array_type(each) and bfp.is_bfp(shape_dtype(each)[1])
+        else each
+        for each in kernel.arg_types()
+    ]
+    if types == kernel.arg_types():
+        return kernel
+    file, _, _, flags = kernel.recipe
+    return iron.ExternalFunction(kernel.source_name, None, file, None, types, None, flags)
 
 
 def _arguments(name: str, kernel: Any) -> Iterator[Any]:
     random = np.random.default_rng(0)
     scalars = iter(SCALARS.get(name, kernel.arg_shape(0)))
     for position, type_ in enumerate(kernel.arg_types()):
-        if hasattr(type_, "__args__"):
+        if is_array_type(type_):
             dtype = np.dtype(kernel.arg_dtype(position))
             values = random.uniform(0, 100 if dtype.kind in "iu" else 2, kernel.arg_shape(position))
             yield values.astype(dtype)
@@ -78,7 +107,7 @@ def _arguments(name: str, kernel: Any) -> Iterator[Any]:
 
 def cycles(name: str, device: str, backend: str) -> int:
     iron.set_current_device(DEVICES[device]())
-    kernel = getattr(kernels, name)(**SIZES.get(name, {}))
+    kernel = _on_bytes(getattr(kernels, name)(**SIZES.get(name, {})))
     arguments = _arguments(name, kernel)
     return tilewright.run_kernel(kernel, *arguments, backend=backend, device=device).cycles
 
@@ -94,7 +123,7 @@ def main(words: list[str]) -> None:
     for device in [word for word in words if word in DEVICES] or DEVICES:
         print(f"{device:34}{'emulator':>10}{'estimate':>10}{'error':>8}")
         rows = []
-        for name in [word for word in words if word not in DEVICES] or library():
+        for name in [word for word in words if word not in DEVICES] or library(device):
             row = Row(name, cycles(name, device, "native"), cycles(name, device, "host"))
             print(f"{name:34}{row.emulated:10,}{row.estimated:10,}{row.error:+8.0%}", flush=True)
             rows.append(row)

@@ -83,6 +83,30 @@ class Kernel(Declared):
     def tile_size(self, arg_index: int = 0) -> int:
         return self.arg_shape(arg_index)[0]
 
+    def checked_contract(self) -> Any:
+        if self.contract is None or self.contract.reference is None:
+            raise misuse(f"'{self.name}' has no KernelContract with a reference")
+        return self.contract
+
+    def output_dtype(self, hint: object = None) -> Any:
+        """That of its output, or a tuple if it has several."""
+        dtypes = tuple(map(self.arg_dtype, self.checked_contract().out_indices))
+        return dtypes if len(dtypes) > 1 else dtypes[0]
+
+    def expected(self, inputs: Sequence[Any], scalars: Sequence[Any] = ()) -> Any:
+        """The reference's results for the arrays and the numbers that the contract leaves open."""
+        contract = self.checked_contract()
+        are_arrays = [util.is_array_type(self._arg_types[n]) for n in contract.reference_indices()]
+        wanted = sum(are_arrays), are_arrays.count(False)
+        if wanted != (len(inputs), len(scalars)):
+            raise misuse("'{}' takes {} arrays and {} numbers".format(self.name, *wanted))
+        given = iter(scalars), iter(inputs)
+        return contract.reference(*(next(given[is_array]) for is_array in are_arrays))
+
+    def judge(self, actual: Any, expected: Any, *, calls: int = 1) -> Any:
+        """The `Verdict` on the outputs of so many calls: that on the first wrong one, if any is."""
+        return self.checked_contract().judge(actual, expected, calls)
+
     def _declare(self, scope: Record) -> Any:
         """Equal kernels share one declaration."""
         declared = vars(scope).setdefault("kernels", {})

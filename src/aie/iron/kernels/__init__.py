@@ -6,6 +6,8 @@
 from aie.iron.kernels.activation import (
     bf16_exp,
     bf16_exp_ref,
+    exp2f_vec,
+    exp2f_vec_ref,
     gelu,
     gelu_ref,
     gelu_sized,
@@ -20,6 +22,7 @@ from aie.iron.kernels.activation import (
     softmax,
     softmax_ref,
     swiglu,
+    swiglu_ref,
     tanh,
     tanh_ref,
 )
@@ -46,34 +49,86 @@ from aie.iron.kernels.conv import (
 )
 from aie.iron.kernels.core import RoundingMode, conv_even, set_rounding
 from aie.iron.kernels.datamovement import (
+    affine_cast,
+    affine_cast_ref,
     axpy,
     axpy_ref,
     convert_copy,
     convert_copy_ref,
     expand,
     expand_ref,
+    limbs_f32,
+    limbs_f32_ref,
+    merge_rows,
+    merge_rows_ref,
+    row_addresses,
+    row_addresses_ref,
     transpose,
     transpose_ref,
     zero,
 )
+from aie.iron.kernels.dwconv import (
+    DWCONV1D_TAIL,
+    dwconv1d,
+    dwconv1d_channels_first,
+    dwconv1d_channels_first_ref,
+    dwconv1d_channels_last,
+    dwconv1d_channels_last_ref,
+    dwconv1d_ref,
+)
 from aie.iron.kernels.eltwise import (
     add,
+    add_ref,
     add_sized,
     clamp,
+    clamp_ref,
+    magnitude_f32,
+    magnitude_f32_ref,
     mul,
     mul_add,
+    mul_add_ref,
+    mul_ref,
     mul_sized,
     passthrough,
     relu,
     relu_sized,
     scale,
 )
-from aie.iron.kernels.linalg import MatrixKernel, cascade_mm, mm, mv
-from aie.iron.kernels.reduce import compute_max, reduce_add, reduce_max, reduce_min
+from aie.iron.kernels.linalg import (
+    MatrixKernel,
+    cascade_mm,
+    cascade_mm_put,
+    mm,
+    mm_bfp,
+    mm_bfp_shuffle,
+    mv,
+)
+from aie.iron.kernels.quant import q4nx_dequant, q4nx_dequant_ref
+from aie.iron.kernels.reduce import (
+    argmax,
+    argmax_combine,
+    argmax_combine_ref,
+    argmax_ref,
+    compute_max,
+    compute_max_ref,
+    reduce_add,
+    reduce_add_ref,
+    reduce_max,
+    reduce_max_ref,
+    reduce_min,
+    reduce_min_ref,
+)
+from aie.iron.kernels.ssm import (
+    gated_delta_rule,
+    gated_delta_rule_ref,
+    selective_scan,
+    selective_scan_ref,
+)
 from aie.iron.kernels.transformer import (
     layer_norm,
     layer_norm_affine_cast,
     layer_norm_affine_cast_ref,
+    layer_norm_eps,
     layer_norm_f32,
     layer_norm_f32_ref,
     layer_norm_ref,
@@ -96,6 +151,7 @@ from aie.iron.kernels.vision import (
 )
 
 __all__ = [
+    "DWCONV1D_TAIL",
     "KernelContract",
     "MatrixKernel",
     "Param",
@@ -103,8 +159,15 @@ __all__ = [
     "TensorLayout",
     "Trace",
     "add",
+    "add_ref",
     "add_sized",
     "add_weighted",
+    "affine_cast",
+    "affine_cast_ref",
+    "argmax",
+    "argmax_combine",
+    "argmax_combine_ref",
+    "argmax_ref",
     "axpy",
     "axpy_ref",
     "bf16_exp",
@@ -124,8 +187,11 @@ __all__ = [
     "bn_conv2dk3_dw_out_split",
     "bn_fc_relu_ui16_pad",
     "cascade_mm",
+    "cascade_mm_put",
     "clamp",
+    "clamp_ref",
     "compute_max",
+    "compute_max_ref",
     "conv2dk1",
     "conv2dk1_i8",
     "conv2dk1_skip",
@@ -135,9 +201,19 @@ __all__ = [
     "conv_even",
     "convert_copy",
     "convert_copy_ref",
+    "dwconv1d",
+    "dwconv1d_channels_first",
+    "dwconv1d_channels_first_ref",
+    "dwconv1d_channels_last",
+    "dwconv1d_channels_last_ref",
+    "dwconv1d_ref",
+    "exp2f_vec",
+    "exp2f_vec_ref",
     "expand",
     "expand_ref",
     "filter2d",
+    "gated_delta_rule",
+    "gated_delta_rule_ref",
     "gelu",
     "gelu_ref",
     "gelu_sized",
@@ -145,21 +221,37 @@ __all__ = [
     "layer_norm",
     "layer_norm_affine_cast",
     "layer_norm_affine_cast_ref",
+    "layer_norm_eps",
     "layer_norm_f32",
     "layer_norm_f32_ref",
     "layer_norm_ref",
     "leaky_relu",
     "leaky_relu_ref",
+    "limbs_f32",
+    "limbs_f32_ref",
+    "magnitude_f32",
+    "magnitude_f32_ref",
+    "merge_rows",
+    "merge_rows_ref",
     "mm",
     "mm_activation_epilogue",
+    "mm_bfp",
+    "mm_bfp_shuffle",
     "mul",
     "mul_add",
+    "mul_add_ref",
+    "mul_ref",
     "mul_sized",
     "mv",
     "passthrough",
+    "q4nx_dequant",
+    "q4nx_dequant_ref",
     "reduce_add",
+    "reduce_add_ref",
     "reduce_max",
+    "reduce_max_ref",
     "reduce_min",
+    "reduce_min_ref",
     "relu",
     "relu_ref",
     "relu_sized",
@@ -170,7 +262,11 @@ __all__ = [
     "rms_norm_ref",
     "rope",
     "rope_ref",
+    "row_addresses",
+    "row_addresses_ref",
     "scale",
+    "selective_scan",
+    "selective_scan_ref",
     "set_rounding",
     "sigmoid",
     "sigmoid_ref",
@@ -180,6 +276,7 @@ __all__ = [
     "softmax",
     "softmax_ref",
     "swiglu",
+    "swiglu_ref",
     "tanh",
     "tanh_ref",
     "threshold",
@@ -187,3 +284,22 @@ __all__ = [
     "transpose_ref",
     "zero",
 ]
+
+#: Factories of later releases of mlir-aie that this library lacks, and the start of a family's.
+_ABSENT = (
+    *("experts", "flm_gemma4_", "fused_mm", "gelu_erf", "log10_clamp_f32", "log_f32", "mha"),
+    *("patch_positions", "prefill_fv", "resample_", "resize", "router_top_k", "sample_"),
+)
+
+
+def factories() -> list[str]:
+    return [name for name in __all__ if name.islower() and not name.endswith("_ref")]
+
+
+def __getattr__(name: str) -> object:
+    if name.startswith(_ABSENT):
+        raise AttributeError(
+            f"Tilewright's kernel library lacks mlir-aie's '{name}'; "
+            "pass its C++ source to an ExternalFunction instead"
+        )
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

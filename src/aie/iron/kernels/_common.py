@@ -68,21 +68,31 @@ def require_fixed_tile(factory: str, tile_size: int) -> None:
 
 
 def require_multiple(factory: str, tile_size: int, multiple: int) -> None:
-    if tile_size <= 0 or tile_size % multiple:
-        raise misuse(f"{factory}(): tile_size must be a positive multiple of {multiple}")
+    require_sizes(factory, multiple, tile_size=tile_size)
+
+
+def require_sizes(factory: str, multiple: int, **sizes: int) -> None:
+    for name, size in sizes.items():
+        if size <= 0 or size % multiple:
+            raise misuse(f"{factory}(): {name} must be a positive multiple of {multiple}")
+
+
+def require_npu2(factory: str) -> None:
+    if current_arch() != "aie2p":
+        raise NotImplementedError(f"{factory}() needs bfp16, which only npu2's cores have")
 
 
 def contract_of(
     roles: str, reference: Callable[..., Any], tolerance: Tolerance, count: int = 0, **more: Any
 ) -> KernelContract:
     """A letter for each argument: `i` in, `o` out, `p` a parameter, and `n` the `count`."""
+    counts = ((roles.index("n"), count),) if "n" in roles else ()
     return KernelContract(
         tuple({"i": In, "o": Out}.get(letter, Param) for letter in roles),
         reference,
         tolerance,
-        parameter_bindings=((roles.index("n"), count),) if "n" in roles else (),
         trace=Trace.whole_call(),
-        **more,
+        **{"parameter_bindings": counts, **more},
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,60 +17,73 @@ from aie.iron.kernels._common import (
     array,
     bind,
     contract_of,
+    current_arch,
     require_fixed_tile,
     require_multiple,
 )
 from aie.iron.kernels.core import conv_even
+from aie.utils._tolerance import Tolerance
 
 
 def _activation(
-    name: str, symbol: str, tile_size: int, tiles: int, *scalars: Any
+    name: str, symbol: str, tile_size: int, roles: str, reference: Any, use_lut: bool = False
 ) -> ExternalFunction:
     require_fixed_tile(name, tile_size)
-    types = [*[array(tile_size, bfloat16)] * tiles, *scalars]
-    return bind(symbol, f"{name}.cc", types, shared_object=f"{symbol}.o")
+    types = [np.int32 if role == "n" else array(tile_size, bfloat16) for role in roles]
+    flags = _table_flags(use_lut)
+    tolerance = Tolerance.relative(0.128, 0.1 / tile_size) if name == "softmax" else APPROXIMATE
+    contract = contract_of(roles, reference, tolerance, tile_size)
+    shared = None if flags else f"{symbol}.o"
+    return bind(symbol, f"{name}.cc", types, *flags, shared_object=shared, contract=contract)
+
+
+def _table_flags(use_lut: bool) -> list[str]:
+    """On npu2 a table is closer to tanh than the core's own unit. npu1 has only the table."""
+    return ["-DTANH_BY_TABLE"] * (use_lut and current_arch() == "aie2p")
 
 
 def softmax(tile_size: int = 1024) -> ExternalFunction:
     """`(source, destination, count)`."""
-    return _activation("softmax", "softmax_bf16", tile_size, 2, np.int32)
+    return _activation("softmax", "softmax_bf16", tile_size, "ion", softmax_ref)
 
 
 def gelu(tile_size: int = 1024) -> ExternalFunction:
     """`(source, destination)`, in the form that uses tanh."""
-    return _activation("gelu", "gelu_bf16", tile_size, 2)
+    return _activation("gelu", "gelu_bf16", tile_size, "io", gelu_ref)
 
 
-def silu(tile_size: int = 1024) -> ExternalFunction:
+def silu(tile_size: int = 1024, use_lut: bool = False) -> ExternalFunction:
     """`(source, destination)`."""
-    return _activation("silu", "silu_bf16", tile_size, 2)
+    return _activation("silu", "silu_bf16", tile_size, "io", silu_ref, use_lut)
 
 
-def swiglu(tile_size: int = 1024) -> ExternalFunction:
+def swiglu(tile_size: int = 1024, use_lut: bool = False) -> ExternalFunction:
     """`(x, w1, w2, result)` computes `x * w1 * silu(x * w2)`."""
-    return _activation("swiglu", "swiglu_bf16", tile_size, 4)
+    return _activation("swiglu", "swiglu_bf16", tile_size, "iiio", swiglu_ref, use_lut)
 
 
 def bf16_exp(tile_size: int = 1024) -> ExternalFunction:
     """`(source, destination)`."""
-    return _activation("bf16_exp", "exp_bf16_1024", tile_size, 2)
+    return _activation("bf16_exp", "exp_bf16_1024", tile_size, "io", bf16_exp_ref)
 
 
-def _sized(name: str, symbol: str, tile_size: int, reference: Any) -> ExternalFunction:
+def _sized(
+    name: str, symbol: str, tile_size: int, reference: Any, use_lut: bool = False
+) -> ExternalFunction:
     require_multiple(name, tile_size, 32)
     types = [*[array(tile_size, bfloat16)] * 2, np.int32]
     contract = contract_of("ion", reference, APPROXIMATE, tile_size, setup=conv_even)
-    return bind(symbol, "activations_sized.cc", types, contract=contract)
+    return bind(symbol, "activations_sized.cc", types, *_table_flags(use_lut), contract=contract)
 
 
-def tanh(tile_size: int = 1024) -> ExternalFunction:
+def tanh(tile_size: int = 1024, use_lut: bool = False) -> ExternalFunction:
     """`(source, destination, count)`."""
-    return _sized("tanh", "tanh_bf16", tile_size, tanh_ref)
+    return _sized("tanh", "tanh_bf16", tile_size, tanh_ref, use_lut)
 
 
-def sigmoid(tile_size: int = 1024) -> ExternalFunction:
+def sigmoid(tile_size: int = 1024, use_lut: bool = False) -> ExternalFunction:
     """`(source, destination, count)`."""
-    return _sized("sigmoid", "sigmoid_bf16", tile_size, sigmoid_ref)
+    return _sized("sigmoid", "sigmoid_bf16", tile_size, sigmoid_ref, use_lut)
 
 
 def silu_sized(tile_size: int = 1024) -> ExternalFunction:
@@ -88,6 +102,17 @@ def leaky_relu(tile_size: int = 1024) -> ExternalFunction:
     types = [*[array(tile_size, bfloat16)] * 2, np.int32, bfloat16]
     contract = contract_of("ionp", leaky_relu_ref, ONE_ROUNDING, tile_size, setup=conv_even)
     return bind("leaky_relu_bf16", "activations_sized.cc", types, contract=contract)
+
+
+def exp2f_vec(tile_size: int = 1024, min_x: float = -111.0) -> ExternalFunction:
+    """`(source, destination, count)` on float32: 2 to the power of `max(x, min_x)`."""
+    require_multiple("exp2f_vec", tile_size, 16)
+    if not -126 <= min_x < 128:
+        raise misuse(f"exp2f_vec(): min_x must be at least -126 and below 128, but is {min_x}")
+    reference = partial(exp2f_vec_ref, min_x=min_x)
+    contract = contract_of("ion", reference, Tolerance.relative(1e-6), tile_size, setup=conv_even)
+    types, flag = [*[array(tile_size, np.float32)] * 2, np.int32], f"-DEXP2F_VEC_MIN_X={min_x:e}f"
+    return bind("exp2f_vec_f32", "exp2f_vec.cc", types, flag, contract=contract)
 
 
 def _precise(x: NDArray[Any]) -> NDArray[np.float32]:
@@ -136,3 +161,13 @@ def sigmoid_ref(x: NDArray[Any]) -> NDArray[Any]:
 
 def leaky_relu_ref(x: NDArray[Any], alpha: float = 0.01) -> NDArray[Any]:
     return np.asarray(np.maximum(_precise(x), _precise(x) * float(alpha)), dtype=x.dtype)
+
+
+def swiglu_ref(x: NDArray[Any], w1: NDArray[Any], w2: NDArray[Any]) -> NDArray[Any]:
+    plain, gated = ((_precise(x) * _precise(w)).astype(bfloat16) for w in (w1, w2))
+    return np.asarray(_precise(plain) * silu_ref(_precise(gated)), dtype=x.dtype)
+
+
+def exp2f_vec_ref(x: NDArray[Any], min_x: float = -111.0) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        return np.asarray(2.0 ** np.asarray(x, np.float64).clip(min=min_x), dtype=x.dtype)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from aie._errors import misuse
 from aie.helpers.util import is_array_type
-from aie.utils._tolerance import Tolerance
+from aie.utils._tolerance import Tolerance, Verdict, compare
 from aie.utils.compile.jit.markers import In, InOut, Out
 
 
@@ -88,6 +88,7 @@ class KernelContract:
     trace: Trace | None = None
     uses_lut: bool = False
     alignments: tuple[tuple[int, int], ...] = ()
+    call_index: int | None = None  # The argument that counts the calls, from 0.
 
     def __post_init__(self) -> None:
         if len(self._positions(In, Out, InOut, Param)) < len(self.roles):
@@ -123,6 +124,20 @@ class KernelContract:
 
     def reference_indices(self) -> list[int]:
         return [n for n in self._positions(In, Param) if n not in dict(self.parameter_bindings)]
+
+    def layout_of(self, position: int) -> TensorLayout | None:
+        return self.layouts[position] if self.layouts else None
+
+    def judge(self, actual: Any, expected: Any, calls: int) -> Verdict:
+        outputs = (actual, expected) if len(self.out_indices) > 1 else ([actual], [expected])
+        for position, given, wanted in zip(self.out_indices, *outputs, strict=True):
+            layout = self.layout_of(position)
+            got = np.reshape(layout.decode(given, calls=calls) if layout else given, (calls, -1))
+            got = got[:, : self.out_valid]
+            rows = np.broadcast_to(np.reshape(wanted, (-1, got.shape[1])), got.shape)
+            if not (verdict := compare(got, rows, self.tolerance, range_axis=1)):
+                break
+        return verdict
 
     def validate_types(self, arg_types: Sequence[Any]) -> None:
         if len(arg_types) != len(self.roles):

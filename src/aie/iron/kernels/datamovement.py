@@ -17,7 +17,9 @@ from aie.iron.kernels._common import (
     array,
     bind,
     contract_of,
+    integers,
     require_multiple,
+    require_sizes,
 )
 from aie.iron.kernels.core import conv_even
 from aie.iron.kernels.transformer import rope as rope
@@ -94,6 +96,101 @@ def transpose(
         *(f"-DDIM_m={dim_m}", f"-DDIM_n={dim_n}", f"-DBIT_WIDTH={8 * width}"),
         contract=contract_of("io", reference, Tolerance.exact()),
     )
+
+
+def limbs_f32(tile_size: int = 320) -> ExternalFunction:
+    """`(source, destination, count)` writes the six planes of `limbs_f32_ref`."""
+    require_multiple("limbs_f32", tile_size, 32)
+    types = [array(tile_size, np.float32), array(6 * tile_size, bfloat16), np.int32]
+    contract = contract_of("ion", limbs_f32_ref, Tolerance.exact(), tile_size)
+    return bind("limbs_f32", "limbs_f32.cc", types, contract=contract)
+
+
+def affine_cast(rows: int = 96, cols: int = 32) -> ExternalFunction:
+    """`(source, weights, destination, rows, cols)` to bfloat16: each column's gain, then offset."""
+    require_sizes("affine_cast", 1, rows=rows)
+    require_sizes("affine_cast", 16, cols=cols)
+    types = [array(size, np.float32) for size in (rows * cols, 2 * cols)]
+    types += [array(rows * cols, bfloat16), *integers(2)]
+    shape = (3, rows), (4, cols)
+    contract = contract_of("ipopp", affine_cast_ref, ONE_ROUNDING, parameter_bindings=shape)
+    return bind("affine_cast_f32_bf16", "affine_cast.cc", types, contract=contract)
+
+
+def merge_rows(
+    block: int = 64, *, audio_token: int, image_token: int, audio_at: int, vision_at: int
+) -> ExternalFunction:
+    """`(tokens, rows, number)`: a token's position, or for a placeholder its kind's next row."""
+    require_sizes("merge_rows", 1, block=block)
+    if audio_token == image_token or min(audio_at, vision_at) < 0:
+        raise misuse("merge_rows(): the two placeholders must differ, and no row may be negative")
+    given = {"audio_token": audio_token, "image_token": image_token}
+    given |= {"audio_at": audio_at, "vision_at": vision_at}
+
+    def sample(random: np.random.Generator, calls: int) -> list[NDArray[Any]]:
+        return [random.choice([audio_token, image_token, 0, 1], (calls, block)).astype(np.int32)]
+
+    reference = partial(merge_rows_ref, **given)
+    return bind(
+        "merge_rows",
+        "merge_rows.cc",
+        [*[array(block, np.int32)] * 2, np.int32],
+        *(f"-D{name.upper()}={value}" for name, value in {"block": block, **given}.items()),
+        contract=contract_of("ion", reference, Tolerance.exact(), call_index=2, sample=sample),
+    )
+
+
+def row_addresses(
+    rows: int = 8,
+    table_rows: int = 1024,
+    row_bytes: int = 4096,
+    *,
+    low_bits: int = 29,
+    aperture: int = 0x80000000,
+) -> ExternalFunction:
+    """`(indices, words, low, high)` for a table at `(high << low_bits) + low + aperture`."""
+    require_sizes("row_addresses", 1, rows=rows, table_rows=table_rows)
+    require_sizes("row_addresses", 4, row_bytes=row_bytes)
+    if not 0 <= low_bits <= 30:
+        raise misuse(f"row_addresses(): low_bits must be 0 to 30, but is {low_bits}")
+    given = {"table_rows": table_rows, "row_bytes": row_bytes}
+    given |= {"low_bits": low_bits, "aperture": aperture}
+    return bind(
+        "row_addresses",
+        "row_addresses.cc",
+        [array(rows, np.int32), array(2 * rows, np.uint32), *integers(2)],
+        *(f"-D{name.upper()}={value}" for name, value in {"rows": rows, **given}.items()),
+        contract=contract_of("iopp", partial(row_addresses_ref, **given), Tolerance.exact()),
+    )
+
+
+def limbs_f32_ref(x: NDArray[Any]) -> NDArray[Any]:
+    rest, limbs = np.array(x, np.float32), []
+    for _ in range(3):
+        limbs.append(rest.astype(bfloat16))
+        rest -= limbs[-1]
+    return np.concatenate([limbs[n] for n in (0, 1, 0, 2, 1, 0)], axis=-1)
+
+
+def affine_cast_ref(x: NDArray[Any], gamma_beta: NDArray[Any]) -> NDArray[Any]:
+    gains, offsets = np.asarray(gamma_beta, np.float64).reshape(2, -1)
+    return np.asarray(np.reshape(x, (-1, gains.size)) * gains + offsets, bfloat16).reshape(x.shape)
+
+
+def merge_rows_ref(
+    ids: NDArray[Any], *, audio_token: int, image_token: int, audio_at: int, vision_at: int
+) -> NDArray[Any]:
+    kinds = [np.ravel(ids) == token for token in (audio_token, image_token)]
+    rows = [at + np.cumsum(kind) - 1 for kind, at in zip(kinds, (audio_at, vision_at), strict=True)]
+    return np.select(kinds, rows, np.arange(np.size(ids))).astype(np.int32).reshape(np.shape(ids))
+
+
+def row_addresses_ref(
+    ids: Any, lo: int, hi: int, *, table_rows: int, row_bytes: int, low_bits: int, aperture: int
+) -> NDArray[Any]:
+    rows = np.asarray(ids, np.int64).clip(-table_rows, table_rows - 1) % table_rows
+    table = (int(hi) % 2**32 << low_bits) + int(lo) % 2**32 + aperture
+    return np.asarray((table + rows * row_bytes) & (2**48 - 4), "<i8").view("<u4")
 
 
 def axpy_ref(x: NDArray[Any], y: NDArray[Any], a: float) -> NDArray[Any]:

@@ -6,10 +6,12 @@ from collections.abc import Collection
 from typing import Any, cast
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from aie._errors import misuse
+from aie.helpers.util import array_type, v8bfp16ebs8
 from aie.iron.kernel import ExternalFunction, Kernel
-from aie.iron.kernels._common import array, bind, current_arch
+from aie.iron.kernels._common import array, bind, current_arch, require_npu2, require_sizes
 
 _SHORT_NAMES = {"int8": "i8", "int16": "i16", "int32": "i32", "bfloat16": "bf16", "float32": "f32"}
 _CASCADE_TYPES = ("i16_i16", "i16_i32", "bf16_bf16", "bf16_f32")
@@ -126,3 +128,56 @@ def cascade_mm(
     kernel.zero = Kernel(f"zero_scalar_{result}", kernel.object_file_name, types[2:])
     kernel.mac_dims = (1, 1, 1)
     return kernel
+
+
+def cascade_mm_put(
+    dim_m: int = 64,
+    dim_k: int = 64,
+    dim_n: int = 64,
+    input_dtype: type = np.int16,
+    output_dtype: type = np.int16,
+    use_chess: bool = False,
+) -> MatrixKernel:
+    """The first link of a `cascade_mm` chain, as a kernel of its own. It does not touch C."""
+    last = cascade_mm(dim_m, dim_k, dim_n, input_dtype, output_dtype)
+    symbol, flags = last.source_name.replace("get_only", "put_only"), last.recipe.compile_flags
+    first = bind(symbol, "cascade_mm.cc", last.arg_types(), *flags, kind=MatrixKernel)
+    kernel = cast(MatrixKernel, first)
+    kernel.mac_dims = last.mac_dims
+    return kernel
+
+
+def _block_flags(factory: str, m: int, k: int, n: int) -> list[str]:
+    require_npu2(factory)
+    require_sizes(factory, 16, dim_m=m, dim_n=n)
+    require_sizes(factory, 8, dim_k=k)
+    return [f"-DDIM_M={m}", f"-DDIM_K={k}", f"-DDIM_N={n}"]
+
+
+def mm_bfp(dim_m: int = 64, dim_k: int = 64, dim_n: int = 64, mixed: bool = False) -> MatrixKernel:
+    """`(A, B, C)` in tiles of 8 by 8 bfp16, with B transposed. `mixed` makes A and C bfloat16."""
+    flags = *_block_flags("mm_bfp", dim_m, dim_k, dim_n), "-DMATMUL_ONLY"
+    sizes = dim_m * dim_k, dim_k * dim_n, dim_m * dim_n
+    types = [array_type([size // 8], v8bfp16ebs8) for size in sizes]
+    symbol, file = "matmul_vectorized_bfp16", "mm_bfp.cc"
+    if mixed:
+        types[::2] = [array(size, bfloat16) for size in sizes[::2]]
+        symbol, file = "matmul_vectorized_different_datatypes", "mm_bfp_mixed.cc"
+    kernel = cast(MatrixKernel, bind(symbol, file, types, *flags, kind=MatrixKernel))
+    kernel.mac_dims = _MAC_DIMS["aie2p"]["bfp16"]
+    return kernel
+
+
+def mm_bfp_shuffle(
+    dim_m: int = 64,
+    dim_k: int = 64,
+    dim_n: int = 64,
+    *,
+    in_shape: tuple[int, ...] | None = None,
+    out_shape: tuple[int, ...] | None = None,
+) -> ExternalFunction:
+    """`(source, destination, width, height, back)` from rows of bfp16 to the tiles of `mm_bfp`."""
+    flags = *_block_flags("mm_bfp_shuffle", dim_m, dim_k, dim_n), "-DSHUFFLE_ONLY"
+    shapes = in_shape or [dim_m * dim_k // 8], out_shape or [dim_m * dim_n // 8]
+    types = [*(array_type(shape, v8bfp16ebs8) for shape in shapes), *[np.int16] * 3]
+    return bind("scalar_shuffle", "mm_bfp.cc", types, *flags)

@@ -64,12 +64,21 @@ def mm_activation_epilogue(tile_size: int = 1024) -> ExternalFunction:
 
 def rms_norm_eps(tile_size: int = 1024, *, cols: int | None = None) -> ExternalFunction:
     """`(source, destination, count, epsilon)` on bfloat16."""
-    require_multiple("rms_norm_eps", size := cols or tile_size, 1)
+    return _with_epsilon("rms_norm", cols or tile_size, 1, rms_norm_ref)
+
+
+def layer_norm_eps(tile_size: int = 1024, *, cols: int | None = None) -> ExternalFunction:
+    """`(source, destination, count, epsilon)` on bfloat16."""
+    return _with_epsilon("layer_norm", cols or tile_size, 16, layer_norm_ref)
+
+
+def _with_epsilon(name: str, size: int, step: int, reference: Any) -> ExternalFunction:
+    require_multiple(f"{name}_eps", size, step)
     types = [*[array(size, bfloat16)] * 2, np.int32, np.float32]
     contract = contract_of(
-        "ionp", lambda x, eps: rms_norm_ref(x, eps=eps), APPROXIMATE, size, setup=conv_even
+        "ionp", lambda x, eps: reference(x, eps=eps), APPROXIMATE, size, setup=conv_even
     )
-    return bind("rms_norm_eps", "rms_norm.cc", types, contract=contract)
+    return bind(f"{name}_eps", f"{name}.cc", types, contract=contract)
 
 
 def layer_norm_affine_cast(cols: int = 4096) -> ExternalFunction:

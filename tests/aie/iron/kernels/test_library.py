@@ -9,6 +9,7 @@ from ml_dtypes import bfloat16
 import aie.iron as iron
 from aie.iron import kernels
 from aie.iron.device import NPU1, NPU2
+from aie.utils import bfp
 from aie.utils.compile.utils import kernel_object
 from tests.support.core import Bench, random_array
 
@@ -42,9 +43,8 @@ def call(function, *arguments, of=None, cascade=(), arch="aie2p"):
 
 
 def test_every_factory_has_a_default_that_names_its_source():
-    factories = [name for name in kernels.__all__ if name.islower() and not name.endswith("_ref")]
-    assert len(kernels.__all__) == 90
-    for name in factories:
+    assert len(kernels.factories()) == 85
+    for name in set(kernels.factories()) - {"merge_rows"}:  # That has no default placeholders.
         function = getattr(kernels, name)()
         assert function is getattr(kernels, name)()
         assert kernel_object(function, "aie2p").sources[0].path.endswith(".cc")
@@ -297,3 +297,12 @@ def test_pooling_averages_the_lines_and_the_classifier_reads_them():
     _, weights, out = buffers_for(function)
     call(function, pooled, weights, out, 1, 8, 16, 8, 6)
     assert (out == requantised(pooled[:8].astype(int) @ as_taps(weights[:64], 8)[0], 6, "u1")).all()
+
+
+def test_a_product_of_shuffled_blocks_is_that_of_their_values():
+    a, b = np.random.default_rng(0).integers(-1, 2, (2, 16, 16)) / 4
+    tiles = np.zeros((3, 16 * 16 * 9 // 8), np.uint8)
+    for matrix, tiled in zip((a, b.T), tiles, strict=False):
+        call(kernels.mm_bfp_shuffle(16, 16, 16), bfp.encode(matrix).ravel(), tiled, 16, 16, 0)
+    call(kernels.mm_bfp(16, 16, 16), *tiles)
+    assert (bfp.decode(tiles[2]).reshape(2, 2, 8, 8).swapaxes(1, 2).reshape(16, 16) == a @ b).all()

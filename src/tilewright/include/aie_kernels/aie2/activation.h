@@ -4,7 +4,7 @@
 #pragma once
 #include "../transform.h"
 
-#if __AIE_ARCH__ == 20
+#if __AIE_ARCH__ == 20 || defined(TANH_BY_TABLE)
 #include "../../aie_runtime_lib/AIE2/lut_based_ops.h"
 #endif
 
@@ -16,11 +16,15 @@ using exact = aie::accum<accfloat, activation_lanes>;
 
 inline __aie_inline halves times(halves a, auto b) { return aie::mul(a, b); }
 
-#if __AIE_ARCH__ == 20
+#if __AIE_ARCH__ == 20 || defined(TANH_BY_TABLE)
 inline __aie_inline halves tanh(exact x) { return getTanhBf16(x.to_vector<bfloat16>()); }
-inline __aie_inline halves exponential(halves x) { return exact(getExpBf16(x)); }
 #else
 inline __aie_inline halves tanh(exact x) { return aie::tanh<bfloat16>(x.to_vector<float>()); }
+#endif
+
+#if __AIE_ARCH__ == 20
+inline __aie_inline halves exponential(halves x) { return exact(getExpBf16(x)); }
+#else
 inline __aie_inline exact in_octaves(halves x) { return aie::mul(x, bfloat16(M_LOG2E)); }
 inline __aie_inline halves power_of_two(exact x) {
   return aie::exp2<bfloat16>(x.to_vector<float>());
@@ -30,7 +34,12 @@ inline __aie_inline halves exponential(halves x) { return power_of_two(in_octave
 
 // (1 + tanh(u)) / 2
 inline __aie_inline halves gate(exact u) {
-  return times(aie::add(library::tanh(u), bfloat16(1)), bfloat16(.5f));
+#ifdef TANH_BY_TABLE // This one is rounded only once.
+  halves twice = aie::add(tanh_line(u.to_vector<bfloat16>()), 1.f).to_vector<bfloat16>();
+#else
+  halves twice = aie::add(library::tanh(u), bfloat16(1));
+#endif
+  return times(twice, bfloat16(.5f));
 }
 inline __aie_inline halves gated(halves x, exact u) { return times(x, gate(u)); }
 inline __aie_inline halves silu(halves x) { return gated(x, aie::mul(x, bfloat16(.5f))); }

@@ -4,9 +4,13 @@
 extern "C" {
 
 // As in mlir-aie's kernel, the variance comes from the raw moments, and cancels if it is small.
-void layer_norm(bfloat16 *in, bfloat16 *out, int32_t count) {
+void layer_norm_eps(bfloat16 *in, bfloat16 *out, int32_t count, float epsilon) {
   float mean = library::mean(in, count), square = library::spread(in, count, bfloat16(0));
-  library::normalize(in, out, count, bfloat16(mean), square - mean * mean);
+  library::normalize(in, out, count, bfloat16(mean), square - mean * mean, epsilon);
+}
+
+void layer_norm(bfloat16 *in, bfloat16 *out, int32_t count) {
+  layer_norm_eps(in, out, count, library::norm_epsilon);
 }
 
 void layer_norm_f32(float *in, float *out, int32_t count) {

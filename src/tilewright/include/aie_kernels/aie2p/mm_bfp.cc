@@ -26,10 +26,15 @@ void zero_kernel(bfp16ebs8 *c) {
 #if defined(SHUFFLE_ONLY) || defined(EVERY_FUNCTION)
 // From rows to tiles of 8 by 8, or back. Eight elements take nine bytes.
 void scalar_shuffle(uint8_t *in, uint8_t *out, size_t width, size_t height, bool unshuffle) {
-  size_t across = width / 8;
-  for (size_t block = 0; block < across * height; block++) {
-    size_t row = block / across, tiled = (row / 8 * across + block % across) * 8 + row % 8;
-    memcpy(out + 9 * (unshuffle ? block : tiled), in + 9 * (unshuffle ? tiled : block), 9);
+  int across = width / 8;
+  for (int row = 0; row < int(height); row++) {
+    int plain = 9 * row * across, tiled = 9 * ((row & -8) * across + (row & 7));
+    const uint8_t *from = in + (unshuffle ? tiled : plain);
+    uint8_t *to = out + (unshuffle ? plain : tiled);
+    for (int block = 0; block < across;
+         block++, from += unshuffle ? 72 : 9, to += unshuffle ? 9 : 72)
+#pragma clang loop unroll(full)
+      for (int i = 0; i < 9; i++) to[i] = from[i];
   }
 }
 #endif

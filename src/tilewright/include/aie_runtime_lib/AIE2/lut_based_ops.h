@@ -35,12 +35,18 @@ inline __aie_inline bfloat16 getInvBf16(float x) {
       uint16((exponent << 7) + library::contents<library::reciprocal_table>.bits[fraction]));
 }
 
-inline __aie_inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
+namespace library {
+inline __aie_inline aie::accum<accfloat, 16> tanh_line(aie::vector<bfloat16, 16> x) {
   using table = aie::lut<4, float, bfloat16>;
   const void *lines = &library::contents<library::tanh_table>;
   table both(32, lines, lines);
   aie::linear_approx<bfloat16, table> approximation(both, -2, 16);
-  return approximation.compute(aie::vector<bfloat16, 16>(x)).to_vector<bfloat16>();
+  return approximation.compute(x);
+}
+} // namespace library
+
+inline __aie_inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
+  return library::tanh_line(x).to_vector<bfloat16>();
 }
 
 #endif
