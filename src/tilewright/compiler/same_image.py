@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -32,7 +33,7 @@ def _differences(image: list[str], stream: list[str]) -> Iterator[str]:
 
 def check_against_image(placed: ModuleOp, path: str) -> None:
     """`path` is the image's `input_with_addresses.mlir`. Only the sequences may differ."""
-    image, stream = _static_lines(ir.read_design(path)), _static_lines(placed)
+    image, stream = _static_lines(ir.read_design(Path(path))), _static_lines(placed)
     if image != stream:
         shown = [f"\n  {line[:200]}" for line in _differences(image, stream)][:_MOST_SHOWN]
         raise DesignError(

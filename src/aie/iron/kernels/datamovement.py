@@ -124,7 +124,7 @@ def merge_rows(
     require_sizes("merge_rows", 1, block=block)
     if audio_token == image_token or min(audio_at, vision_at) < 0:
         raise misuse("merge_rows(): the two placeholders must differ, and no row may be negative")
-    given = {"audio_token": audio_token, "image_token": image_token}
+    given: dict[str, Any] = {"audio_token": audio_token, "image_token": image_token}
     given |= {"audio_at": audio_at, "vision_at": vision_at}
 
     def sample(random: np.random.Generator, calls: int) -> list[NDArray[Any]]:
@@ -182,7 +182,7 @@ def merge_rows_ref(
 ) -> NDArray[Any]:
     kinds = [np.ravel(ids) == token for token in (audio_token, image_token)]
     rows = [at + np.cumsum(kind) - 1 for kind, at in zip(kinds, (audio_at, vision_at), strict=True)]
-    return np.select(kinds, rows, np.arange(np.size(ids))).astype(np.int32).reshape(np.shape(ids))
+    return np.asarray(np.select(kinds, rows, np.arange(ids.size)), np.int32).reshape(ids.shape)
 
 
 def row_addresses_ref(

@@ -49,7 +49,7 @@ def dwconv1d_channels_last(channels: int = 256, clamp: bool = True) -> ExternalF
         partial(dwconv1d_channels_last_ref, lo=limits[0], hi=limits[1], clamp=clamp),
         _TOLERANCE,
         setup=conv_even,
-        parameter_bindings=tuple(enumerate(np.float32(limits).reshape(2, 1), 2 * _PLANES + 1)),
+        parameter_bindings=tuple(enumerate(np.array(limits, np.float32)[:, None], 2 * _PLANES + 1)),
     )
     return bind(
         "dwconv1d_channels_last_k5_bf16",

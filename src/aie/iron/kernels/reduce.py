@@ -115,5 +115,5 @@ def argmax_ref(x: NDArray[Any], index_offset: int = 0) -> NDArray[Any]:
 def argmax_combine_ref(a: Any, b: Any, dtype: type = np.int32) -> NDArray[Any]:
     records = np.array([a, b], np.int32)
     kind = np.int32 if np.dtype(dtype).kind in "iu" else np.float32
-    ranks = np.lexsort([records[..., 1], -records[..., 0].view(kind).astype(np.float64)], axis=0)
-    return np.where(ranks[0][..., None], records[1], records[0])
+    keys = np.array([records[..., 1], -records[..., 0].view(kind).astype(np.float64)])
+    return np.asarray(np.where(np.lexsort(keys, axis=0)[0][..., None], records[1], records[0]))
