@@ -26,7 +26,6 @@ from tilewright.target import BlockWrite, Device, MaskWrite, Tile, TileKind, Wri
 from tilewright.target.registers import (
     BLOCKS,
     DESCRIPTOR_STRIDE,
-    MODULES,
     PROGRAM_MEMORY,
     module_registers,
 )
@@ -97,8 +96,7 @@ class Program:
     def _check_effect(self, address: int, value: int) -> None:
         if address not in self._unmodelled:
             tile, offset = self.device.split_address(address)
-            name, bits = _unmodelled_bits(self.device.kind(tile)).get(offset, ("", 0))
-            self._unmodelled[address] = tile, name, bits
+            self._unmodelled[address] = tile, *_unmodelled_bits(self.device.kind(tile), offset)
         tile, name, bits = self._unmodelled[address]
         if value & bits:
             message = f"the simulator does not model what {name} of tile {tile} does"
@@ -140,17 +138,14 @@ def _watching() -> list[int]:
     return [module_registers("core")[name].offset for name in names]
 
 
-@cache
-def _unmodelled_bits(kind: TileKind) -> dict[int, tuple[str, int]]:
-    """By offset, the registers and bits that would change a run, and here would not."""
-    found = {}
-    for module in MODULES[kind]:
-        for name, register in module_registers(module).items():
-            fields = register.fields.values() if name.startswith(("DMA_S", "DMA_M", "Mem")) else ()
-            bits = sum(f.mask for f in fields if f.name in _UNMODELLED_FIELDS)
-            if bits := WORD_MASK if name in _UNMODELLED_REGISTERS else bits:
-                found[register.offset] = (name, bits)
-    return found
+def _unmodelled_bits(kind: TileKind, offset: int) -> tuple[str, int]:
+    """The register there, and its bits that would change a run, and here would not."""
+    if (register := register_at(kind, offset)) is None:
+        return "", 0
+    name = register.name
+    fields = register.fields.values() if name.startswith(("DMA_S", "DMA_M", "Mem")) else ()
+    bits = sum(f.mask for f in fields if f.name in _UNMODELLED_FIELDS)
+    return name, WORD_MASK if name in _UNMODELLED_REGISTERS else bits
 
 
 def _check_access(device: Device, address: int, count: int) -> None:
