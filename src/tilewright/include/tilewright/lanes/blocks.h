@@ -28,9 +28,13 @@ LANES_INLINE LANES_SIXTEEN(int32_t) lanes_largest(LANES_SIXTEEN(int32_t) x, uint
 }
 
 /* Tells the host's estimate of cycles that a core does not branch to where this is called. */
+#ifdef __cplusplus
 static __attribute__((noinline, unused, nodebug)) void lanes_rarely(void) {
   (void)__builtin_annotation(0, "");
 }
+#else
+LANES_INLINE void lanes_rarely(void) {}
+#endif
 
 /* Sixteen lanes in blocks of `size`, with an exponent for each eight. A block takes its largest
  * exponent, or the next if rounding would overflow a mantissa. */
