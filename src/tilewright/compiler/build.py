@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
 
 from tilewright import ir
 from tilewright.compiler import containers, sequences
-from tilewright.compiler.images import image_of
+from tilewright.compiler.images import DeviceImage, image_of
 from tilewright.compiler.layout import Placed, Routed, place, route
 from tilewright.compiler.options import Options
 from tilewright.compiler.steps import Steps, Watcher
@@ -59,8 +59,18 @@ class Build:
         self.placed, self.steps = placed, steps
         self._sent_as_packets: Sequence[str] = ()
         self.module, self.options, self.warnings = placed.module, placed.options, steps.warnings
-        self.image = cache(lambda device: image_of(self.routed, device, steps))
-        self.stream = cache(lambda op, fold: sequences.encode(self.lowered, op, fold, steps))
+        self._images: dict[aie.DeviceOp, DeviceImage] = {}
+        self._streams: dict[tuple[aie.RuntimeSequenceOp, bool], sequences.Stream] = {}
+
+    def image(self, device: aie.DeviceOp) -> DeviceImage:
+        if device not in self._images:
+            self._images[device] = image_of(self.routed, device, self.steps)
+        return self._images[device]
+
+    def stream(self, op: aie.RuntimeSequenceOp, fold: bool) -> sequences.Stream:
+        if (op, fold) not in self._streams:
+            self._streams[op, fold] = sequences.encode(self.lowered, op, fold, self.steps)
+        return self._streams[op, fold]
 
     @cached_property
     def routed(self) -> Routed:

@@ -73,6 +73,18 @@ def erase(op: Operation) -> None:
     op.parent.erase_op(op)
 
 
+def discard(root: Operation) -> None:
+    """Frees IR that nothing will look at again. The collector takes several times as long."""
+    for op in [root, *walk(root)]:
+        for region in op.regions:
+            for block in list(region.blocks):
+                vars(block).clear()
+            vars(region).clear()
+        for use in op._operand_uses:
+            use._prev_use = use._next_use = None
+        vars(op).clear()
+
+
 def detached(op: OpT) -> OpT:
     assert op.parent is not None
     op.parent.detach_op(op)

@@ -121,7 +121,7 @@ def _compile(
             from tilewright.compiler import compile_module
             from tilewright.compiler.flags import options_from, parse_flags
             from tilewright.ir import location_of, print_module
-            from tilewright.ir.builder import walk
+            from tilewright.ir.builder import discard, walk
             from tilewright.passes.sequence.parameters import parameters_text
 
         program = verified(module.operation, rolled=True)
@@ -147,6 +147,7 @@ def _compile(
     if objects.contents and {*wanted} - {ADDRESSED_MLIR} == {XCLBIN, INSTRUCTIONS}:
         if (record := built.relinkable()) is not None:
             (folder / _CORES).write_text(to_json(record), "ascii")
+    discard(program)
 
 
 def _relink(earlier: Path | None, objects: ObjectSet, folder: Path) -> bool:
