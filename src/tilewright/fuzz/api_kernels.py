@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 
 from tilewright.fuzz.cases import B16, I8, I16, I32, STATEMENT, U8, U16, Case, Field, Node, fill
+from tilewright.fuzz.plain_loops import plain_loop
 
 _ARRAY_BYTES = 1024
 _ELEMENTS = {
@@ -64,19 +65,6 @@ _FLOATS = """
 _HALVES = """
     V = aie::concat(V.extract<N / 2>(1), V.extract<N / 2>(n & 1));
     V.insert(K % 2, aie::filter_even(V, 1));"""
-_PLAIN = (
-    "x[j] + y[j]", "x[j] * y[j] - z[j]", "x[j] * (T)n + K", "(x[j] * y[j]) >> K",
-    "x[j] << K ^ y[j]",    "x[j] > y[j] ? x[j] : K", "x[j] < y[j] ? x[j] : y[j]",
-    "(x[j] + y[j] + 1) >> (n & 3)",
-)  # fmt: skip
-_PLAIN_LOOPS = (
-    "for (int j = 0; j < {count}; j++) z[j] = {value};",
-    "for (int j = 0; j < {count}; j++) z[j] = {value};",
-    "{{ T *p = x, *q = z; for (int j = 0; j < {count}; j++, p++, q++) *q = {stepping}; }}",
-    "for (int j = 0; j < ({count}) / 2; j++) z[j + (n & 96)] = {value};",
-    "{{ unsigned s = n; for (int j = 0; j < {count}; j++) s += {value}; *z = s ^ s >> 16; }}",
-    "{{ T s = z[1]; for (int j = 0; j < {count}; j++) s = std::max<T>(s, {value}); z[0] = s; }}",
-)
 
 _FILE = """\
 namespace @space {{
@@ -181,12 +169,7 @@ class _Generator:
         return fill(f"{''.join(heads)}aie::store_v({target}, {value});\n", kind=STATEMENT)
 
     def _plain_loop(self) -> Node:
-        rng, most = self._rng, 8 * _ARRAY_BYTES // self._type.bits
-        value = rng.choice(_PLAIN).replace("K", str(rng.randrange(8)))
-        value = value.replace("x[j] ", "(unsigned)x[j] ", self._type != U8 and "?" not in value)
-        count = rng.choice((str(rng.randint(1, most)), f"n % {most}"))
-        stepping = value.replace("x[j]", "*p").replace("z[j]", "*q")
-        text = rng.choice(_PLAIN_LOOPS).format(count=count, value=value, stepping=stepping)
+        text = plain_loop(self._rng, 8 * _ARRAY_BYTES // self._type.bits)
         return fill(f"{text}\n", kind=STATEMENT)
 
     def case(self, seed: int) -> Case:
@@ -195,7 +178,7 @@ class _Generator:
         lines += [f"Sum a{k} = aie::mul(v0, v1);\n" for k in range(self._sums)]
         start = Node(tuple(fill(line, declares=line.split()[1]) for line in lines))
         loops = [self._loop() for _ in range(rng.choice((1, 1, 2)))]
-        loops += [self._plain_loop()] * (not type_.is_float and rng.random() < 0.4)
+        loops += [self._plain_loop()] * (not type_.is_float and rng.random() < 0.6)
         loops += [self._nest()] * (rng.random() < 0.3)
         ends = ["aie::store_v(y, V);", "aie::store_v(y + N, A.to_vector<T>());"]
         end = Node(tuple(map(self._statement, rng.sample(ends, rng.randrange(3)))))

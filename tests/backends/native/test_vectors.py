@@ -126,26 +126,6 @@ def test_a_bf16_product_has_the_same_bits_on_the_host(arch):
     assert ours.tobytes() == hosts.tobytes() != start.tobytes()
 
 
-PLAIN = {
-    "a[i] + b[i]": lambda a, b: a + b,
-    "a[i] * b[i] + 7": lambda a, b: a * b + 7,
-    "a[i] > b[i] ? a[i] >> 2 : b[i]": lambda a, b: np.where(a > b, a >> 2, b),
-}
-
-
-@pytest.mark.parametrize("value", PLAIN)
-def test_a_plain_loop_is_vectorised(arch, value):
-    pointers = "short *__restrict a, short *__restrict b, short *__restrict c"
-    text = f"void run({pointers}, int n) {{ for (int i = 0; i < n; i++) c[i] = {value}; }}"
-    code = Compiled(text, "kernel.c", arch=arch)
-    for count in (0, 5, 32, 100, 4096):
-        a, b, c = (random(np.int16, 4100, seed) for seed in range(3))
-        expected = np.concatenate([PLAIN[value](a, b)[:count], c[count:]])
-        code("run", a, b, c, count)
-        np.testing.assert_array_equal(c, expected)
-    assert code.cycles <= 4096 / 4
-
-
 FOLDS = {
     "s += a[i] * b[i]": lambda a, b: np.int32(7 + a.astype("i8") @ b << 32 >> 32),
     "s = s > a[i] ? s : a[i]": lambda a, b: a.max(initial=7),

@@ -11,6 +11,8 @@ from tilewright.llvmir import Block, Function, Instruction, Local, Value
 from tilewright.llvmir.types import I32, I64
 from tilewright.llvmir.values import natural
 
+#: Marks such a test in a loop that has since been given another start within its range.
+SHORT = "tw.short"
 _Definitions = Mapping[Value, Instruction]
 
 
@@ -64,6 +66,7 @@ def short_tests(function: Function) -> set[Instruction]:
     for block in function.blocks:
         end = block.terminator
         test = made.get(end.operands[0]) if end.opcode == "br" and len({*end.targets}) > 1 else None
-        if test and test.opcode == "icmp" and _stays_short(block, test, made, homes):
-            found.add(test)
+        if test and test.opcode == "icmp":
+            if SHORT in test.attachments or _stays_short(block, test, made, homes):
+                found.add(test)
     return found

@@ -19,7 +19,7 @@ from tilewright.backends.native.legalize.state import PLAIN, Lowering, bank_of
 from tilewright.backends.native.legalize.vectorisation import INDEPENDENT
 from tilewright.backends.native.legalize.vectors import instructions as vectors
 from tilewright.backends.native.legalize.vectors.banks import accumulators
-from tilewright.backends.native.legalize.vectors.values import Wide, is_wide, piece_count
+from tilewright.backends.native.legalize.vectors.values import NARROWING, Wide, is_wide, piece_count
 from tilewright.backends.native.words import Builder
 from tilewright.diagnostics import DesignError
 from tilewright.isa.convention import ACCUMULATOR_BANK, VECTOR_BANK
@@ -100,6 +100,7 @@ class _Translator:
     def _lower(self, instruction: llvmir.Instruction, block: llvmir.Block) -> None:
         s, opcode, parts = self._s, instruction.opcode, self._parts[block.label]
         s.access = self._access(instruction, block)
+        s.unit.narrowing = instruction.attachments.get(NARROWING)
         supported(instruction.type)
         if instruction in self._short_tests:
             counter, bound = s.operands(instruction)

@@ -1,8 +1,8 @@
 """Recognises the loops over integers that can be vectorised.
 
-Such a loop is one block that counts up by one, walks through arrays element by element, and works
-on each element alone, or folds them into one number. Floats stay scalar: the vector unit rounds
-them differently.
+Such a loop is one block with a count, walks through arrays element by element, all upward or all
+downward, and works on each element alone or with its forerunners, or folds them into one number.
+Floats stay scalar: the vector unit rounds them differently.
 """
 
 from __future__ import annotations
@@ -12,23 +12,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilewright.backends.native.legalize import intrinsics
-from tilewright.llvmir import Block, Function, Instruction, Int, Value
-from tilewright.llvmir.types import I1, I8, I32, I64, POINTER, Type
+from tilewright.backends.native.legalize.inductions import Ending, Inductions
+from tilewright.llvmir import Block, Function, Instruction, Value
+from tilewright.llvmir.types import I1, Type
 from tilewright.llvmir.values import natural
 
 _ELEMENTWISE = ("add", "sub", "mul", "and", "or", "xor", "icmp", "select", "trunc", "zext", "sext")
-_SHIFTS = ("shl", "lshr", "ashr")
+SHIFTS = ("shl", "lshr", "ashr")
+SATURATING = ("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat")
 _EXTREMES = ("smin", "smax", "umin", "umax")
 _FOLDS = ("add", "and", "or", "xor", *_EXTREMES)
 _FEWEST_ITERATIONS = 32
-
-
-class Array(NamedTuple):
-    """Its element in an iteration is that at the counter plus `offset`."""
-
-    base: Value
-    size: int
-    offset: Value = Int(I32, 0)
 
 
 class Reduction(NamedTuple):
@@ -44,15 +38,14 @@ class PlainLoop:
     block: Block
     entry: str
     exit: str
-    counter: Instruction
-    start: Int
-    bound: Value
-    # By phi: the pointers that step through an array, and the numbers that are folded.
-    pointers: dict[Instruction, Array] = field(default_factory=dict)
+    inductions: Inductions
+    ending: Ending
+    # By phi: the numbers that are folded, and those that hold a value of the last iteration.
     reductions: dict[Instruction, Reduction] = field(default_factory=dict)
-    # What is done on vectors, and the array of each access among that.
+    delays: list[Instruction] = field(default_factory=list)
+    # What is done on vectors, and by how many bytes each access among that moves.
     work: list[Instruction] = field(default_factory=list)
-    accesses: dict[Instruction, Array] = field(default_factory=dict)
+    strides: dict[Instruction, int] = field(default_factory=dict)
 
 
 def operation_of(instruction: Instruction) -> str:
@@ -64,135 +57,107 @@ def _is_lane(type_: Type) -> bool:
     return type_.kind == "int" and type_.bits in (1, 8, 16, 32)
 
 
-class _Reader:
-    def __init__(self, block: Block) -> None:
-        self._block = block
-        self._made: dict[Value, Instruction] = {
-            each.result: each for each in block.instructions if each.name
-        }
-        self._uses = Counter(word for each in block.instructions for word in each.operands)
-
-    def _ends(self, phi: Instruction) -> tuple[Value, Instruction | None]:
-        """Its first value, and what makes the next."""
-        sources = {label == self._block.label: value for value, label in phi.incoming}
-        return sources[False], self._made.get(sources[True])
-
-    def _counted(self, counter: Instruction, test: Instruction) -> PlainLoop | None:
-        (start, step), branch = self._ends(counter), self._block.terminator
-        if not (step and isinstance(start, Int) and start.value >= 0 and start.type in (I32, I64)):
-            return None
-        if step.opcode != "add" or list(step.operands) != [counter.result, Int(start.type, 1)]:
-            return None
-        (tested, bound), ends = test.operands, test.predicate == "eq"
-        if branch.targets[ends] != self._block.label or bound in self._made:
-            return None
-        if tested == counter.result and (last := natural(bound)) is not None:
-            bound = Int(bound.type, last + 1)
-        elif tested != step.result:
-            return None
-        (entry,) = set(counter.labels) - {self._block.label}
-        return PlainLoop(self._block, entry, branch.targets[not ends], counter, start, bound)
-
-    def _carries(self, loop: PlainLoop, phi: Instruction) -> bool:
-        """Notes a phi that is a pointer into an array, or a reduction."""
-        start, step = self._ends(phi)
-        if step is None:
-            return False
-        if step.opcode == "getelementptr" and step.source_type == I8:
-            size = natural(step.operands[-1]) if step.operands[0] == phi.result else None
-            loop.pointers[phi] = Array(start, size or 0, Int(I32, -loop.start.value))
-            return bool(size)
-        operation, link = operation_of(step), phi.result
-        for made in (each for each in self._block.instructions if each.opcode != "phi"):
-            if link in made.operands:
-                if operation_of(made) != operation or self._uses[link] != 1 or not made.name:
-                    return False
-                link = made.result
-        loop.reductions[phi] = Reduction(operation, start, step.result)
-        is_whole = link == step.result and self._uses[link] == 1
-        return is_whole and operation in _FOLDS and _is_lane(phi.type) and phi.type != I1
-
-    def _offset(self, loop: PlainLoop, index: Value) -> Value | None:
-        """What must be added to the counter to give an index."""
-        if index == loop.counter.result:
-            return Int(I32, 0)
-        made = self._made.get(index)
-        if made and made.opcode == "trunc" and made.type == I32:
-            return self._offset(loop, made.operands[0])
-        if made and (made.opcode == "add" or "disjoint" in made.flags):
-            for moving, steady in (made.operands, made.operands[::-1]):
-                if steady not in self._made and self._offset(loop, moving) == Int(I32, 0):
-                    return steady
+def _reduction(loop: PlainLoop, phi: Instruction) -> Reduction | None:
+    start, result = loop.inductions.ends(phi)
+    if (last := loop.inductions.made.get(result)) is None:
         return None
-
-    def _array(self, loop: PlainLoop, address: Value) -> Array | None:
-        made = self._made.get(address)
-        if made is None or made.opcode != "getelementptr":
-            return loop.pointers.get(made) if made else None
-        base, index, *further = made.operands
-        offset = None if further or base in self._made else self._offset(loop, index)
-        if offset is None or made.source_type is None or made.type != POINTER:
-            return None
-        return Array(base, made.source_type.size, offset)
-
-    def _takes(self, loop: PlainLoop, each: Instruction, lanes: set[Value]) -> bool:
-        operands = list(each.operands)
-        if each.opcode in ("load", "store"):
-            array = self._array(loop, operands.pop())
-            lane = operands[0].type if operands else each.type
-            if each.flags or not array or array.size != lane.size or lane == I1:
-                return False
-            loop.accesses[each] = array
-        elif each.opcode in _SHIFTS:
-            if operands[1] in self._made:
-                return False
-        elif operation_of(each) not in (*_ELEMENTWISE, *_EXTREMES, "abs"):
-            return False
-        if each.name and not _is_lane(each.type):
-            return False
-        return all(_is_lane(x.type) and (x in lanes or x not in self._made) for x in operands)
-
-    def _work(self, loop: PlainLoop) -> list[Instruction]:
-        """What the effects and the reductions need, but for their addresses."""
-        needed = {each.result for each in loop.reductions.values()}
-        found = []
-        for each in reversed(self._block.instructions[:-1]):
-            may_have_effects = not each.name or each.opcode in ("load", "call")
-            if may_have_effects or (each.result in needed and each.opcode != "phi"):
-                found.append(each)
-                needed.update(each.operands[: -1 if each.opcode in ("load", "store") else None])
-        return found[::-1]
-
-    def read(self) -> PlainLoop | None:
-        branch = self._block.terminator
-        test = (
-            self._made.get(branch.operands[0])
-            if branch.opcode == "br" and branch.operands
-            else None
-        )
-        phis = [each for each in self._block.instructions if each.opcode == "phi"]
-        if not test or test.predicate not in ("eq", "slt", "ult") or test.opcode != "icmp":
-            return None
-        if any(len(phi.labels) != 2 for phi in phis):
-            return None
-        loop = next(filter(None, (self._counted(phi, test) for phi in phis)), None)
-        if loop is None or not all(self._carries(loop, p) for p in phis if p is not loop.counter):
-            return None
-        lanes: set[Value] = {phi.result for phi in loop.reductions}
-        loop.work = self._work(loop)
-        for each in loop.work:
-            if not self._takes(loop, each, lanes):
+    uses = Counter(word for each in loop.block.instructions for word in each.operands)
+    operation, link = operation_of(last), phi.result
+    for made in (each for each in loop.block.instructions if each.opcode != "phi"):
+        if link in made.operands:
+            if operation_of(made) != operation or uses[link] != 1 or not made.name:
                 return None
-            lanes.update([each.result] if each.name else [])
-        return loop if loop.accesses else None
+            link = made.result
+    is_whole = link == result and uses[link] == 1 and link != phi.result
+    return Reduction(operation, start, result) if is_whole and operation in _FOLDS else None
+
+
+def _is_counted(loop: PlainLoop, value: Value) -> bool:
+    """Whether its lanes follow from the loop's counters alone."""
+    return value.type != I1 and loop.inductions.slope(value) is not None
+
+
+def _takes(loop: PlainLoop, each: Instruction, lanes: set[Value]) -> bool:
+    operands, operation = list(each.operands), operation_of(each)
+    if operation in ("load", "store"):
+        stride = loop.inductions.slope(operands.pop())
+        lane = operands[0].type if operands else each.type
+        if each.flags or not stride or not _is_lane(lane) or 8 * abs(stride) != lane.bits:
+            return False
+        loop.strides[each] = stride
+    elif operation in SHIFTS:
+        if operands[1] in loop.inductions.made:
+            return False
+    elif operation == "sdiv":
+        if (natural(operands[1]) or 0).bit_count() != 1:
+            return False
+    elif operation in SATURATING:
+        if each.type.bits == 32:
+            return False
+    elif operation not in (*_ELEMENTWISE, *_EXTREMES, "abs"):
+        return False
+    if each.name and not _is_lane(each.type):
+        return False
+    return all(
+        _is_lane(x.type) and (x in lanes or x not in loop.inductions.made or _is_counted(loop, x))
+        for x in operands
+    )
+
+
+def _work(loop: PlainLoop) -> list[Instruction]:
+    """What the effects and the carried numbers need, but for addresses and counters."""
+    needed = {loop.inductions.ends(phi)[1] for phi in (*loop.reductions, *loop.delays)}
+    found = []
+    for each in reversed(loop.block.instructions[:-1]):
+        may_have_effects = not each.name or each.opcode in ("load", "call")
+        is_needed = each.name and each.result in needed and not _is_counted(loop, each.result)
+        if may_have_effects or (is_needed and each.opcode != "phi"):
+            found.append(each)
+            needed.update(each.operands[: -1 if each.opcode in ("load", "store") else None])
+    return found[::-1]
+
+
+def _has_plain_work(loop: PlainLoop) -> bool:
+    lanes: set[Value] = {phi.result for phi in loop.reductions}
+    for each in loop.work:
+        if not _takes(loop, each, lanes):
+            return False
+        lanes.update([each.result] if each.name else [])
+        for _ in loop.delays:  # One may follow another.
+            lanes.update(p.result for p in loop.delays if loop.inductions.ends(p)[1] in lanes)
+    upward = {stride > 0 for stride in loop.strides.values()}
+    if not lanes.issuperset(phi.result for phi in loop.delays):
+        return False
+    return upward == {True} or (upward == {False} and not loop.delays)
+
+
+def _read(block: Block) -> PlainLoop | None:
+    phis = [each for each in block.instructions if each.opcode == "phi"]
+    if not phis or any(len(phi.labels) != 2 for phi in phis):
+        return None
+    inductions = Inductions(block)
+    if (ending := inductions.ending()) is None:
+        return None
+    if (count := inductions.known_count(ending)) is not None and count < _FEWEST_ITERATIONS:
+        return None
+    (entry,) = set(phis[0].labels) - {block.label}
+    (exit_,) = set(block.terminator.targets) - {block.label}
+    loop = PlainLoop(block, entry, exit_, inductions, ending)
+    for phi in (each for each in phis if each not in inductions.steps):
+        if not _is_lane(phi.type) or phi.type == I1:
+            return None
+        if reduction := _reduction(loop, phi):
+            loop.reductions[phi] = reduction
+        else:
+            loop.delays.append(phi)
+    loop.work = _work(loop)
+    return loop if _has_plain_work(loop) else None
 
 
 def plain_loop(function: Function, block: Block) -> PlainLoop | None:
-    loop = _Reader(block).read()
-    if loop is None or (isinstance(loop.bound, Int) and loop.bound.value < _FEWEST_ITERATIONS):
+    if len(set(block.terminator.targets)) != 2 or (loop := _read(block)) is None:
         return None
-    own: set[Value] = {each.result for each in block.instructions if each.name}
-    own -= {each.result for each in loop.reductions.values()}
+    own = loop.inductions.made.keys() - {each.result for each in loop.reductions.values()}
     outside = (
         each for other in function.blocks if other is not block for each in other.instructions
     )

@@ -1,6 +1,7 @@
 """Plain arithmetic on lanes, from the few operations that the vector units have.
 
-Nothing here depends on the rounding or the saturation mode: no value that is converted overflows.
+Unless the unit knows the modes of rounding and saturation, nothing here depends on them: no value
+that is converted overflows.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from tilewright.backends.native.legalize.vectors.shuffles import shuffle
 from tilewright.backends.native.legalize.vectors.unit import Unit
 from tilewright.backends.native.legalize.vectors.values import (
     PIECE_BITS,
+    WRAP,
     ZEROS,
     Piece,
     Pieces,
@@ -25,7 +27,10 @@ from tilewright.isa.builtins import I16, Kind, Product, builtins_of
 from tilewright.llvmir import Type
 
 # Bits of the multiplier's configuration word.
-_BOTH_SIGNED, _SHIFT_FIRST = 3 << 8, 1 << 10
+_Y_SIGNED, _X_SIGNED, _SHIFT_FIRST = 1 << 8, 1 << 9, 1 << 10
+_SUM_PIECES = 4
+#: Two factors of 16-bit lanes, and the configuration of their product.
+Step = tuple[Pieces, Pieces, int]
 # Each relation as `lt` or `ge`, and whether its operands change places.
 _ORDERS = {"lt": ("lt", False), "ge": ("ge", False), "gt": ("lt", True), "le": ("ge", True)}
 _INFINITIES = {"float": 0x7F800000, "bfloat": 0x7F80}
@@ -39,11 +44,20 @@ def _lanes(x: Pieces, bits: int) -> int:
     return len(x) * PIECE_BITS // bits
 
 
+def narrowed(unit: Unit, x: Pieces, bits: int, want: int, by: Operand, sign: bool) -> list[Piece]:
+    """Shifted right and cut to `want` bits, under the modes that the unit knows."""
+    key = f"shift_round.{want}.{bits}.{_SUM_PIECES * PIECE_BITS // bits}.{'s' if sign else 'u'}"
+    parts = (unit.vector(key, part, by, reads_modes=True) for part in chunks(x, _SUM_PIECES))
+    return [piece for part in parts for piece in part][: -(-len(x) * want // bits)]
+
+
 def halves(unit: Unit, x: Pieces, bits: int, which: int = 0) -> list[Piece]:
     """The low or the high half of each lane."""
     if len(set(x)) == 1 and isinstance(first := x[0], Repeated) and first.bits >= bits == 32:
         if first.bits == bits:
             return [Repeated.of(16, unit.b.right(first.words[0], 16 * which))] * -(-len(x) // 2)
+    if unit.narrowing == WRAP and bits >= 32 and unit.is_sum(x):
+        return narrowed(unit, x, bits, bits // 2, which * bits // 2, True)
     return shuffle(unit, x, range(which, 2 * _lanes(x, bits), 2), bits // 16)
 
 
@@ -78,11 +92,15 @@ def _elementwise(unit: Unit, sum_bits: int) -> Product:
     )
 
 
-def _products(
-    unit: Unit, sum_bits: int, steps: Sequence[tuple[Pieces, Pieces, int]]
-) -> list[Piece]:
-    """A sum of products of 16-bit lanes. Each step has its two factors and its configuration."""
-    product, found = _elementwise(unit, sum_bits), list[Piece]()
+def signs(x: bool, y: bool) -> int:
+    return _X_SIGNED * x | _Y_SIGNED * y
+
+
+def sum_of_products(unit: Unit, upper: Sequence[Step], lower: Sequence[Step]) -> list[Piece]:
+    """In 32 bits. The `upper` products count 2^16 times."""
+    (first_x, first_y, signed_as), *others = lower
+    steps = [*upper, (first_x, first_y, signed_as | _SHIFT_FIRST * bool(upper)), *others]
+    product, found = _elementwise(unit, 32), list[Piece]()
     width = piece_count(16 * product.shape.channels)
     zeros = [ZEROS] * (width * (product.shape.terms - 1))
     for index in range(len(chunks(steps[0][0], width))):
@@ -91,12 +109,7 @@ def _products(
             a, b = ([*chunks(each, width)[index], *zeros] for each in (x, y))
             sums = [multiply_by(product, unit, a, b, config, *sums)]
         found += sums[0]
-    return found[: len(steps[0][0]) * sum_bits // 16]
-
-
-def widening_multiply(unit: Unit, x: Pieces, y: Pieces, sign: bool) -> list[Piece]:
-    """Of 16-bit lanes, to 32 bits."""
-    return _products(unit, 32, [(x, y, _BOTH_SIGNED * sign)])
+    return found[: 2 * len(first_x)]
 
 
 def multiply(unit: Unit, x: Pieces, y: Pieces, bits: int) -> list[Piece]:
@@ -104,9 +117,9 @@ def multiply(unit: Unit, x: Pieces, y: Pieces, bits: int) -> list[Piece]:
         a, b = (extend(unit, each, 8, 16, False) for each in (x, y))
         return halves(unit, multiply(unit, a, b, 16), 16)
     if bits == 16:
-        return halves(unit, widening_multiply(unit, x, y, False), 32)
+        return halves(unit, sum_of_products(unit, [], [(x, y, 0)]), 32)
     (a, upper_a), (b, upper_b) = ([halves(unit, each, 32, n) for n in (0, 1)] for each in (x, y))
-    return _products(unit, 32, [(upper_a, b, 0), (a, upper_b, 0), (a, b, _SHIFT_FIRST)])[: len(x)]
+    return sum_of_products(unit, [(upper_a, b, 0), (a, upper_b, 0)], [(a, b, 0)])[: len(x)]
 
 
 def shift(unit: Unit, opcode: str, x: Pieces, by: Operand, bits: int) -> list[Piece]:

@@ -12,9 +12,12 @@ from tilewright.backends.native.legalize.data import Datum, Lowered
 from tilewright.backends.native.legalize.state import Lowering
 from tilewright.backends.native.legalize.vectors import arithmetic, builtins, memory
 from tilewright.backends.native.legalize.vectors.shuffles import ANY, shuffle
+from tilewright.backends.native.legalize.vectors.sums import as_products, uniform
 from tilewright.backends.native.legalize.vectors.values import (
+    CLAMPS,
     PIECE_BITS,
     REGISTER_BITS,
+    WRAP,
     Held,
     Mask,
     Piece,
@@ -54,30 +57,6 @@ def _has_short_lanes(type_: Type) -> bool:
     return is_wide(type_) and type_.element.bits <= 32
 
 
-def _uniform(s: Lowering, value: llvmir.Value) -> Operand | None:
-    """What each lane holds, if that is known to be the same."""
-    bits, (first, *others) = value.type.element.bits, s.pieces(value)
-    is_uniform = isinstance(first, Repeated) and set(others) <= {first}
-    if not is_uniform or not isinstance(first, Repeated):
-        return None
-    word = s.b.extend(first.words[0], bits, sign=False) if bits < 32 else first.words[0]
-    return word if first in (Repeated.of(bits, word), Repeated.of(bits, first.words[0])) else None
-
-
-def _narrow_factors(s: Lowering, i: Instruction) -> tuple[list[Pieces], bool] | None:
-    """If both factors are 16-bit lanes that were extended alike: those, and whether by sign."""
-    made = [s.definitions.get(each) for each in i.operands]
-    casts = [each for each in made if each and each.opcode in ("sext", "zext")]
-    if len(casts) < 2 or casts[0].opcode != casts[1].opcode or i.type.element.bits != 32:
-        return None
-    if any(
-        each.operands[0].type.element.bits != 16 or not is_wide(each.operands[0].type)
-        for each in casts
-    ):
-        return None
-    return [s.pieces(each.operands[0]) for each in casts], casts[0].opcode == "sext"
-
-
 def _binary_pieces(s: Lowering, opcode: str, bits: int, x: Pieces, y: Pieces) -> Pieces | None:
     if opcode in ("and", "or"):
         return s.unit.each(opcode, x, y)
@@ -98,9 +77,8 @@ def _binary(s: Lowering, i: Instruction) -> Lowered | None:
         return Mask(i.type, integers.bitwise(s.b, i.opcode, *map(s.mask, i.operands)))
     if not is_wide(i.type):
         return None
-    if i.opcode == "mul" and (narrow := _narrow_factors(s, i)):
-        (x, y), sign = narrow
-        return _wide(i.type, arithmetic.widening_multiply(s.unit, x, y, sign))
+    if i.type.element.bits == 32 and (products := as_products(s, i)):
+        return _wide(i.type, products)
     return _wide(
         i.type, _binary_pieces(s, i.opcode, i.type.element.bits, *map(s.pieces, i.operands))
     )
@@ -108,8 +86,10 @@ def _binary(s: Lowering, i: Instruction) -> Lowered | None:
 
 @_lowers("shl", "lshr", "ashr")
 def _shift(s: Lowering, i: Instruction) -> Lowered | None:
-    if not _has_short_lanes(i.type) or (by := _uniform(s, i.operands[1])) is None:
+    if not _has_short_lanes(i.type) or (by := uniform(s, i.operands[1])) is None:
         return None
+    if i.type.element.bits == 32 and (products := as_products(s, i)):
+        return _wide(i.type, products)
     x = s.pieces(i.operands[0])
     return _wide(i.type, arithmetic.shift(s.unit, i.opcode, x, by, i.type.element.bits))
 
@@ -150,6 +130,23 @@ def _select(s: Lowering, i: Instruction) -> Lowered | None:
     return Wide(i.type, s.unit.select(16, [mask] * len(x), x, y))
 
 
+def _narrowed(s: Lowering, i: Instruction) -> Pieces | None:
+    """Words on their way to shorter lanes by way of an accumulator, with the shift before that."""
+    (x,), want, clamps = i.operands, i.type.element.bits, CLAMPS in i.attachments
+    if x.type.element.bits != 32 or not (clamps or s.unit.narrowing == WRAP):
+        return None
+    made = s.definitions.get(x)
+    by = uniform(s, made.operands[1]) if made and made.opcode in ("ashr", "lshr") else None
+    hides_top = isinstance(by, int) and by + want <= 32 and not clamps
+    if made and by is not None and (made.opcode == "ashr" or hides_top):
+        x = made.operands[0]
+    elif clamps or s.unit.is_sum(s.pieces(x)):
+        by = 0
+    else:
+        return None
+    return arithmetic.narrowed(s.unit, s.pieces(x), 32, want, by, i.attachments.get(CLAMPS) != 0)
+
+
 @_lowers("trunc", "zext", "sext")
 def _resize(s: Lowering, i: Instruction) -> Lowered | None:
     (x,), want = i.operands, i.type.element.bits
@@ -161,7 +158,7 @@ def _resize(s: Lowering, i: Instruction) -> Lowered | None:
         return None
     pieces, bits = s.pieces(x), x.type.element.bits
     if i.opcode == "trunc":
-        return _wide(i.type, arithmetic.truncate(s.unit, pieces, bits, want))
+        return _wide(i.type, _narrowed(s, i) or arithmetic.truncate(s.unit, pieces, bits, want))
     return _wide(i.type, arithmetic.extend(s.unit, pieces, bits, want, i.opcode == "sext"))
 
 

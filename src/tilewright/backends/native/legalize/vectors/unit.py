@@ -34,6 +34,8 @@ class Unit:
     def __init__(self, core: CoreTarget, b: Builder) -> None:
         self.core, self.b = core, b
         self.rules, self._file = core.patterns.rules, register_file(core)
+        #: The mode of saturation, while it is known and the rounding is to the floor.
+        self.narrowing: int | None = None
 
     def pieces_per_leaf(self, bank: str) -> int:
         return self.core.convention.part_bytes[bank] // PIECE_BYTES
@@ -44,6 +46,9 @@ class Unit:
         return [
             Held(leaf, half) for leaf in wide for half in range(self.pieces_per_leaf(leaf.bank))
         ]
+
+    def is_sum(self, pieces: Pieces) -> bool:
+        return all(_is_in(piece, ACCUMULATOR_BANK) for piece in pieces)
 
     def _moved(self, leaves: Sequence[Operand], bank: str) -> list[Value]:
         """512 bits, from the other bank."""

@@ -11,6 +11,12 @@ from tilewright.llvmir.types import Type
 PIECE_BITS, REGISTER_BITS = 256, 512
 PIECE_BYTES, REGISTER_BYTES = 32, 64
 _FEWEST_BITS = 128
+FLOOR = 0
+WRAP, SATURATE = 0, 1
+#: Marks an instruction at which the core rounds to the floor. It gives the mode of saturation.
+NARROWING = "tw.narrowing"
+#: Marks a `trunc` that saturates, under that mode. It tells whether the result is signed.
+CLAMPS = "tw.clamps"
 
 
 class Held(NamedTuple):
