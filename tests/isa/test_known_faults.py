@@ -48,15 +48,15 @@ def test_a_call_may_not_stand_in_a_zero_overhead_loop(arch):
 
 @pytest.mark.parametrize("gap", range(1, 6))
 @pytest.mark.parametrize(
-    ("first", "second", "guards"),
+    ("first", "second", "distance"),
     [
-        ("st r0, [p0], #4", "rel #49, r2", True),
-        ("acq #48, r2", "lda r0, [p0, #0]", True),
-        ("rel #49, r2", "st r0, [p0], #4", False),
-        ("st r0, [sp, #-4]", "rel #49, r2", False),
+        ("st r0, [p0], #4", "rel #49, r2", 2),
+        ("acq #48, r2", "lda r0, [p0, #0]", 4),
+        ("rel #49, r2", "st r0, [p0], #4", 0),
+        ("st r0, [sp, #-4]", "rel #49, r2", 0),
     ],
 )
-def test_a_lock_keeps_four_cycles_from_what_it_guards(arch, first, second, guards, gap):
+def test_a_lock_keeps_its_distance_from_what_it_guards(arch, first, second, distance, gap):
     found = findings(arch, f"{first}\n" + "nop\n" * (gap - 1) + f"{second}\n")
-    expected = [("lock-distance", "warning")] * (guards and gap < 4)
+    expected = [("lock-distance", "warning")] * (gap < distance)
     assert [(each.kind, each.severity) for each in found] == expected

@@ -10,6 +10,8 @@ from tilewright.isa.model import Access, Instruction
 
 #: The cycles that Peano keeps between a lock and a plain access.
 _LOCK_DISTANCE = 4
+#: A release takes time to reach whoever waits. Code that is so many cycles short has run on a chip.
+_RELEASE_SLACK = 2
 
 
 def _leaves(flow: Flow, node: Node, flag: str) -> bool:
@@ -105,7 +107,8 @@ def locks_near_memory(flow: Flow, node: Node) -> Iterator[Finding]:
             continue
         for gap, later in _soon_after(flow, node):
             for second in (each for each in flow.work(later) if _guards(first, each)):
-                needed = min(flow.code.isa.memory_latency(first, second) or 0, _LOCK_DISTANCE)
+                latency = flow.code.isa.memory_latency(first, second) or 0
+                needed = min(latency - _RELEASE_SLACK * bool(first.form.memory), _LOCK_DISTANCE)
                 reads = {each.register for each in first.form.reads + second.form.reads}
                 if gap < needed and stack not in reads:
                     yield Finding(
