@@ -21,6 +21,8 @@ def on_first_use(
         if name not in home_of:
             raise AttributeError(f"module '{module}' has no attribute '{name}'")
         home = importlib.import_module(home_of[name])
-        return home if home_of[name].endswith(f".{name}") else getattr(home, name)
+        found = home if home_of[name].endswith(f".{name}") else getattr(home, name)
+        setattr(sys.modules[module], name, found)
+        return found
 
     return find, lambda: sorted({*vars(sys.modules[module]), *home_of})

@@ -15,7 +15,7 @@ from aie.iron.algorithms import transform
 from aie.utils import config
 from aie.utils.verify import Tolerance, compare
 from tilewright import cli
-from tilewright.hostcode import linker
+from tilewright.hostcode.members import load_members, take_from_archives
 from tilewright.kernels.sources import gather
 
 
@@ -29,10 +29,10 @@ def test_an_array_keeps_its_tensors_buffer_alive():
 
 def test_a_linker_takes_from_an_archive_only_what_is_undefined():
     sources = ["void a() {}", "void c(); void b() { c(); }", "void b() {}", "void c() {}"]
-    members = linker.load_members(
+    members = load_members(
         gather(None, text=f'extern "C" {{ {text} }}', name="k.cc", arch="aie2") for text in sources
     )
-    assert [member.number for member in linker.take_from_archives([], members, ["b"])] == [1, 3]
+    assert [member.number for member in take_from_archives([], members, ["b"])] == [1, 3]
 
 
 @pytest.mark.parametrize(

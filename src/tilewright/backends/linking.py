@@ -16,9 +16,9 @@ from tilewright import files, ir
 from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
 from tilewright.backends.mlir_to_llvm.services import ServiceMachine
 from tilewright.formats.archive import is_archive
-from tilewright.hostcode import linker
 from tilewright.hostcode.calls import Callee
 from tilewright.hostcode.image import NO_POOL, Pool, Range
+from tilewright.hostcode.members import Member, load_members, take_from_archives
 from tilewright.ir import types
 from tilewright.ir.builder import children, descendants
 from tilewright.ir.dialects import aie
@@ -154,12 +154,12 @@ def unneeded_members(
     held = {name: data for name, user in names.items() if (data := finder.read(name, user))}
     if not any(map(is_archive, held.values())) or any(map(is_machine_code, held.values())):
         return []
-    objects: list[linker.Member] = []
-    archived: list[linker.Member] = []
+    objects: list[Member] = []
+    archived: list[Member] = []
     for name, data in held.items():
-        members = linker.load_members(portable_kernels(data, name, names[name], arch))
+        members = load_members(portable_kernels(data, name, names[name], arch))
         (archived if is_archive(data) else objects).extend(members)
-    kept = [m.kernel for m in (*objects, *linker.take_from_archives(objects, archived, called))]
+    kept = [m.kernel for m in (*objects, *take_from_archives(objects, archived, called))]
     return [member.kernel for member in archived if member.kernel not in kept]
 
 

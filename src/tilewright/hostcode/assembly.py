@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +29,7 @@ from tilewright.llvmir import (
     Value,
     Variable,
 )
+from tilewright.llvmir.names import source_name
 from tilewright.llvmir.types import I1, I32, I64, POINTER
 from tilewright.llvmir.values import NULL, symbol
 
@@ -134,17 +134,6 @@ def _add_callees(module: Module, source: Module, wanted: set[str], setup: Builde
         described = Aggregate(BOUNDS_TYPE, (symbol(name), symbol(name), NULL, NULL, NULL))
         module.add(Variable(bounds.name, "global", BOUNDS_TYPE, described, linkage="internal"))
         setup.call("tw.chain", bounds)
-
-
-def source_name(mangled: str) -> str:
-    """The last identifier in a mangled name, which for a variable is its own."""
-    if not mangled.startswith("_Z"):
-        return mangled.rpartition(".")[2]
-    name, rest = mangled, mangled
-    while match := re.search(r"\d+", rest):
-        end = match.end() + int(match[0])
-        name, rest = rest[match.end() : end] or name, rest[end:]
-    return name
 
 
 def _check_sizes(module: Module, wanted: set[str]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilewright.diagnostics import DesignError, Location, Note
-from tilewright.hostcode.linker import find_definitions, load_members
+from tilewright.hostcode.members import find_definitions, load_members
 from tilewright.hostcode.units import parameter_types
 from tilewright.kernels.objects import KernelObject
 

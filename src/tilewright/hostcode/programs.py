@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from tilewright import llvmir
 from tilewright.diagnostics import DesignError
-from tilewright.hostcode import footprint, linker
-from tilewright.hostcode.assembly import source_name
 from tilewright.hostcode.calls import Callee, check_signature, undefined_kernel
 from tilewright.hostcode.fit import Footprint
 from tilewright.hostcode.image import Import, Program
-from tilewright.hostcode.linker import Member
 from tilewright.hostcode.loader import store_blob
+from tilewright.hostcode.members import Member, find_definitions, reach
+from tilewright.llvmir.names import source_name
 
 # A shorter body cannot fill much of program memory, and is not worth parsing.
 _LONG_BODY_LINES = 1000
@@ -62,7 +61,7 @@ def _provider(
 ) -> Member | None:
     """The object that defines a kernel. The one that its declaration names comes first."""
     symbol = callee.symbol
-    found = linker.find_definitions(own, symbol) or linker.find_definitions(members, symbol)
+    found = find_definitions(own, symbol) or find_definitions(members, symbol)
     found = [(member, inner) for member, inner in found if inner in member.unit.signatures]
     if not found and body.allow_missing:
         return None
@@ -75,7 +74,7 @@ def _provider(
         raise DesignError(message, callee.call, help="rename one, or give it a symbol_prefix")
     check_signature([found[0][0].kernel], callee)
     try:
-        linker.reach(members, found)
+        reach(members, found)
     except DesignError as error:
         problem = error.diagnostic
         raise DesignError(problem.message, callee.call, help=problem.help) from None
@@ -94,6 +93,8 @@ def _footprint(body: str, members: Sequence[Member]) -> Footprint:
                 if symbol in sizes:
                     found[key] = f"'{source_name(symbol)}'", sizes[symbol]
     if body.count("\n") > _LONG_BODY_LINES:
+        from tilewright.hostcode import footprint
+
         code[None] = "the worker's own code", sum(footprint.code_bytes(llvmir.parse(body)).values())
     carried = (source_name(name) for m in members for name in m.unit.carried if name in m.reached)
     return Footprint(tuple(code.values()), tuple(data.values()), tuple(carried))

@@ -18,9 +18,9 @@ from tilewright.formats.debug_map import DebugMap, digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import read_pdi, write_pdi
 from tilewright.formats.xclbin import Xclbin
-from tilewright.hostcode import linker
 from tilewright.hostcode.fit import Room, check_fit
 from tilewright.hostcode.image import Image
+from tilewright.hostcode.members import load_members
 from tilewright.hostcode.programs import Body, Linked, link_program
 from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
 from tilewright.target import Tile, TileWriter, device_named
@@ -69,7 +69,7 @@ def relink(
 ) -> Relinked:
     """`xclbin` has one device, whose cores are `cores`."""
     names = dict.fromkeys(name for core in cores for name in core.body.objects)
-    members = {name: linker.load_members(objects[name]) for name in names}
+    members = {name: load_members(objects[name]) for name in names}
     link = functools.cache(lambda body: link_program(body, members))
     programs = [link(core.body) for core in cores]
     pairs = list(zip(cores, programs, strict=True))

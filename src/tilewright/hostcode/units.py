@@ -10,11 +10,9 @@ from pathlib import Path
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic, Location
-from tilewright.hostcode import adapters, footprint, promises, unset
 from tilewright.hostcode.probes import NO_PROBES, Probes
-from tilewright.hostcode.probing import add_probes
 from tilewright.kernels import toolchain
-from tilewright.kernels.clang import EMIT, type_of, warnings_of, write_ir
+from tilewright.kernels.clang import type_of, warnings_of
 from tilewright.kernels.objects import KernelObject
 
 # Loops keep the shape that the user gave them, since Peano does not vectorise and the cycle
@@ -22,10 +20,6 @@ from tilewright.kernels.objects import KernelObject
 _OPTIMISER_FLAGS = (
     "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-unroll-runtime=false",
     "-mllvm", "-unroll-allow-partial=false", "-fno-discard-value-names",
-)  # fmt: skip
-_DEBUG_FLAGS = (
-    "-g2", "-gno-key-instructions", "-Xclang", "-debug-info-kind=limited",
-    "-Xclang", "-fexperimental-assignment-tracking=disabled",
 )  # fmt: skip
 
 
@@ -54,69 +48,25 @@ def _target_flags() -> list[str]:
     return ["-target", f"{host.machine}-windows-gnu", *host.cpu_flags, *_OPTIMISER_FLAGS]
 
 
-def _compile(kernel: KernelObject, folder: Path, probes: Probes) -> None:
-    has_promises = any(promises.PRAGMA.search(source.text) for source in kernel.sources)
-    is_edited = has_promises or any(probes)
-    unoptimised = ["-Xclang", "-disable-llvm-passes"] if is_edited else []
-    debugging = _DEBUG_FLAGS if probes.debug else ()
-    write_ir(kernel, folder, [*_target_flags(), *probes.flags], [*unoptimised, *debugging])
-    if is_edited:
-        module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
-        if has_promises:
-            promises.count_promised_loops(module)
-        if any(probes):
-            add_probes(module, {s.path for s in kernel.sources if s.role != "library"}, probes)
-        (folder / "counted.ll").write_text(llvmir.Printer().module(module), "utf-8")
-        toolchain.check_zig(
-            "clang", *_target_flags(), *debugging, "-w", "counted.ll", *EMIT, cwd=folder
-        )
-    for scratch in folder.iterdir():
-        if scratch.name != "kernel.ll":
-            scratch.unlink()
-    module = llvmir.parse((folder / "kernel.ll").read_text("utf-8"))
-    sums = unset.unset_sums(module, _texts(kernel))
-    interface = {**_interface(module), "unset_sums": sums}
-    (folder / "interface.json").write_text(json.dumps(interface), "utf-8")
-
-
-def _texts(kernel: KernelObject) -> dict[str, str]:
-    return {source.path: source.text for source in kernel.sources}
-
-
-def _parameters(function: llvmir.Function) -> list[tuple[str, bool]] | None:
-    if any("sret" in parameter.attributes for parameter in function.parameters):
-        return None
-    steps = (step for block in function.blocks for step in block.instructions)
-    used = {operand for step in steps for operand in step.operands}
-    return [(str(p.type), p.value in used) for p in function.parameters]
-
-
-def _interface(module: llvmir.Module) -> dict[str, object]:
-    functions = [f for f in module.functions.values() if f.is_defined and f.exported]
-    variables = [v for v in module.variables.values() if v.value]
-    return {
-        "signatures": {
-            f.name: llvmir.Printer().function(adapters.declaration(f)) for f in functions
-        },
-        "parameters": {f.name: _parameters(f) for f in functions},
-        "exports": [f.name for f in functions] + [v.name for v in variables if v.exported],
-        "references": module.references(),
-        "code_bytes": footprint.code_bytes(module),
-        "data_bytes": footprint.data_bytes(module),
-        "carried": footprint.carried_statics(module),
-    }
-
-
 def compile_unit(kernel: KernelObject, probes: Probes = NO_PROBES) -> Unit:
+    def build(folder: Path) -> None:
+        from tilewright.hostcode.frontend import write_unit
+
+        write_unit(kernel, folder, _target_flags(), probes)
+
     key = cache.content_key(toolchain.build_key("hostcode"), kernel.source_digest, repr(probes))
-    folder = cache.ensure_entry("kernel", key, lambda folder: _compile(kernel, folder, probes))
+    folder = cache.ensure_entry("kernel", key, build)
     return Unit(folder / "kernel.ll", **json.loads((folder / "interface.json").read_bytes()))
 
 
 def source_warnings(kernel: KernelObject) -> list[Diagnostic]:
     """Compiles an object that was just gathered, and gives the compiler's warnings."""
-    places, texts = [Location(*each) for each in compile_unit(kernel).unset_sums], _texts(kernel)
-    ours = [unset.warning(where, texts[where.file]) for where in places]
+    ours = []
+    if sums := compile_unit(kernel).unset_sums:
+        from tilewright.hostcode import unset
+
+        texts = {source.path: source.text for source in kernel.sources}
+        ours = [unset.warning(Location(*each), texts[each[0]]) for each in sums]
     return warnings_of(kernel, _target_flags()) + ours
 
 

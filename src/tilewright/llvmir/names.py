@@ -37,3 +37,14 @@ def mangled(type_: str) -> str:
     names = {"bfloat": "bf16", "half": "f16", "float": "f32", "double": "f64"}
     lanes, _, element = type_.strip("<>").rpartition(" x ")
     return (f"v{lanes}" if lanes else "") + names.get(element, element)
+
+
+def source_name(mangled: str) -> str:
+    """The last identifier in a mangled name, which for a variable is its own."""
+    if not mangled.startswith("_Z"):
+        return mangled.rpartition(".")[2]
+    name, rest = mangled, mangled
+    while match := re.search(r"\d+", rest):
+        end = match.end() + int(match[0])
+        name, rest = rest[match.end() : end] or name, rest[end:]
+    return name

@@ -20,9 +20,9 @@ from tilewright.backends.linking import (
     portable_kernels,
     unneeded_members,
 )
-from tilewright.hostcode import linker
 from tilewright.hostcode.fit import Room, check_fit
 from tilewright.hostcode.image import Image
+from tilewright.hostcode.members import Member, load_members
 from tilewright.hostcode.programs import Body, Linked, link_program
 from tilewright.hostcode.relink import HostCore
 from tilewright.ir.dialects import aie
@@ -40,7 +40,7 @@ class HostBackend:
         self._device = device
         self._finder = finder
         self._scopes = mlir_to_llvm.scopes_of(device)
-        self._objects: dict[str, list[linker.Member] | None] = {}
+        self._objects: dict[str, list[Member] | None] = {}
         self._linked: dict[Body, Linked] = {}
 
     @property
@@ -80,11 +80,11 @@ class HostBackend:
             warnings=tuple(check_fit(room, needs)),
         )
 
-    def _members(self, name: str, user: Operation) -> list[linker.Member] | None:
+    def _members(self, name: str, user: Operation) -> list[Member] | None:
         if name not in self._objects:
             data = self._finder.read(name, user)
             kernels = portable_kernels(data, name, user, self._arch)
-            self._objects[name] = None if data is None else linker.load_members(kernels)
+            self._objects[name] = None if data is None else load_members(kernels)
         return self._objects[name]
 
     def _link(self, body: Body, names: dict[str, Operation]) -> Linked:
