@@ -69,7 +69,8 @@ def core_of(text):
     [((), (1024, 64512)), ((60000,), (1024, 58976)), ((50000, 2048), (3072, 46928))],
 )
 def test_a_kernels_data_gets_the_longest_free_stretch(addresses, gap):
-    assert largest_gap(core_of(with_buffers(*(f", address = {a} : i32" for a in addresses)))) == gap
+    module = lowered(with_buffers(*(f", address = {a} : i32" for a in addresses)))
+    assert largest_gap(ops(module, aie.CoreOp)[0], ops(module, aie.BufferOp)) == gap
 
 
 def test_a_buffers_odd_name_is_quoted_for_the_linker():

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.arrays import MM2S, OWN_MEMORY, S2MM, Bench, dma, north, ramp, south
 from tilewright.cli import main
-from tilewright.target import BufferDescriptor
+from tilewright.target import BufferDescriptor, Bundle, Port
 
 DESIGN = """\
 aie.device(npu1_1col) {
@@ -104,6 +104,9 @@ def racing(waits):
     if waits:
         bench.ops[0] = bench.memory.push_task(S2MM, 0, 0, issue_token=True)
         bench.wait(row=1)
+        for tile, source in ((bench.memory, Port(Bundle.CONTROL, 0)), (bench.shim, north(1))):
+            bench.config += tile.packet_rule(source, 0, mask=0, value=0, arbiter=0, msel=0)
+            bench.config.append(tile.packet_master(south(int(tile is bench.memory)), 0, [0]))
     bench.transfer(S2MM, 1, 16).ops.append(bench.memory.push_task(MM2S, 0, 0))
     return [*save(bench.wait()), "--in", "0=x.npy", "--schedules", "3"]
 

@@ -78,6 +78,11 @@ def preprocessor_flags(arch: str, language: str, dialect: Sequence[str]) -> list
     return [*flags, *include_flags(Prelude.TYPES, arch), "-w"]
 
 
+def _has_an_api(kernel: KernelObject) -> bool:
+    is_ours = prelude_of(kernel) in (Prelude.API, Prelude.FORMAT_1)
+    return is_ours or any("namespace aie" in source.text for source in kernel.sources)
+
+
 def _explained(finding: Diagnostic, kernel: KernelObject) -> Diagnostic:
     """Says what an error means for someone who knows the AIE API, and not our headers."""
     if refusal := _REFUSAL.search(finding.message):
@@ -85,7 +90,7 @@ def _explained(finding: Diagnostic, kernel: KernelObject) -> Diagnostic:
         return replace(finding, kind="not-portable", message=message, help=advice or None, notes=())
     if not _UNKNOWN_NAME.search(finding.message):
         return finding
-    if "identifier 'aie'" in finding.message:
+    if re.search("(identifier|namespace) 'aie'", finding.message) and not _has_an_api(kernel):
         return replace(finding, kind="not-portable", help="include <aie_api/aie.hpp>")
     if _IN_UTILS.search(finding.message):
         return replace(finding, kind="not-portable", help="include <aie_api/utils.hpp>")
