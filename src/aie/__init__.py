@@ -3,6 +3,8 @@
 import os
 import sys
 
+from aie._absent import AbsentModules
+
 
 def _warn_of_second_provider() -> None:
     site_packages = (folder for folder in sys.path if folder.endswith("-packages"))
@@ -17,3 +19,4 @@ def _warn_of_second_provider() -> None:
 
 
 _warn_of_second_provider()
+sys.meta_path.append(AbsentModules)

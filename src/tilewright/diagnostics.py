@@ -152,6 +152,10 @@ class DesignError(TilewrightError, RuntimeError):
     state: ArrayState | None = None
 
 
+class MissingName(TilewrightError, ModuleNotFoundError):
+    """A program imports something of mlir-aie's that Tilewright lacks."""
+
+
 class InputError(TilewrightError, ValueError):
     """A command was used wrongly, or a file cannot be read as what it claims to be."""
 

@@ -4,6 +4,7 @@
 
 import numpy as np
 
+from aie._absent import refusing as _refusing
 from aie.dialects._aie_enum_gen import *
 from aie.dialects._aie_ops_gen import *
 from aie.dialects._aiex_ops_gen import NpuWriteRTPOp
@@ -81,3 +82,5 @@ packet_flow, packet_source, packet_dest = PacketFlowOp, PacketSourceOp, PacketDe
 connect, wire, rule = ConnectOp, WireOp, PacketRuleOp
 amsel, masterset = valued(AMSelOp), valued(MasterSetOp)
 trace_mode, trace_port, trace_host_config = TraceModeOp, TracePortOp, TraceHostConfigOp
+
+__getattr__ = _refusing(__name__)

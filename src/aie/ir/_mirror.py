@@ -34,6 +34,9 @@ def fill(root: Record, text: str, filename: str, rolled: bool) -> None:
         raise MLIRError(error.diagnostic) from None
     body.operations.clear()
     root.attributes["text"] = text
+    for name, value in parsed.attributes.items():  # What a Program says of how to build it.
+        if name.startswith("iron.") and isinstance(value, builtin.StringAttr | builtin.IntegerAttr):
+            root.attributes[name] = _number_or_text(value)
     vars(root).update(source=(text, filename), parsed=parsed)
     mirrors: dict[Any, Any] = {}
     _mirror_block(parsed.body.block, body, mirrors)
@@ -44,14 +47,16 @@ def fill(root: Record, text: str, filename: str, rolled: bool) -> None:
         )
 
 
+def _number_or_text(attribute: builtin.IntegerAttr[Any] | builtin.StringAttr) -> int | str:
+    return attribute.data if isinstance(attribute, builtin.StringAttr) else attribute.value.data
+
+
 def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> None:
     def mirrored(field: Any) -> Any:
         if isinstance(field, tuple):
             return tuple(map(mirrored, field))
-        if isinstance(field, builtin.IntegerAttr):
-            return field.value.data
-        if isinstance(field, builtin.StringAttr):
-            return field.data
+        if isinstance(field, builtin.IntegerAttr | builtin.StringAttr):
+            return _number_or_text(field)
         return values.get(field) if isinstance(field, xdsl.SSAValue) else field
 
     values[block] = into

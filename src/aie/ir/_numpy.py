@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -22,17 +22,28 @@ NpuDType: TypeAlias = Any
 
 
 class _BlockFloat(np.generic):
+    block_size: int
+    block_bytes: int
+
     @classmethod
     def get(cls) -> Type:
         return Type(f'!aiex.bfp<"{cls.__name__}">')
 
 
 class v8bfp16ebs8(_BlockFloat):
-    """Eight numbers with one exponent, in 9 bytes."""
+    """Eight numbers with one exponent."""
+
+    block_size, block_bytes = 8, 9
 
 
 class v16bfp16ebs16(_BlockFloat):
-    """Sixteen numbers with one exponent, in 17 bytes."""
+    """Sixteen numbers with one exponent."""
+
+    block_size, block_bytes = 16, 17
+
+
+def is_block_float(dt: object) -> TypeGuard[type[_BlockFloat]]:
+    return isinstance(dt, type) and issubclass(dt, _BlockFloat)
 
 
 _SPELLINGS = {"bool": "i1", "bfloat16": "bf16", "uint64": "index"} | {
@@ -48,7 +59,7 @@ _TYPES = {name: Type.parse(text) for name, text in _SPELLINGS.items()}
 
 
 def np_dtype_to_mlir_type(np_dtype: NpuDType) -> Type:
-    if isinstance(np_dtype, type) and issubclass(np_dtype, _BlockFloat):
+    if is_block_float(np_dtype):
         return np_dtype.get()
     try:
         return _TYPES[np.dtype(np_dtype).name]

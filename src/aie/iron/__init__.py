@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from aie._absent import refusing
 from tilewright.collector import importing
 from tilewright.lazy import on_first_use
 
 with importing("aie.iron.program"):
     from aie.iron.buffer import Buffer
+    from aie.iron.configuration import DeviceConfiguration
     from aie.iron.dataflow import ObjectFifo, PadDims, StreamDims
     from aie.iron.dtype import dtype_to_str, str_to_dtype
     from aie.iron.kernel import ExternalFunction, Kernel
@@ -62,7 +64,7 @@ if TYPE_CHECKING:
     from aie.iron.lock import Lock
     from aie.iron.scratchpad_parameter import ScratchpadParameter
 else:
-    __getattr__, __dir__ = on_first_use(
+    _find, __dir__ = on_first_use(
         __name__,
         {
             "aie.iron.algorithms": "algorithms",
@@ -74,6 +76,7 @@ else:
             "aie.iron.scratchpad_parameter": "scratchpad_parameter ScratchpadParameter",
         },
     )
+    __getattr__ = refusing(__name__, _find)
 
 __all__ = [
     "Acquire",
@@ -84,6 +87,7 @@ __all__ = [
     "CascadeFlow",
     "CompilableDesign",
     "CompileTime",
+    "DeviceConfiguration",
     "DmaChannel",
     "ExternalFunction",
     "Flow",

@@ -1,161 +1,154 @@
-"""A whole design: workers and a runtime sequence on a device."""
+"""A whole design: one configuration of the array, or several that take turns."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from aie._errors import misuse, wrong_type
-from aie.dialects._aie_enum_gen import TraceMode
 from aie.dialects._aiex_ops_gen import NpuLoadPdiOp
-from aie.dialects._array import device
 from aie.extras.context import mlir_mod_ctx
-from aie.helpers.util import flatten_fn_args
-from aie.ir import Module
-from aie.ir._graph import located
-from aie.iron.dataflow.objectfifo import ObjectFifoHandle
-from aie.iron.device import Device, Tile
+from aie.ir import InsertionPoint, Module
+from aie.ir._graph import Record, located
+from aie.iron._parts import Traceable
+from aie.iron.configuration import DeviceConfiguration, sequences_of
+from aie.iron.device import Device
 from aie.iron.runtime import Runtime
 from aie.iron.worker import Worker
+from aie.utils.compile.build import ENTRY, FLAG_ATTRIBUTES
 from aie.utils.compile.jit.context import current_build
-from tilewright.diagnostics import Note, caller_location
+from tilewright.diagnostics import Note
+
+_RECONFIGURING = ("aiex.configure", "aiex.npu.load_pdi")
 
 
-class Program:
+class Program(Traceable):
+    """`expand_load_pdis` and `load_pdi_to_ctrl_pkt` turn on aiecc's flags of those names."""
+
     def __init__(
-        self, device: Device | None, rt: Runtime, workers: Sequence[Worker] | None = None
+        self,
+        device: Device | None,
+        rt: Runtime | Sequence[Runtime],
+        workers: Sequence[Worker] | None = None,
+        **options: bool | None,
     ) -> None:
         if not isinstance(device, Device):
             raise misuse(
                 f"a Program requires a device, but got {device!r}",
                 help="pass iron.get_current_device(), or one such as NPU2()",
             )
-        self.location = caller_location()
-        self._device, self._rt = device, rt
-        self._given_workers = list(flatten_fn_args(workers or ()))
-        if not all(isinstance(worker, Worker) for worker in self._given_workers):
-            raise wrong_type("a Program's workers must all be Workers")
-        self._trace: dict[str, Any] = {}
-        self._has_placer = False
+        super().__init__()
+        self._device, self._rt = device, _only_entry(rt)
+        self._home = DeviceConfiguration(device, workers=workers or (), runtimes=[self._rt])
+        self.location, self._attributes = self._home.location, _flag_attributes(options)
+        self._composed: list[DeviceConfiguration] = []
 
-    def enable_trace(
-        self,
-        trace_size: int | None = None,
-        workers: Sequence[Worker] | None = None,
-        reuse_output_buffer: bool = False,
-        coretile_events: Sequence[Any] | None = None,
-        coremem_events: Sequence[Any] | None = None,
-        memtile_events: Sequence[Any] | None = None,
-        shimtile_events: Sequence[Any] | None = None,
-        egress_shim_col: int = 0,
-        core_trace_mode: TraceMode = TraceMode.EventTime,
-    ) -> None:
-        """Traces `workers`, or else those made with `trace=`, into `trace_size` bytes."""
-        self._trace = {name: value for name, value in locals().items() if name != "self"}
+    @classmethod
+    def compose(
+        cls,
+        configurations: Sequence[DeviceConfiguration],
+        *,
+        entry: Runtime | Sequence[Runtime],
+        **options: bool | None,
+    ) -> Program:
+        """The host runs `entry`, which can `configure()` the others and `call` their runtimes."""
+        parts, entry = list(configurations), _only_entry(entry)
+        if not all(isinstance(part, DeviceConfiguration) for part in parts):
+            raise wrong_type("Program.compose takes a list of DeviceConfigurations")
+        home = next((part for part in parts if entry in part.runtimes), None)
+        if home is None:
+            advice = "list it in the runtimes=[...] of one of them"
+            raise misuse("the entry belongs to none of the configurations", help=advice)
+        _name_the_unnamed(parts, "device")
+        _name_the_unnamed([runtime for part in parts for runtime in part.runtimes], "sequence")
+        _refuse_namesakes(parts)
+        for part in parts:
+            _refuse_namesakes(part.runtimes)
+        program = cls(home.device, entry, None, **options)
+        program._home, program._composed = home, parts
+        program._attributes[ENTRY] = f"{home.name}:{entry.name}"
+        return program
 
     @property
     def _workers(self) -> list[Worker]:
-        return list(dict.fromkeys([*self._given_workers, *self._rt.workers]))
+        return self._home.workers
 
-    def _ends(self) -> list[ObjectFifoHandle]:
-        ends = [*self._rt.fifos, *(end for worker in self._workers for end in worker.fifos)]
-        return sorted(dict.fromkeys(ends), key=lambda end: end.name)
-
-    def resolve_program(self, placer: Any = None, device_name: str = "main") -> Module:
+    def resolve_program(
+        self, placer: Any = None, device_name: str = "main", *, context: object = None
+    ) -> Module:
         """The design's module. The first argument may also be the device's name."""
         if isinstance(placer, str):
             placer, device_name = None, placer
-        self._check_workers()
-        self._has_placer = placer is not None
+        home, build = self._home, current_build()
+        parts = {part.name or device_name: part for part in self._composed or [home]}
+        home._trace = self._trace or home._trace
+        _refuse_sharing(self._composed)
+        for part in parts.values():
+            part.check_workers()
         if placer is not None:
-            placer.make_placement(self._device, self._rt, self._workers, self._ends())
-        with mlir_mod_ctx() as context, located(self.location):
-            device(self._device.resolve(), device_name)(lambda: self._fill_device(device_name))
-        if current_build() is None:  # A build verifies when it compiles, and not on a cache hit.
-            context.module.operation.verify()
-        return context.module
+            if self._composed:
+                raise misuse("a composed Program takes no placer", help="the compiler places it")
+            placer.make_placement(self._device, self._rt, home.workers, home.ends())
+        with mlir_mod_ctx() as made:
+            for name, part in parts.items():
+                device = part.declare(made.module, name, placer is not None)
+                if part is home and build is not None and (build.full_elf or len(parts) > 1):
+                    self._load_first(sequences_of(device)[self._rt.name or "sequence"], name)
+        made.module.operation.attributes.update(self._attributes)
+        if build is None:  # A build verifies when it compiles, and not on a cache hit.
+            made.module.operation.verify()
+        return made.module
 
-    def _check_workers(self) -> None:
-        workers, cores = self._workers, len(self._device.get_compute_tiles())
-        if len(workers) > cores:
-            raise misuse(
-                f"the design has {len(workers)} workers, but {self._device} has {cores} cores",
-                Note("the Program is made here", self.location),
-                help="use fewer workers, or a device with more columns",
-                at=workers[cores].location,
-            )
-        for end in self._ends():
-            for user in end.all_of_endpoints():
-                if isinstance(user, Worker) and user not in workers:
-                    raise misuse(
-                        f"this worker uses '{end.name}', but is not part of the Program",
-                        help="list it in Program(..., workers=[...])",
-                        at=user.location,
-                    )
-
-    def _tiles(self) -> Iterator[Tile]:
-        """In this order, since the placer takes them as they come."""
-        for worker in self._workers:
-            yield worker.tile
-            for arg in worker.flat_fn_args:
-                yield from arg.tiles() if hasattr(type(arg), "tiles") else ()
-        for fifo in dict.fromkeys(end.fifo for end in self._ends()):
-            yield from filter(None, [*fifo.tiles(), fifo.delegate_tile])
-        for part in (*self._rt.flows, *self._rt.tile_dmas):
-            yield from part.all_tiles()
-
-    def _fill_device(self, name: str) -> None:
-        rt, workers = self._rt, self._workers
-        arguments = [arg for worker in workers for arg in worker.flat_fn_args]
-        parts = [
-            *self._tiles(),
-            *dict.fromkeys(end.fifo for end in self._ends()),
-            *rt.flows,
-            *rt.locks,
-            *(buffer for dma in rt.tile_dmas for buffer in dma.all_buffers_and_locks()[0]),
-            *{id(arg): arg for arg in arguments if _has_ops(arg)}.values(),
-            *workers,
-            *(cascade for worker in workers for cascade in worker._outgoing_cascades),
-            *rt.tile_dmas,
-        ]
-        with located(None):
-            for part in parts:
-                part.resolve()
-        start_trace = self._declare_trace()
-
-        def prologue() -> None:
-            build = current_build()
-            if build is not None and build.full_elf:
-                NpuLoadPdiOp(name)
-            start_trace()
-
-        rt.resolve(prologue)
-
-    def _declare_trace(self) -> Any:
-        """Sets up the trace units, and gives the function that starts them."""
-        options = dict(self._trace or self._rt.trace_options)
-        size, chosen = options.pop("trace_size", None), options.pop("workers", None)
-        if not size:
-            return lambda: None
-        from aie.utils import trace
-
-        if chosen is None:
-            chosen = [worker for worker in self._workers if worker.trace is not None]
-        places = ("reuse_output_buffer", "egress_shim_col", "ddr_id")
-        destination = {key: options.pop(key) for key in places if key in options}
-        tiles = [worker.tile.op for worker in chosen]
-        trace.configure_trace(tiles, **options)
-
-        def start() -> None:
-            if self._has_placer:
-                trace.setup.spell_out_events(tiles, **options)
-            trace.start_trace(size, **destination)
-
-        return start
+    def _load_first(self, sequence: Record, device: str) -> None:
+        """A full ELF sets up no device unless its sequence says so."""
+        sees_to_it = self._composed and any(op.name in _RECONFIGURING for op in sequence.walk())
+        if self._rt.implicit_configure and not sees_to_it:
+            with InsertionPoint.at_block_begin(sequence.body.blocks[0]), located(sequence.location):
+                NpuLoadPdiOp(device)
 
 
-def _has_ops(arg: object) -> bool:
-    """Whether an argument of a worker adds to the device. A path has a `resolve` too."""
-    return hasattr(type(arg), "resolve") and not (
-        isinstance(arg, ObjectFifoHandle) or hasattr(arg, "__fspath__")
-    )
+def _only_entry(given: Runtime | Sequence[Runtime]) -> Runtime:
+    entries = given if isinstance(given, Sequence) else [given]
+    if len(entries) != 1:
+        message = f"Tilewright's Program takes one entry Runtime, but got {len(entries)}"
+        raise misuse(message, help="make a Program for each")
+    return entries[0]
+
+
+def _flag_attributes(options: dict[str, bool | None]) -> dict[str, Any]:
+    for name, value in options.items():
+        if name in ("reconfig_teardown", "reconfig_init_entry"):
+            if value:
+                advice = "leave it out: each configure() sets up the whole array"
+                raise misuse(f"Tilewright lacks mlir-aie's '{name}'", help=advice)
+        elif f"iron.{name}" not in FLAG_ATTRIBUTES:
+            raise wrong_type(f"a Program has no option '{name}'")
+    return {f"iron.{name}": True for name, value in options.items() if value}
+
+
+def _name_the_unnamed(things: Sequence[DeviceConfiguration | Runtime], stem: str) -> None:
+    taken = {thing.name for thing in things}
+    names = (f"{stem}_{n}" if n else stem for n in itertools.count())
+    for thing in things:
+        thing.name = thing.name or next(name for name in names if name not in taken)
+
+
+def _refuse_namesakes(things: Sequence[DeviceConfiguration | Runtime]) -> None:
+    for first, second in itertools.combinations(things, 2):
+        if first.name == second.name:
+            note = Note("the other one is made here", first.location)
+            raise misuse(f"the name '{first.name}' is used twice", note, at=second.location)
+
+
+def _refuse_sharing(parts: Sequence[DeviceConfiguration]) -> None:
+    owners: dict[object, DeviceConfiguration] = {}
+    for part in parts:
+        things: list[Any] = [*part.runtimes, *part.workers, *(end.fifo for end in part.ends())]
+        for thing in things:
+            if (owner := owners.setdefault(thing, part)) is not part:
+                raise misuse(
+                    f"this {type(thing).__name__} is in both '{owner.name}' and '{part.name}'",
+                    help="make one for each configuration",
+                    at=thing.location,
+                )

@@ -41,6 +41,7 @@ __all__ = [
     "full",
     "get_current_device",
     "has_hrx",
+    "has_hsa",
     "has_xrt",
     "npu_runtime_folds_ddr_addr_offset",
     "ones",
@@ -54,7 +55,7 @@ __all__ = [
 ]
 
 has_xrt = True
-has_hrx = False
+has_hrx = has_hsa = False
 _get_default_npu_runtime = defaults.default_runtime
 
 

@@ -242,8 +242,8 @@ class CallableDesign:
             caller_location(),
             default_runtime().npu_str,
             *design.sources(design.full_elf, call=call),
-            design.usual_artefacts(),
-            design.aiecc_flags,
+            [build.FULL_ELF] if compiled.is_full_elf else design.usual_artefacts(),
+            compiled.flags,
             compiled.kernel_name,
             arguments,
             obstacle_in(tensors, is_traced),
@@ -252,7 +252,7 @@ class CallableDesign:
     def _kernel(self, compiled: Compiled, trace: TraceConfig | None) -> NPUKernel:
         folder = str(compiled.folder) + os.sep
         kernel = NPUKernel(folder + build.XCLBIN, folder + build.INSTRUCTIONS, trace_config=trace)
-        if self.compilable.full_elf:
+        if compiled.is_full_elf:
             kernel = NPUKernel(
                 None, None, 0, compiled.kernel_name, trace, None, folder + build.FULL_ELF
             )

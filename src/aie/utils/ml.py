@@ -10,11 +10,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aie._absent import refusing
 from aie._errors import misuse
 from aie.utils import NPUKernel, TraceConfig, tensor, zeros
 from tilewright import files
@@ -26,6 +27,9 @@ class DataShaper:
     An axis may be cut into blocks: with the axes "CYX", the order "YCXC8" is rows, then blocks of
     channels, then columns, then the eight channels of a block. A last block is padded with zeros.
     """
+
+    if not TYPE_CHECKING:
+        __getattr__ = staticmethod(refusing(f"{__name__}.DataShaper"))
 
     def __init__(self, defOrder: str = "RC", print_info: bool = False) -> None:
         self.defOrder = defOrder

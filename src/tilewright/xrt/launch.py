@@ -71,11 +71,15 @@ def _main_sequence(elf: ControlElf) -> str:
 @activity("compiling the design")
 @collecting_seldom()
 def _compile(path: Path, kernel: str | None, for_xrt: bool) -> Design:
+    from xdsl.dialects.builtin import StringAttr
+
     from tilewright import ir
     from tilewright.compiler import Options, compile_module
     from tilewright.ir.dialects import aiex
 
     module = ir.read_design(path)
+    if kernel is None and isinstance(entry := module.attributes.get("iron.entry"), StringAttr):
+        kernel = entry.data
     loads = any(isinstance(op, aiex.ConfigureOp | aiex.NpuLoadPdiOp) for op in module.walk())
     settings = with_backend(current_settings()) if for_xrt else current_settings()
     built = compile_module(module, Options(settings, (Path(), path.parent)))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from aie._errors import misuse
@@ -21,6 +23,8 @@ AccessMap = NDArray[np.int32]
 class TensorAccessPattern:
     """Nested loops over the flattened tensor, outermost first, starting at `offset`."""
 
+    __iter__ = None  # Slices do not make it a sequence.
+
     def __init__(
         self, tensor_dims: Sequence[int], offset: int, sizes: Sequence[int], strides: Sequence[int]
     ) -> None:
@@ -28,6 +32,34 @@ class TensorAccessPattern:
         self._offset = validate_offset(offset, self._dims)
         checked = validate_and_clean_sizes_strides(sizes, strides)
         self._sizes, self._strides = (tuple(numbers or ()) for numbers in checked)
+
+    @classmethod
+    def full(cls, tensor_dims: Sequence[int]) -> TensorAccessPattern:
+        """Every element in order, with a loop for each dimension."""
+        strides = [math.prod(tensor_dims[axis + 1 :]) for axis in range(len(tensor_dims))]
+        return cls(tensor_dims, 0, tensor_dims, strides)
+
+    @classmethod
+    def from_slice(cls, tensor_dims: Sequence[int], key: Any) -> TensorAccessPattern:
+        return cls.full(tensor_dims)[key]
+
+    def __getitem__(self, key: Any) -> TensorAccessPattern:
+        """The part that a NumPy index picks, if each loop is taken as an axis."""
+        keys = key if isinstance(key, tuple) else (key,)
+        for each in keys:
+            is_basic = each is None or each is ... or isinstance(each, int | np.integer | slice)
+            if not is_basic or isinstance(each, bool):
+                raise misuse(f"an access pattern is indexed by numbers and slices, not {each!r}")
+        # NumPy does the arithmetic, on a view of bytes that is never read.
+        whole = as_strided(np.empty(1, np.uint8), self._sizes, self._strides, writeable=False)
+        try:
+            part = whole[keys if ... in keys else (*keys, ...)]
+        except (IndexError, TypeError, ValueError) as problem:
+            raise misuse(f"this index does not suit the sizes {self.sizes}: {problem}") from None
+        if not part.size or min(part.strides, default=0) < 0:
+            raise misuse("a transfer cannot follow a slice that is empty or runs backwards")
+        offset = self._offset + part.ctypes.data - whole.ctypes.data
+        return TensorAccessPattern(self._dims, offset, part.shape or [1], part.strides or [1])
 
     @property
     def tensor_dims(self) -> Sequence[int]:

@@ -1,5 +1,8 @@
 """Common designs and worker loops, ready made."""
 
+from typing import TYPE_CHECKING
+
+from aie._absent import refusing
 from aie.iron.algorithms.conv_pipeline import (
     row_at_a_time,
     row_at_a_time_tiled,
@@ -27,3 +30,6 @@ __all__ = [
     "transform_parallel",
     "transform_parallel_binary",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing(__name__)

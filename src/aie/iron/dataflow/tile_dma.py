@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from aie._errors import misuse
 from aie.dialects import _dma as dma
 from aie.dialects._aie_enum_gen import DMAChannelDir
 from aie.dialects._aie_ops_gen import DMABDPacketOp, EndOp
+from aie.helpers.taplib import TensorAccessPattern
 from aie.helpers.util import pack_pad_value
 from aie.ir._declared import Declared
 from aie.ir._graph import Record, located
@@ -19,6 +21,13 @@ from aie.iron.buffer import Buffer
 from aie.iron.device import Tile
 from aie.iron.lock import Lock
 from tilewright.diagnostics import Location, caller_location
+
+
+class _Default(str):
+    """Tells a value that was left out from the same one spelt out."""
+
+
+_UNSAID = _Default("self")
 
 
 @dataclass
@@ -51,28 +60,41 @@ class BdIteration:
 
 @dataclass
 class Bd:
-    """A descriptor. `next` is "self", a position in the channel's list, or None to stop."""
+    """A descriptor. `next` is "self", a position in the channel's list, or None to stop.
+
+    Without one it repeats itself. In a channel that states `loop`, it then leads on to the
+    following descriptor, and so it does with None.
+    """
 
     buffer: Buffer
     offset: int = 0
     length: int | None = None
     acquires: list[Acquire] = field(default_factory=list)
     releases: list[Release] = field(default_factory=list)
-    next: int | str | None = "self"
+    next: int | str | None = _UNSAID
     packet: tuple[int, int] | None = None
     sizes: list[int] = field(default_factory=list)
     strides: list[int] = field(default_factory=list)
     pad_dimensions: Sequence[Sequence[int]] | None = None
     iteration: BdIteration | None = None
     location: Location | None = field(default_factory=caller_location, repr=False, compare=False)
+    tap: TensorAccessPattern | None = field(default=None, kw_only=True)
+
+    def _walk(self) -> tuple[Any, ...]:
+        tap = self.tap
+        if tap is None:
+            return self.sizes, self.strides, self.offset or None, self.length
+        if self.sizes or self.strides or self.offset or self.length is not None:
+            message = "a Bd takes either a tap, or an offset, length, sizes and strides"
+            raise misuse(message, at=self.location)
+        return tap.sizes, tap.strides, tap.offset or None, math.prod(tap.sizes)
 
     def emit(self) -> None:
         for acquire in self.acquires:
             acquire.emit()
         if self.packet is not None:
             DMABDPacketOp(*self.packet)
-        walk = self.sizes, self.strides, self.offset or None, self.length
-        iteration = self.iteration and astuple(self.iteration)
+        walk, iteration = self._walk(), self.iteration and astuple(self.iteration)
         dma.dma_bd(self.buffer, *walk, pad_dimensions=self.pad_dimensions, iteration=iteration)
         for release in self.releases:
             release.emit()
@@ -80,10 +102,16 @@ class Bd:
 
 @dataclass
 class DmaChannel:
+    """`loop` says whether the first descriptor follows the last. A chain that ends is run
+    `repeat_count` more times.
+    """
+
     direction: DMAChannelDir
     channel: int
     bds: list[Bd]
     pad_value: int = 0
+    repeat_count: int = 0
+    loop: bool | None = field(default=None, kw_only=True)
 
     def pad_word(self) -> int:
         if not self.pad_value:
@@ -95,6 +123,8 @@ class DmaChannel:
 
     def successor(self, position: int) -> int | None:
         bd = self.bds[position]
+        if self.loop is not None and (bd.next is _UNSAID or bd.next is None):
+            return position + 1 if position + 1 < len(self.bds) else 0 if self.loop else None
         following = position if bd.next == "self" else bd.next
         if isinstance(following, str) or following not in (None, *range(len(self.bds))):
             choices = f"'self', None, or a position below {len(self.bds)}"
@@ -123,6 +153,7 @@ class TileDma(Declared):
             heads = [blocks[n, position] for position in range(max(1, len(channel.bds)))]
             with blocks[n]:
                 start = {"dest": heads[0], "chain": blocks[n + 1], "pad_value": channel.pad_word()}
+                start["repeat_count"] = channel.repeat_count or None
                 dma.dma_start(channel.direction, channel.channel, **start)
         end = blocks[len(self.channels)]
         for n, channel in enumerate(self.channels):

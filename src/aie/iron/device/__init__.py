@@ -1,5 +1,8 @@
 """Devices, and places on them."""
 
+from typing import TYPE_CHECKING
+
+from aie._absent import refusing
 from aie.iron.device.device import (
     NPU1,
     NPU2,
@@ -47,3 +50,6 @@ __all__ = [
     "Tile",
     "from_name",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing(__name__)

@@ -3,6 +3,9 @@
 `use_chess` is accepted and changes nothing: there is one kernel compiler.
 """
 
+from typing import TYPE_CHECKING
+
+from aie._absent import refusing
 from aie.iron.kernels.activation import (
     bf16_exp,
     bf16_exp_ref,
@@ -285,21 +288,10 @@ __all__ = [
     "zero",
 ]
 
-#: Factories of later releases of mlir-aie that this library lacks, and the start of a family's.
-_ABSENT = (
-    *("experts", "flm_gemma4_", "fused_mm", "gelu_erf", "log10_clamp_f32", "log_f32", "mha"),
-    *("patch_positions", "prefill_fv", "resample_", "resize", "router_top_k", "sample_"),
-)
-
 
 def factories() -> list[str]:
     return [name for name in __all__ if name.islower() and not name.endswith("_ref")]
 
 
-def __getattr__(name: str) -> object:
-    if name.startswith(_ABSENT):
-        raise AttributeError(
-            f"Tilewright's kernel library lacks mlir-aie's '{name}'; "
-            "pass its C++ source to an ExternalFunction instead"
-        )
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+if not TYPE_CHECKING:
+    __getattr__ = refusing(__name__)

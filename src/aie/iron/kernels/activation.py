@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
+from aie._absent import refusing
 from aie._errors import misuse
 from aie.iron.kernel import ExternalFunction
 from aie.iron.kernels._common import (
@@ -171,3 +172,7 @@ def swiglu_ref(x: NDArray[Any], w1: NDArray[Any], w2: NDArray[Any]) -> NDArray[A
 def exp2f_vec_ref(x: NDArray[Any], min_x: float = -111.0) -> NDArray[Any]:
     with np.errstate(over="ignore"):
         return np.asarray(2.0 ** np.asarray(x, np.float64).clip(min=min_x), dtype=x.dtype)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing(__name__)

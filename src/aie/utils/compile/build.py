@@ -30,6 +30,12 @@ XCLBIN, INSTRUCTIONS, INSTRUCTION_ELF, FULL_ELF = (
     "design.elf",
 )
 ADDRESSED_MLIR = "input_with_addresses.mlir"
+#: Attributes of a module: the sequence that the host runs, as `device:sequence`, and flags.
+ENTRY = "iron.entry"
+FLAG_ATTRIBUTES = {
+    "iron.expand_load_pdis": "--expand-load-pdis",
+    "iron.load_pdi_to_ctrl_pkt": "--load-pdi-to-ctrl-pkt",
+}
 _KIND, _WARNINGS, _SOURCES = "designs", ".warnings", ".sources"
 _CORES, _PARAMETERS = ".cores", "params.txt"
 _LATEST = "latest-build"  # For a design, its entry with the kernels that it had last.
@@ -44,12 +50,34 @@ def files_named_by(flags: Sequence[str]) -> list[str]:
     return [path for flag in flags if os.path.isfile(path := flag.rpartition("=")[2])]
 
 
+def _entry(module: Module) -> tuple[str, str]:
+    device, _, sequence = module.operation.attributes.get(ENTRY, "main:").rpartition(":")
+    return device, sequence
+
+
+def flags_of(module: Module) -> list[str]:
+    return [flag for name, flag in FLAG_ATTRIBUTES.items() if module.operation.attributes.get(name)]
+
+
+def needs_full_elf(module: Module) -> bool:
+    """Whether it is composed of several configurations, of which an xclbin holds but one."""
+    devices = sum(op.name == "aie.device" for op in module.body.operations)
+    return ENTRY in module.operation.attributes and devices > 1
+
+
+def chosen_sequence(module: Module, device: Any) -> Any:
+    """The module's entry if the device has it, or else the first, or else None."""
+    sequences = [op for op in device.body.blocks[0] if op.name == "aie.runtime_sequence"]
+    named = (op for op in sequences if op.sym_name == _entry(module)[1])
+    return next(named, sequences[0]) if sequences else None
+
+
 def chosen_device(module: Module, flags: Sequence[str]) -> Any:
-    """The device that `--device-name` picks, or else "main", or else the first."""
+    """The device that `--device-name` picks, or else the entry's, or "main", or else the first."""
     devices = [op for op in module.body.operations if op.name == "aie.device"]
     wanted = [flag.partition("=")[2] for flag in flags if flag.startswith("--device-name=")]
     named = {op.sym_name or "main": op for op in devices}
-    return named.get(wanted[-1] if wanted else "main", next(iter(devices), None))
+    return named.get(wanted[-1] if wanted else _entry(module)[0], next(iter(devices), None))
 
 
 def build(
@@ -132,11 +160,13 @@ def _compile(
     options = options_from(parse_flags(flags)[0], settings, (folder,))
     built = compile_module(program, options, is_verified=True)
     device = chosen_device(module, flags).sym_name or "main"
+    entry_device, entry = _entry(module)
+    sequence = entry if entry and entry_device == device else None
     makers: dict[str, Any] = {
         ADDRESSED_MLIR: lambda: print_module(built.module).encode(),
         XCLBIN: functools.partial(built.xclbin, device),
-        INSTRUCTIONS: functools.partial(built.instructions, device),
-        INSTRUCTION_ELF: functools.partial(built.instruction_elf, device),
+        INSTRUCTIONS: functools.partial(built.instructions, device, sequence),
+        INSTRUCTION_ELF: functools.partial(built.instruction_elf, device, sequence),
         FULL_ELF: built.full_elf,
     }
     for name in sorted(wanted, key=lambda name: name != ADDRESSED_MLIR):  # The rest lower it.

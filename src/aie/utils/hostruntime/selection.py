@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -34,9 +35,21 @@ def _own_choices() -> Choices:
     return chosen()
 
 
-def set_current_device(device: Device | None) -> None:
-    """Makes designs target `device`; None goes back to the device that the runtime has."""
-    _own_choices().device = device
+@dataclass
+class DeviceSelection(AbstractContextManager["DeviceSelection"]):
+    previous: Device | None
+
+    def __exit__(self, *details: object) -> None:
+        _own_choices().device = self.previous
+
+
+def set_current_device(device: Device | None) -> DeviceSelection:
+    """Makes designs target `device`; None goes back to the device that the runtime has.
+
+    In a `with`, the choice ends with the block.
+    """
+    selection, _own_choices().device = DeviceSelection(chosen().device), device
+    return selection
 
 
 def set_tensor_class(cls: type[NpuTensor]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from aie._absent import refusing
 from aie.utils.trace.config import TraceConfig as TraceConfig
 
 # Every program imports this package for `TraceConfig`, and few of them trace.
@@ -46,10 +47,13 @@ __all__ = ["TraceConfig"]
 __all__ += [name for names in _LAZY.values() for name in names]
 
 
-def __getattr__(name: str) -> Any:
+def _find(name: str) -> Any:
     if name in _LAZY:
         return importlib.import_module(f"{__name__}.{name}")
     for module, names in _LAZY.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+__getattr__ = refusing(__name__, _find)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from aie._absent import refusing
 from aie._errors import misuse
 from aie.dialects import _aie_ops_gen as ops
 from aie.dialects import _trace, aiex
@@ -227,3 +228,7 @@ def config_ctrl_pkts_aie(
     for n in range(num_pkts):
         move(DMAChannelDir.MM2S, mm2s_bd_id, 3, 4 * n, 1, shim2tile_pkt_id)
         move(DMAChannelDir.S2MM, s2mm_bd_id, 4, output_offset + 8 * n, 2, 0)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = refusing(__name__)

@@ -66,6 +66,8 @@ class Compiled:
     trace_argument: int | None
     inputs: tuple[str, ...] | None  # None if they are not all known
     warnings: tuple[Diagnostic, ...]
+    is_full_elf: bool
+    flags: tuple[str, ...]
 
 
 class DesignMade(BaseException):
@@ -216,13 +218,16 @@ class CompilableDesign:
         search: Sequence[Path] = (),
         call: Callable[[], Any] | None = None,
     ) -> Compiled:
-        """Compiles what the cache lacks."""
+        """Compiles what the cache lacks. Of several configurations it makes a full ELF."""
         wanted = wanted or self.usual_artefacts()
         module, objects = self.sources(build.FULL_ELF in wanted, search, call)
-        self._folder = build.build(module, objects, wanted, self.aiecc_flags, self.use_cache)
-        device = build.chosen_device(module, self.aiecc_flags)
-        sequences = [op for op in device.body.blocks[0] if op.name == "aie.runtime_sequence"]
-        entry = sequences[0].body.blocks[0] if sequences else None
+        if build.needs_full_elf(module):
+            wanted = [build.FULL_ELF, *{build.ADDRESSED_MLIR}.intersection(wanted)]
+        flags = (*self.aiecc_flags, *build.flags_of(module))
+        self._folder = build.build(module, objects, wanted, flags, self.use_cache)
+        device = build.chosen_device(module, flags)
+        sequence = build.chosen_sequence(module, device)
+        entry = sequence.body.blocks[0] if sequence else None
         traces = [op for op in entry or () if op.name == "aie.trace.host_config"]
         types = tuple(value.type for value in entry.arguments) if entry else ()
         places = (op.arg_idx or len(types) for op in traces if not op.reuse_output_buffer)
@@ -230,11 +235,13 @@ class CompilableDesign:
         inputs = (*objects.inputs, *map(str, (*self._own_file(), *self.source_files)), *flag_files)
         return Compiled(
             self._folder,
-            f"{device.sym_name or 'main'}:{sequences[0].sym_name if sequences else 'sequence'}",
+            f"{device.sym_name or 'main'}:{sequence.sym_name if sequence else 'sequence'}",
             types,
             next(places, None),
             inputs if objects.knows_all_inputs() else None,
             build.warnings_in(self._folder),
+            build.FULL_ELF in wanted,
+            flags,
         )
 
     def compile(
@@ -262,6 +269,11 @@ class CompilableDesign:
         project = next((path.with_suffix(".prj") for path in outputs.values()), None)
         wanted = [*paths, *[build.ADDRESSED_MLIR] * bool(project)]
         compiled = self.build(wanted, [project, project.parent] if project else [])
+        if compiled.is_full_elf and build.FULL_ELF not in paths:
+            if outputs:
+                message = "an xclbin holds one configuration, and this design has several"
+                raise misuse(message, help="pass full_elf_path instead")
+            paths = {build.FULL_ELF: None}
         delivery.report(compiled.warnings, current_settings())
         folder = compiled.folder
         if project is not None:
@@ -304,10 +316,12 @@ class CompilableDesign:
         from tilewright.sim.describe import describe_design
 
         try:
-            folder = self.build([build.XCLBIN, build.INSTRUCTIONS]).folder
+            compiled = self.build([build.XCLBIN, build.INSTRUCTIONS])
         except DesignTypeError:
             return None
-        return design_picture(describe_design(files.read_bytes(folder / build.XCLBIN)))
+        if compiled.is_full_elf:
+            return None
+        return design_picture(describe_design(files.read_bytes(compiled.folder / build.XCLBIN)))
 
     def __repr__(self) -> str:
         return f"CompilableDesign({self.generator_name!r}, {dict(self.compile_kwargs)})"
