@@ -34,6 +34,8 @@ SCALARS: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("leaky_relu", "rms_norm_eps", "layer_norm_eps", "argmax"), (1024, 1)),
     **dict.fromkeys(("dwconv1d", "dwconv1d_channels_first"), (1024,)),
     **dict.fromkeys(("selective_scan", "gated_delta_rule"), (16, 0)),
+    "log_f32": (1024, 0.001),
+    "log10_clamp_f32": (1024, 1e-10, 8, 4, 0.25),
     "magnitude_f32": (320,),
     "affine_cast": (96, 32),
     "merge_rows": (0,),

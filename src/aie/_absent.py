@@ -55,10 +55,10 @@ NAMES = {
     "aie.iron.algorithms": {"KernelDesign": _KERNEL_DESIGN},
     "aie.iron.device": {"NPU3*": "designs are compiled for NPU1 and NPU2"},
     "aie.iron.kernels": {
-        """experts* flm_gemma4_* fused_mm* gelu_erf* log10_clamp_f32* log_f32* mha* patch_positions*
+        """experts* flm_gemma4_* fused_mm* gelu_erf* mha* patch_positions*
         prefill_fv* resample_* resize* router_top_k* sample_*""": _OWN_SOURCE,
     },
-    "aie.iron.kernels.activation": {"gelu_erf* log10_clamp_f32* log_f32*": _OWN_SOURCE},
+    "aie.iron.kernels.activation": {"gelu_erf*": _OWN_SOURCE},
     "aie.utils.benchmark": {
         """CompletionCores cpu_wait_us other_npu_users run_interleaved
         wait_idle""": "time each design with run_iters, or compare them with tilewright.tune",

@@ -24,6 +24,7 @@ from aie.iron.kernels._common import (
 )
 from aie.iron.kernels.core import conv_even
 from aie.utils._tolerance import Tolerance
+from aie.utils.accuracy import round_to
 
 
 def _activation(
@@ -116,6 +117,38 @@ def exp2f_vec(tile_size: int = 1024, min_x: float = -111.0) -> ExternalFunction:
     return bind("exp2f_vec_f32", "exp2f_vec.cc", types, flag, contract=contract)
 
 
+def _energies(random: np.random.Generator, calls: int, size: int) -> NDArray[np.float32]:
+    return np.exp2(random.uniform(-48, 12, (calls, size))).astype(np.float32)
+
+
+def log_f32(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, destination, count, offset)`: the bfloat16 logarithm of each float32 plus
+    `offset`, a sum that must be positive and normal.
+    """
+    require_multiple("log_f32", tile_size, 32)
+
+    def sample(random: np.random.Generator, calls: int) -> list[NDArray[Any]]:
+        return [_energies(random, calls, tile_size)]
+
+    types = [array(tile_size, np.float32), array(tile_size, bfloat16), np.int32, np.float32]
+    contract = contract_of("ionp", log_f32_ref, ONE_ROUNDING, tile_size, sample=sample)
+    return bind("log_f32_bf16", "log_f32.cc", types, contract=contract)
+
+
+def log10_clamp_f32(tile_size: int = 1024) -> ExternalFunction:
+    """`(source, peak, destination, count, mel_floor, decades, shift, scale)`, as its reference."""
+    require_multiple("log10_clamp_f32", tile_size, 32)
+
+    def sample(random: np.random.Generator, calls: int) -> list[NDArray[Any]]:
+        return [x := _energies(random, calls, tile_size), x.max(axis=1, keepdims=True)]
+
+    arrays = array(tile_size, np.float32), array(1, np.float32), array(tile_size, bfloat16)
+    tolerance = Tolerance.bf16_ulps(1, atol=2.0**-20, note="the shift can cancel the logarithm")
+    contract = contract_of("iionpppp", log10_clamp_f32_ref, tolerance, tile_size, sample=sample)
+    types = [*arrays, np.int32, *[np.float32] * 4]
+    return bind("log10_clamp_f32_bf16", "log_f32.cc", types, contract=contract)
+
+
 def _precise(x: NDArray[Any]) -> NDArray[np.float32]:
     return np.asarray(x, dtype=np.float32)
 
@@ -172,6 +205,27 @@ def swiglu_ref(x: NDArray[Any], w1: NDArray[Any], w2: NDArray[Any]) -> NDArray[A
 def exp2f_vec_ref(x: NDArray[Any], min_x: float = -111.0) -> NDArray[Any]:
     with np.errstate(over="ignore"):
         return np.asarray(2.0 ** np.asarray(x, np.float64).clip(min=min_x), dtype=x.dtype)
+
+
+def log_f32_ref(x: NDArray[Any], offset: float = 0.0) -> NDArray[Any]:
+    return round_to(np.log(_precise(x) + np.float32(offset), dtype=np.float64), bfloat16)
+
+
+def log10_clamp_f32_ref(
+    x: NDArray[Any],
+    peak: NDArray[Any],
+    mel_floor: float = 1e-10,
+    decades: float = 8.0,
+    shift: float = 4.0,
+    scale: float = 0.25,
+) -> NDArray[Any]:
+    """Log-mel features: no level is below that of `mel_floor`, or `decades` below `peak`'s."""
+    level, top = (
+        _precise(np.log10(_precise(each).clip(min=np.float32(mel_floor)), dtype=np.float64))
+        for each in (x, peak)
+    )
+    raised = level.clip(min=top[..., :1] - np.float32(decades))
+    return np.asarray(np.float32(scale) * (raised + np.float32(shift)), bfloat16)
 
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ from ml_dtypes import bfloat16
 from aie.helpers.util import is_array_type
 from aie.iron import In, Out, kernels
 from aie.iron.algorithms import kernel_design
+from aie.utils.accuracy import error_stats
 from aie.utils.verify import compare
 from tilewright import configured, run_kernel
 
@@ -59,6 +60,7 @@ DESIGNS = {
     "exp2f_vec": ({"tile_size": 64, "min_x": -1.5}, []),
     "gated_delta_rule": ({"rows": 3, "value_dim": 32, "blocks": 2}, [2]),
     "limbs_f32": ({"tile_size": 32}, []),
+    "log10_clamp_f32": ({"tile_size": 64}, [1e-10, 8.0, 4.0, 0.25]),
     "magnitude_f32": ({"tile_size": 64}, []),
     "merge_rows": ({"block": 8, **PLACEHOLDERS}, []),
     "q4nx_dequant": ({"k_tile": 48, "group": 24, "ct_k": 16}, []),
@@ -101,6 +103,16 @@ def test_a_table_brings_npu2_closer_to_the_sigmoid():
     x, got = np.linspace(-4, 4, 64).astype(bfloat16), np.zeros(64, bfloat16)
     run_kernel(kernels.sigmoid(64, use_lut=True), x, got, 64)
     assert abs(got - kernels.sigmoid_ref(x.astype(np.float32))).max() < 0.007  # Without, 0.019.
+
+
+def test_a_logarithm_is_rounded_correctly_at_every_size_and_near_one():
+    random, got = np.random.default_rng(0), np.zeros(2048, bfloat16)
+    powers = random.uniform(-1, 1, 2048) * np.exp2(random.uniform(-22, 6.9, 2048))
+    x = np.exp2(powers).astype(np.float32)
+    run_kernel(kernels.log_f32(2048), x, got, 2048, offset := 2.0**-100)
+    exact = np.log((x + np.float32(offset)).astype(np.float64))
+    assert error_stats(got, exact).max_ulp_error < 0.5001
+    assert compare(got, kernels.log_f32_ref(x, offset), kernels.log_f32().contract.tolerance)
 
 
 def test_an_absent_factory_is_refused_by_name():

@@ -43,7 +43,7 @@ def call(function, *arguments, of=None, cascade=(), arch="aie2p"):
 
 
 def test_every_factory_has_a_default_that_names_its_source():
-    assert len(kernels.factories()) == 85
+    assert len(kernels.factories()) == 87
     for name in set(kernels.factories()) - {"merge_rows"}:  # That has no default placeholders.
         function = getattr(kernels, name)()
         assert function is getattr(kernels, name)()
