@@ -44,6 +44,23 @@ def test_scaling_1024_elements_is_as_quick_as_published(arch, dtype, lanes, most
     assert between_events(code) <= most
 
 
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_promise_counts_the_iteration_that_is_peeled_off(arch, count):
+    code = Compiled(
+        f"""{API}extern "C" void run(int *__restrict a, int *__restrict c, int n) {{
+  auto first = aie::load_v<16>(c);
+#pragma clang loop min_iteration_count(1)
+  for (int i = 0; i < n; i++, first = aie::zeros<int, 16>())
+    aie::store_v(c + 16 * i, aie::add(aie::load_v<16>(a + 16 * i), first));
+}}""",
+        arch=arch,
+    )
+    a, c = random(np.int32, 128), random(np.int32, 128, 1)
+    expected = np.concatenate([a[:16] + c[:16], a[16 : 16 * count], c[16 * count :]])
+    code("run", a, c, count)
+    np.testing.assert_array_equal(c, expected)
+
+
 def tiled(matrix, rows, columns):
     height, width = matrix.shape
     return matrix.reshape(height // rows, rows, width // columns, columns).swapaxes(1, 2).copy()

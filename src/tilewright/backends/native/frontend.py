@@ -42,7 +42,7 @@ _RUNTIME_FLAGS = (
 )  # fmt: skip
 _COMPACT = ("-mllvm", "-inline-threshold=5")
 # An array of accumulators reaches registers only if the loops over it are unrolled. Unrolling a
-# part of a loop, or peeling one, would break its promised count.
+# part of a loop would break its promised count.
 _UNROLLED_WHOLE = (
     "-funroll-loops", "-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false",
     "-mllvm", "-unroll-allow-peeling=false",

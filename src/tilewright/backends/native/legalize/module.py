@@ -17,6 +17,7 @@ CONSTRUCTORS = "llvm.global_ctors"
 _BYTES_A_LINE = 16
 # How include/tilewright/machine.h spells `min_iteration_count`.
 _PROMISE, _PROMISE_BIAS = "llvm.loop.interleave.count", 1024
+_PEELED = "llvm.loop.peeled.count"
 
 
 class Module:
@@ -72,10 +73,13 @@ class Module:
         return texts[1:]
 
     def least_iterations(self, loop: int | None) -> int:
-        """What a loop's metadata promises, or 0."""
-        hints = (self._source.metadata[member] for member in self.members(loop))
-        counts = (hint.items[1] for hint in hints if hint.tag == _PROMISE)
-        return max([0, *(n.value - _PROMISE_BIAS for n in counts if isinstance(n, llvmir.Int))])
+        """What a loop's metadata promises, less the iterations that LLVM has moved before it."""
+        counts = {
+            hint.tag: count.value
+            for hint in (self._source.metadata[member] for member in self.members(loop))
+            if hint.tag in (_PROMISE, _PEELED) and isinstance(count := hint.items[1], llvmir.Int)
+        }
+        return max(0, counts.get(_PROMISE, 0) - _PROMISE_BIAS - counts.get(_PEELED, 0))
 
     def constructors(self) -> list[str]:
         """The functions that must run before any other, in order."""
