@@ -113,3 +113,13 @@ def test_the_headers_number_the_units_as_the_table_does():
     header = (files("tilewright") / "include/tilewright/builtins/vectors.hpp").read_text()
     names = re.search(r"enum class unit {(.*?)}", header, re.DOTALL)[1]
     assert re.findall(r"[a-z_]+", names) == list(Unit)
+
+
+def test_an_inner_loop_of_any_length_has_an_estimate():
+    source = """#include <aie_api/aie.hpp>
+extern "C" void f(int *p, int n) {
+  for (int i = 0; i < n; i++)
+    for (unsigned long long k = 0; k != 0x7fffffffffffffff; k++)
+      aie::store_v(p, aie::add(aie::load_v<16>(p), aie::load_v<16>(p + 16 * (k & 1))));
+}"""
+    assert run_clean(kernel_of(source), "f", np.zeros(32, np.int32), 0).cycles < 100

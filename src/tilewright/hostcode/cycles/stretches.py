@@ -177,6 +177,8 @@ class _Estimator:
             return
         code = [each for block in (*before, *after) for each in block.instructions]
         around = [each for each in self._of(code) if each.is_vector]
+        if not 0 < iterations <= _MOST_UNROLLED:
+            return
         whole = around + iterations * [each for each in body if each.is_vector]
         if any(map(is_call, code)) or not 0 < sum(each.issues for each in whole) <= _MOST_UNROLLED:
             return
