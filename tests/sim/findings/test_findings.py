@@ -53,6 +53,15 @@ def test_a_drain_that_starts_outside_every_buffer_is_an_error():
     assert summary(found) == [("out-of-bounds", "error")]
 
 
+def test_a_transfer_that_the_configuration_starts_is_checked_too():
+    bench = Bench().loop_back()
+    bench.config.append(bench.shim.descriptor(9, BufferDescriptor(address=0x12340000, length=4)))
+    bench.config.append(bench.shim.push_task(MM2S, 0, 9))
+    found = findings_of(bench.transfer(S2MM, 0, 4).wait(), zeros(4))
+    assert summary(found) == [("out-of-bounds", "warning")]
+    assert "0x12340000, where there is no buffer" in found[0].message
+
+
 def test_a_descriptor_longer_than_its_buffer_is_harmless_until_data_gets_there():
     bench = Bench().loop_back().transfer(S2MM, 1, 1000).transfer(MM2S, 0, 8, token=True).wait(MM2S)
     assert summary(findings_of(bench, ramp(8), zeros(8))) == [("unawaited", "warning")]

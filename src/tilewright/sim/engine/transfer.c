@@ -200,7 +200,8 @@ static u32 *locate_in_slack(engine *e, u64 address) {
 static u32 *stray(channel *c, u64 address) {
   agent *a = &c->agent;
   int is_host = a->tile->kind == KIND_SHIM;
-  if (is_host && c->task.run != a->engine->controller.run) return NULL;
+  int outlives_its_run = c->task.run != a->engine->controller.run && c->task.op != NO_OP;
+  if (is_host && outlives_its_run) return NULL;
   u32 *word = is_host ? locate_in_slack(a->engine, address) : NULL;
   notice_once(a, word ? NOTICE_INTO_SLACK : NOTICE_OUT_OF_BOUNDS, c->address,
               4 * c->transfer->extent, c->task.op);
