@@ -149,6 +149,26 @@ def test_kernels_also_run_as_machine_code(monkeypatch, name, dtype):
     assert kernels.wrong_elements(name, dtype, 2001) == 0
 
 
+@triton.jit
+def embedded_norm(words, tokens, gains, biases, out, ROWS: tl.constexpr, WIDTH: tl.constexpr):
+    row, column = tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)
+    x = tl.load(words + tl.load(tokens + row) * WIDTH + column)
+    x -= tl.sum(x, 1)[:, None] / WIDTH
+    x *= tl.rsqrt(tl.sum(x * x, 1)[:, None] / WIDTH + 1e-5)
+    tl.store(out + row * WIDTH + column, x * tl.load(gains + column) + tl.load(biases + column))
+
+
+@pytest.mark.parametrize("device", ["npu1", "npu2"])
+def test_a_layer_norm_fits_in_program_memory(monkeypatch, device):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    monkeypatch.setenv("TILEWRIGHT_BACKEND", "native")
+    words, (gains, biases), tokens = normal(20, 32), normal(2, 32), np.arange(8) * 7 % 20
+    out, x = np.zeros((8, 32), np.float32), words[tokens].astype(np.float64)
+    embedded_norm[(1,)](words, tokens, gains, biases, out, 8, 32)
+    scaled = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(out, scaled * gains + biases, atol=2e-6)
+
+
 @pytest.mark.parametrize(
     ("device", "dtype", "total"), [("npu1", bfloat16, np.float32), ("npu2", np.int8, np.int32)]
 )

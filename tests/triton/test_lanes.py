@@ -73,6 +73,7 @@ def functions(xs, out, WIDTH: tl.constexpr):
 def test_functions_are_within_two_units_in_the_last_place():
     x, out = operands(np.float32)[0], np.zeros((7, WIDTH), np.float32)
     x[WIDTH // 2 : WIDTH // 2 + 6000] = np.linspace(-155, 130, 6000)
+    x[WIDTH // 2 + 6000 : WIDTH // 2 + 8001] = np.linspace(-10, 10, 2001)
     functions[(1,)](x, out, WIDTH)
     with np.errstate(all="ignore"):
         wide = x.astype(np.float64)
@@ -85,6 +86,7 @@ def test_functions_are_within_two_units_in_the_last_place():
     assert errors[is_finite].max() <= 2
     assert (np.abs(out[2:4, ~np.isnan(x)]) <= 1).all()
     assert (np.abs(out[2, np.abs(x) >= 4]) == 1).all()
+    assert (np.abs(out[3, np.abs(x) >= 9]) == 1).all()
     np.testing.assert_array_equal(out[:, x == 0][:2], 1)
 
 
@@ -134,7 +136,7 @@ def chain(xs, out, WIDTH: tl.constexpr):
     tl.store(out + at, (square - x / (square + square * x)) * square * square)
 
 
-@pytest.mark.parametrize("width", [16, 512])
+@pytest.mark.parametrize("width", [16, 64, 512])
 def test_a_chain_of_ops_is_exact_wherever_its_results_leave_the_normal_range(width):
     sizes = np.float32(2) ** np.arange(-140, 126, 7, dtype=np.float32)[:, None]
     x = np.random.default_rng(0).uniform(-2, 2, width).astype(np.float32) * sizes
@@ -227,7 +229,25 @@ def test_each_axis_is_reduced_in_vectors():
     folds[(1,)](x, out)
     expected = [x.sum(0).ravel(), x.argmin(1).ravel(), x.max(2).ravel()]
     np.testing.assert_array_equal(out, np.concatenate(expected))
-    assert npu.last_design().source.count("half_of(") == 8
+    source = npu.last_design().source
+    assert (source.count("sum_runs("), source.count("half_of(")) == (1, 6)
+
+
+@triton.jit
+def triangle(xs, places, out, ROWS: tl.constexpr):
+    row, column = tl.arange(0, ROWS)[:, None], tl.arange(8, 16)
+    x = tl.load(xs + tl.load(places + row) * 8 + column - 8)
+    tl.store(out + row * 8 + column - 8, tl.where(column > row // 64, x, row * 100.0 + column))
+
+
+@pytest.mark.parametrize("rows", [2, 1024])
+def test_short_rows_have_their_indices_in_vectors_and_no_address_is_computed(rows):
+    x, places = np.arange(rows * 8, dtype="f4").reshape(rows, 8), np.arange(rows)[::-1].copy()
+    row, column, out = np.arange(rows)[:, None], np.arange(8, 16), np.zeros_like(x)
+    triangle[(1,)](x, places, out, rows)
+    np.testing.assert_array_equal(out, np.where(column > row // 64, x[::-1], row * 100 + column))
+    assert "lane_numbers()" in npu.last_design().source
+    assert "i64" not in npu.last_design().source
 
 
 @triton.jit

@@ -14,6 +14,7 @@ from tilewright.triton.core_writer import FEWEST_LANES, Index, Slot, root
 from tilewright.triton.layout import FIRST, LINE, SECOND, STORES, WORD, Layout
 from tilewright.triton.strips import LANES, Term
 from tilewright.triton.ttir import BYTES, Block, Op, Value
+from tilewright.triton.unused import unused_ops
 
 ORDERS_BYTES = 64  # `Orders` in runtime/channel.h. Each of the kernel's scalars follows in a field.
 FIELD_BYTES = 8
@@ -36,6 +37,7 @@ class Program(Products):
         self.settings = settings
         self.scalars = [v for v in kernel.body.arguments if not v.is_pointer and v.element in BYTES]
         self._names.update((value, f"scalar{n}") for n, value in enumerate(self.scalars))
+        self._unused = unused_ops(kernel)
         self._block(kernel.body)
         size, packet = ORDERS_BYTES + FIELD_BYTES * len(self.scalars), layout.rings[FIRST].packet
         self.orders_bytes = -(-size // packet) * packet
@@ -51,9 +53,8 @@ class Program(Products):
         for n, ring in rings:
             empty, full = (self.settings.first_lock + 2 * n + side for side in (0, 1))
             take, give = (empty, full) if n == STORES else (full, empty)
-            lines.append(
-                f"Channel<{ring.packet}, {ring.depth}, {take}, {give}> channel{n}{{ring{n}}};"
-            )
+            fields = f"ring{n}, {ring.packet}, {ring.size}, {take}, {give}"
+            lines.append(f"Channel channel{n}({fields});")
         lines += ["set_rnd(rnd_conv_even);", f"clear(scratch, {self.scratch_bytes});", "for (;;) {"]
         lines += [*self._read_orders(), *self._place(), *self._lines, "}"]
         if STORES in self.layout.rings:
@@ -95,13 +96,14 @@ class Program(Products):
         self, block: Block, outlives: Sequence[Value] = (), owned: Sequence[Value] = ()
     ) -> None:
         """The slots of `owned` arguments may be overwritten after their last use."""
+        block = Block(ops=[op for op in block.ops if op not in self._unused])
         self._fused |= lanes.fused_ops(block, self.kernel.formulas, outlives)
         ops = [op for op in block.ops if op not in self._fused]
         last_use = dict.fromkeys(owned, block.ops[-1]) if owned else {}
         last_use.update((result, op) for op in ops for result in op.results)
         for op in ops:
             used = [value for inner in op.walk() for value in inner.operands]
-            used += self._inputs(op.result) if lanes.formula(op) else []
+            used += self._inputs(op.result) if op.name in scalars.ELEMENTWISE else []
             last_use.update((value, op) for value in map(root, used) if value in last_use)
         for op in ops:
             self._op = op
@@ -168,7 +170,19 @@ class Program(Products):
         first, last = math.prod(shape[axis:]) // 2, math.prod(shape[axis + 1 :])
         sources = [self._slots.get(v) or self._fill(self._room_for(v), v) for v in op.operands]
         folded = [self._allocate(value.element, (count,)) for value in op.operands]
-        homes = [f"run == {first} ? {a} : {b}" for a, b in zip(sources, folded, strict=True)]
+        if lanes.is_float_sum(body):
+            self.libraries.add("lanes")
+            self._emit(f"sum_runs({folded[0]}, {sources[0]}, {first}, {last}, {count});")
+        else:
+            homes = [f"run == {first} ? {a} : {b}" for a, b in zip(sources, folded, strict=True)]
+            steps = f"int run = {first}, count = {count}; run >= {last}; run /= 2, count /= 2"
+            with self._scope(f"ROLLED for ({steps})"):
+                self._emit_vectors(self._folding(body, homes, folded), count, count="count")
+        for result, slot in zip(results, folded, strict=True):
+            self._emit(f"copy({result}, {slot}, {result.size});")
+
+    def _folding(self, body: Block, homes: Sequence[str], into: Sequence[Slot]) -> list[Term]:
+        """The stores of one step of a reduction in vectors."""
         halves = [f"half_of({home}, at, run, {side}, count)" for side in (0, 1) for home in homes]
         terms = dict(zip(body.arguments, map(Term, halves), strict=True))
 
@@ -177,16 +191,11 @@ class Program(Products):
 
         for inner in body.ops[:-1]:
             operands = [*map(read, inner.operands)]
-            terms[inner.result] = lanes.term(inner, operands, self._narrow_products, is_long=False)
-        stores = [
+            terms[inner.result] = lanes.term(inner, operands, self._narrow_products, count=LANES)
+        return [
             lanes.stored(slot.element, slot.address([("at", "at")]), read(value))
-            for slot, value in zip(folded, body.ops[-1].operands, strict=True)
+            for slot, value in zip(into, body.ops[-1].operands, strict=True)
         ]
-        steps = f"for (int run = {first}, count = {count}; run >= {last}; run /= 2, count /= 2)"
-        with self._scope(f"ROLLED {steps}"):
-            self._emit_vectors(stores, count, count="count")
-        for result, slot in zip(results, folded, strict=True):
-            self._emit(f"copy({result}, {slot}, {result.size});")
 
     def _reduce_elements(self, op: Op, shape: list[int], results: list[Slot]) -> None:
         axis = op.number("axis")
@@ -202,18 +211,23 @@ class Program(Products):
         def folded(index: Index) -> list[str]:
             return [slot.read(index) for slot in halves]
 
-        read = original
-        while half:
-            shape[axis] = half
-            self._fold(op, shape, read, halves)
-            read, half = folded, half // 2
+        if half:
+            self._fold(op, shape, original, halves)
+        if half > 1:
+            with self._scope(f"ROLLED for (int run = {half // 2}; run; run /= 2)"):
+                self._fold(op, [*shape[:axis], "run", *shape[axis + 1 :]], folded, halves)
+        read = folded if half else original
         for n, slot in enumerate(results):
             head, index = self._loops(op.results[n], slot.shape)
             source = [*index[:axis], ("0", start), *index[axis:]]
             self._emit(head + slot.write(index, read(source)[n]))
 
     def _fold(
-        self, op: Op, shape: list[int], read: Callable[[Index], list[str]], into: list[Slot]
+        self,
+        op: Op,
+        shape: Sequence[int | str],
+        read: Callable[[Index], list[str]],
+        into: list[Slot],
     ) -> None:
         axis = op.number("axis")
         head, lower = self._loops(op.operands[0], shape)

@@ -18,7 +18,6 @@ from tilewright.triton.strips import LANES, Term
 from tilewright.triton.ttir import BYTES, Op, Value, literal
 
 FEWEST_LANES = 4  # A tile with fewer elements is left to the scalar unit.
-_LONG = strips.FEWEST_VECTORS * LANES
 _CONSTANTS = ("arith.constant", "ub.poison")
 
 # For each dimension, the position in the tile and the position in the whole block.
@@ -213,7 +212,7 @@ class Writer:
             return f"programs{op.number('axis')}"
         return scalars.expression(op, operands, self._narrow_products)
 
-    def _loops(self, value: Value, shape: Sequence[int]) -> tuple[str, Index]:
+    def _loops(self, value: Value, shape: Sequence[int | str]) -> tuple[str, Index]:
         head = "".join(f"LOOP(x{n}, {size}, 1) " for n, size in enumerate(shape))
         return head, [
             (f"x{n}", f"(at{axis.number} + x{n})" if self.tiling[axis] < axis.size else f"x{n}")
@@ -282,7 +281,8 @@ class Writer:
 
     def _new_lanes(self, value: Value, index: Index, walk: _Walk) -> Term | None:
         op = value.op
-        if not value.shape or walk.index[-1] not in index or _is_constant(value):
+        varies = walk.is_flat or walk.index[-1] in index
+        if not value.shape or not varies or _is_constant(value):
             return self._splat(value, index)
         if slot := self._slots.get(value):
             return self._loaded(slot, index, walk) if index[-1] == walk.index[-1] else None
@@ -290,15 +290,15 @@ class Writer:
         if op.name in VIEWS:
             return self._viewed_lanes(op, index, walk)
         if op.name == "tt.make_range":
-            return None if walk.is_flat else Term(f"lane_numbers() + {self._apply(op, index, [])}")
+            if walk.is_flat:
+                return Term(f"splat({op.number('start')}) + {index[0][1]}")
+            return Term(f"lane_numbers() + {self._apply(op, index, [])}")
         if not lanes.formula(op):
             return None
         operands = [each for v in op.operands if (each := self._lanes(v, index, walk))]
         if len(operands) < len(op.operands):
             return None
-        return lanes.term(
-            op, operands, self._narrow_products, walk.count >= _LONG, op in self._rough
-        )
+        return lanes.term(op, operands, self._narrow_products, walk.count, op in self._rough)
 
     def _loaded(self, slot: Slot, index: Index, walk: _Walk) -> Term:
         is_in_step = walk.is_flat or ([*index] == [*walk.index] and slot.shape == walk.shape)
@@ -306,12 +306,23 @@ class Writer:
         found = lanes.loaded(slot.element, address)
         if walk.count < LANES:
             return replace(found, text=f"first_lanes({found.text}, {walk.count})")
-        is_strip = is_in_step and slot.element == "f32" and walk.count >= _LONG
+        is_strip = is_in_step and slot.element == "f32" and walk.count >= lanes.LONG
         return replace(found, address=address) if is_strip else found
+
+    def _lane_index(self, value: Value) -> Index:
+        """In a flat walk each lane has positions of its own, so these are vectors."""
+        shape, index = self.kernel.tile(value, self.tiling), []
+        for n, axis in enumerate(self.kernel.of(value)):
+            shift = math.prod(shape[n + 1 :]).bit_length() - 1
+            place = f"((lane_numbers() + at) >> {shift} & {shape[n] - 1})"
+            index.append((place, f"(at{axis.number} + {place})" if shape[n] < axis.size else place))
+        return index
 
     def _viewed_lanes(self, op: Op, index: Index, walk: _Walk) -> Term | None:
         (source,) = op.operands
-        if not walk.is_flat:
+        if walk.is_flat and op.name == "instance":
+            return self._lanes(source, self._lane_index(op.result), walk)
+        if not walk.is_flat or op in self.kernel.formulas:
             is_plain = op.name != "tt.reshape"
             return self._lanes(source, _source_index(op, index), walk) if is_plain else None
         keeps_order = op.name != "tt.trans" and math.prod(source.shape) == math.prod(

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from tilewright.triton import scalars
 from tilewright.triton.axes import VIEWS
-from tilewright.triton.strips import NARROWED, NEGATED, Term
+from tilewright.triton.strips import FEWEST_VECTORS, LANES, NARROWED, NEGATED, Term
 from tilewright.triton.ttir import BYTES, Block, Op, Value
 
+LONG = FEWEST_VECTORS * LANES  # So many elements are worth a strip even for a sum.
 _MOST_FUSED = 12  # What is alive across a call lies on the stack, which is small.
 _APPROXIMATE = {"exponential", "power_of_two", "logarithm", "binary_logarithm", "error_function"}
-_APPROXIMATE |= {"small_tangent", "inverse_square_root"}
+_APPROXIMATE |= {"hyperbolic_tangent", "inverse_square_root"}
 _STORED_AS = {1: "signed char", 2: "short", 4: "int"}
 
 
@@ -54,7 +55,7 @@ _FORMULAS = {
     "math.log": Formula("logarithm", 250),
     "math.log2": Formula("binary_logarithm", 250),
     "math.erf": Formula("error_function", 110),
-    "math.tanh": Formula("small_tangent", 280),
+    "math.tanh": Formula("hyperbolic_tangent", 220),
     "arith.sitofp": Formula("to_float({0})", 50),
     "arith.truncf": Formula("{0}"),
     "arith.extf": _exact("{0}"),
@@ -77,6 +78,9 @@ _FORMULAS = {
     "arith.trunci": Formula("{0}"),
 }
 _ON_ONE_VECTOR = {"add": "add({0}, {1})", "subtract": "add({0}, {1} ^ kSign)"}
+# So few elements, such as a norm's statistics, do not repay the code of these functions on strips.
+_FEW = 16
+_LANE_BY_LANE = {"divide", "square_root", "inverse_square_root"}
 # Truth values are 0 and 1, which only these read rightly.
 _ON_TRUTHS = {
     "arith.andi": _exact("{0} & {1}"),
@@ -150,42 +154,40 @@ def can_reduce(op: Op) -> bool:
     return on_words and all(map(formula, op.regions[0].ops[:-1]))
 
 
-def _constant(number: float) -> Term:
-    return Term(f"splat({float(number)}f)", is_uniform=True)
-
-
-def _tanh(x: Term) -> Term:
-    """From 1 on it is 1 - 2 / (e^2x + 1), and from 10 on that rounds to 1."""
-    twice = Term.of("least(most(magnitude({0}), splat(1.f)), splat(10.f)) + kUnit", x)
-    divisor = Term.call("add", Term.call("exponential", twice), _constant(1))
-    far = Term.call("add", Term.call("divide", _constant(-2), divisor), _constant(1))
-    choice = "between(magnitude({0}), kOne, kInfinity + 1) ? {1} | ({0} & kSign) : {2}"
-    return Term.of(choice, x, far, Term.call("small_tangent", x))
+def is_float_sum(body: Block) -> bool:
+    """Whether a reduction's function does nothing but add its two arguments."""
+    step, end = body.ops[0], body.ops[-1]
+    adds_both = step.name == "arith.addf" and {*step.operands} == {*body.arguments}
+    return adds_both and end.operands == step.results
 
 
 def _narrowed(x: Term, element: str) -> Term:
     return replace(Term.of(f"narrow_{element}({{0}})", x), is_bf16=element == "bf16")
 
 
-def _on_strips(name: str, operands: Sequence[Term], is_long: bool) -> Term:
-    if name in _ON_ONE_VECTOR and not is_long:
+def _on_strips(name: str, operands: Sequence[Term], count: int) -> Term:
+    if name in _ON_ONE_VECTOR and count < LONG:
         return Term.of(_ON_ONE_VECTOR[name], *operands)
+    if name in _LANE_BY_LANE and count <= _FEW:
+        return Term.of(
+            f"lane_by_lane({{0}}, {{1}}, {count}, {name}_one)", operands[0], operands[-1]
+        )
     if name == "multiply" and any(each.is_bf16 for each in operands):
         a, b = sorted(operands, key=lambda each: not each.is_bf16)
         return Term.call("multiply_bf16" if b.is_bf16 else "multiply_by_bf16", a, b)
-    return _tanh(*operands) if name == "small_tangent" else Term.call(name, *operands)
+    return Term.call(name, *operands)
 
 
 def term(
-    op: Op, operands: Sequence[Term], narrow_products: bool, is_long: bool, is_rough: bool = False
+    op: Op, operands: Sequence[Term], narrow_products: bool, count: int, is_rough: bool = False
 ) -> Term:
-    """`is_long` says that its loop has enough vectors for a sum to be worth a strip."""
+    """`count` is the number of elements that its loop computes."""
     found, element = formula(op), op.result.element
     assert found is not None
     if narrow_products and op.name == "arith.mulf":
         operands = [_narrowed(each, "bf16") for each in operands]
     if found.is_on_strips:
-        result = _on_strips("divide_roughly" if is_rough else found.text, operands, is_long)
+        result = _on_strips("divide_roughly" if is_rough else found.text, operands, count)
     else:
         result = operands[0] if found.text == "{0}" else Term.of(found.text, *operands)
     if found.is_exact or BYTES[element] == 4:
@@ -207,7 +209,8 @@ def stored(element: str, address: str, value: Term) -> Term:
         unrounded = value.operands[0] if value.text == NARROWED else value
         return Term.of(f"store_bf16({address}, {{0}})", unrounded)
     packed = scalars.packed(element, "{0}")
-    return Term.of(f"store<{_STORED_AS[BYTES[element]]}>({address}, {packed})", value)
+    store = Term.of(f"store<{_STORED_AS[BYTES[element]]}>({address}, {packed})", value)
+    return replace(store, address=address) if element == "f32" else store
 
 
 def fused_ops(block: Block, formulas: Collection[Op], outlives: Collection[Value]) -> set[Op]:
@@ -222,11 +225,13 @@ def fused_ops(block: Block, formulas: Collection[Op], outlives: Collection[Value
     for op in reversed(block.ops):
         if op in formulas or op.name in VIEWS or (op.results and op.result.is_pointer):
             continue
-        if not (formula(op) and op.result.shape):
+        if not (op.name in scalars.ELEMENTWISE and op.result.shape):
             loops.clear()  # Operands would have to live on across this op.
             continue
         loop, *others = {loops.get(user) for user in users[op.result]} or {None}
-        if loop is None or others or op.result in outlives or sizes[loop] == _MOST_FUSED:
+        is_shared = bool(others) or op.result in outlives
+        is_alike = loop and bool(formula(loop)) == bool(formula(op))  # On vectors, or on scalars.
+        if loop is None or is_shared or not is_alike or sizes[loop] == _MOST_FUSED:
             loop = op
         else:
             fused.add(op)

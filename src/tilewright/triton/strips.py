@@ -28,7 +28,7 @@ class Term:
     is_call: bool = False
     is_uniform: bool = False  # All lanes of all vectors are the same.
     is_bf16: bool = False  # A bfloat16 would hold each lane.
-    address: str = ""  # Where it lies, if the vectors after it follow there.
+    address: str = ""  # Where it lies or is stored, if the vectors after it follow there.
 
     @staticmethod
     def of(text: str, *operands: Term) -> Term:
@@ -145,6 +145,14 @@ class Loops:
                 return f"{loop} {head} as_large_as(s{other}, {home});"
         return f"{loop} {head} {{{home}}};"
 
+    def _ending(self, stores: str) -> str:
+        """A call is shorter than a loop that only copies."""
+        store, *others = self._stores
+        if store.address and store.operands[0].is_call and not others:
+            source = self._home(store.operands[0])
+            return f"copy((i8 *)({store.address}), {source}, n * {_VECTOR_BYTES});"
+        return self._loop(stores)
+
     def text(self, count: str, room: str) -> str:
         """For `count` elements, a power of two. The lambda says that the room is apart from the
         tiles, which lets the iterations of its loops overlap."""
@@ -157,6 +165,6 @@ class Loops:
                 f"const int n = smaller({self._length}, ({count} + {LANES - 1}) / {LANES});",
                 f"LOOP(start, {count}, {self._length * LANES}) {{ const int at = start;",
                 *itertools.starmap(self._define, self._strips.items()),
-                f"{self._loop(stores)} }} }}(scratch, {room});",
+                f"{self._ending(stores)} }} }}(scratch, {room});",
             ]
         )

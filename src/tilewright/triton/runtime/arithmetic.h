@@ -25,7 +25,12 @@ STEP void measure(Strip &x, int n) {
   }
   x.least = aie::reduce_min(least) >> 7, x.most = aie::reduce_max(most) >> 7;
 }
-INLINE Lanes is_ordinary(Lanes size) { return between(size, kLeast * kUnit, (kMost + 1) * kUnit); }
+INLINE Strip bounded(const i8 *start, bool is_known, int least, int most) {
+  return {start, kVectorBytes, is_known ? least : -1, is_known ? most : 255};
+}
+INLINE Register is_ordinary(Register size) {
+  return between(size, kLeast * kUnit, (kMost + 1) * kUnit);
+}
 
 STEP void sum(i8 *__restrict to, const i8 *__restrict a, int a_step, const i8 *__restrict b,
               int b_step, bool subtracts, int n) {
@@ -35,14 +40,6 @@ STEP void sum(i8 *__restrict to, const i8 *__restrict a, int a_step, const i8 *_
   }
 }
 
-float subtract_one(float a, float b, float) { return add_one(a, -b, 0); }
-
-STEP void mend_sums(i8 *to, Strip a, Strip b, Function one, int n) {
-  EACH_VECTOR(v)
-  redo(to + v * kVectorBytes, tiny_terms(read(a, v), read(b, v)), place(a, v), place(b, v), to,
-       one);
-}
-
 // A sum is a multiple of its terms' last places. Beside an ordinary number it is not much smaller.
 STEP Strip sum(i8 *to, int n, Strip &a, Strip &b, bool subtracts) {
   auto is_anchor = [](const Strip &x) { return !x.step && x.most >= kLeast; };
@@ -50,24 +47,25 @@ STEP Strip sum(i8 *to, int n, Strip &a, Strip &b, bool subtracts) {
   if (!is_anchor(a) && !is_anchor(b))
     measure(a, n), measure(b, n), least = smaller(a.least, b.least);
   sum(to, a.start, a.step, b.start, b.step, subtracts, n);
-  if (least < kLeast) return mend_sums(to, a, b, subtracts ? subtract_one : add_one, n), Strip{to};
+  if (least < kLeast) mend_sums(to, a.start, a.step, b.start, b.step, subtracts * kSign, n);
   const int most = larger(a.most, b.most) + 1;
-  return most > kMost ? Strip{to} : Strip{to, kVectorBytes, least - 24, most};
+  return bounded(to, (least >= kLeast) & (most <= kMost), least - 24, most);
 }
 
 // Mends products, or quotients, which it takes for products with a rough reciprocal. Zeros and
 // infinities are too common for the scalar unit: masks and padding make them.
 STEP void mend_products(i8 *to, const Strip &a, const Strip &b, bool divides, Function one, int n) {
-  EACH_VECTOR(v) {
-    const Lanes x = read(a, v), y = read(b, v);
-    const Lanes factor = divides ? kInfinity - magnitude(y) : magnitude(y);
-    const Lanes small = least(magnitude(x), factor), large = most(magnitude(x), factor);
-    const Lanes is_zero = (small == 0) & (large < kInfinity);
-    const Lanes is_plain = is_zero | ((small > 0) & (large == kInfinity));
-    const Lanes scale = (Lanes)((Bits)small + (Bits)large - kOne);
-    const Lanes is_right = is_ordinary(small) & is_ordinary(large) & is_ordinary(scale);
-    write(to, v, is_plain ? ((x ^ y) & kSign) | (~is_zero & kInfinity) : read(to, v));
-    redo(to + v * kVectorBytes, flags(~(is_plain | is_right)), place(a, v), place(b, v), to, one);
+  EACH_REGISTER(r, n) {
+    const Register &x = register_of(a.start, r, a.step), &y = register_of(b.start, r, b.step);
+    const Register factor = divides ? kInfinity - magnitude(y) : magnitude(y);
+    const Register small = least(magnitude(x), factor), large = most(magnitude(x), factor);
+    const Register is_zero = (small == 0) & (large < kInfinity);
+    const Register is_plain = is_zero | ((small > 0) & (large == kInfinity));
+    const Register scale = (Register)((RegisterBits)small + (RegisterBits)large - kOne);
+    const Register is_right = is_ordinary(small) & is_ordinary(large) & is_ordinary(scale);
+    Register &result = ((Register *)to)[r];
+    result = is_plain ? ((x ^ y) & kSign) | (~is_zero & kInfinity) : result;
+    redo((i8 *)&result, flags(~(is_plain | is_right)), (const i8 *)&x, (const i8 *)&y, to, one);
   }
 }
 
@@ -81,11 +79,11 @@ STEP Strip checked(i8 *to, Strip &a, Strip &b, Kind kind, Function one, int n) {
   const bool is_right = (smaller(least, smaller(a.least, b.least)) >= kLeast) &
                         (larger(most, larger(a.most, b.most)) <= kMost) &
                         (kind != Kind::quotient_by_zero);
-  if (is_right) return {to, kVectorBytes, least, most};
-  return mend_products(to, a, b, divides, one, n), Strip{to};
+  const Strip result = bounded(to, is_right, least, most);
+  if (!is_right) mend_products(to, a, b, divides, one, n);
+  return result;
 }
 float multiply_one(float a, float b, float) { return a * b; }
-float divide_one(float a, float b, float) { return a / b; }
 
 // A float is the sum of three bfloat16, the largest first.
 struct Pieces {
@@ -269,7 +267,8 @@ Strip multiply_add(i8 *to, int n, Strip &a, Strip &b, Strip &c, i8 *work) {
     const Lanes x = read(a, v), y = read(b, v), z = read(c, v);
     write(to, v, fused(x, y, z, read(to, v)));
     const Lanes wrong = is_extreme(x, 0x1p38f) | is_extreme(y, 0x1p38f) | is_extreme(z, 0x1p100f);
-    redo(to + v * kVectorBytes, flags(wrong), place(a, v), place(b, v), place(c, v), fmaf);
+    redo(to + v * kVectorBytes, flags(wrong), place(a, v), place(b, v), place(c, v),
+         multiply_add_one);
   }
   return {to};
 }

@@ -13,6 +13,7 @@
 #define STEP static __attribute__((noinline))
 #define AT_LEAST(count) AIE_LOOP_NO_UNROLL AIE_LOOP_MIN_ITERATION_COUNT(count)
 #define EACH_VECTOR(v) AT_LEAST(1) for (int v = 0; v < n; ++v)
+#define EACH_REGISTER(r, vectors) AT_LEAST(1) for (int r = 0; r < 2 * (vectors); ++r)
 // Program memory is too small for a second copy of each loop, which a short count would need. So
 // a step runs on past the end of a short strip.
 #define EACH_PADDED(v) AT_LEAST(kFewestVectors) for (int v = 0; v < padded(n); ++v)

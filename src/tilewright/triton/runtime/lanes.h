@@ -8,6 +8,9 @@ constexpr int kLanes = 32;
 template <class T> using Vector __attribute__((ext_vector_type(kLanes))) = T;
 using Lanes = Vector<int>;
 using Bits = Vector<unsigned>;
+// What one register holds. A loop over these has half the code, which suits one that seldom runs.
+using Register = int __attribute__((ext_vector_type(kLanes / 2), may_alias));
+using RegisterBits = unsigned __attribute__((ext_vector_type(kLanes / 2)));
 
 #define EACH_LANE(index)                                                                           \
   index(0), index(1), index(2), index(3), index(4), index(5), index(6), index(7), index(8),        \
@@ -22,11 +25,18 @@ constexpr int kUnit = 1 << 23; // Of the exponent. As a float it is the least no
 INLINE Lanes lane_numbers() { return {EACH_LANE(int)}; }
 INLINE Lanes splat(int x) { return x; }
 INLINE Lanes splat(float x) { return __builtin_bit_cast(int, x); }
-INLINE Lanes magnitude(Lanes x) { return x & ~kSign; }
-INLINE Lanes is_nan(Lanes x) { return magnitude(x) > kInfinity; }
+template <class V> INLINE V magnitude(V x) { return x & ~kSign; }
+template <class V> INLINE V is_nan(V x) { return magnitude(x) > kInfinity; }
 INLINE Lanes between(Lanes x, unsigned low, unsigned high) { return (Bits)x - low < high - low; }
 INLINE unsigned flags(Lanes truth) {
   return __builtin_bit_cast(unsigned, __builtin_convertvector(truth, Vector<bool>));
+}
+INLINE Register between(Register x, unsigned low, unsigned high) {
+  return (RegisterBits)x - low < high - low;
+}
+INLINE unsigned flags(Register truth) {
+  using Truths = bool __attribute__((ext_vector_type(kLanes / 2)));
+  return __builtin_bit_cast(unsigned short, __builtin_convertvector(truth, Truths));
 }
 INLINE Vector<float> real(Lanes x) { return (Vector<float>)x; }
 template <class V> INLINE V most(V a, V b) { return __builtin_elementwise_max(a, b); }
@@ -69,20 +79,30 @@ Lanes pack_f16(Lanes x);
 INLINE Lanes narrow_f16(Lanes x) { return unpack_f16(pack_f16(x)); }
 
 // The core's adder takes subnormal numbers for zero, and gives none.
+INLINE Register flushed_sum(Register a, Register b) {
+  return (Register)add((v16accfloat)a, (v16accfloat)b);
+}
 INLINE Lanes flushed_sum(Lanes a, Lanes b) {
-  auto half = [](auto x, auto y) { return (v16int32)add((v16accfloat)x, (v16accfloat)y); };
-  return __builtin_shufflevector(half(a.lo, b.lo), half(a.hi, b.hi), EACH_LANE(int));
+  return __builtin_shufflevector(flushed_sum(a.lo, b.lo), flushed_sum(a.hi, b.hi), EACH_LANE(int));
 }
 
-// Beside a number of at least 2^-100, a subnormal one is lost in the rounding, and none results.
-INLINE unsigned tiny_terms(Lanes a, Lanes b) {
-  return flags(between(most(magnitude(a), magnitude(b)), 1, 27 * kUnit));
+// Register `n` of vectors that are `step` bytes apart. With a step of 0, all lanes are the same.
+INLINE const Register &register_of(const i8 *vectors, int n, int step) {
+  return *(const Register *)(vectors + n * (step >> 1));
 }
+
+// Corrects `n` vectors of flushed sums. `b_sign` is kSign if they are differences.
+void mend_sums(i8 *to, const i8 *a, int a_step, const i8 *b, int b_step, int b_sign, int n);
 
 // The scalar unit does the rare lanes that the vector units cannot: those with a bit in `wrong`.
 using Function = float (*)(float, float, float);
 void redo(i8 *results, unsigned wrong, const i8 *a, const i8 *b, const i8 *c, Function one);
-float add_one(float a, float b, float);
+float divide_one(float a, float b, float);
+float multiply_add_one(float a, float b, float c);
+float square_root_one(float x, float, float);
+float inverse_square_root_one(float x, float, float);
+// It also does the first `count` lanes of a short tile.
+Lanes lane_by_lane(Lanes a, Lanes b, int count, Function one);
 
 // These give the bits that IEEE 754 asks for. strips.h has the rest of the arithmetic.
 Lanes add(Lanes a, Lanes b);
@@ -96,8 +116,7 @@ INLINE Lanes smaller(Lanes a, Lanes b) { return is_nan(a) | (real(a) < real(b)) 
 
 // `from` holds pairs of runs. Of the `count` elements in their lower or upper runs, the vector at
 // `at`.
-Lanes short_runs(const i32 *from, int run, bool upper, int count);
-INLINE Lanes half_of(const i8 *from, int at, int run, bool upper, int count) {
-  if (run < kLanes) return short_runs((const i32 *)from + 2 * at, run, upper, count);
-  return load<int>((const i32 *)from + at + (at & -run) + upper * run);
-}
+Lanes half_of(const i8 *from, int at, int run, bool upper, int count);
+
+// Adds the upper runs to the lower ones, and again with half the length, down to `last`.
+void sum_runs(i8 *to, const i8 *from, int run, int last, int count);

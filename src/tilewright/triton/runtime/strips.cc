@@ -18,6 +18,11 @@ constexpr int kInverseRoot[] = {-9320740,  10880639, 6964740,    -6568732,      
                                 -54328826, 81491769, -135818775, 339546977 + 16};
 // tanh(x) / x in u = 2x^2 - 1
 constexpr int kTangent[] = {-1482, 8771, -49086, 291376, -1731560, 10297636, -62214452, 462276547};
+// tanh(x) in u = (x - 5) / 4, plus half a step of Q24
+constexpr int kFarTangent[] = {
+    -8530915, 11402873, 33797977, -47621350, -53971173, 77247257, 56259659, -77236398, -35803367,
+    49419313, 9143322, -8728646, -17883619, 22130952, -19316279, 19488155, -17774411, 13348287,
+    -8309298, 4156159, -1559741, 389971, 536822167 + 16};
 // erf(x) / x is the second of the first of u = x^2 / 8 - 1. One polynomial would need 16 steps.
 constexpr int kErrorInner[] = {-1359560,   8888919,   -26225440, 57101422,
                                -144945287, 449405736, 172530290};
@@ -56,20 +61,22 @@ struct Limits {
 
 // The exponent field has wrapped. A subnormal result is made 2^64 times too large, and aligned by
 // a sum.
-STEP void limit_power(i8 *__restrict to, const i8 *__restrict from, int step, Limits limits,
-                      int n) {
-  const Lanes anchor = splat(0x1p-62f);
-  EACH_PADDED(v) {
-    const Lanes x = read(from, v, step), size = read(to, v);
-    const Lanes tiny = flushed_sum(magnitude((Lanes)((Bits)size + 64 * kUnit)), anchor) - anchor;
-    Lanes value = x >= splat(limits.infinite) ? kInfinity : size;
-    value = (Bits)x >= (Bits)splat(limits.subnormal) ? tiny : value;
-    value = (Bits)x >= (Bits)splat(limits.zero) ? 0 : value;
-    write(to, v, is_nan(x) ? x : value);
+STEP void limit_power(i8 *__restrict to, const i8 *__restrict from, int step,
+                      const Limits &__restrict limits, int n) {
+  auto raw = [](float x) __aie_inline { return Register(__builtin_bit_cast(int, x)); };
+  const Register anchor = raw(0x1p-62f);
+  AT_LEAST(2 * kFewestVectors) for (int r = 0; r < 2 * padded(n); ++r) {
+    const Register x = register_of(from, r, step), size = ((Register *)to)[r];
+    const Register lifted = magnitude((Register)((RegisterBits)size + 64 * kUnit));
+    Register value = x >= raw(limits.infinite) ? kInfinity : size;
+    const Register tiny = flushed_sum(lifted, anchor) - anchor;
+    value = (RegisterBits)x >= (RegisterBits)raw(limits.subnormal) ? tiny : value;
+    value = (RegisterBits)x >= (RegisterBits)raw(limits.zero) ? 0 : value;
+    ((Register *)to)[r] = is_nan(x) ? x : value;
   }
 }
 
-STEP Strip power(i8 *to, int n, Strip &x, i8 *work, unsigned factor, Limits limits) {
+STEP Strip power(i8 *to, int n, Strip &x, i8 *work, unsigned factor, const Limits &limits) {
   measure(x, n);
   const Rounding down;
   const Work w(work, n);
@@ -77,9 +84,9 @@ STEP Strip power(i8 *to, int n, Strip &x, i8 *work, unsigned factor, Limits limi
   split_power(w.b, w.scales, w.a, factor, n);
   evaluate(w.a, kPower, w.b, 23, n);
   join_power(to, w.a, w.scales, n);
-  if (x.most > 132) return limit_power(to, x.start, x.step, limits, n), Strip{to};
-  const int spread = (3 << larger(x.most - 127, 0)) + 1;
-  return {to, kVectorBytes, 127 - spread, 127 + spread};
+  if (x.most > 132) limit_power(to, x.start, x.step, limits, n);
+  const int spread = (3 << (larger(x.most - 127, 0) & 7)) + 1;
+  return bounded(to, x.most <= 132, 127 - spread, 127 + spread);
 }
 
 // A positive float as a normal one, which is 2^126 times as large if it is subnormal.
@@ -154,38 +161,44 @@ STEP void clamp_sizes(i8 *__restrict to, const i8 *__restrict from, int step, in
   write(to, v, (Lanes)least((Bits)least(read(from, v, step), splat(limit)), Bits(limit | kSign)));
 }
 
-// x times a polynomial in 2 (x / limit)^2 - 1, where the limit is 2^`exponent`. Beyond it the
-// result stays the same. An `inner` polynomial is applied first.
-STEP Strip odd_function(i8 *to, int n, Strip &x, i8 *work, int exponent, const Polynomial *inner,
-                        Polynomial outer, Function if_tiny) {
-  measure(x, n);
-  const Rounding down;
-  const Work w(work, n);
-  clamp_sizes(to, x.start, x.step, kOne + exponent * kUnit - 1, n);
-  unpack(w.c, w.scales, to, kVectorBytes, n);
-  to_fixed(w.a, to, kVectorBytes, n, 31 - exponent);
+// x times a polynomial in 2 (x / limit)^2 - 1, for ordinary x within the limit, which is
+// 2^`exponent`. An `inner` polynomial is applied first.
+INLINE void odd_function(i8 *to, int n, const i8 *from, int step, const Work &w, int exponent,
+                         const Polynomial *inner, Polynomial outer) {
+  unpack(w.c, w.scales, from, step, n);
+  to_fixed(w.a, from, step, n, 31 - exponent);
   Fixed *u = w.b, *other = w.a;
   multiply_add(u, other, 1, other, 1 - (1 << 29), 30, n);
   if (inner) evaluate(other, *inner, u, 31, n), std::swap(u, other);
   evaluate(other, outer, u, 30, n);
   multiply_add(u, other, 1, w.c, 1, 30, n);
   pack(to, u, w.scales, n);
-  if (x.least >= kLeast && x.most < 255) return {to, kVectorBytes, smaller(x.least, 127) - 1, 127};
-  EACH_VECTOR(v) {
-    const Lanes size = magnitude(read(x, v));
-    const Lanes wrong = between(size, 1, kLeast * kUnit) | (size > kInfinity);
-    redo(to + v * kVectorBytes, flags(wrong), place(x, v), to, to, if_tiny);
+}
+
+STEP void magnitudes(i8 *__restrict to, const i8 *__restrict from, int step, int n) {
+  EACH_PADDED(v) write(to, v, magnitude(read(from, v, step)));
+}
+
+// `to` has the results below 1, and `far` those from 1 to 9, in Q24. A tiny number is its own.
+STEP void choose_tangents(i8 *__restrict to, const Fixed *__restrict far, const i8 *__restrict from,
+                          int step, int n) {
+  EACH_PADDED(v) {
+    const Lanes x = read(from, v, step), size = magnitude(x);
+    const Lanes large = size < splat(9.f) ? joined(far[v]) + 125 * kUnit : kOne;
+    const Lanes value = size < kOne ? read(to, v) : large | (x & kSign);
+    write(to, v, between(size, kLeast * kUnit, kInfinity + 1) ? value : x);
   }
-  return {to};
 }
 
 } // namespace
 
 Strip exponential(i8 *to, int n, Strip &x, i8 *work) {
-  return power(to, n, x, work, kLog2e, {0x1.62e43p6f, -0x1.5d58ap6f, -104.5f});
+  static constexpr Limits limits = {0x1.62e43p6f, -0x1.5d58ap6f, -104.5f};
+  return power(to, n, x, work, kLog2e, limits);
 }
 Strip power_of_two(i8 *to, int n, Strip &x, i8 *work) {
-  return power(to, n, x, work, 1u << 31, {128, -126, -151});
+  static constexpr Limits limits = {128, -126, -151};
+  return power(to, n, x, work, 1u << 31, limits);
 }
 
 Strip logarithm(i8 *to, int n, Strip &x, i8 *work) {
@@ -217,10 +230,30 @@ Strip inverse_square_root(i8 *to, int n, Strip &x, i8 *work) {
 
 Strip error_function(i8 *to, int n, Strip &x, i8 *work) {
   static constexpr Polynomial inner = kErrorInner;
-  return odd_function(to, n, x, work, 2, &inner, kErrorOuter,
-                      [](float x, float, float) { return x * 1.12837917f; });
+  measure(x, n);
+  const Rounding down;
+  clamp_sizes(to, x.start, x.step, kOne + 2 * kUnit - 1, n);
+  odd_function(to, n, to, kVectorBytes, Work(work, n), 2, &inner, kErrorOuter);
+  if (x.least >= kLeast && x.most < 255) return {to, kVectorBytes, smaller(x.least, 127) - 1, 127};
+  EACH_VECTOR(v) {
+    const Lanes size = magnitude(read(x, v));
+    const Lanes wrong = between(size, 1, kLeast * kUnit) | (size > kInfinity);
+    redo(to + v * kVectorBytes, flags(wrong), place(x, v), to, to,
+         [](float x, float, float) { return x * 1.12837917f; });
+  }
+  return {to};
 }
-Strip small_tangent(i8 *to, int n, Strip &x, i8 *work) {
-  return odd_function(to, n, x, work, 0, nullptr, kTangent,
-                      [](float x, float, float) { return x; });
+
+// A second polynomial is far less code than a power and a quotient would be.
+Strip hyperbolic_tangent(i8 *to, int n, Strip &x, i8 *work) {
+  const Rounding down;
+  const Work w(work, n);
+  odd_function(to, n, x.start, x.step, w, 0, nullptr, kTangent);
+  magnitudes((i8 *)w.c, x.start, x.step, n);
+  to_fixed(w.a, (i8 *)w.c, kVectorBytes, n, 29);
+  const Fixed one = fixed(splat(1 << 30));
+  multiply_add(w.b, &one, 0, w.a, -5 * (1 << 27), 30, n); // Less 5, which undoes the wrapping.
+  evaluate(w.a, kFarTangent, w.b, 24, n);
+  choose_tangents(to, w.a, x.start, x.step, n);
+  return {to, kVectorBytes, -1, 127};
 }

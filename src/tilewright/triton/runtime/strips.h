@@ -45,4 +45,4 @@ Strip power_of_two(i8 *to, int n, Strip &x, i8 *work);
 Strip logarithm(i8 *to, int n, Strip &x, i8 *work);
 Strip binary_logarithm(i8 *to, int n, Strip &x, i8 *work);
 Strip error_function(i8 *to, int n, Strip &x, i8 *work);
-Strip small_tangent(i8 *to, int n, Strip &x, i8 *work); // tanh, between -1 and 1.
+Strip hyperbolic_tangent(i8 *to, int n, Strip &x, i8 *work);
