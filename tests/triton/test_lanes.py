@@ -58,6 +58,41 @@ def test_arithmetic_gives_the_bits_of_ieee_754(dtype):
 
 
 @triton.jit
+def bf16_products(xs, out, factor, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x, y = tl.load(xs + at), tl.load(xs + WIDTH + at)
+    tl.store(out + at, (x * y).to(tl.float32) * factor)
+
+
+@pytest.mark.parametrize("device", ["npu1", "npu2"])
+def test_a_product_of_bfloat16_is_rounded_before_it_is_scaled(monkeypatch, device):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    given, out = operands(bfloat16), np.zeros(WIDTH, np.float32)
+    for factor in np.float32([0.7, -3e-30, 0, np.inf]):
+        bf16_products[(1,)](given, out, float(factor), WIDTH)
+        with np.errstate(all="ignore"):
+            expected = (given[0] * given[1]).astype(np.float32) * factor
+        np.testing.assert_array_equal(out, expected)
+        assert (np.signbit(out) == np.signbit(expected))[~np.isnan(out)].all()
+    source = npu.last_design().source
+    assert all(f"{name}(" in source for name in ("widened", "multiply_in_bf16", "scale_bf16"))
+
+
+@triton.jit
+def gated(xs, ys, out, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    x = tl.load(xs + at)
+    tl.store(out + at, x * tl.sigmoid(x.to(tl.float32)) * tl.load(ys + at))
+
+
+def test_tiles_shrink_where_that_leaves_memory_for_longer_strips():
+    x, y, out = np.ones((3, 4096), bfloat16)
+    gated[(1,)](x, y, out, 4096)
+    np.testing.assert_array_equal(out, bfloat16(1 / (1 + math.exp(-1))))
+    assert "LOOP(start, 1024, 1024)" in npu.last_design().source
+
+
+@triton.jit
 def functions(xs, out, WIDTH: tl.constexpr):
     at = tl.arange(0, WIDTH)
     x = tl.load(xs + at)
@@ -74,6 +109,7 @@ def test_functions_are_within_two_units_in_the_last_place():
     x, out = operands(np.float32)[0], np.zeros((7, WIDTH), np.float32)
     x[WIDTH // 2 : WIDTH // 2 + 6000] = np.linspace(-155, 130, 6000)
     x[WIDTH // 2 + 6000 : WIDTH // 2 + 8001] = np.linspace(-10, 10, 2001)
+    x[WIDTH // 2 + 8001 : WIDTH // 2 + 12097] = np.linspace(4, 4.031, 4096)
     functions[(1,)](x, out, WIDTH)
     with np.errstate(all="ignore"):
         wide = x.astype(np.float64)

@@ -306,7 +306,7 @@ class Writer:
         found = lanes.loaded(slot.element, address)
         if walk.count < LANES:
             return replace(found, text=f"first_lanes({found.text}, {walk.count})")
-        is_strip = is_in_step and slot.element == "f32" and walk.count >= lanes.LONG
+        is_strip = is_in_step and slot.element in ("f32", "bf16") and walk.count >= lanes.LONG
         return replace(found, address=address) if is_strip else found
 
     def _lane_index(self, value: Value) -> Index:

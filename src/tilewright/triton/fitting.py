@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from tilewright.triton.axes import Kernel, Tiling
@@ -16,19 +17,45 @@ from tilewright.triton.layout import (
     roomy_layout,
     tile_bytes,
 )
+from tilewright.triton.strips import LANES
+from tilewright.triton.ttir import Op
+
+
+def _whole(kernel: Kernel) -> Tiling:
+    return {axis: axis.size for axis in kernel.axes}
+
+
+def _streamed(kernel: Kernel) -> list[Op]:
+    return [] if first_product(kernel) else main_accesses(kernel, _whole(kernel), kernel.accesses)
+
+
+def _halved(kernel: Kernel, tiling: Tiling) -> Tiling | None:
+    """Along the longest axis where that loads nothing twice."""
+    axes = [kernel.of(op.operands[0]) for op in _streamed(kernel)]
+    shared = [axis for axis in kernel.axes if axes and all(axis in each for each in axes)]
+    free = [axis for axis in shared if not axis.pinned and tiling[axis] > 1]
+    longest = max(free, key=tiling.__getitem__, default=None)
+    return {**tiling, longest: tiling[longest] // 2} if longest else None
 
 
 def _streaming_tiles(kernel: Kernel) -> Tiling:
-    """Cuts tiles down to packets, along axes where that loads nothing twice."""
-    tiling = {axis: axis.size for axis in kernel.axes}
-    main = [] if first_product(kernel) else main_accesses(kernel, tiling, kernel.accesses)
-    shared = [a for a in kernel.axes if all(a in kernel.of(op.operands[0]) for op in main)]
-    while any(tile_bytes(kernel, tiling, op) > STREAMING_PACKET for op in main):
-        free = [axis for axis in shared if not axis.pinned and tiling[axis] > 1]
-        if not free:
+    """Cuts tiles down to packets."""
+    tiling, streamed = _whole(kernel), _streamed(kernel)
+    while any(tile_bytes(kernel, tiling, op) > STREAMING_PACKET for op in streamed):
+        if not (half := _halved(kernel, tiling)):
             break
-        tiling[max(free, key=tiling.__getitem__)] //= 2
+        tiling = half
     return tiling
+
+
+def _fits(program: Program) -> bool:
+    return program.scratch_bytes + program.layout.ring_bytes <= ROOM_BYTES
+
+
+def _strip_elements(program: Program) -> int:
+    kernel = program.kernel
+    tiles = (math.prod(kernel.tile(op.operands[0], program.tiling)) for op in _streamed(kernel))
+    return min(program.layout.strip * LANES, max(tiles))
 
 
 def _with_fitting_rings(program: Program) -> Program | None:
@@ -47,8 +74,19 @@ def _with_long_strips(program: Program) -> Program:
     """They get the memory that is left."""
     for strip in STRIPS if "strips" in program.libraries else ():
         longer = Program(program.kernel, replace(program.layout, strip=strip), program.settings)
-        if longer.scratch_bytes + longer.layout.ring_bytes <= ROOM_BYTES:
+        if _fits(longer):
             return longer
+    return program
+
+
+def _with_tiles_like_strips(program: Program) -> Program:
+    """A tile that takes several strips is halved, while that leaves memory for longer ones."""
+    kernel, program = program.kernel, _with_long_strips(program)
+    while "strips" in program.libraries and (tiling := _halved(kernel, program.tiling)):
+        smaller = _with_long_strips(Program(kernel, roomy_layout(kernel, tiling), program.settings))
+        if not _fits(smaller) or _strip_elements(smaller) <= _strip_elements(program):
+            break
+        program = smaller
     return program
 
 
@@ -74,4 +112,4 @@ def fitting_program(kernel: Kernel, settings: Settings) -> Program:
         free.sort(key=lambda axis: -tiling[axis])
         trials = (attempt({**tiling, axis: tiling[axis] // 2}) for axis in free)
         program = min(trials, key=lambda trial: trial.scratch_bytes)
-    return _with_long_strips(fitting)
+    return _with_tiles_like_strips(fitting)

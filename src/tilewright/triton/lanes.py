@@ -162,10 +162,21 @@ def is_float_sum(body: Block) -> bool:
 
 
 def _narrowed(x: Term, element: str) -> Term:
+    if element == "bf16" and x.is_bf16:
+        return x
     return replace(Term.of(f"narrow_{element}({{0}})", x), is_bf16=element == "bf16")
 
 
-def _on_strips(name: str, operands: Sequence[Term], count: int) -> Term:
+def _product_with_bf16(operands: Sequence[Term], element: str) -> Term:
+    a, b = sorted(operands, key=lambda each: not each.is_bf16)
+    if not b.is_bf16:
+        return Term.call("scale_bf16" if b.is_uniform else "multiply_by_bf16", a, b)
+    if element == "bf16":
+        return replace(Term.call("multiply_in_bf16", a, b), is_bf16=True)
+    return Term.call("multiply_bf16", a, b)
+
+
+def _on_strips(name: str, operands: Sequence[Term], element: str, count: int) -> Term:
     if name in _ON_ONE_VECTOR and count < LONG:
         return Term.of(_ON_ONE_VECTOR[name], *operands)
     if name in _LANE_BY_LANE and count <= _FEW:
@@ -173,8 +184,7 @@ def _on_strips(name: str, operands: Sequence[Term], count: int) -> Term:
             f"lane_by_lane({{0}}, {{1}}, {count}, {name}_one)", operands[0], operands[-1]
         )
     if name == "multiply" and any(each.is_bf16 for each in operands):
-        a, b = sorted(operands, key=lambda each: not each.is_bf16)
-        return Term.call("multiply_bf16" if b.is_bf16 else "multiply_by_bf16", a, b)
+        return _product_with_bf16(operands, element)
     return Term.call(name, *operands)
 
 
@@ -187,7 +197,7 @@ def term(
     if narrow_products and op.name == "arith.mulf":
         operands = [_narrowed(each, "bf16") for each in operands]
     if found.is_on_strips:
-        result = _on_strips("divide_roughly" if is_rough else found.text, operands, count)
+        result = _on_strips("divide_roughly" if is_rough else found.text, operands, element, count)
     else:
         result = operands[0] if found.text == "{0}" else Term.of(found.text, *operands)
     if found.is_exact or BYTES[element] == 4:

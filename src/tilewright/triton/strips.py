@@ -16,7 +16,8 @@ NEGATED, NARROWED = "{0} ^ kSign", "narrow_bf16({0})"
 _VECTOR_BYTES = 4 * LANES
 FEWEST_VECTORS = 8  # The functions read and write so many, even of a shorter strip.
 _WORK_STRIPS = 4
-_NEED_NO_WORK = ("add", "subtract", "multiply_bf16", "multiply_by_bf16")
+_NEED_NO_WORK = {"add", "subtract"}
+_NEED_NO_WORK |= {"multiply_bf16", "multiply_in_bf16", "multiply_by_bf16", "scale_bf16"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,10 @@ class Term:
     is_uniform: bool = False  # All lanes of all vectors are the same.
     is_bf16: bool = False  # A bfloat16 would hold each lane.
     address: str = ""  # Where it lies or is stored, if the vectors after it follow there.
+
+    @property
+    def is_in_place(self) -> bool:
+        return bool(self.address) and not self.is_bf16
 
     @staticmethod
     def of(text: str, *operands: Term) -> Term:
@@ -94,7 +99,7 @@ class Loops:
         end = len(self._strips)
         last_use.update(dict.fromkeys(_needed(self._stores, self._computed_before(end)), end))
         for term, number in self._strips.items():
-            if not term.address and not term.is_uniform:
+            if not term.is_in_place and not term.is_uniform:
                 taken = {home for other, home in self._homes.items() if last_use[other] >= number}
                 self._homes[term] = next(
                     n for n in itertools.count(0, self._length) if n not in taken
@@ -129,7 +134,7 @@ class Loops:
 
     def _define(self, term: Term, number: int) -> str:
         head = f"Strip s{number} ="
-        if term.address:
+        if term.is_in_place:
             return f"{head} {{(i8 *)({term.address})}};"
         home = self._home(term)
         if term.is_call:
@@ -143,6 +148,8 @@ class Loops:
         for earlier, other in itertools.islice(self._strips.items(), number):
             if _unsigned(earlier) in _about_as_large(term):
                 return f"{loop} {head} as_large_as(s{other}, {home});"
+        if term.address:
+            return f"{head} widened({home}, n, {term.address});"
         return f"{loop} {head} {{{home}}};"
 
     def _ending(self, stores: str) -> str:

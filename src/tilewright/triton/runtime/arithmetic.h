@@ -12,18 +12,31 @@ namespace {
 // The exponent fields of ordinary numbers. Their pieces are normal too, and so are their anchors.
 constexpr int kLeast = 27, kMost = 227;
 
-// Rounding away from zero keeps a subnormal number apart from zero.
-STEP void measure(Strip &x, int n) {
-  if (x.least >= 0) return;
-  const Rounding away(rnd_sym_ceil);
-  const i8 *const from = x.start;
+struct Sizes {
   Unsigned least = every(0x7fff), most = every(0);
-  EACH_PADDED(v) {
-    const Unsigned half = bits_of(sums_of(read(from, v & (n - 1))).to_vector<bfloat16>());
-    const Unsigned size = aie::bit_and(half, every(0x7fff));
+
+  __aie_inline void include(const Halves &x) {
+    const Unsigned size = aie::bit_and(bits_of(x), every(0x7fff));
     least = aie::min(least, aie::sub(size, every(1))), most = aie::max(most, size);
   }
-  x.least = aie::reduce_min(least) >> 7, x.most = aie::reduce_max(most) >> 7;
+  __aie_inline void bound(Strip &x) const {
+    x.least = aie::reduce_min(least) >> 7, x.most = aie::reduce_max(most) >> 7;
+  }
+};
+
+// Rounding away from zero keeps a subnormal number apart from zero.
+STEP void measure_anew(Strip &x, int n) {
+  const Rounding away(rnd_sym_ceil);
+  const i8 *const from = x.start;
+  Sizes sizes;
+  EACH_PADDED(v) sizes.include(sums_of(read(from, v & (n - 1))).to_vector<bfloat16>());
+  sizes.bound(x);
+}
+INLINE void measure(Strip &x, int n) {
+  if (x.least < 0) measure_anew(x, n);
+}
+INLINE void measure(Strip &a, Strip &b, int n) {
+  if ((a.least | b.least) < 0) measure(a, n), measure(b, n);
 }
 INLINE Strip bounded(const i8 *start, bool is_known, int least, int most) {
   return {start, kVectorBytes, is_known ? least : -1, is_known ? most : 255};
@@ -32,8 +45,8 @@ INLINE Register is_ordinary(Register size) {
   return between(size, kLeast * kUnit, (kMost + 1) * kUnit);
 }
 
-STEP void sum(i8 *__restrict to, const i8 *__restrict a, int a_step, const i8 *__restrict b,
-              int b_step, bool subtracts, int n) {
+INLINE void sum(i8 *__restrict to, const i8 *__restrict a, int a_step, const i8 *__restrict b,
+                int b_step, bool subtracts, int n) {
   EACH_PADDED(v) {
     const Sums x = sums_of(read(a, v, a_step)), y = sums_of(read(b, v, b_step));
     write(to, v, lanes_of(added(x, y, subtracts)));
@@ -42,11 +55,10 @@ STEP void sum(i8 *__restrict to, const i8 *__restrict a, int a_step, const i8 *_
 
 // A sum is a multiple of its terms' last places. Beside an ordinary number it is not much smaller.
 STEP Strip sum(i8 *to, int n, Strip &a, Strip &b, bool subtracts) {
-  auto is_anchor = [](const Strip &x) { return !x.step && x.most >= kLeast; };
-  int least = is_anchor(a) ? a.least : b.least;
-  if (!is_anchor(a) && !is_anchor(b))
-    measure(a, n), measure(b, n), least = smaller(a.least, b.least);
   sum(to, a.start, a.step, b.start, b.step, subtracts, n);
+  auto anchor = [](const Strip &x) __aie_inline { return x.step ? 0 : smaller(x.least, x.most); };
+  int least = larger(anchor(a), anchor(b));
+  if (least < kLeast) measure(a, b, n), least = smaller(a.least, b.least);
   if (least < kLeast) mend_sums(to, a.start, a.step, b.start, b.step, subtracts * kSign, n);
   const int most = larger(a.most, b.most) + 1;
   return bounded(to, (least >= kLeast) & (most <= kMost), least - 24, most);
@@ -72,7 +84,7 @@ STEP void mend_products(i8 *to, const Strip &a, const Strip &b, bool divides, Fu
 enum class Kind { product, quotient, quotient_by_zero };
 
 STEP Strip checked(i8 *to, Strip &a, Strip &b, Kind kind, Function one, int n) {
-  measure(a, n), measure(b, n);
+  measure(a, b, n);
   const bool divides = kind != Kind::product;
   const int least = a.least + (divides ? 253 - b.most : b.least) - 127;
   const int most = a.most + (divides ? 254 - b.least : b.most) - 126;
@@ -84,6 +96,7 @@ STEP Strip checked(i8 *to, Strip &a, Strip &b, Kind kind, Function one, int n) {
   return result;
 }
 float multiply_one(float a, float b, float) { return a * b; }
+float multiply_one_in_bf16(float a, float b, float) { return narrow_bf16(a * b); }
 
 // A float is the sum of three bfloat16, the largest first.
 struct Pieces {
@@ -99,20 +112,25 @@ struct Pieces {
 };
 
 // The two small products add up exactly, so only the last sum rounds. It keeps a zero's sign.
+template <bool IsUniform>
 STEP void multiply_pieces(i8 *__restrict to, const i8 *__restrict a, int a_step,
                           const i8 *__restrict b, int b_step, int n) {
   EACH_PADDED(v) {
     const Halves x = sums_of(read(a, v, a_step)).to_vector<bfloat16>();
-    const Pieces y(read(b, v, b_step));
+    const Pieces y(read(b, v, IsUniform ? 0 : b_step));
     const Sums rest = aie::msc(aie::msc(aie::zeros<accfloat, kLanes>(), x, y.of[1]), x, y.of[2]);
     write(to, v, lanes_of(times_less(x, y.of[0], rest)));
   }
 }
 
+template <bool Narrows>
 STEP void multiply_halves(i8 *__restrict to, const i8 *__restrict a, int a_step,
                           const i8 *__restrict b, int b_step, int n) {
   auto half = [](Lanes x) __aie_inline { return bf16_of(bits_of(fixed(x).high)); };
-  EACH_PADDED(v) write(to, v, lanes_of(times(half(read(a, v, a_step)), half(read(b, v, b_step)))));
+  EACH_PADDED(v) {
+    const Sums exact = times(half(read(a, v, a_step)), half(read(b, v, b_step)));
+    write(to, v, lanes_of(Narrows ? Sums(exact.to_vector<bfloat16>()) : exact));
+  }
 }
 
 // The last bit says whether any below it is set, which is all that rounding needs of those.
@@ -235,15 +253,35 @@ STEP Lanes fused(Lanes a, Lanes b, Lanes c, Lanes nearest) {
 
 } // namespace
 
+Strip widened(i8 *__restrict to, int n, const bf16 *__restrict from) {
+  Sizes sizes;
+  AT_LEAST(kFewestVectors) for (int v = 0; v < n; ++v, from += kLanes) {
+    const Halves x = bf16_of(aie::load_v<kLanes>(from));
+    write(to, v, lanes_of(aie::accum<acc32, kLanes>(bits_of(x), 16).cast_to<accfloat>()));
+    sizes.include(x);
+  }
+  Strip result{to};
+  sizes.bound(result);
+  return result;
+}
+
 Strip add(i8 *to, int n, Strip &a, Strip &b) { return sum(to, n, a, b, false); }
 Strip subtract(i8 *to, int n, Strip &a, Strip &b) { return sum(to, n, a, b, true); }
 
 Strip multiply_bf16(i8 *to, int n, Strip &a, Strip &b) {
-  multiply_halves(to, a.start, a.step, b.start, b.step, n);
+  multiply_halves<false>(to, a.start, a.step, b.start, b.step, n);
+  return checked(to, a, b, Kind::product, multiply_one, n);
+}
+Strip multiply_in_bf16(i8 *to, int n, Strip &a, Strip &b) {
+  multiply_halves<true>(to, a.start, a.step, b.start, b.step, n);
+  return checked(to, a, b, Kind::product, multiply_one_in_bf16, n);
+}
+Strip scale_bf16(i8 *to, int n, Strip &a, Strip &b) {
+  multiply_pieces<true>(to, a.start, a.step, b.start, b.step, n);
   return checked(to, a, b, Kind::product, multiply_one, n);
 }
 Strip multiply_by_bf16(i8 *to, int n, Strip &a, Strip &b) {
-  multiply_pieces(to, a.start, a.step, b.start, b.step, n);
+  multiply_pieces<false>(to, a.start, a.step, b.start, b.step, n);
   return checked(to, a, b, Kind::product, multiply_one, n);
 }
 

@@ -213,11 +213,14 @@ struct Polynomial {
 
 STEP void horner(Fixed *__restrict to, const Fixed *__restrict x, const int *__restrict terms,
                  int count, int last_shift, int n) {
-  AT_LEAST(1) for (int k = 0; k < count; ++k) {
-    const Wide term = wide(terms[k]);
-    const int shift = k + 1 < count ? 31 : last_shift;
+  int next = *terms; // Loaded a step ahead, so that no step starts by waiting for it.
+  AT_LEAST(1) do {
+    const Wide term = wide(next);
+    const int shift = --count ? 31 : last_shift;
+    next = *(terms += count > 0);
     EACH_PADDED(v) to[v] = multiplied(Fixed(to[v]), Fixed(x[v]), term, shift);
   }
+  while (count);
 }
 
 // From Q31 to Q`point`.

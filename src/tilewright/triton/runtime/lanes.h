@@ -66,7 +66,8 @@ INLINE Lanes load_bf16(const void *from) {
 // These two round.
 INLINE void store_bf16(void *to, Lanes x) {
   auto half = [](auto floats) { return (v16int16)to_v16bfloat16((v16accfloat)floats); };
-  ((InMemory<short> *)to)->lanes = __builtin_shufflevector(half(x.lo), half(x.hi), EACH_LANE(int));
+  const v16int16 low = half(x.lo), high = half(x.hi);
+  ((v16int16 *)to)[0] = low, ((v16int16 *)to)[1] = high;
 }
 INLINE Lanes narrow_bf16(Lanes x) {
   auto half = [](auto floats) {

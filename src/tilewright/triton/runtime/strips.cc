@@ -19,15 +19,16 @@ constexpr int kInverseRoot[] = {-9320740,  10880639, 6964740,    -6568732,      
 // tanh(x) / x in u = 2x^2 - 1
 constexpr int kTangent[] = {-1482, 8771, -49086, 291376, -1731560, 10297636, -62214452, 462276547};
 // tanh(x) in u = (x - 5) / 4, plus half a step of Q24
-constexpr int kFarTangent[] = {
-    -8530915, 11402873, 33797977, -47621350, -53971173, 77247257, 56259659, -77236398, -35803367,
-    49419313, 9143322, -8728646, -17883619, 22130952, -19316279, 19488155, -17774411, 13348287,
-    -8309298, 4156159, -1559741, 389971, 536822167 + 16};
+constexpr int kFarTangent[] = {-8530915,  11402873,  33797977,  -47621350, -53971173,     77247257,
+                               56259659,  -77236398, -35803367, 49419313,  9143322,       -8728646,
+                               -17883619, 22130952,  -19316279, 19488155,  -17774411,     13348287,
+                               -8309298,  4156159,   -1559741,  389971,    536822167 + 16};
 // erf(x) / x is the second of the first of u = x^2 / 8 - 1. One polynomial would need 16 steps.
+// The 2 makes each result from 3.98 on round to 1.
 constexpr int kErrorInner[] = {-1359560,   8888919,   -26225440, 57101422,
                                -144945287, 449405736, 172530290};
-constexpr int kErrorOuter[] = {3758539,   -18230337,  42356167, -72047409,
-                               105916027, -163729849, 233476539};
+constexpr int kErrorOuter[] = {3758539,   -18230337,  42356167,     -72047409,
+                               105916027, -163729849, 233476539 + 2};
 
 constexpr unsigned kLog2e = 0xb8aa3b29; // Q31
 constexpr int kNan = 0x7fc00000;
@@ -156,17 +157,41 @@ STEP void roots(i8 *to, int n, const Strip &x, const Work &w, Polynomial p) {
   evaluate(w.b, p, w.a, 24, n);
 }
 
-STEP void clamp_sizes(i8 *__restrict to, const i8 *__restrict from, int step, int limit, int n) {
-  EACH_PADDED(v)
-  write(to, v, (Lanes)least((Bits)least(read(from, v, step), splat(limit)), Bits(limit | kSign)));
+// As `unpack`, but a size from 2^`exponent` on becomes one less than 0.4% below that.
+STEP void unpack_within(Fixed *__restrict to, Halves *__restrict scales, const i8 *__restrict from,
+                        int step, int exponent, int n) {
+  const Unsigned limit = every(((127 + exponent) << 7) - 1);
+  const Unsigned negative_limit = aie::bit_or(limit, every(0x8000)), shift = every(1 << 7);
+  EACH_PADDED(v) {
+    const Fixed x = fixed(read(from, v, step));
+    const Unsigned top =
+        aie::min(bits_of(aie::min(x.high, limit.cast_to<int16>())), negative_limit);
+    const Unsigned scale = aie::bit_and(top, every(0xff80));
+    const Wide high = aie::mac(aie::msc(wide(1 << 14), scale, shift), top, shift);
+    to[v] = fields(carried(high, x.low, shift), 0);
+    scales[v] = bf16_of(scale);
+  }
+}
+
+// Sizes below 2^`exponent` as fractions of that, in Q31. Those below 2^-16 of it become zero.
+STEP void fractions(Fixed *__restrict to, const Fixed *__restrict mantissas,
+                    const Halves *__restrict scales, int exponent, int n) {
+  const Halves unit = bf16_of(every((127 + 16 - exponent) << 7));
+  const Sums anchor = sums_of(splat(0x1p23f));
+  EACH_PADDED(v) {
+    const Halves scale = bf16_of(aie::bit_and(bits_of(scales[v]), every(0x7fff)));
+    const Unsigned power = fixed(lanes_of(aie::mac(anchor, scale, unit))).low;
+    const Fixed m = mantissas[v];
+    to[v] = fields(carried(product(m.high, power), m.low, power), 15);
+  }
 }
 
 // x times a polynomial in 2 (x / limit)^2 - 1, for ordinary x within the limit, which is
 // 2^`exponent`. An `inner` polynomial is applied first.
 INLINE void odd_function(i8 *to, int n, const i8 *from, int step, const Work &w, int exponent,
                          const Polynomial *inner, Polynomial outer) {
-  unpack(w.c, w.scales, from, step, n);
-  to_fixed(w.a, from, step, n, 31 - exponent);
+  unpack_within(w.c, w.scales, from, step, exponent, n);
+  fractions(w.a, w.c, w.scales, exponent, n);
   Fixed *u = w.b, *other = w.a;
   multiply_add(u, other, 1, other, 1 - (1 << 29), 30, n);
   if (inner) evaluate(other, *inner, u, 31, n), std::swap(u, other);
@@ -229,11 +254,10 @@ Strip inverse_square_root(i8 *to, int n, Strip &x, i8 *work) {
 }
 
 Strip error_function(i8 *to, int n, Strip &x, i8 *work) {
-  static constexpr Polynomial inner = kErrorInner;
+  const Polynomial inner = kErrorInner;
   measure(x, n);
   const Rounding down;
-  clamp_sizes(to, x.start, x.step, kOne + 2 * kUnit - 1, n);
-  odd_function(to, n, to, kVectorBytes, Work(work, n), 2, &inner, kErrorOuter);
+  odd_function(to, n, x.start, x.step, Work(work, n), 2, &inner, kErrorOuter);
   if (x.least >= kLeast && x.most < 255) return {to, kVectorBytes, smaller(x.least, 127) - 1, 127};
   EACH_VECTOR(v) {
     const Lanes size = magnitude(read(x, v));

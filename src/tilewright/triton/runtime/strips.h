@@ -24,12 +24,17 @@ INLINE Strip as_large_as(const Strip &other, const i8 *start) {
   return {start, kVectorBytes, other.least, smaller(other.most + 1, 255)};
 }
 
+// Copies at least kFewestVectors of bfloat16 to `to`, and finds their bounds on the way.
+Strip widened(i8 *to, int n, const bf16 *from);
+
 // Each fills `to`, which is none of its operands. `work` has room for four more strips.
 // These give the bits that IEEE 754 asks for, subnormal numbers included.
 Strip add(i8 *to, int n, Strip &a, Strip &b);
 Strip subtract(i8 *to, int n, Strip &a, Strip &b);
 Strip multiply_bf16(i8 *to, int n, Strip &a, Strip &b);    // Both are bfloat16.
+Strip multiply_in_bf16(i8 *to, int n, Strip &a, Strip &b); // So is the result.
 Strip multiply_by_bf16(i8 *to, int n, Strip &a, Strip &b); // Only `a` is.
+Strip scale_bf16(i8 *to, int n, Strip &a, Strip &b);       // Only `a` is, and `b` is uniform.
 Strip multiply(i8 *to, int n, Strip &a, Strip &b, i8 *work);
 Strip multiply_add(i8 *to, int n, Strip &a, Strip &b, Strip &c, i8 *work);
 Strip divide(i8 *to, int n, Strip &a, Strip &b, i8 *work);
