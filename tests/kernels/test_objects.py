@@ -204,3 +204,26 @@ def test_the_runtime_compiles_for_other_computers(tmp_path, system, machine, cpu
     host = toolchain.Host(system, machine, cpu)
     toolchain.compile_c(RUNTIME_DIR / "services.c", tmp_path / "services.o", host)
     assert b"tw_enter" in (tmp_path / "services.o").read_bytes()
+
+
+def test_only_chess_has_the_header_of_adf_intrinsics(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.cc").write_text(
+        '#include <adf/intrinsics.h>\nextern "C" void f(int *x) { *x = 5; }'
+    )
+    assert core_tools.main("xchesscc_wrapper", ["aie2p", "-c", "k.cc"]) == 0
+    assert result_of(read_objects("k.o")[0], "f") == 5
+    assert core_tools.main("clang++", ["--target=aie2p-none-unknown-elf", "-c", "k.cc"]) == 1
+
+
+def test_the_fraction_of_an_infinity_or_a_whole_number_is_a_zero_of_its_sign(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.cc").write_text("""#include <math.h>
+        extern "C" void f(int *x) {
+          volatile float a = -INFINITY, b = -2;
+          float whole;
+          *x = __builtin_bit_cast(int, modff(a, &whole));
+          *x &= __builtin_bit_cast(int, modff(b, &whole));
+        }""")
+    assert core_tools.main("clang++", ["--target=aie2p-none-unknown-elf", "-c", "k.cc"]) == 0
+    assert result_of(read_objects("k.o")[0], "f") == -(2**31)

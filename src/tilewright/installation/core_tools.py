@@ -67,7 +67,7 @@ def _compile_for_chess(argv: Sequence[str]) -> int:
             next(words, None)
         elif not word.startswith("+") and word not in ("-d", "-f"):
             kept.append(word)
-    return _compile([f"--target={argv[0].lower()}", *kept], ("-x", "c++"))
+    return _compile([f"--target={argv[0].lower()}", *kept, "-DTW_FOR_CHESS"], ("-x", "c++"))
 
 
 def _archive(argv: Sequence[str]) -> int:

@@ -125,6 +125,56 @@ def test_conversions_round_to_nearest_and_saturate(dtype):
         assert_same(apply(code, f"from_{each.__name__}", dtype, whole, whole), whole.astype(dtype))
 
 
+def ieee_remainder(a, b):
+    return math.remainder(a, b) if math.isfinite(a) and b else math.nan
+
+
+def logb(a, b):
+    return np.where(np.isfinite(a) & (a != 0), np.frexp(a)[1] - 1, np.where(a, abs(a), -np.inf))
+
+
+APART = {
+    "({ int power; std::frexp(a, &power); })": lambda a, b: np.frexp(a)[0],
+    "({ int power; std::frexp(a, &power); power; })": lambda a, b: np.frexp(a)[1],
+    "std::modf(a, &b)": lambda a, b: np.modf(a)[0],
+    "(std::modf(a, &b), b)": lambda a, b: np.modf(a)[1],
+    "std::logb(a)": logb,
+    "std::nextafter(a, b)": np.nextafter,
+    "std::remainder(a, b)": np.vectorize(ieee_remainder),
+    "__builtin_llround(a > -9 && a < 9 ? a : 0)": lambda a, b: np.where(
+        abs(a) < 9, np.trunc(a + np.copysign(0.5, a).astype("f8")) + 0, 0
+    ),
+}
+
+
+@FLOATS
+def test_numbers_are_taken_apart_exactly(dtype):
+    name, (a, b) = NAMES[dtype], awkward_floats(dtype, 6)
+    code = Compiled("".join(mapping(f"f{n}", name, name, text) for n, text in enumerate(APART)))
+    for n, expected in enumerate(APART.values()):
+        assert_same(apply(code, f"f{n}", dtype, a, b), expected(a, b).astype(dtype))
+
+
+@FLOATS
+@pytest.mark.parametrize(
+    ("function", "at_special"),
+    [
+        ("lgamma", [np.inf, np.inf, np.inf, np.inf, np.inf, np.nan, 0, 0]),
+        ("tgamma", [np.inf, -np.inf, np.nan, np.inf, np.nan, np.nan, 1, 1]),
+    ],
+)
+def test_gamma_functions_stay_within_their_stated_error(function, at_special, dtype):
+    code = Compiled(mapping("f", NAMES[dtype], NAMES[dtype], f"std::{function}(a)"))
+    special = np.array([0, -0.0, -3, np.inf, -np.inf, np.nan, 1, 2], dtype)
+    assert_same(apply(code, "f", dtype, special, special), np.array(at_special, dtype))
+    a = np.hstack([np.random.default_rng(7).uniform(-20, 30, 40), 1e-20, 5, 0.5], dtype=dtype)
+    want = np.vectorize(math.lgamma if function == "lgamma" else math.gamma)(a.astype(np.float64))
+    error = max(np.finfo(dtype).eps, 1e-12)
+    np.testing.assert_allclose(
+        apply(code, "f", dtype, a, a), want, error, 1e-13 * (function[0] == "l")
+    )
+
+
 def test_a_fused_multiply_add_rounds_once():
     code = Compiled(mapping("fused", "float", "float", "fmaf(a, a, b)"))
     a = np.float32([1 + 2**-12, 1 + 2**-12, 3, np.inf])

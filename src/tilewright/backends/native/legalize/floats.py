@@ -55,6 +55,14 @@ def library(s: Lowering, name: str, type_: Type, *args: Words) -> Words:
     return _compute(s, name if type_.kind == "double" else f"{name}f", type_, args)
 
 
+def exponent(s: Lowering, type_: Type, x: Words) -> Words:
+    """As `frexp` gives it."""
+    working = working_type(type_)
+    return s.runtime(
+        "__exponentf" if working == FLOAT else "__exponent", resize(s, x, type_, working)
+    )
+
+
 def _integer_mode(type_: Type) -> str:
     if type_.words > 2:
         refuse(f"a conversion between floating point and integers of {type_.bits} bits")

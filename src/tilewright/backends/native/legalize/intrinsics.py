@@ -165,6 +165,12 @@ def _with_power(s: Lowering, name: str, want: Type, have: Type, args: Sequence[W
     return floats.resize(s, scaled, working, have)
 
 
+@_rule("lrint llrint lround llround")
+def _to_nearest(s: Lowering, name: str, want: Type, have: Type, args: Sequence[Words]) -> Words:
+    whole = floats.library(s, name.lstrip("l"), have, args[0])
+    return floats.to_integer(s, whole, have, want, sign=True)
+
+
 @_rule("fptosi.sat fptoui.sat")
 def _to_integer(s: Lowering, name: str, want: Type, have: Type, args: Sequence[Words]) -> Words:
     sign = name == "fptosi.sat"
@@ -182,6 +188,15 @@ def _with_overflow(s: Lowering, name: str, args: Sequence[Datum]) -> list[Words]
         back = integers.extend(s.b, results[-1], type_.bits, name[0] == "s", len(exact))
         flags.append([integers.compare(s.b, "ne", exact, back, bits)])
     return results + flags
+
+
+def _split_float(s: Lowering, name: str, type_: Type, x: Words) -> tuple[Words, Words]:
+    if name == "modf":
+        return floats.library(s, "__fractional_part", type_, x), floats.library(
+            s, "trunc", type_, x
+        )
+    power = floats.exponent(s, type_, x)
+    return _with_power(s, "ldexp", type_, type_, (x, integers.negate(s.b, power))), power
 
 
 def _reduce(s: Lowering, name: str, args: Sequence[Datum]) -> Words:
@@ -208,6 +223,9 @@ def is_known(name: str) -> bool:
 def compute(s: Lowering, name: str, returns: Type, args: Sequence[Datum]) -> list[Words]:
     if name.endswith(".with.overflow"):
         return _with_overflow(s, name, args)
+    if name in ("frexp", "modf"):
+        pairs = [_split_float(s, name, args[0].type.element, x) for x in args[0].lanes]
+        return [pair[side] for side in (0, 1) for pair in pairs]
     if name.startswith("vector.reduce."):
         return [_reduce(s, name.removeprefix("vector.reduce."), args)]
     if name not in _RULES:

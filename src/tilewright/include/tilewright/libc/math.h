@@ -101,8 +101,8 @@ TW_INLINE double ldexp(double x, int power) { return __builtin_scalbn(x, power);
 TW_INLINE float ldexpf(float x, int power) { return __builtin_scalbnf(x, power); }
 TW_INLINE double frexp(double x, int *power) { return __builtin_frexp(x, power); }
 TW_INLINE float frexpf(float x, int *power) { return (float)frexp(x, power); }
-TW_INLINE double modf(double x, double *whole) { return x - (*whole = trunc(x)); }
-TW_INLINE float modff(float x, float *whole) { return x - (*whole = truncf(x)); }
+TW_MATH(double, modf, (double x, double *whole), x, whole)
+TW_MATH(float, modff, (float x, float *whole), x, whole)
 TW_INLINE long lround(double x) { return (long)round(x); }
 TW_INLINE long lroundf(float x) { return (long)roundf(x); }
 TW_INLINE long lrint(double x) { return (long)rint(x); }
