@@ -156,3 +156,26 @@ def test_a_name_beyond_ascii_is_read_as_it_was_printed():
 def test_a_very_long_affine_sum_is_refused():
     with pytest.raises(DesignError, match="more than 100 operators"):
         ir.parse_attribute(f"affine_map<(d) -> ({' + '.join('d' * 5000)})>")
+
+
+@pytest.mark.parametrize("locations", [False, True])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%r = affine.load %m[%i + 1] {note = 5} : memref<8xi32>",
+        "affine.store %x, %m[%i] {note = 5} : memref<8xi32>",
+        "%r = affine.vector_load %m[%i] {note = 5} : memref<8xi32>, vector<4xi32>",
+        "affine.vector_store %v, %m[%i] {note = 5} : memref<8xi32>, vector<4xi32>",
+        "%r = affine.apply affine_map<(d) -> (d + 1)>(%i) {note = 5}",
+        "%r = affine.min affine_map<(d) -> (d, 3)>(%i) {note = 5}",
+    ],
+)
+def test_affine_ops_keep_their_attributes(line, locations):
+    text = f"""func.func @f(%m: memref<8xi32>, %i: index, %x: i32, %v: vector<4xi32>) {{
+        {line} loc("front.py":7:1)
+        affine.store %x, %m[0] : memref<8xi32>
+        return }}"""
+    module = ir.parse_module(reprinted(text, locations=locations))
+    (noted,) = (op for op in module.walk() if "note" in op.attributes)
+    assert noted.name in line and noted.attributes["note"].value.data == 5
+    assert (ir.location_of(noted).file == "front.py") == locations

@@ -12,15 +12,17 @@ CoreOp = op_class(
     "result tile * link_with dynamic_objfifo_lowering stack_size elf_file link_files worker_name",
     regions=1,
 )
-BufferOp = op_class("aie.buffer", "result tile * sym_name address initial_value mem_bank aligned")
-ExternalBufferOp = op_class("aie.external_buffer", "result * sym_name address")
+BufferOp = op_class(
+    "aie.buffer", "result:buffer tile * sym_name address initial_value mem_bank aligned"
+)
+ExternalBufferOp = op_class("aie.external_buffer", "result:buffer * sym_name address")
 LockOp = op_class("aie.lock", "tile * lockID init sym_name", INDEX)
 UseLockOp = op_class("aie.use_lock", "lock action * value blocking acq_en")
 RuntimeSequenceOp = op_class("aie.runtime_sequence", "* sym_name", regions=1)
 EventOp = op_class("aie.event", "val")
-GetStreamOp = op_class("aie.get_stream", "result channel")
+GetStreamOp = op_class("aie.get_stream", "result:stream_value channel")
 PutStreamOp = op_class("aie.put_stream", "channel stream_value")
-GetCascadeOp = op_class("aie.get_cascade", "result")
+GetCascadeOp = op_class("aie.get_cascade", "result:cascade_value")
 PutCascadeOp = op_class("aie.put_cascade", "cascade_value")
 CascadeFlowOp = op_class("aie.cascade_flow", "source_tile dest_tile")
 ConfigureCascadeOp = op_class("aie.configure_cascade", "tile inputDir outputDir")
@@ -51,9 +53,9 @@ ObjectFifoCreateOp = op_class(
     "disable_synchronization iter_count consumerElemType repeat_count",
 )
 ObjectFifoLinkOp = op_class("aie.objectfifo.link", "fifoIns fifoOuts * src_offsets dst_offsets")
-ObjectFifoAcquireOp = op_class("aie.objectfifo.acquire", "result port objFifo_name size")
+ObjectFifoAcquireOp = op_class("aie.objectfifo.acquire", "result:subview port objFifo_name size")
 ObjectFifoReleaseOp = op_class("aie.objectfifo.release", "port objFifo_name size")
-ObjectFifoSubviewAccessOp = op_class("aie.objectfifo.subview.access", "result subview index")
+ObjectFifoSubviewAccessOp = op_class("aie.objectfifo.subview.access", "result:output subview index")
 ObjectFifoPoolOp = op_class(
     "aie.objectfifo.pool", "sym_name tile depth elemType * buffers", regions=1
 )

@@ -160,15 +160,32 @@ def flow(
     return ops.FlowOp(source, start, source_channel or 0, dest, end, dest_channel or 0)
 
 
+def _several_ends(
+    dests: Mapping[str, Any] | Sequence[Mapping[str, Any]], keep_pkt_header: bool | None = None
+) -> tuple[Any, bool | None]:
+    return dests, keep_pkt_header
+
+
+def _one_end(
+    dest: Any, dest_port: WireBundle, dest_channel: int, keep_pkt_header: bool | None = None
+) -> tuple[Any, bool | None]:
+    return {"dest": dest, "port": dest_port, "channel": dest_channel}, keep_pkt_header
+
+
 def packetflow(
     pkt_id: int,
     source: Any,
     source_port: WireBundle,
     source_channel: int,
-    dests: Mapping[str, Any] | Sequence[Mapping[str, Any]],
-    keep_pkt_header: bool | None = None,
+    *args: Any,
+    **named: Any,
 ) -> Operation:
-    """A route for the packets with one id. Each of `dests` has `dest`, `port` and `channel`."""
+    """A route for the packets with one id. Each of `dests` has `dest`, `port` and `channel`.
+
+    mlir-aie 1.0 takes one destination, as `dest`, `dest_port` and `dest_channel`.
+    """
+    is_older = len(args) > 2 or "dest_channel" in named
+    dests, keep_pkt_header = (_one_end if is_older else _several_ends)(*args, **named)
     op: Operation = ops.PacketFlowOp(pkt_id, keep_pkt_header)
     with InsertionPoint(op.body.blocks.append()):
         ops.PacketSourceOp(source, source_port, source_channel)

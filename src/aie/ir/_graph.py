@@ -22,6 +22,10 @@ _ROLLED_AT_ONCE = 256
 _ATOMS = frozenset((int, str, bool, type(None)))
 _SEQUENCES = (list, tuple, range, np.ndarray)
 _WRAPPERS = (np.generic, IntegerAttr, FloatAttr, StringAttr)
+_TERMINATORS = frozenset(
+    {"aie.end", "aie.next_bd", "aie.dma_start", "affine.yield", "cf.br", "cf.cond_br", "cf.switch"}
+    | {"func.return", "scf.condition", "scf.reduce", "scf.reduce.return", "scf.yield"}
+)
 
 #: The class of each op that is parsed. One with no class of its own gets the module's.
 OP_CLASSES: dict[str, type[Record]] = {}
@@ -188,7 +192,7 @@ class InsertionPoint:
 
     @classmethod
     def at_block_terminator(cls, block: Block) -> Self:
-        ended = block.operations and block.operations[-1].name in ("scf.yield", "aie.end")
+        ended = block.operations and block.operations[-1].name in _TERMINATORS
         return cls(block.operations[-1] if ended else block)
 
     def insert(self, op: Record) -> None:
@@ -265,7 +269,7 @@ def _plain(given: Any) -> Any:
     if isinstance(given, InsertionPoint):
         return given.block
     given = as_value(given)
-    return given.attributes["sym_name"] if isinstance(given, Record) else given
+    return _plain(given.attributes["sym_name"]) if isinstance(given, Record) else given
 
 
 def _values_in(field: Any) -> Iterator[Value]:

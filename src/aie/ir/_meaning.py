@@ -48,7 +48,7 @@ def _derived(value: Any, depth: int) -> Interval | None:
         start, stop = op.owner.attributes["operands"][:2]
         return bounds(start, depth)[0], bounds(stop, depth)[1] - 1
     if op.name == "arith.constant" and isinstance(number := op.attributes.get("value"), int):
-        return number, number
+        return int(number), int(number)
     if op.name == "arith.index_cast" and "input" in op.attributes:
         return bounds(op.attributes["input"], depth)
     if not op.name.startswith("arith.") or len(operands := op.attributes.get("operands", ())) != 2:

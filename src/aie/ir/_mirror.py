@@ -13,7 +13,7 @@ from aie.ir._edits import note_origin
 from aie.ir._graph import OP_CLASSES, Block, InsertionPoint, MLIRError, Record
 from tilewright import ir
 from tilewright.diagnostics import DesignError
-from tilewright.ir.dialects import aiex
+from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.fields import RegionField, ResultField
 from tilewright.ir.op import Op
 
@@ -51,6 +51,20 @@ def _number_or_text(attribute: builtin.IntegerAttr[Any] | builtin.StringAttr) ->
     return attribute.data if isinstance(attribute, builtin.StringAttr) else attribute.value.data
 
 
+def _with_terminator(block: xdsl.Block) -> list[xdsl.Operation]:
+    """Programs see the `aie.end` that the text leaves out, and insert their ops before it."""
+    owner = block.parent_op()
+    is_implied = isinstance(owner, Op) and owner.implicit_end and owner.terminated_in_generic_form
+    return [*block.ops, aie.EndOp()] if is_implied and not block.next_block else list(block.ops)
+
+
+def _as_attribute(field: Any) -> Any:
+    """Gives a number or a text its `.value`."""
+    if type(field) is int:
+        return types.IntegerAttr(field)
+    return types.StringAttr(field) if type(field) is str else field
+
+
 def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> None:
     def mirrored(field: Any) -> Any:
         if isinstance(field, tuple):
@@ -61,7 +75,7 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> Non
 
     values[block] = into
     values.update(zip(block.args, into.arguments, strict=True))
-    for op in block.ops:
+    for op in _with_terminator(block):
         if isinstance(op, aiex.RolledOp):  # Only a module that no user will see has one.
             continue
         fields: dict[str, Any] = {**op.properties, "operands": tuple(op.operands)}
@@ -72,7 +86,8 @@ def _mirror_block(block: xdsl.Block, into: Block, values: dict[Any, Any]) -> Non
         results = [types.Type.parse(str(type_)) for type_ in op.result_types]
         place = ir.location_of(op), InsertionPoint(into)
         Record.__init__(record, op.name, {}, results, len(op.regions), *place)
-        record.attributes = {name: mirrored(v) for name, v in (fields | op.attributes).items()}
+        fields |= op.attributes
+        record.attributes = {name: _as_attribute(mirrored(v)) for name, v in fields.items()}
         if op.name == "aie.device":
             record.attributes["device"] = AIEDevice[record.device]
         if op.name == "memref.copy":

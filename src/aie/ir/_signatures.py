@@ -12,7 +12,10 @@ from aie.ir._types import Type
 
 
 class SignatureOp(Operation):
-    """Names after `*` are optional, and `result` stands for the type of the result."""
+    """Names after `*` are optional, and `result` stands for the type of the result.
+
+    Where the dialect has another name for the result, the signature begins `result:name`.
+    """
 
     OPERATION_NAME: ClassVar[str]
     _required: ClassVar[list[str]]
@@ -20,6 +23,7 @@ class SignatureOp(Operation):
     _least: ClassVar[frozenset[str]]  # The same two, as sets.
     _most: ClassVar[frozenset[str]]
     _result: ClassVar[Type | None]
+    _result_name: ClassVar[str]
     _regions: ClassVar[int]
 
     def __init__(self, *args: Any, loc: Any = None, ip: Any = None, **named: Any) -> None:
@@ -28,7 +32,7 @@ class SignatureOp(Operation):
             fields[name.rstrip("_")] = value
         if named or not len(self._required) <= len(args) <= len(self._accepted):
             self._check(fields, len(args) + len(named))
-        result = fields.pop("result", self._result)
+        result = fields.pop(self._result_name, self._result)
         results = () if result is None else (result,)
         super().__init__(self.OPERATION_NAME, fields, results, self._regions, loc, ip)
 
@@ -44,11 +48,14 @@ class SignatureOp(Operation):
         raise wrong_type(f"{self.OPERATION_NAME} {problem}", help=f"it takes {takes}")
 
     def __getattr__(self, name: str) -> Any:
+        if name == self._result_name:
+            return self.results[0]
         unset = name in self._accepted and name not in vars(self).get("attributes", ())
         return None if unset else super().__getattr__(name)
 
 
 def op_class(name: str, signature: str = "", result: Type | None = None, regions: int = 0) -> Any:
+    is_named, signature = signature.startswith("result:"), signature.removeprefix("result:")
     required, accepted = signature.partition("*")[0].split(), signature.replace("*", "").split()
     members = {
         "OPERATION_NAME": name,
@@ -57,6 +64,7 @@ def op_class(name: str, signature: str = "", result: Type | None = None, regions
         "_least": frozenset(required),
         "_most": frozenset(accepted),
         "_result": result,
+        "_result_name": required[0] if is_named else "result",
         "_regions": regions,
     }
     OP_CLASSES[name] = type(name, (SignatureOp,), members)

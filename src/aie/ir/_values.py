@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from aie._errors import misuse, wrong_type
-from aie.ir._graph import Value, as_value
+from aie.ir._graph import Value, _plain, as_value
 from aie.ir._meaning import as_in_python, limits, may_be_negative, may_exceed, refuse_unsigned
 from aie.ir._numpy import infer_mlir_type
 from aie.ir._operation import Operation
@@ -72,7 +72,7 @@ def literal_of(value: Any) -> Any:
     """The number behind a value that is a constant, and None for any other value."""
     owner = value.owner
     constant = isinstance(owner, Operation) and owner.name == "arith.constant"
-    return owner.attributes["value"] if constant else None
+    return _plain(owner.attributes["value"]) if constant else None
 
 
 def cast(name: str, value: Any, type_: Type) -> Any:

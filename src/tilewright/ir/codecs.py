@@ -91,6 +91,8 @@ def enum(
     description = "one of " + ", ".join(by_keyword)
 
     def encode(value: Any) -> Attribute:
+        if type(value) is int and value not in attrs:  # MLIR's builders take the number too.
+            value = by_number.get(value)
         if value not in attrs:
             raise ValueError(description)
         return attrs[value]

@@ -110,6 +110,7 @@ class _Parser(Parser):
         self.depth = self.expansion = 0
         self.rolled = False
         self.later_accesses: list[aie.LaterAccess] = []
+        self.access_attributes: dict[str, Attribute] = {}
         self.plain_types: dict[str, Attribute | None] = {}
         self.read_locations: dict[str, LocationAttr] = {}
         self.last_kind: type[Operation] | None = None
@@ -197,6 +198,20 @@ class _Parser(Parser):
     def parse_affine_set(self) -> Any:
         return self._short_affine(super().parse_affine_set)
 
+    def parse_affine_map_of_ssa_ids(self) -> Any:
+        """Attributes may follow the subscripts of an affine access, where xDSL expects none."""
+        subscripts = super().parse_affine_map_of_ssa_ids()
+        self.access_attributes = self.parse_optional_attr_dict()
+        return subscripts
+
+    def _finish_affine(self, op: Operation) -> None:
+        if op.name in std.AFFINE_ACCESSES:
+            op.attributes.update(self.access_attributes)
+            self.access_attributes = {}
+        elif self._current_token.text == "{":
+            op.attributes.update(self.parse_optional_attr_dict())
+            op.location = self.parse_optional_location() or op.location
+
     def parse_optional_type(self) -> Any:
         """A text names the same few plain types on most of its lines, so each is read once."""
         found = _PLAIN_TYPE.match(self.lexer.input.content, self.pos)
@@ -257,6 +272,8 @@ class _Parser(Parser):
                 _settle(op)
             elif isinstance(op, aie.LaterAccess):
                 self.later_accesses.append(op)
+            elif op.name in std.AFFINE_WITHOUT_ATTRIBUTES:
+                self._finish_affine(op)
         except (*_MALFORMED, LookupError, NotImplementedError) as failure:
             if isinstance(failure, DesignError):
                 raise

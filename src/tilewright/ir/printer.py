@@ -30,7 +30,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from tilewright.ir.codecs import TABLE
-from tilewright.ir.dialects import aie
+from tilewright.ir.dialects import aie, std
 from tilewright.ir.fields import ScalarField
 from tilewright.ir.op import Op
 
@@ -227,7 +227,7 @@ class _Printer(Printer):
             name = op.attributes.pop("op_name__")
             self.print_op_with_default_format(op)
             op.attributes["op_name__"] = name
-        elif self.print_generic_format or type(op).print is Operation.print:
+        elif self.print_generic_format or _lacks_own_form(op):
             self.print_string(f'"{op.name}"')
             self.print_op_with_default_format(op)
         else:
@@ -239,6 +239,11 @@ class _Printer(Printer):
             if self.print_debuginfo:
                 self.print_string(" ")
                 self.print_attribute(op.location)
+
+
+def _lacks_own_form(op: Operation) -> bool:
+    would_lose_attributes = op.name in std.AFFINE_WITHOUT_ATTRIBUTES and bool(op.attributes)
+    return would_lose_attributes or type(op).print is Operation.print
 
 
 def _numbers_to_spell(op: Operation) -> list[ScalarField]:

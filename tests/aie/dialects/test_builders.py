@@ -8,7 +8,7 @@ from aie.dialects.scf import for_, yield_
 from aie.extras.context import mlir_mod_ctx
 from aie.extras.util import find_ops
 from aie.helpers.dialects.func import func
-from aie.ir import Module
+from aie.ir import Module, Type
 from aie.passmanager import PassManager
 from aie.utils import NPUKernel
 from aie.utils.compile import compile_mlir_module
@@ -85,3 +85,32 @@ def test_aiecc_takes_a_module(tmp_path, monkeypatch):
     assert (tmp_path / "i.bin").stat().st_size > 0
     with pytest.raises(RuntimeError, match="aiecc failed"):
         aiecc.run("not MLIR")
+
+
+def in_device(build):
+    with mlir_mod_ctx() as context:
+        aie.device(aie.AIEDevice.npu1)(lambda: build(aie.tile(0, 2), aie.tile(0, 0)))
+    return str(context.module)
+
+
+def test_a_packet_flow_takes_one_destination_in_parts_and_bundles_by_number():
+    trace, dma = aie.WireBundle.Trace, aie.WireBundle.DMA
+    forms = (
+        lambda a, b: aie.packetflow(3, a, trace, 0, {"dest": b, "port": dma, "channel": 1}, True),
+        lambda a, b: aie.packetflow(3, a, 9, 0, b, 1, 1, True),
+        lambda a, b: aie.packetflow(
+            3, a, trace, 0, dest=b, dest_port=dma, dest_channel=1, keep_pkt_header=True
+        ),
+    )
+    (text,) = set(map(in_device, forms))
+    assert "Trace : 0" in text and "DMA : 1" in text and "keep_pkt_header = true" in text
+    with pytest.raises(ValueError, match="is 11, but must be one of"):
+        in_device(lambda a, b: aie.packetflow(3, a, 11, 0, b, 1, 1))
+
+
+def test_a_result_goes_by_its_name_in_the_dialect():
+    def build(core, shim):
+        made = aie.BufferOp(buffer=Type.parse("memref<4xi32>"), tile=core)
+        assert made.buffer is made.result
+
+    assert "aie.buffer(%tile_0_2) : memref<4xi32>" in in_device(build)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import aie.iron as iron
-from aie.dialects import aiex, memref
-from aie.dialects.aie import DeviceOp, device, tile
+from aie.dialects import aiex, arith, memref
+from aie.dialects.aie import DeviceOp, EndOp, device, tile
 from aie.dialects.func import FuncOp
 from aie.extras.context import mlir_mod_ctx
-from aie.ir import InsertionPoint, MemRefType, Module
+from aie.ir import IndexType, InsertionPoint, MemRefType, Module
 from aie.passmanager import PassManager
 from aie.utils import NPUKernel
 from aie.utils.compile.jit import CompilableDesign
@@ -84,6 +84,39 @@ def test_a_parsed_function_can_be_inlined_by_cloning_its_ops():
     copies[1].erase()
     PassManager.parse("builtin.module(func.func(affine-loop-unroll))").run(module.operation)
     assert str(module).count("affine.load %arg1") == 4 and "memref.copy" not in str(module)
+
+
+def test_a_parsed_device_ends_in_the_op_that_its_text_leaves_out():
+    module = Module.parse("aie.device(npu1) {}")
+    body = first(module, "aie.device").body.blocks[0]
+    (end,) = body.operations
+    assert isinstance(end, EndOp)
+    with InsertionPoint(end):
+        tile(0, 2)
+    assert module.operation.verify()
+    assert "aie.tile(0, 2)" in str(module) and "aie.end" not in str(module)
+    with InsertionPoint(body):
+        tile(0, 3)
+    with pytest.raises(DesignError, match="must be the last op"):
+        module.operation.verify()
+
+
+@pytest.mark.parametrize("owner", ["func.func", "affine.for", "scf.while"])
+def test_ops_go_in_before_any_kind_of_terminator(owner):
+    module = Module.parse("""func.func @f(%more: i1) {
+        affine.for %i = 0 to 4 {}
+        scf.while (%go = %more) : (i1) -> () { scf.condition(%go) } do { scf.yield %more : i1 }
+        return }""")
+    block = first(module, owner).regions[0].blocks[0]
+    with InsertionPoint.at_block_terminator(block):
+        seven = arith.constant(7, IndexType.get())
+    assert block.operations[-2] is seven.owner and module.operation.verify()
+
+
+def test_parsed_attributes_have_a_value():
+    (function,) = Module.parse("func.func private @f() attributes {depth = 0}").body.operations
+    values = [function.attributes[name].value for name in ("sym_visibility", "depth")]
+    assert values == ["private", 0]
 
 
 def test_a_parsed_device_moves_into_another_module_under_a_new_name():

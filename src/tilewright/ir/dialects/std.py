@@ -40,6 +40,11 @@ FLOAT_PREDICATES = (
     *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
     *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
 )
+AFFINE_ACCESSES = frozenset(
+    ("affine.load", "affine.store", "affine.vector_load", "affine.vector_store")
+)
+AFFINE_WITHOUT_ATTRIBUTES = AFFINE_ACCESSES | {"affine.apply", "affine.min"}
+"""xDSL neither reads nor prints attributes on these, though MLIR does."""
 
 
 class PureOp(Op):
