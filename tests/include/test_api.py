@@ -337,6 +337,7 @@ def test_intrinsics_take_native_types_and_the_apis_classes():
         "shuffle(a, b, T32_2x16_hi)": both.reshape(2, 16, 2).transpose(1, 0, 2)[8:],
         "shuffle(a, T8_4x16)": a.view("i1").reshape(4, 16).T,
         "insert(upd_elem(a, 0, ext_elem(b, 9)), 1, extract_v16int16(b, 0))": both[mixed],
+        "upd_elem(concat(a, b), 40, ext_elem(concat(a, b), 33))": both[np.r_[:40, 33, 41:64]],
         "mac_elem_32(a, b, sups(a, 2))": (wide(a) * b + wide(a) * 4).astype("i4"),
         "lsrs(mul_elem_16_2(a, b), 4)": ((wide(a) * b).reshape(2, 16).sum(0) >> 4).astype("i4"),
         "msc_elem_32_conf(a, 0, b, 1, sups(b, 0), 0, 1, 0, 1)": configured.astype("i4"),

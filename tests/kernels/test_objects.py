@@ -227,3 +227,11 @@ def test_the_fraction_of_an_infinity_or_a_whole_number_is_a_zero_of_its_sign(tmp
         }""")
     assert core_tools.main("clang++", ["--target=aie2p-none-unknown-elf", "-c", "k.cc"]) == 0
     assert result_of(read_objects("k.o")[0], "f") == -(2**31)
+
+
+def test_a_variable_that_chess_would_place_is_refused(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.cc").write_text("// chess_storage(TM:4)\nint chess_storage(TM : 0x80000) bus;")
+    assert core_tools.main("xchesscc_wrapper", ["aie2", "-c", "k.cc"]) == 1
+    assert "k.cc:2: error[unmodelled]: `chess_storage`" in capsys.readouterr().err
+    assert core_tools.main("clang++", ["--target=aie2-none-unknown-elf", "-c", "k.cc"]) == 0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tilewright import __version__, delivery, files
-from tilewright.diagnostics import InputError, TilewrightError
+from tilewright.diagnostics import DesignError, InputError, Location, TilewrightError
 from tilewright.hostcode.units import function_names, source_warnings
 from tilewright.kernels import ARCHITECTURES, toolchain
 from tilewright.kernels.flags import read_flags
@@ -17,6 +17,8 @@ from tilewright.kernels.objects import KernelObject, read_objects
 from tilewright.kernels.sources import gather
 from tilewright.settings import current_settings
 from tilewright.xrt.hardware import with_backend
+
+_PLACED = re.compile(r"^(?:(?!//).)*\bchess_storage\s*\(\s*\w+\s*:", re.MULTILINE)
 
 
 def _write_dependencies(kernel: KernelObject, output: str, values: dict[str, str]) -> None:
@@ -26,7 +28,19 @@ def _write_dependencies(kernel: KernelObject, output: str, values: dict[str, str
     files.write_whole(values.get("-MF", Path(output).with_suffix(".d")), rule)
 
 
-def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
+def _refuse_placed_variables(kernel: KernelObject) -> None:
+    """Peano ignores `chess_storage`, but Chess would give such a variable its address."""
+    for source in kernel.sources:
+        if found := _PLACED.search(source.text):
+            raise DesignError(
+                "`chess_storage` with an address is not modelled",
+                Location(source.path, 1 + source.text.count("\n", 0, found.start())),
+                kind="unmodelled",
+                help="reach the tile's registers with read_tm and write_tm, and data as a buffer",
+            )
+
+
+def _compile(argv: Sequence[str], language: Sequence[str] = (), for_chess: bool = False) -> int:
     if "--version" in argv:
         print(f"clang version 22 (the kernel compiler of Tilewright {__version__})")
         return 0
@@ -48,6 +62,8 @@ def _compile(argv: Sequence[str], language: Sequence[str] = ()) -> int:
         if not flags.is_source(source):
             raise InputError(f"'{source}' is not a C or C++ source file")
         kernel = gather(source, arch=arch, flags=flags)
+        if for_chess:
+            _refuse_placed_variables(kernel)
         if settings.backend != "peano":  # Peano has intrinsics that we lack.
             delivery.report(source_warnings(kernel), settings)
         output = values.get("-o", f"{Path(source).stem}.o")
@@ -67,7 +83,9 @@ def _compile_for_chess(argv: Sequence[str]) -> int:
             next(words, None)
         elif not word.startswith("+") and word not in ("-d", "-f"):
             kept.append(word)
-    return _compile([f"--target={argv[0].lower()}", *kept, "-DTW_FOR_CHESS"], ("-x", "c++"))
+    return _compile(
+        [f"--target={argv[0].lower()}", *kept, "-DTW_FOR_CHESS"], ("-x", "c++"), for_chess=True
+    )
 
 
 def _archive(argv: Sequence[str]) -> int:

@@ -90,6 +90,9 @@ def _scalars(scalar: Scalar) -> Iterator[str]:
         yield overload(t, name, f"{v} a, int i, int = 0", f"$part_of<{t}>(a, i)")
     for name in ("insert", "upd_elem"):
         yield overload(v, name, f"{v} a, int i, {t} b", "$from_alu($with_part(a, i, b))")
+    pair = scalar.filling(1024)
+    yield overload(t, "ext_elem", f"{pair} a, int i, int = 0", f"$part_of<{t}>(a, i)")
+    yield overload(pair, "upd_elem", f"{pair} a, int i, {t} b", "$with_part(a, i, b)")
     yield overload(v, "broadcast_elem", f"{v} a, int i", f"broadcast_to_{v}(ext_elem(a, i))")
     eighth = "$lanes<int8, 16>"
     yield overload(
