@@ -179,3 +179,10 @@ def test_affine_ops_keep_their_attributes(line, locations):
     (noted,) = (op for op in module.walk() if "note" in op.attributes)
     assert noted.name in line and noted.attributes["note"].value.data == 5
     assert (ir.location_of(noted).file == "front.py") == locations
+
+
+def test_a_while_that_carries_nothing_needs_no_brackets():
+    text = """func.func @f(%more: i1) {
+        scf.while BRACKETS : () -> () { scf.condition(%more) } do { scf.yield }
+        return }"""
+    assert reprinted(text.replace("BRACKETS", "")) == reprinted(text.replace("BRACKETS", "()"))

@@ -239,6 +239,8 @@ class _Parser(Parser):
         """A single result type needs no brackets, as in `iter_args(...) -> i32`."""
         if parse == self.parse_attribute and self._current_token.text != "(":
             delimiter = self.Delimiter.NONE if delimiter is self.Delimiter.PAREN else delimiter
+        if self._current_token.text == ":" and getattr(self.last_kind, "name", "") == "scf.while":
+            return []  # MLIR leaves out these brackets if the loop carries nothing.
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
     def _parse_location(self) -> LocationAttr:
