@@ -78,6 +78,21 @@ template <class Sums, class L> Sums add_bfloat16_pairs(Sums sums, L a, L b) {
   }
 }
 
+// Asks for all of the sums in registers at this point. With the sixteen of AVX2, the compiler would
+// otherwise mix the terms of neighbouring products, and store each sum after each term.
+template <class Sums> Sums in_registers(Sums sums) {
+#if defined(__AVX2__) && !defined(__AVX512BW__)
+  if constexpr (lane_count<Sums> == 64) {
+    auto a = slice<0, 8>(sums), b = slice<8, 8>(sums), c = slice<16, 8>(sums),
+         d = slice<24, 8>(sums), e = slice<32, 8>(sums), f = slice<40, 8>(sums),
+         g = slice<48, 8>(sums), h = slice<56, 8>(sums);
+    asm("" : "+x"(a), "+x"(b), "+x"(c), "+x"(d), "+x"(e), "+x"(f), "+x"(g), "+x"(h));
+    return join(join(join(a, b), join(c, d)), join(join(e, f), join(g, h)));
+  }
+#endif
+  return sums;
+}
+
 // The order in which an M by N product is kept. With AVX2, eight lanes hold four columns of two
 // rows, chosen so that the factors reach them by shuffles that stay within 128 bits. With
 // `Alternate` they are the even or the odd columns, which a shift or a mask widens.
@@ -235,7 +250,7 @@ private:
 #pragma clang fp contract(fast)
       auto left = TW_SHUFFLE(2 * size, x, no_x, I % 2 ? layout::row(I / 2) * K + P : M * K);
       auto right = TW_SHUFFLE(2 * size, y, no_y, I % 2 ? P * N + layout::column(I / 2) : K * N);
-      Sums total = Sums(sum) + Sums(left) * Sums(right);
+      Sums total = in_registers(Sums(sum)) + Sums(left) * Sums(right);
       LANES_WATCH(computed::given(total),
                   computed::given(LANES_TAINT(Sums(sum)) + LANES_TAINT(Sums(left)) +
                                   LANES_TAINT(Sums(right))));
