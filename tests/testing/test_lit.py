@@ -45,6 +45,14 @@ def test_a_project_configures_lit_itself_and_can_shard(tmp_path):
     assert [tilewright(*common, f"--run-shard={n}").returncode for n in (1, 2)] == [0, 1]
 
 
+def test_settings_under_amds_names_reach_the_tests(tmp_path):
+    chosen = {"AIE_API_INCLUDE_DIR": "headers", "AMD_TRITON_NPU_BF16_EMULATION": "1"}
+    lines = [f"import os; assert os.environ[{n!r}] == {v!r}" for n, v in chosen.items()]
+    (tmp_path / "a.lit").write_text("".join(f'RUN: %PYTHON -c "{line}"\n' for line in lines))
+    done = tilewright("test", "-v", tmp_path, env=os.environ | chosen)
+    assert done.returncode == 0, done.stdout
+
+
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
 def test_env_provides_the_tools_and_can_be_applied_twice():
     apply = f'eval "$("{sys.executable}" -m tilewright env --device npu1)"'

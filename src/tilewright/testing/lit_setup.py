@@ -167,6 +167,7 @@ def configure(config: Any, lit_config: Any) -> None:
     for name, value in inherited().items():
         if name.startswith(_PASSED_ON) or name in _PASSED_ON_WHOLE:
             config.environment.setdefault(name, value)
+    config.environment = current_settings().environment() | config.environment
     settings = environment(config.environment)
     config.environment.update(settings, MPLBACKEND="Agg")
     if family == "npu1":  # Some tests only ask whether it is set.
