@@ -122,6 +122,24 @@ def test_writes_through_a_mapping_count_only_once_flushed(syncs, is_result):
     b.sync(FROM_DEVICE)
 
 
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_tensor_is_watched_from_when_the_user_maps_it(writes, tmp_path):
+    import aie.iron as iron
+    from aie.utils import NPUKernel
+
+    (tmp_path / "a.xclbin").write_bytes(copier().xclbin())
+    (tmp_path / "a.bin").write_bytes(copier().instructions())
+    kernel = NPUKernel(tmp_path / "a.xclbin", tmp_path / "a.bin")
+    a, b = iron.tensor(ramp(16)), iron.zeros(16, dtype=np.int32)
+    kernel(a, b)
+    mapped = np.frombuffer(b.buffer_object().map(), np.int32)
+    mapped[:] += 50 * writes
+    with collect_findings() as found:
+        kernel(a, b)
+    assert [finding.kind for finding in found] == ["stale-host-buffer"] * writes
+    assert np.array_equal(b.numpy(), ramp(16))
+
+
 def test_a_wait_times_out_in_the_devices_time():
     words = 4_500_000  # 2.5 ms, at a word a cycle and 1.8 GHz
     host = Host(copier(words))

@@ -7,7 +7,7 @@ give stale data, so there a missing sync, which checksums tell of, is an error.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from tilewright.formats.transaction import HOST_WINDOW
@@ -42,6 +42,7 @@ class Fate:
 class _Views:
     host: Pages
     device: Allocation
+    is_users: bool  # Until it is, our own code makes each sync, and none is looked for.
     # What runs have written since a sync, with the checksum that the host's view then had.
     unread: dict[tuple[int, int], int] = field(default_factory=dict)
     fate: Fate = field(default_factory=Fate)
@@ -50,6 +51,10 @@ class _Views:
     def checksum(self, start: int, end: int) -> int:
         size = min(end, self.device.size) - start
         return int(binding.library().tw_checksum(self.host.pointer + start, size))
+
+    def note_unread(self, spans: Iterable[tuple[int, int]]) -> None:
+        for span in spans:
+            self.unread[span] = self.checksum(*span) if self.is_users else 0
 
     def differ(self, start: int, end: int) -> bool:
         """Whether the host has written to a stretch that no run has."""
@@ -80,7 +85,8 @@ class Buffer:
         is_single = is_managed and size >= _LARGE and space.taken() + size > _DOUBLED_BYTES
         try:
             device = space.allocate(size)
-            return Buffer(_Views(host or (device if is_single else Pages(size)), device), 0, size)
+            host = host or (device if is_single else Pages(size))
+            return Buffer(_Views(host, device, not is_managed), 0, size)
         except (OSError, OverflowError):
             raise DriverError(f"there is not enough memory for a buffer of {size} bytes") from None
 
@@ -118,8 +124,7 @@ class Buffer:
             if not (to_device or is_single):
                 views.host.view[low:high] = views.device.view[low:high]
             del views.unread[first, last]
-            rest = (span for span in ((first, low), (high, last)) if span[0] < span[1])
-            views.unread.update((span, views.checksum(*span)) for span in rest)
+            views.note_unread(span for span in ((first, low), (high, last)) if span[0] < span[1])
 
     def _unread(self, start: int, end: int) -> list[tuple[int, int]]:
         return [span for span in self._views.unread if span[0] < end and start < span[1]]
@@ -131,8 +136,16 @@ class Buffer:
         if use & USE_WRITTEN:
             fate.written = True
             views, own = self._views, (self._offset, self._offset + self.size)
-            changed = {own, *self._unread(*own)} if self.has_one_view else {own} - set(views.unread)
-            views.unread.update((span, views.checksum(*span)) for span in changed)
+            if self.has_one_view:
+                views.note_unread([own, *self._unread(*own)])
+            elif own not in views.unread:
+                views.note_unread([own])
+
+    def hand_to_user(self) -> None:
+        """The user's own code is about to write to this buffer, or to run a kernel on it."""
+        if not (views := self._views).is_users:
+            views.is_users = True
+            views.note_unread([*views.unread])
 
     def when_freed(self, judge: Callable[[Fate], None]) -> None:
         """Calls the first such `judge` when the whole allocation goes, or the process ends."""
@@ -146,8 +159,9 @@ class Buffer:
 
     def has_unsent(self) -> bool:
         """Whether the host has written here since the last sync."""
-        views, start, end = self._views, self._offset, self._offset + self.size
-        at = start
+        if not (views := self._views).is_users:
+            return False
+        at, start, end = self._offset, self._offset, self._offset + self.size
         for first, last in sorted(self._unread(start, end)):
             is_own = start <= first and last <= end
             if is_own and views.checksum(first, last) != views.unread[first, last]:

@@ -304,6 +304,7 @@ class bo:
     def map(self) -> memoryview:
         # A tensor of `aie` maps its buffer too, and syncs it by itself when it is read.
         if _is_called_by_user():
+            self._buffer.hand_to_user()
             misuse.watch_mapping(self._buffer, caller_location())
         return self._buffer.host[:]
 
@@ -316,6 +317,7 @@ class bo:
     def write(self, data: Any, offset: int) -> None:
         content = data.tobytes() if hasattr(data, "tobytes") else bytes(data)
         self._buffer.check(len(content), offset)
+        self._buffer.hand_to_user()
         self._buffer.host[offset : offset + len(content)] = content
 
     def read(self, size: int, offset: int) -> NDArray[Any]:
@@ -355,12 +357,12 @@ class kernel:
         return self._kernel.memory_group(argument)
 
     def __call__(self, *arguments: bo | int) -> run:
-        started = run(self)
+        started, is_users = run(self), _is_called_by_user()
         for index, value in enumerate(arguments):
             # XRT's call passes over a number that set_arg would refuse, or that has no argument.
             is_declared = index < self._kernel.arguments
             if isinstance(value, bo) or (is_declared and -(1 << 31) <= value < 1 << 31):
-                started.set_arg(index, value)
+                started._set(index, value, is_users)
         started.start()
         return started
 
@@ -388,6 +390,11 @@ class run:
     def set_arg(self, index: int, value: bo | int) -> None:
         if not isinstance(value, bo) and not -(1 << 31) <= operator.index(value) < 1 << 31:
             raise TypeError(f"set_arg takes a bo or a signed integer of 32 bits, not {value}")
+        self._set(index, value, _is_called_by_user())
+
+    def _set(self, index: int, value: bo | int, is_users: bool) -> None:
+        if is_users and isinstance(value, bo):
+            value._buffer.hand_to_user()
         self._run.set_argument(index, value._buffer if isinstance(value, bo) else int(value))
 
     def start(self) -> None:
