@@ -20,6 +20,14 @@ def test_settings_reach_a_child_process_whole():
         assert current_settings() == settings
 
 
+def test_each_change_of_the_environment_is_seen(monkeypatch):
+    for seed in (1, 2):
+        monkeypatch.setenv("TILEWRIGHT_SEED", str(seed))
+        assert current_settings().seed == seed
+    monkeypatch.delenv("TILEWRIGHT_SEED")
+    assert current_settings().seed == 0
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -29,7 +29,7 @@ MANIFEST = ".manifest"
 def cache_home() -> Path:
     """The folder that holds every entry. It may share `NPU_CACHE_HOME` with other tools."""
     if home := cache_settings().home:
-        return home / _LAYOUT
+        return Path(home, _LAYOUT).absolute()
     import platformdirs
 
     return platformdirs.user_cache_path("tilewright", appauthor=False) / _LAYOUT

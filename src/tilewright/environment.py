@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 def variable(name: str) -> str:
     """Its value, or nothing if it is not set."""
     return os.environ.get(name, "")
+
+
+def remembered(read: Callable[[], _T]) -> Callable[[], _T]:
+    """Calls `read` again only after a change, which is quicker to see than a missing variable."""
+    last: tuple[object, _T] | None = None
+
+    @functools.wraps(read)
+    def current() -> _T:
+        nonlocal last
+        undecoded = getattr(os.environ, "_data", os.environ)
+        if last is None or last[0] != undecoded:
+            last = dict(undecoded), read()
+        return last[1]
+
+    return current
 
 
 def inherited() -> dict[str, str]:

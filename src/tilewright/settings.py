@@ -11,7 +11,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright import environment
@@ -91,15 +90,20 @@ def _checked(field: str, value: Any, label: str) -> Any:
     raise InputError(f"{label} is '{value}', which is not a number from 0 up")
 
 
-def current_settings() -> Settings:
-    """Those of the innermost `configured` block, or else those of the environment."""
-    return _configured.get() or Settings(
+@environment.remembered
+def _from_environment() -> Settings:
+    return Settings(
         **{
             field: _checked(field, text, variable)
             for field, variable in zip(Settings._fields, _VARIABLES, strict=True)
             if (text := environment.variable(variable))
         }
     )
+
+
+def current_settings() -> Settings:
+    """Those of the innermost `configured` block, or else those of the environment."""
+    return _configured.get() or _from_environment()
 
 
 @contextlib.contextmanager
@@ -126,16 +130,17 @@ def configured(**changes: Any) -> Iterator[Settings]:
 class CacheSettings(NamedTuple):
     """These belong to the process, since its threads share what is loaded from the cache."""
 
-    home: Path | None
+    home: str  # empty for the user's cache folder
     megabytes: int
 
 
+@environment.remembered
 def cache_settings() -> CacheSettings:
     home = environment.variable("NPU_CACHE_HOME")
     megabytes = environment.variable("TILEWRIGHT_CACHE_MB") or "2048"
     if not megabytes.isdecimal():
         raise InputError(f"TILEWRIGHT_CACHE_MB is '{megabytes}', but must be a whole number")
-    return CacheSettings(Path(home).absolute() if home else None, int(megabytes))
+    return CacheSettings(home, int(megabytes))
 
 
 def shows_progress() -> bool:

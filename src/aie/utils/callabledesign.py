@@ -31,7 +31,7 @@ from aie.utils.recording import Argument, Call, obstacle_in, recorder_of
 from aie.utils.trace.config import TraceConfig
 from tilewright.delivery import Printer
 from tilewright.diagnostics import caller_location
-from tilewright.settings import cache_settings, configured, current_settings
+from tilewright.settings import cache_settings, current_settings
 
 _MOST_REMEMBERED = 64
 _CLOCK_TICK_NS = 20_000_000
@@ -160,12 +160,7 @@ class CallableDesign:
         seen = snapshot(
             design.mlir_generator, {**design.compile_kwargs, **values}, compile_arguments()
         )
-        settings = (
-            current_settings(),
-            cache_settings().home,
-            os.getcwd(),
-            device and device.kind,
-        )
+        settings = current_settings(), cache_settings(), os.getcwd(), device and device.kind
         key = (seen, design.options(), settings, is_traced) if design.use_cache and seen else None
         known = None if stops_at_design() else self._kernel_cache.get(key)
         if known is not None and known.versions == _versions(known.paths):
@@ -187,10 +182,6 @@ class CallableDesign:
         return compiled
 
     def __call__(self, *args: Any, **named: Any) -> tuple[KernelHandle, KernelResult]:
-        with configured():  # The environment is read once for the whole call.
-            return self._run(args, named)
-
-    def _run(self, args: Any, named: dict[str, Any]) -> tuple[KernelHandle, KernelResult]:
         design, call = self.compilable, self._direct_call(args, named)
         trace = self.trace_config or {**design.compile_kwargs, **named}.get("trace_config")
         if call is None:
@@ -215,7 +206,8 @@ class CallableDesign:
         ended = kernel(*tensors)
         if calls is not None:
             calls.append(self._recorded(compiled, values, call, tensors, before, trace is not None))
-        hand_back(staged.values())
+        if staged:
+            hand_back(staged.values())
         return ended
 
     def _tensor_name(self, position: int) -> str:

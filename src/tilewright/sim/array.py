@@ -14,6 +14,7 @@ from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
 from tilewright.formats import transaction
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import UpdateFunction
+from tilewright.progress import activity
 from tilewright.settings import Settings
 from tilewright.sim.console import Console
 from tilewright.sim.engine import binding
@@ -247,9 +248,22 @@ class Array:
             self._console.flush()
 
     def _run_engine(self) -> None:
+        status = self.engine.run(_LINGER)
+        if status != Status.FINISHED or self.engine.counter(Counter.RECORDING):
+            # Under a debugger, the time is the user's own.
+            with contextlib.nullcontext() if self.settings.debug else activity("simulating"):
+                status = self._go_on(status)
+        for agent in list(self._risks):
+            self.report(self._risks.pop(agent))
+        if status == Status.STUCK:
+            from tilewright.sim.findings.deadlock import explain_deadlock
+
+            self.report(explain_deadlock(self.names, self._losses))
+
+    def _go_on(self, status: int) -> int:
+        """Serves the engine each time that it stops, until it has nothing more to do."""
         engine, watchdog = self.engine, None
         while True:
-            status = engine.run(_LINGER)
             if status == Status.NOTICE:
                 for notice in engine.take_notices():
                     self._attend(notice)
@@ -261,16 +275,9 @@ class Array:
                 )
                 if finding := watchdog.look(lambda: self.names):
                     self.report(finding)
-            elif self._flush_traces():
-                continue
-            else:
-                break
-        for agent in list(self._risks):
-            self.report(self._risks.pop(agent))
-        if status == Status.STUCK:
-            from tilewright.sim.findings.deadlock import explain_deadlock
-
-            self.report(explain_deadlock(self.names, self._losses))
+            elif not self._flush_traces():
+                return status
+            status = engine.run(_LINGER)
 
     def _flush_traces(self) -> bool:
         """Lets the trace units send what they have seen. False if that is nothing."""

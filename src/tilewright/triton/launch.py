@@ -19,8 +19,9 @@ from aie.utils.hostruntime.tensor_class import NpuTensor
 from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from aie.utils.npukernel import NPUKernel
 from tilewright import delivery
+from tilewright.cache import cache_home
 from tilewright.diagnostics import InputError, caller_location
-from tilewright.settings import cache_settings, current_settings
+from tilewright.settings import current_settings
 from tilewright.triton import host_memory, scalars
 from tilewright.triton.addresses import Array, Placement
 from tilewright.triton.array import object_name
@@ -132,8 +133,6 @@ def _run(design: Design, program: Program, regions: Sequence[Array], values: Ite
     with outputs.mutate() as words:
         host_memory.fill(words, design.outputs, regions, gather=False)
     backend = with_backend(current_settings()).backend
-    _, result = _compiled(design.mlir, design.source, backend, cache_settings().home)(
-        inputs, outputs
-    )
+    _, result = _compiled(design.mlir, design.source, backend, str(cache_home()))(inputs, outputs)
     advance(result.npu_time)
     host_memory.write_back(design.outputs, regions, outputs.numpy())

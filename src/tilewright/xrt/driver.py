@@ -23,7 +23,6 @@ from tilewright.diagnostics import (
 )
 from tilewright.formats.transaction import Opcode, Transaction, stream_size
 from tilewright.formats.xclbin import Xclbin, kernel_arguments
-from tilewright.progress import activity
 from tilewright.settings import current_settings
 from tilewright.sim.job import Job, Outcome
 from tilewright.sim.memory import AddressSpace
@@ -87,6 +86,8 @@ class Npu:
         Contexts take turns on all of npu2. On npu1 they lie side by side while columns last.
         """
         with self.lock:
+            if self._residents and self._residents[-1]() is context:
+                return True
             living = [each for resident in self._residents if (each := resident())]
             others = [each for each in living if each is not context]
             room = device_named(self.family).columns - context.device.columns
@@ -164,8 +165,9 @@ class Context:
         self._instruction_buffers.add(buffer)
 
     def _checksums(self, buffers: list[Buffer | None]) -> list[int]:
-        wanted = buffers if self.settings.checksums else ()
-        return [zlib.crc32(buffer.device) if buffer else 0 for buffer in wanted]
+        if not self.settings.checksums:
+            return []
+        return [zlib.crc32(buffer.device) if buffer else 0 for buffer in buffers]
 
     def run(self, pdi: bytes | None, job: Job, buffers: list[Buffer | None]) -> Outcome:
         unsent = {n: buffer for n, buffer in enumerate(buffers) if buffer and buffer.has_unsent()}
@@ -176,9 +178,7 @@ class Context:
             outcome, before = None, self._checksums(buffers)
             found: list[Diagnostic] = []
             try:
-                # Under a debugger, the time is the user's own.
-                told = nullcontext() if self.settings.debug else activity("simulating")
-                with listening(found), told:
+                with listening(found) if self.settings.journal else nullcontext():
                     if pdi is not None:
                         array.load(pdi, job)
                     outcome = array.run(job)
@@ -195,7 +195,8 @@ class Context:
                     result = describe_run(array, outcome, before, self._checksums(buffers), found)
                     journal.append(self.settings.journal, result)
                 # A run that fails may have written too, and that is no change of the host's.
-                for buffer, use in zip(buffers, array.uses, strict=False):
+                uses = outcome.uses if outcome else array.uses
+                for buffer, use in zip(buffers, uses, strict=False):
                     if buffer and use:
                         buffer.mark_used(use)
                 if outcome is None:  # As the driver does after a timeout, start afresh.

@@ -51,7 +51,8 @@ def stage(
     arguments: list[Any], name: Callable[[int], str]
 ) -> dict[int, tuple[Borrowed, NpuTensor]]:
     """Replaces the foreign arrays in `arguments` by tensors. One that is given twice stays one."""
-    staged, by_identity = {}, dict[int, tuple[Borrowed, NpuTensor]]()
+    staged: dict[int, tuple[Borrowed, NpuTensor]] = {}
+    by_identity: dict[int, tuple[Borrowed, NpuTensor]] = {}
     for position, given in enumerate(arguments):
         if isinstance(given, NpuTensor) or not hasattr(given, "__dlpack__"):
             continue

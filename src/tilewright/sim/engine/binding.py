@@ -147,6 +147,7 @@ class Engine:
         self.close.atexit = False
         self._assistants: list[threading.Thread] = []
         table = c_uint64 * (REGION_FIELDS * MAX_REGIONS)
+        self._channel_ids = (c_int32 * (MAX_CHANNELS * device.columns))()
         self._regions = table.from_address(self._c.tw_regions(self._handle))
 
     # Numbering
@@ -310,8 +311,7 @@ class Engine:
 
     def unawaited(self) -> list[int]:
         """The shims' channels that received data after the last wait for their own token."""
-        ids = (c_int32 * (MAX_CHANNELS * self.device.columns))()
-        return ids[: self._c.tw_unawaited(self._handle, ids)]
+        return self._channel_ids[: self._c.tw_unawaited(self._handle, self._channel_ids)]
 
     def state(self, agent: int) -> State:
         values = (c_int64 * len(State._fields))()
