@@ -44,10 +44,12 @@ COPY = """    aiex.npu.dma_memcpy_nd(%{end}[0, 0, 0, {at}][1, 1, 1, 16][0, 0, 0,
 def peak_megabytes() -> float:
     if sys.platform == "win32":
         return 0
+    if sys.platform == "linux":  # There `ru_maxrss` starts at the parent's peak.
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
     import resource
 
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def compile_and_run(total: int, make: Callable[[], Any]) -> tuple[int, Any]:
