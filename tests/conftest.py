@@ -1,6 +1,7 @@
 """Keeps the tests' code out of the user's cache, and the user's settings out of the tests."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -19,3 +20,11 @@ def free_contexts():
     yield
     if utils := sys.modules.get("aie.utils"):
         utils.cleanup_npu_runtime()
+
+
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -166,6 +166,7 @@ def test_time_spent_translating_is_not_the_cores(monkeypatch):
     )
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_a_core_that_spins():
     design = Design(SPIN)
     Design(add_one()).findings()

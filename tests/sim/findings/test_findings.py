@@ -231,6 +231,7 @@ def test_a_spinning_kernel_is_stopped_at_its_line(monkeypatch):
     assert line_of(finding.notes[0]).startswith("kernel(")
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_stops_a_spinning_kernel(monkeypatch):
     from tilewright.sim.watchdog import Watchdog
 
