@@ -98,6 +98,10 @@ class AbsentModules:
             raise _failed_import(name, MODULES[name])
 
 
+def _matches(name: str, word: str) -> bool:
+    return fnmatchcase(name, word) if "*" in word else name == word
+
+
 def refusing(owner: str, find: Callable[[str], Any] | None = None) -> Callable[[str], Any]:
     """The `__getattr__` of a key of `NAMES`. What `find` gives comes first."""
 
@@ -108,7 +112,7 @@ def refusing(owner: str, find: Callable[[str], Any] | None = None) -> Callable[[
             return find(name)
         except AttributeError:
             rows = ((word, text) for words, text in NAMES[owner].items() for word in words.split())
-            advice = next((text for word, text in rows if fnmatchcase(name, word)), None)
+            advice = next((text for word, text in rows if _matches(name, word)), None)
             if advice is None:
                 raise
         # `hasattr` needs an AttributeError, but `from ... import` would discard its text.

@@ -29,4 +29,4 @@ RECORDED_SEQUENCE = 500_000
 OPEN_TASKS = 20_000
 """The tasks that Python sets up in a sequence without ending them. No array has the descriptors."""
 RECORDED_DESIGN = 500_000
-"""The ops that Python puts into all blocks outside the sequences."""
+"""The ops that Python puts into all blocks outside the sequences, and into their loops."""

@@ -23,6 +23,8 @@ ROW = 3
 """The numbers in a row of `aiex.rolled`."""
 OUTSIDE = -1
 """In place of a task's row: the task was made before the roll."""
+OFFSETS = 1 << 31
+"""Rows move a transfer only within so many elements."""
 ALIGNMENT = 8
 """Transfers share a step if their offsets differ by a multiple of this many elements, which is
 whole words for any type of four bits or more."""
@@ -34,4 +36,4 @@ def offset_of(starts: Sequence[Any], strides: Sequence[Any]) -> int | None:
     if len(starts) != len(strides) or {*map(type, numbers)} != {int}:
         return None
     offset: int = sum(map(mul, starts, strides))
-    return offset if strides[-1] == 1 and min(numbers) >= 0 and offset < 1 << 31 else None
+    return offset if strides[-1] == 1 and min(numbers) >= 0 and offset < OFFSETS else None

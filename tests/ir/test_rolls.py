@@ -9,6 +9,7 @@ import aie.iron as iron
 from aie.dialects import aiex as builders
 from aie.dialects import arith
 from aie.extras import types as T
+from aie.ir._rolling import Roll
 from aie.iron import ObjectFifo, Program, Runtime, TaskGroup
 from aie.iron.controlflow import range_
 from tests.support.compiler import fifo, ops, refusal, run_build, through, transfer, words
@@ -76,6 +77,29 @@ def test_a_python_loop_of_tasks(seed, dtype, monkeypatch):
         return recorded(overlapping_groups(seed), dtype).to_xdsl(rolled=True)
 
     assert_rolling_changes_nothing(make, monkeypatch)
+
+
+def test_repeated_transfers_make_no_ops_and_the_same_instructions(monkeypatch):
+    def sequence(x, y, source, sink):
+        rng = random.Random(0)
+        for _ in range(600):
+            at, group = rng.randrange(200), TaskGroup()
+            ways = [
+                {},
+                {"tap": x[at : at + 16]},
+                {"offset": at, "sizes": [16]},
+                {"offset": at, "sizes": [2, 8], "strides": [rng.choice([8, 32]), 1]},
+                {"offset": at, "sizes": [16], "transfer_len": 16},
+                {"offset": np.int64(at), "sizes": [16]},
+            ]
+            source.fill(rng.choice([x, y]), group=group, **rng.choice(ways))
+            sink.drain(y, group=group, wait=rng.random() < 0.5, **rng.choice(ways))
+            group.finish()
+
+    repeated, repeat = [], Roll.repeat
+    monkeypatch.setattr(Roll, "repeat", lambda *given: repeated.append(1) or repeat(*given))
+    assert_rolling_changes_nothing(lambda: recorded(sequence).to_xdsl(rolled=True), monkeypatch)
+    assert len(repeated) > 2000
 
 
 def test_a_loop_that_the_compiler_unrolls(monkeypatch):
@@ -249,4 +273,18 @@ def test_an_endless_loop_of_tasks_that_never_end_is_refused(monkeypatch):
             source.fill(x)
 
     with pytest.raises(DesignError, match="more than 900 tasks and ended none"):
+        recorded(sequence)
+
+
+@pytest.mark.parametrize("limit", ["RECORDED_SEQUENCE", "RECORDED_DESIGN"])
+def test_an_endless_loop_is_refused_with_or_without_inner_loops(limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 3000)
+
+    def sequence(x, y, source, sink):
+        while True:
+            for _ in range_(2) if limit == "RECORDED_DESIGN" else range(2):
+                source.fill(x, group=(group := TaskGroup()))
+                group.finish()
+
+    with pytest.raises(DesignError, match="more than 3,000 ops"):
         recorded(sequence)

@@ -18,9 +18,9 @@ from tilewright import ir
 from tilewright.diagnostics import DesignError
 from tilewright.ir import rolls
 from tilewright.ir.dialects import aiex
-from tilewright.ir.fields import RegionField, ResultField
 from tilewright.ir.op import DECLARED, Op
 from tilewright.ir.parser import new_context
+from tilewright.ir.wiring import create, link
 
 _YIELDING = ("scf.for", "scf.if", "scf.index_switch")
 
@@ -28,6 +28,9 @@ _YIELDING = ("scf.for", "scf.if", "scf.index_switch")
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> Any:
     return ir.parse_attribute(text)
+
+
+_integer = lru_cache(maxsize=4096)(builtin.IntegerAttr)
 
 
 @cache
@@ -152,9 +155,10 @@ class _Converter:
         for block, made in zip(blocks, region.blocks, strict=True):
             ops = block.operations
             last = ops[-1].name if ops else None
-            made.add_ops(map(self.op, ops[:-1] if implicit_end and last == "aie.end" else ops))
+            for op in ops[:-1] if implicit_end and last == "aie.end" else ops:
+                link(self.op(op), made, None)
             if owner.name in _YIELDING and last != "scf.yield":
-                made.add_op(scf.YieldOp())
+                link(create(scf.YieldOp), made, None)
         return region
 
     def _field(self, value: Any) -> Any:
@@ -180,11 +184,10 @@ class _Converter:
         kind: type[Op], fields: dict[str, Any], results: list[Any], regions: list[xdsl.Region]
     ) -> Op:
         extra = {name: fields.pop(name) for name in list(fields) if name not in kind.fields}
-        for name, field in kind.fields.items():
-            if isinstance(field, ResultField) and results:
-                fields[name] = results[0]
-            elif isinstance(field, RegionField) and regions:
-                fields[name] = regions if field.many else regions[0]
+        for result in kind.result_fields if results else ():
+            fields[result.name] = results[0]
+        for region in kind.region_fields if regions else ():
+            fields[region.name] = regions if region.many else regions[0]
         made = kind(**fields)
         made.attributes.update({name: _attribute(value) for name, value in extra.items()})
         return made
@@ -195,10 +198,10 @@ class _Converter:
     ) -> xdsl.Operation:
         """One of xDSL's own ops, whose operands are recorded as the one field `operands`."""
         if name == "arith.constant" and not isinstance(fields["value"], xdsl.Attribute):
-            number = (
-                builtin.FloatAttr if isinstance(fields["value"], float) else builtin.IntegerAttr
-            )
-            return arith.ConstantOp(number(fields["value"], results[0]))
+            value = fields["value"]
+            if isinstance(value, float):
+                return arith.ConstantOp(builtin.FloatAttr(value, results[0]))
+            return create(arith.ConstantOp, (), results, value=_integer(value, results[0]))
         operands, successors = fields.pop("operands", ()), fields.pop("successors", ())
         if "callee" in fields:
             fields["callee"] = builtin.SymbolRefAttr(fields["callee"])
@@ -206,14 +209,10 @@ class _Converter:
         properties = {key: _attribute(value) for key, value in fields.items()}
         declared = kind.get_irdl_definition().properties
         extra = {key: properties.pop(key) for key in list(properties) if key not in declared}
-        made: xdsl.Operation = kind.create(
-            operands=operands,
-            result_types=results,
-            properties=properties,
-            attributes=extra,
-            successors=successors,
-            regions=regions,
-        )
+        made: xdsl.Operation = create(kind, operands, results, regions, **properties)
+        made.attributes.update(extra)
+        if successors:
+            made.successors = successors
         return made
 
 

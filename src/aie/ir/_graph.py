@@ -126,8 +126,10 @@ class Block:
         outer: Block | None = getattr(owner, "block", None)
         self.depth: int = outer.depth + 1 if outer else 0
         self.tally: list[int] = outer.tally if outer else [0]
-        """How many ops the module holds outside its sequences."""
-        self.in_array: bool = not outer or (outer.in_array and owner.name != "aie.runtime_sequence")
+        """How many ops the module holds, but for those of sequences that can be rolled up."""
+        self.is_tallied: bool = owner.name != "aie.runtime_sequence" and (
+            not outer or outer.is_tallied or owner.name not in rolling.TASKS
+        )
         if self.depth > limits.NESTING:
             raise misuse(f"this is nested more than {limits.NESTING} deep", at=owner.location)
 
@@ -141,6 +143,22 @@ class Block:
         op.detach_from_parent()
         InsertionPoint(self).insert(op)
         op.note_borrowing()
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.owner.name == "aie.runtime_sequence"
+
+    def refuse_excess(self, at: Location | None) -> None:
+        """Raises if there is no room for a further op."""
+        limit = limits.RECORDED_SEQUENCE if self.is_sequence else limits.RECORDED_BLOCK
+        if len(self.operations) + self.rolled_away >= limit:
+            raise _unrolled(at, f"{limit:,} ops in a row")
+        if self.open_tasks > limits.OPEN_TASKS:
+            raise misuse(
+                f"a Python loop has set up more than {limits.OPEN_TASKS:,} tasks and ended none",
+                help="finish a task group, or await or free a task, to get its descriptor back",
+                at=at,
+            )
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self.operations)
@@ -200,28 +218,19 @@ class InsertionPoint:
         ops = block.operations
         if block.settled <= len(ops) - _ROLLED_AT_ONCE >= rolling.PLAIN_OPS:
             self._keep_short(op)
-        if block.in_array:
+        if block.is_tallied:
             block.tally[0] += 1
             if block.tally[0] > limits.RECORDED_DESIGN:
-                raise _unrolled(op, f"{limits.RECORDED_DESIGN:,} ops")
-        position = len(ops)
-        if self.before is not None:  # It is nearly always the last op.
-            position = next(i for i in reversed(range(position)) if ops[i] is self.before)
-        ops.insert(position, op)
+                raise _unrolled(op.location, f"{limits.RECORDED_DESIGN:,} ops")
+        if self.before is None:
+            ops.append(op)
+        else:  # It is nearly always the last op.
+            ops.insert(next(i for i in reversed(range(len(ops))) if ops[i] is self.before), op)
 
     def _keep_short(self, op: Record) -> None:
-        in_sequence = self.block.owner.name == "aie.runtime_sequence"
-        if in_sequence and self.before is None:
+        if self.block.is_sequence and self.before is None:
             self.block.owner.shorten(self.block)
-        limit = limits.RECORDED_SEQUENCE if in_sequence else limits.RECORDED_BLOCK
-        if len(self.block.operations) + self.block.rolled_away >= limit:
-            raise _unrolled(op, f"{limit:,} ops in a row")
-        if self.block.open_tasks > limits.OPEN_TASKS:
-            raise misuse(
-                f"a Python loop has set up more than {limits.OPEN_TASKS:,} tasks and ended none",
-                help="finish a task group, or await or free a task, to get its descriptor back",
-                at=op.location,
-            )
+        self.block.refuse_excess(op.location)
 
     def __enter__(self) -> Self:
         self._outer = _insertion_point.get()
@@ -234,11 +243,11 @@ class InsertionPoint:
             _insertion_point.set(self._outer)
 
 
-def _unrolled(op: Record, amount: str) -> Exception:
+def _unrolled(at: Location | None, amount: str) -> Exception:
     return misuse(
         f"a Python loop has unrolled into more than {amount}",
         help="loop with range_(...), which the device runs, instead of range or while",
-        at=op.location,
+        at=at,
     )
 
 
@@ -304,18 +313,16 @@ class Record:
         loc: Location | None = None,
         ip: InsertionPoint | None = None,
     ) -> None:
-        self.name = name
-        self.attributes: dict[str, Any] = {}
+        attributes: dict[str, Any] = {}
         for key, given in fields.items():
             if given is not None:
-                self.attributes[key] = given if type(given) in _ATOMS else _plain(given)
-        self.results: list[Any] = []
-        for type_ in results:
-            self.results.append(Value.of(type_, self))
+                attributes[key] = given if type(given) in _ATOMS else _plain(given)
+        self.name, self.attributes = name, attributes
+        self.results: list[Any] = [Value.of(type_, self) for type_ in results] if results else []
         self.regions = [Region(self) for _ in range(regions)] if regions else []
-        self.location = loc or current_location()
+        self.location = loc or _forced_location.get() or caller_location()
         if name != "builtin.module":
-            (ip or InsertionPoint.active()).insert(self)
+            (ip or _insertion_point.get() or InsertionPoint.active()).insert(self)
 
     def __getattr__(self, name: str) -> Any:
         try:

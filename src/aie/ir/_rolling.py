@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
-from aie.ir._graph import Block, InsertionPoint, Record, Value
+from aie.ir._graph import Block, InsertionPoint, Record, Value, current_location
 from tilewright import rolling
+from tilewright.diagnostics import Location
 from tilewright.rolling import ALIGNMENT, OUTSIDE, ROW
 
 _UNSETTLED = 64  # The latest ops may still be filled, or have others put before them.
 _ATOMS = frozenset((int, str, bool))
-_ENDINGS = ("aiex.dma_await_task", "aiex.dma_free_task")
+_OPENS = dict.fromkeys(rolling.TASKS, 1) | {"aiex.dma_await_task": -1, "aiex.dma_free_task": -1}
 
 
 def _hashable(field: Any) -> Hashable:
@@ -25,9 +26,9 @@ def _hashable(field: Any) -> Hashable:
 
 def _parts(op: Record) -> list[Record] | None:
     """The op and those inside it, if it can be rolled."""
-    if op.name in rolling.TASKS and len(op.body.blocks) == 1:
-        inner = op.body.blocks[0].operations
-        if [part.name for part in inner] == ["aie.dma_bd", "aie.end"]:
+    if op.name in rolling.TASKS and len(blocks := op.regions[0].blocks) == 1:
+        inner = blocks[0].operations
+        if len(inner) == 2 and (inner[0].name, inner[1].name) == ("aie.dma_bd", "aie.end"):
             return [op, *inner]
     return [op] if op.name in rolling.ROLLED_OPS else None
 
@@ -40,7 +41,8 @@ def _offset_of(transfer: Record) -> int | None:
         others = (fields.get("len", 0), *fields.get("sizes", ()), *fields.get("strides", ()))
     elif transfer.name == "aiex.npu.dma_memcpy_nd":
         buffer = fields.get("memref")
-        starts, strides, others = (fields.get(key, ()) for key in ("offsets", "strides", "sizes"))
+        starts, strides = fields.get("offsets", ()), fields.get("strides", ())
+        others = fields.get("sizes", ())
     else:
         return None
     if {*map(type, others)} - {int} or min(others, default=0) < 0:
@@ -64,6 +66,8 @@ class Roll(Record):
         self.steps = self.body.blocks.append().operations
         self.attributes["rows"] = self.rows
         self._known: dict[Hashable, tuple[int, int]] = {}
+        self.remembered: dict[Hashable, tuple[int, int]] = {}
+        """Steps by their keys in `repeatable`, each with the number that its rows count from."""
 
     def add(self, parts: list[Record], position: int) -> None:
         op, number = parts[0], OUTSIDE
@@ -88,6 +92,51 @@ class Roll(Record):
             result.rolled = Value.Rolled(self, len(self.rows) // ROW, position)
         self.rows.extend((step, number if task is not None else (offset or 0) - first, 0))
 
+    def repeat(self, step: int, number: int, at: Location | None) -> Value | None:
+        """Adds a row for which no op was made, and gives its task if it has one."""
+        block, op, task = self.block, self.steps[step], None
+        block.refuse_excess(at)
+        if op.results:
+            task = Value.of(op.results[0].type, op)
+            position = len(block.operations) + block.rolled_away
+            task.rolled = Value.Rolled(self, len(self.rows) // ROW, position)
+        self.rows.extend((step, number, 0))
+        block.rolled_away += 1
+        block.open_tasks += _OPENS.get(op.name, 0)
+        return task
+
+
+def repeatable(key: Hashable, subject: int | Value, make: Callable[[], Record]) -> Any:
+    """Makes an op and gives its result. Far into a sequence, its like needs only a row.
+
+    Ops with one `key` differ at most in `subject`: a transfer's offset, or the task that is used.
+    """
+    point = InsertionPoint.active()
+    block, ops = point.block, point.block.operations
+    if not block.settled or point.before is not None:
+        return next(iter(make().results), None)
+    at = current_location()
+    if isinstance(roll := ops[-1], Roll) and (alike := _likeness(roll, subject)):
+        if found := roll.remembered.get((key, at, alike[0])):
+            return roll.repeat(found[0], alike[1] - found[1], at)
+    op = make()
+    roll_up(block, is_complete=True)
+    if isinstance(roll := ops[-1], Roll) and (alike := _likeness(roll, subject)):
+        step, number, _ = roll.rows[-ROW:]
+        parts = _parts(roll.steps[step])
+        if parts and (isinstance(subject, Value) or _offset_of(parts[1]) is not None):
+            roll.remembered[key, at, alike[0]] = step, alike[1] - number
+    return next(iter(op.results), None)
+
+
+def _likeness(roll: Roll, subject: int | Value) -> tuple[int, int] | None:
+    """What rows of one step have in common, and the number by which they differ."""
+    if not isinstance(subject, Value):
+        return (subject % ALIGNMENT, subject) if 0 <= subject < rolling.OFFSETS else None
+    if subject.rolled and subject.rolled.roll is roll:
+        return roll.rows[ROW * subject.rolled.row], subject.rolled.row
+    return None
+
 
 def roll_up(block: Block, *, is_complete: bool = False) -> None:
     """Rolls the ops that have come since the last time."""
@@ -99,7 +148,7 @@ def roll_up(block: Block, *, is_complete: bool = False) -> None:
     del ops[start:]
     block.settled = len(ops) + len(due)  # Adding a Roll must not start this again.
     for offset, op in enumerate(due):
-        block.open_tasks += (op.name in rolling.TASKS) - (op.name in _ENDINGS)
+        block.open_tasks += _OPENS.get(op.name, 0)
         if (parts := _parts(op)) is None:
             ops.append(op)
         else:

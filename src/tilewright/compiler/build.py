@@ -69,7 +69,10 @@ class Build:
 
     def stream(self, op: aie.RuntimeSequenceOp, fold: bool) -> sequences.Stream:
         if (op, fold) not in self._streams:
-            self._streams[op, fold] = sequences.encode(self.lowered, op, fold, self.steps)
+            stream = self._streams.get((op, not fold))
+            if stream is None or stream.depends_on_folding:
+                stream = sequences.encode(self.lowered, op, fold, self.steps)
+            self._streams[op, fold] = stream
         return self._streams[op, fold]
 
     @cached_property

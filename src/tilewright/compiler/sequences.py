@@ -13,7 +13,7 @@ from tilewright.compiler.images import DeviceImage
 from tilewright.compiler.layout import Routed
 from tilewright.compiler.steps import Steps
 from tilewright.formats.debug_map import SequenceMap
-from tilewright.formats.transaction import Transaction
+from tilewright.formats.transaction import TRANSLATED_ARGUMENTS, Transaction
 from tilewright.ir.builder import Builder, body_of, children, descendants
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes.configuration import Configuration
@@ -46,6 +46,10 @@ class Stream:
     instructions: bytes
     lines: SequenceMap
     packets: bytes
+
+    @property
+    def depends_on_folding(self) -> bool:
+        return Transaction.from_bytes(self.instructions).arguments > TRANSLATED_ARGUMENTS
 
 
 def lower_sequences(

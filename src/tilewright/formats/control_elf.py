@@ -8,15 +8,21 @@ from __future__ import annotations
 
 import re
 import struct
+from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tilewright.formats import elf32
 from tilewright.formats.binary import Reader, pack_words
 from tilewright.formats.elf32 import ALLOC, EXECUTE, PROGBITS, WRITE, Section, Symbol
 from tilewright.formats.extras import Extras
 from tilewright.formats.transaction import (
-    AddressPatch,
+    BLOCK_ADDRESS_WORD,
+    BLOCK_DATA_WORD,
+    PATCH_ADDRESS_WORD,
+    PATCH_ARGUMENT_WORD,
+    PATCH_OFFSET_WORD,
     CreateScratchpad,
     LoadPdi,
     Opcode,
@@ -24,7 +30,6 @@ from tilewright.formats.transaction import (
 )
 from tilewright.formats.xclbin import FIXED_ARGUMENTS
 from tilewright.formats.xrt_elf import SYMTAB_INDEX, XrtElfWriter
-from tilewright.target import BlockWrite
 from tilewright.target.registers import DESCRIPTOR_STRIDE
 
 _OS_ABI = 0x45
@@ -88,31 +93,40 @@ def is_control_elf(data: bytes) -> bool:
     return elf32.is_elf(data) and data[7:8] == bytes([_OS_ABI])
 
 
-def _patches(stream: Transaction) -> Iterator[tuple[AddressPatch, int, int]]:
-    """Each patch, with the place in the stream and the length of the descriptor that it changes."""
+class _Patch(NamedTuple):
+    """An address patch, with the place in the stream and the length of its descriptor."""
+
+    number: int
+    words: array[int]
+    place: int
+    size: int
+
+
+def _patches(stream: Transaction) -> Iterator[_Patch]:
     written: dict[int, tuple[int, int]] = {}
-    for _, at, op in stream.of_kind(Opcode.BLOCK_WRITE, Opcode.ADDRESS_PATCH):
-        if isinstance(op, BlockWrite):
-            for word in range(0, len(op.words) - 2, DESCRIPTOR_STRIDE // 4):
-                written[op.address + 4 * word] = (at + 16 + 4 * word, 4 * op.words[word])
-        elif found := written.get(op.address & ~0xF):
-            yield op, *found
+    for number, at, words in stream.encoded_of_kind(Opcode.BLOCK_WRITE, Opcode.ADDRESS_PATCH):
+        if words[0] & 0xFF == Opcode.BLOCK_WRITE:
+            first = words[BLOCK_ADDRESS_WORD] - 4 * BLOCK_DATA_WORD
+            for word in range(BLOCK_DATA_WORD, len(words) - 2, DESCRIPTOR_STRIDE // 4):
+                written[first + 4 * word] = (at + 4 * word, 4 * words[word])
+        elif found := written.get(words[PATCH_ADDRESS_WORD] & ~0xF):
+            yield _Patch(number, words, *found)
 
 
 def relocatable(instructions: bytes) -> bytes:
     """XRT adds a buffer's address and the addend to what a descriptor holds, so that must be 0."""
-    cleared = bytearray(instructions)
-    for _, at, _ in _patches(Transaction.from_bytes(instructions)):
-        cleared[at + _ADDRESS_BYTES.start : at + _ADDRESS_BYTES.stop] = bytes(len(_ADDRESS_BYTES))
+    cleared, zeros = bytearray(instructions), bytes(len(_ADDRESS_BYTES))
+    for _, _, at, _ in _patches(Transaction.from_bytes(instructions)):
+        cleared[at + _ADDRESS_BYTES.start : at + _ADDRESS_BYTES.stop] = zeros
     return bytes(cleared)
 
 
 def unrelocatable_patch(instructions: bytes) -> int | None:
     """The first patch whose descriptor no block write holds, so that XRT could not apply it."""
     stream = Transaction.from_bytes(instructions)
-    placed = (patch for patch, _, _ in _patches(stream))
-    patches = stream.of_kind(Opcode.ADDRESS_PATCH)
-    return next((number for number, _, op in patches if op != next(placed, None)), None)
+    placed = {patch.number for patch in _patches(stream)}
+    patches = stream.encoded_of_kind(Opcode.ADDRESS_PATCH)
+    return next((number for number, _, _ in patches if number not in placed), None)
 
 
 class _Writer(XrtElfWriter):
@@ -137,10 +151,11 @@ class _Writer(XrtElfWriter):
             elif isinstance(op, CreateScratchpad):
                 self.relocate(_SCRATCHPAD_SYMBOL, op.size, text, at + 8, _ADDRESS_64, 0)
         first = 0 if self.elf.is_full else FIXED_ARGUMENTS
-        for patch, at, size in _patches(stream):
-            own = packets and patch.argument == sequence.packet_argument
-            name = _PACKETS_SYMBOL if own else str(first + patch.argument)
-            self.relocate(name, size, text, at, _SHIM_ADDRESS, patch.offset)
+        for _, words, at, size in _patches(stream):
+            argument, (low, high) = words[PATCH_ARGUMENT_WORD], words[PATCH_OFFSET_WORD:][:2]
+            own = packets and argument == sequence.packet_argument
+            name = _PACKETS_SYMBOL if own else str(first + argument)
+            self.relocate(name, size, text, at, _SHIM_ADDRESS, low | high << 32)
         if self.elf.is_full:
             self.name_group(number, sequence, members)
 
@@ -203,4 +218,4 @@ def _packet_argument(reader: elf32.ElfReader, sections: list[Section], text: int
     ours = {n for n, s in enumerate(symbols) if s.section == text and _PACKETS_SYMBOL in s.name}
     places = {each.address for each in reader.relocations() if each.symbol in ours}
     patches = _patches(Transaction.from_bytes(sections[text].content))
-    return next((patch.argument for patch, at, _ in patches if at in places), None)
+    return next((each.words[PATCH_ARGUMENT_WORD] for each in patches if each.place in places), None)

@@ -20,7 +20,7 @@ from tilewright.records import from_json
 Coordinates = tuple[int, int]
 
 # A location in compact JSON. No other list here is a string and two numbers.
-_LOCATION = re.compile(r'\[("(?:[^"\\]|\\.)*")(?=,\d+,\d+\])')
+_LOCATION = re.compile(r'\[("(?:[^"\\]++|\\.)*+")(?=,\d+,\d+\])')
 
 
 @dataclass(frozen=True)
@@ -241,7 +241,9 @@ class DebugMap:
 
 def _with_files(text: str, change: typing.Callable[[str], str]) -> str:
     changed = functools.cache(lambda quoted: "[" + json.dumps(change(json.loads(quoted))))
-    return _LOCATION.sub(lambda match: changed(match[1]), text)
+    parts = _LOCATION.split(text)
+    parts[1::2] = map(changed, parts[1::2])
+    return "".join(parts)
 
 
 def digest(content: bytes) -> str:

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +15,9 @@ from tilewright.formats.binary import WORD_MASK, Reader, pack_words
 from tilewright.target import BlockWrite, Device, MaskWrite, Write
 
 HEADER_WORDS = 4
-#: Among an op's words: where a block write's data starts, and where a patch has its offset.
-BLOCK_DATA_WORD, PATCH_OFFSET_WORD = 4, 10
+#: Among an op's words: where the parts of a block write stand, and those of a patch.
+BLOCK_ADDRESS_WORD, BLOCK_DATA_WORD = 2, 4
+PATCH_ADDRESS_WORD, PATCH_ARGUMENT_WORD, PATCH_OFFSET_WORD = 6, 8, 10
 
 #: The array sees host memory this far above the addresses that the driver hands out. Firmware
 #: adds it for the first `TRANSLATED_ARGUMENTS` buffers; for later ones, the patch's offset must.
@@ -165,10 +166,13 @@ class EncodedOps(Sequence[Op]):
         chosen = range(len(self))[position]
         if isinstance(chosen, range):
             return tuple(self[n] for n in chosen)
-        return _decode_op(self.words[self.starts[chosen] : self.starts[chosen + 1]])
+        return decode_op(self.words[self.starts[chosen] : self.starts[chosen + 1]])
 
     def __iter__(self) -> Iterator[Op]:
-        return (_decode_op(self.words[start:end]) for start, end in pairwise(self.starts))
+        return map(decode_op, self.each_encoded())
+
+    def each_encoded(self) -> Iterator[array[int]]:
+        return (self.words[start:end] for start, end in pairwise(self.starts))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and tuple(self) == tuple(other)
@@ -205,14 +209,23 @@ class Transaction:
         """Where each op starts."""
         return (4 * (HEADER_WORDS + start) for start in EncodedOps.of(self.ops).starts[:-1])
 
-    def of_kind(self, *opcodes: Opcode) -> Iterator[tuple[int, int, Any]]:
-        """The ops that have one of these opcodes, each after its number and its byte offset."""
+    def encoded_of_kind(self, *opcodes: Opcode) -> Iterator[tuple[int, int, array[int]]]:
+        """The words of each op that has one of these opcodes, after its number and byte offset."""
         ops, wanted = EncodedOps.of(self.ops), frozenset(map(int, opcodes))
         words, starts = ops.words, ops.starts
         for number, start in enumerate(starts[:-1]):
             if words[start] & 0xFF in wanted:
-                op = _decode_op(words[start : starts[number + 1]])
-                yield number, 4 * (HEADER_WORDS + start), op
+                yield number, 4 * (HEADER_WORDS + start), words[start : starts[number + 1]]
+
+    def of_kind(self, *opcodes: Opcode) -> Iterator[tuple[int, int, Any]]:
+        """The same ops, decoded."""
+        return ((n, at, decode_op(words)) for n, at, words in self.encoded_of_kind(*opcodes))
+
+    @cached_property
+    def arguments(self) -> int:
+        """How many buffers its patches reach."""
+        patches = self.encoded_of_kind(Opcode.ADDRESS_PATCH)
+        return max((words[PATCH_ARGUMENT_WORD] for _, _, words in patches), default=-1) + 1
 
     @staticmethod
     @lru_cache(maxsize=2)  # On its way to a run, a stream is read again and again.
@@ -334,6 +347,6 @@ _DECODERS: dict[int, Callable[[Sequence[int]], Op]] = {
 }
 
 
-def _decode_op(w: Sequence[int]) -> Op:
+def decode_op(w: Sequence[int]) -> Op:
     decode = _DECODERS.get(w[0] & 0xFF)
     return decode(w) if decode else CustomOp(w[0] & 0xFF, tuple(w[2:]))

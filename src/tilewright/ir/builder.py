@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any, TypeVar
+from functools import cache, lru_cache
+from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, StringAttr
@@ -13,8 +13,8 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tilewright.ir.dialects import aie
 from tilewright.ir.locations import error
-
-OpT = TypeVar("OpT", bound=Operation)
+from tilewright.ir.wiring import OpT as OpT
+from tilewright.ir.wiring import create, link
 
 
 @lru_cache(maxsize=4096)
@@ -23,9 +23,7 @@ def _integer(value: int, type_: IntegerType | IndexType) -> IntegerAttr:
 
 
 def constant(value: int, type_: IntegerType | IndexType) -> arith.ConstantOp:
-    return arith.ConstantOp.create(
-        result_types=[type_], properties={"value": _integer(value, type_)}
-    )
+    return create(arith.ConstantOp, (), [type_], value=_integer(value, type_))
 
 
 class Builder:
@@ -54,14 +52,12 @@ class Builder:
 
     def __call__(self, op: OpT) -> OpT:
         op.location = self.origin.location
-        return self.place(op)
+        link(op, self.block, self.following)
+        return op
 
     def place(self, op: OpT) -> OpT:
         """Inserts an op that has a line of its own."""
-        if self.following is None:
-            self.block.add_op(op)
-        else:
-            self.block.insert_op_before(op, self.following)
+        link(op, self.block, self.following)
         return op
 
     def constant(self, value: int, type_: IntegerType | IndexType) -> SSAValue:
@@ -98,27 +94,45 @@ def replace(op: Operation, *values: SSAValue) -> None:
 
 
 def body_of(op: Operation) -> Block:
-    return op.regions[0].blocks[0]
+    block = op.regions[0].first_block
+    assert block is not None
+    return block
 
 
 def children(op: Operation, kind: type[OpT]) -> list[OpT]:
     """The ops of one kind directly inside `op`."""
     found: list[Any] = []
-    for block in (block for region in op.regions for block in region.blocks):
-        child = block.first_op
+    is_wanted = _derives_from(kind)
+    for child in reversed(_first_ops(op.regions)):
         while child is not None:
-            if kind in type(child).__mro__:
+            if is_wanted[type(child)]:
                 found.append(child)
             child = child._next_op
     return found
 
 
+class _Derived(dict[type, bool]):
+    """Whether each class of op is of one kind. A look-up is quicker than `isinstance`."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+
+    def __missing__(self, found: type) -> bool:
+        return self.setdefault(found, issubclass(found, self.kind))
+
+
+_derives_from = cache(_Derived)
+
+
+def _starts(root: Operation | Region | Block) -> list[Operation | None]:
+    if isinstance(root, Operation):
+        return _first_ops(root.regions)
+    return [root.first_op] if isinstance(root, Block) else _first_ops((root,))
+
+
 def walk(root: Operation | Region | Block) -> Iterator[Operation]:
     """Every op inside `root`, outer ones first. It is several times as fast as xDSL's walk."""
-    if isinstance(root, Block):
-        pending = [root.first_op]
-    else:
-        pending = _first_ops(root.regions if isinstance(root, Operation) else (root,))
+    pending = _starts(root)
     while pending:
         op = pending.pop()
         while op is not None:
@@ -142,15 +156,23 @@ def _first_ops(regions: Sequence[Region]) -> list[Operation | None]:
 
 
 def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
-    # `isinstance` would ask the slow metaclass of xDSL's ops.
-    return [op for op in walk(root) if kind in type(op).__mro__]  # type: ignore[misc]
+    return of_kinds(root, kind)
 
 
-def of_kinds(root: Operation, kinds: Any) -> list[Any]:
-    """As `descendants`, for a union of kinds."""
-    ops = list(walk(root))
-    wanted = {kind for kind in set(map(type, ops)) if issubclass(kind, kinds)}
-    return [op for op in ops if type(op) in wanted]
+def of_kinds(root: Operation | Region | Block, kinds: Any) -> list[Any]:
+    """The ops of a union of kinds, in the order of `walk`."""
+    found, is_wanted, pending = [], _derives_from(kinds), _starts(root)
+    while pending:
+        op = pending.pop()
+        while op is not None:
+            if is_wanted[type(op)]:
+                found.append(op)
+            if op.regions:
+                pending.append(op._next_op)
+                pending += _first_ops(op.regions)
+                break
+            op = op._next_op
+    return found
 
 
 def devices_in(root: Operation) -> list[aie.DeviceOp]:
@@ -161,7 +183,7 @@ def devices_in(root: Operation) -> list[aie.DeviceOp]:
 
 
 def contains(root: Operation, *kinds: type[Operation]) -> bool:
-    return any(issubclass(found, kinds) for found in {type(op) for op in walk(root)})
+    return bool(of_kinds(root, kinds))
 
 
 def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:
@@ -176,10 +198,10 @@ def users(value: SSAValue) -> list[Operation]:
 
 
 def symbol_name(op: Operation) -> str | None:
-    if isinstance(op, aie.DeviceOp | aie.RuntimeSequenceOp):
-        return op.sym_name
     name = op.get_attr_or_prop("sym_name")
-    return name.data if isinstance(name, StringAttr) else None
+    if type(name) is StringAttr:
+        return name.data
+    return op.sym_name if isinstance(op, (aie.DeviceOp, aie.RuntimeSequenceOp)) else None
 
 
 class Symbols:

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from tilewright.diagnostics import DesignError, caller_location
 from tilewright.ir import codecs
 from tilewright.ir.codecs import Codec
+from tilewright.ir.wiring import item
 
 if TYPE_CHECKING:
     from tilewright.ir.op import Op
@@ -98,7 +99,9 @@ class OperandField(Field):
         if op is None:
             return self
         if self.position < op.fixed_operands:
-            return op._operands[self.position]
+            return item(op._operands, self.position)
+        if len(op._operands) == op.fixed_operands and (self.varies or self.key in op.properties):
+            return self.load((), op.properties)
         return self.load(op.operand_groups()[self.position], op.properties)
 
     def __set__(self, op: Op, value: Any) -> None:
@@ -174,25 +177,31 @@ class MixedField(OperandField):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name, self.key = name, f"static_{name}"
 
-    def spelled(self, values: Sequence[SSAValue], properties: dict[str, Attribute]) -> list[Scalar]:
+    def spelled(
+        self, values: Sequence[SSAValue], properties: dict[str, Attribute]
+    ) -> Sequence[Scalar]:
         attr = properties.get(self.key)
         numbers = () if attr is None else codecs.DENSE_I64.decode(attr)
         if numbers.count(DYNAMIC_INDEX) != len(values):
             raise ValueError("a list with one operand for each dynamic entry")
+        if not values:
+            return numbers
         dynamic = iter(values)
         return [next(dynamic) if number == DYNAMIC_INDEX else number for number in numbers]
 
     def load(self, values: Sequence[SSAValue], properties: dict[str, Attribute]) -> Any:
-        return tuple(map(folded, self.spelled(values, properties)))
+        spelled = self.spelled(values, properties)
+        return tuple(map(folded, spelled) if values else spelled)
 
     def store(self, value: Any, properties: dict[str, Attribute]) -> Sequence[SSAValue]:
-        entries = [int(v) if hasattr(v, "__index__") else _as_value(v) for v in value or ()]
+        if not value:
+            properties.pop(self.key, None)
+            return ()
+        entries = [int(v) if hasattr(v, "__index__") else _as_value(v) for v in value]
         if any(isinstance(v, int) and not DYNAMIC_INDEX < v < -DYNAMIC_INDEX for v in entries):
             raise ValueError("a list of 64-bit integers")
-        properties.pop(self.key, None)
-        if entries:
-            numbers = (v if isinstance(v, int) else DYNAMIC_INDEX for v in entries)
-            properties[self.key] = codecs.DENSE_I64.encode(numbers)
+        numbers = [v if isinstance(v, int) else DYNAMIC_INDEX for v in entries]
+        properties[self.key] = codecs.DENSE_I64.encode(numbers)
         return [v for v in entries if not isinstance(v, int)]
 
 
@@ -201,7 +210,7 @@ class ResultField(Field):
         self.type, self.default = type_, REQUIRED if type_ is None else type_
 
     def __get__(self, op: Op | None, owner: type) -> Any:
-        return self if op is None else op.results[0]
+        return self if op is None else item(op.results, 0)
 
 
 class RegionField(Field):

@@ -13,6 +13,7 @@ that type. `syntax.py` describes the format strings.
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -33,6 +34,7 @@ from tilewright.ir.fields import (
     misfit,
 )
 from tilewright.ir.syntax import Syntax, parse_any
+from tilewright.ir.wiring import set_up
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
@@ -42,8 +44,18 @@ DECLARED: dict[str, type[Op]] = {}
 """Every op that a class statement has declared, by name."""
 
 
-class Op(Operation):
+class _Concrete(ABCMeta):
+    """No op has virtual subclasses, and looking for them makes `isinstance` five times as slow."""
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
+class Op(Operation, metaclass=_Concrete):
     """An operation declared by its fields."""
+
+    __hash__ = object.__hash__  # Like xDSL's, these two go by identity.
+    __eq__ = object.__eq__
 
     traits: ClassVar[OpTraits] = traits_def()
     syntax: ClassVar[str] = "$attrs"
@@ -60,7 +72,11 @@ class Op(Operation):
     fixed_operands: ClassVar[int] = 0
     has_segments: ClassVar[bool] = False
     property_keys: ClassVar[frozenset[str]] = frozenset()
-    _optional_attributes: ClassVar[frozenset[str]] = frozenset()
+    attribute_fields: ClassVar[tuple[AttributeField, ...]] = ()
+    result_fields: ClassVar[tuple[ResultField, ...]] = ()
+    region_fields: ClassVar[tuple[RegionField, ...]] = ()
+    successor_fields: ClassVar[tuple[SuccessorField, ...]] = ()
+    _required: ClassVar[tuple[str, ...]] = ()
     _compiled: ClassVar[tuple[Syntax, ...]]
 
     def __init_subclass__(cls) -> None:
@@ -70,54 +86,47 @@ class Op(Operation):
         cls.fields = cls.fields | own
         fields = list(cls.fields.values())
         cls.operand_fields = tuple(f for f in fields if isinstance(f, OperandField))
-        successors = [f for f in fields if isinstance(f, SuccessorField)]
-        for group in (cls.operand_fields, successors):
+        cls.attribute_fields = tuple(f for f in fields if isinstance(f, AttributeField))
+        cls.result_fields = tuple(f for f in fields if isinstance(f, ResultField))
+        cls.region_fields = tuple(f for f in fields if isinstance(f, RegionField))
+        cls.successor_fields = tuple(f for f in fields if isinstance(f, SuccessorField))
+        cls._required = tuple(f.name for f in fields if f.default is REQUIRED)
+        for group in (cls.operand_fields, cls.successor_fields):
             for position, field in enumerate(group):
                 field.position = position
         plain = [type(f) is OperandField for f in cls.operand_fields]
         cls.fixed_operands = (plain + [False]).index(False)
         cls.has_segments = sum(f.varies for f in cls.operand_fields) > 1
         keys = {f.key for f in fields if isinstance(f, AttributeField | OperandField)}
-        cls._optional_attributes = frozenset(
-            f.name for f in fields if isinstance(f, AttributeField) and f.default is not REQUIRED
-        )
         cls.property_keys = frozenset(keys - {""} | {SEGMENTS})
 
     def __init__(self, *positional: Any, **named: Any) -> None:
         given = dict(zip(self.fields, positional, strict=False), **named)
-        if len(given) < len(positional) + len(named) or not given.keys() <= self.fields.keys():
+        if len(given) < len(positional) + len(named) or not named.keys() <= self.fields.keys():
             raise TypeError(f"{self.name} takes each of these once: {', '.join(self.fields)}")
+        for name in self._required:
+            if given.get(name) is None:
+                raise DesignError(f"{self.name} needs '{name}'", caller_location())
         properties: dict[str, Attribute] = {}
         groups: list[Sequence[SSAValue]] = []
-        types: list[Any] = []
-        regions: list[Region] = []
-        successors: list[Any] = []
-        for name, field in self.fields.items():
-            value = given.get(name)
-            if value is None and name in self._optional_attributes:
-                continue
-            if value is None and (value := field.default) is REQUIRED:
-                raise DesignError(f"{self.name} needs '{name}'", caller_location())
-            try:
-                if isinstance(field, AttributeField):
+        field: AttributeField | OperandField
+        try:
+            for field in self.attribute_fields:
+                if (value := given.get(field.name)) is not None:
                     field.store(value, properties)
-                elif isinstance(field, OperandField):
-                    groups.append(field.store(value, properties))
-                elif isinstance(field, ResultField):
-                    types.append(value)
-                elif isinstance(field, RegionField):
-                    regions += list(value or ()) if field.many else [self._as_region(value)]
-                else:
-                    successors.append(value)
-            except ValueError as wanted:
-                raise misfit(self.name, field, value, wanted) from None
-        super().__init__(
-            operands=self.join_groups(groups, properties),
-            result_types=types,
-            properties=properties,
-            successors=successors,
-            regions=regions,
-        )
+            for field in self.operand_fields:
+                value = given.get(field.name)
+                groups.append(field.store(field.default if value is None else value, properties))
+        except ValueError as wanted:
+            raise misfit(self.name, field, value, wanted) from None
+        types = [given.get(result.name) or result.default for result in self.result_fields]
+        regions: list[Region] = []
+        for region in self.region_fields:
+            value = given.get(region.name)
+            regions += list(value or ()) if region.many else [self._as_region(value)]
+        set_up(self, self.join_groups(groups, properties), types, properties, regions)
+        if self.successor_fields:
+            self.successors = [given[successor.name] for successor in self.successor_fields]
 
     @staticmethod
     def _as_region(given: Region | Iterable[Operation] | None) -> Region:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     BytesAttr,
     DenseIntOrFPElementsAttr,
     FixedBitwidthType,
     IndexType,
+    IntegerType,
     MemRefType,
     TensorType,
     UnrankedMemRefType,
@@ -23,6 +26,8 @@ from tilewright.ir.dialects.attributes import BlockFloatType
 
 def bits_of(type_: Attribute) -> int:
     """The width of a scalar or vector. An `index` is 32 bits wide on these devices."""
+    if type(type_) is IntegerType:
+        return type_.bitwidth
     if isinstance(type_, VectorType):
         return type_.element_count() * bits_of(type_.element_type)
     if isinstance(type_, BlockFloatType):
@@ -35,16 +40,17 @@ def bits_of(type_: Attribute) -> int:
 
 
 def element_bits(memref: Attribute) -> int:
-    if not isinstance(memref, MemRefType | UnrankedMemRefType):
+    if not isinstance(memref, (MemRefType, UnrankedMemRefType)):
         raise DesignError(f"expected a memref, but this is {memref}")
     return bits_of(memref.element_type)
 
 
 def element_count(memref: Attribute) -> int | None:
     """How many elements a memref has, if that is known when compiling."""
-    if isinstance(memref, MemRefType) and memref.has_static_shape():
-        return math.prod(memref.get_shape())
-    return None
+    if not isinstance(memref, MemRefType):
+        return None
+    sizes = [size.data for size in memref.shape.data]
+    return None if DYNAMIC_INDEX in sizes else math.prod(sizes)
 
 
 def byte_size(memref: Attribute) -> int:
@@ -61,5 +67,10 @@ def contents_of(values: DenseIntOrFPElementsAttr) -> bytes:
     return data
 
 
+@lru_cache(maxsize=64)
+def _words_type(count: int) -> TensorType[IntegerType]:
+    return TensorType(i32, [count])
+
+
 def words_attr(data: bytes) -> DenseIntOrFPElementsAttr:
-    return DenseIntOrFPElementsAttr(TensorType(i32, [len(data) // 4]), BytesAttr(data))
+    return DenseIntOrFPElementsAttr(_words_type(len(data) // 4), BytesAttr(data))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnregisteredOp, VectorType
@@ -15,7 +16,7 @@ from tilewright.diagnostics import DesignError, Diagnostic
 from tilewright.ir.builder import symbol_name
 from tilewright.ir.dialects import aie
 from tilewright.ir.dominance import dominator_tree
-from tilewright.ir.fields import REQUIRED, AttributeField, RegionField, ResultField, SuccessorField
+from tilewright.ir.fields import REQUIRED
 from tilewright.ir.locations import error, location_of, note
 from tilewright.ir.op import Op
 from tilewright.ir.verifiers import Scope, check
@@ -49,7 +50,7 @@ def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]
     ops.append(op)
     if isinstance(op, Op):
         _check_fields(op)
-    for position, value in enumerate(op.operands):
+    for position, value in enumerate(op._operands):
         if value not in visible:
             owner = value.op if isinstance(value, OpResult) else op
             message = f"operand {position} of {op.name} is used before, or outside, its definition"
@@ -60,7 +61,7 @@ def _check_structure(op: Operation, visible: set[SSAValue], ops: list[Operation]
     for region in op.regions:
         _check_region(region, set() if op.has_trait(IsolatedFromAbove) else visible, ops)
     # xDSL finds a call's function by a linear search; our own rule for calls has an index.
-    if not isinstance(op, Op | UnregisteredOp | func.CallOp):
+    if not isinstance(op, (Op, UnregisteredOp, func.CallOp)):
         try:
             op.verify_()
         except (DiagnosticException, ValueError, AssertionError, LookupError) as failure:
@@ -92,10 +93,15 @@ def _check_region(region: Region, visible: set[SSAValue], ops: list[Operation]) 
         pending += [defined, *reversed(dominated[block])]
 
 
+@cache
+def _terminates(kind: type[Operation]) -> bool:
+    return kind.has_trait(IsTerminator)
+
+
 def _check_terminator(parent: Operation, block: Block) -> None:
     last = block.last_op
     for op in block.ops:
-        if op is not last and op.has_trait(IsTerminator) and not isinstance(op, UnregisteredOp):
+        if op is not last and _terminates(op.__class__) and not isinstance(op, UnregisteredOp):
             raise error(op, f"{op.name} must be the last op of its block")
     optional = isinstance(parent, aie.DMAOp) or (isinstance(parent, Op) and parent.implicit_end)
     if optional or parent.has_trait(NoTerminator) or isinstance(parent, UnregisteredOp):
@@ -108,18 +114,14 @@ def _check_terminator(parent: Operation, block: Block) -> None:
 
 
 def _check_fields(op: Op) -> None:
-    parent = op.parent_op()
-    if op.parents and parent is not None and parent.name not in op.parents:
+    if op.parents and (parent := op.parent_op()) is not None and parent.name not in op.parents:
         raise error(op, f"{op.name} must stand directly inside {' or '.join(op.parents)}")
-    fields = op.fields.values()
-    for field in fields:
-        missing = isinstance(field, AttributeField) and field.key not in op.properties
-        if missing and field.default is REQUIRED:
-            raise error(op, f"{op.name} needs the attribute '{field.name}'")
-    for kind, parts in ((ResultField, op.results), (SuccessorField, op.successors)):
-        if sum(isinstance(field, kind) for field in fields) != len(parts):
-            raise error(op, f"{op.name} has the wrong number of results or successors")
-    regions = [field.many for field in fields if isinstance(field, RegionField)]
+    for attribute in op.attribute_fields:
+        if attribute.default is REQUIRED and attribute.key not in op.properties:
+            raise error(op, f"{op.name} needs the attribute '{attribute.name}'")
+    if len(op.result_fields) != len(op.results) or len(op.successor_fields) != len(op._successors):
+        raise error(op, f"{op.name} has the wrong number of results or successors")
+    regions = [field.many for field in op.region_fields]
     if regions != [True] and (
         len(regions) != len(op.regions) or not all(r.blocks for r in op.regions)
     ):
@@ -127,7 +129,7 @@ def _check_fields(op: Op) -> None:
     try:
         for field, values in zip(op.operand_fields, op.operand_groups(), strict=True):
             field.load(values, op.properties)
-            if field.type is not None and any(value.type != field.type for value in values):
+            if field.type is not None and [v.type for v in values] != [field.type] * len(values):
                 raise ValueError(f"'{field.name}' of {op.name} must have the type {field.type}")
     except ValueError as failure:
         raise DesignError(f"{op.name} is malformed: {failure}", location_of(op)) from None

@@ -17,6 +17,7 @@ from tilewright.ir.builder import Builder
 from tilewright.ir.dialects import aie, std
 from tilewright.ir.fields import Scalar, folded
 from tilewright.ir.meaning import DIFFERENCES, stands_for_python
+from tilewright.ir.wiring import create
 
 
 def _quotient(a: int, b: int) -> int:
@@ -144,7 +145,7 @@ class Arithmetic:
         """`scalar` as an i32 value."""
         if isinstance(scalar, int):
             return self.builder.constant(scalar, i32)
-        if scalar.type == i32:
+        if scalar.type is i32 or scalar.type == i32:
             return scalar
         if isinstance(scalar.type, IndexType):
             return self.builder(std.IndexCastOp(scalar, i32)).result
@@ -154,10 +155,10 @@ class Arithmetic:
     def _binary(self, kind: Any, a: Scalar, b: Scalar, neutral: int | None) -> Scalar:
         a, b = folded(a), folded(b)
         if isinstance(a, int) and isinstance(b, int):
-            return (_SIGNED | _UNSIGNED)[kind.name](a, b)
+            return (_SIGNED.get(kind.name) or _UNSIGNED[kind.name])(a, b)
         if b == neutral:
             return self.value(a)
-        made: Operation = kind.create(operands=(self.value(a), self.value(b)), result_types=(i32,))
+        made: Operation = create(kind, (self.value(a), self.value(b)), (i32,))
         return self.builder(made).results[0]
 
     def _commuting(self, kind: Any, a: Scalar, b: Scalar, neutral: int) -> Scalar:

@@ -246,11 +246,11 @@ class Device:
 
     def source_ports(self, tile: AnyTile) -> tuple[Port, ...]:
         """Every slave port in register order, those at the array's edge included."""
-        return ports.numbered(ports.switch_ports(self.arch, self.kind(tile))[0])
+        return ports.numbered_ports(self.arch, self.kind(tile))[0]
 
     def dest_ports(self, tile: AnyTile) -> tuple[Port, ...]:
         """Every master port in register order, those at the array's edge included."""
-        return ports.numbered(ports.switch_ports(self.arch, self.kind(tile))[1])
+        return ports.numbered_ports(self.arch, self.kind(tile))[1]
 
     def dma_port(self, tile: AnyTile, direction: Direction, channel: int) -> Port:
         """The switch port of a DMA channel. A shim's lie behind its mux, on the south side."""

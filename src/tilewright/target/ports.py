@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from tilewright.target.kinds import Arch, Bundle, Direction, Port, TileKind
 
 B = Bundle
@@ -67,6 +69,13 @@ def numbered(counts: PortCounts) -> tuple[Port, ...]:
     return tuple(Port(bundle, n) for bundle, count in counts.items() for n in range(count))
 
 
+@cache
+def numbered_ports(arch: Arch, kind: TileKind) -> tuple[tuple[Port, ...], ...]:
+    """A switch's sources, and its destinations."""
+    return tuple(map(numbered, switch_ports(arch, kind)))
+
+
+@cache
 def is_wired(arch: Arch, kind: TileKind, source: Port, dest: Port) -> bool:
     """Whether the crossbar has a path between two ports that exist."""
     if arch is Arch.AIE1:

@@ -183,8 +183,7 @@ def _arguments(
     maps = (each for holder in holders for each in holder.extras.debug_map.sequences)
     running = digest(sequence.instructions)
     declared = next((each.arguments for each in maps if each.digest == running), ())
-    sizes = argument_sizes(stream, folded=isinstance(design.code, bytes))
-    count = max(len(declared), max(sizes, default=-1) + 1)
+    count = max(len(declared), stream.arguments)
     if count > driver.MOST_ARGUMENTS:
         raise InputError(f"the sequence uses argument {count - 1}, and no kernel has so many")
     if beyond := [number for number in inputs if number >= count]:
@@ -192,6 +191,9 @@ def _arguments(
             f"there is no argument {beyond[0]}: the sequence has {count}, counted from 0"
         )
     infos = [*declared, *[ArgumentInfo()] * (count - len(declared))]
+    sizes = {}
+    if not all(info.shape and _dtype(info.dtype) is not None for info in infos):
+        sizes = argument_sizes(stream, folded=isinstance(design.code, bytes))
     return [argument_array(n, info, sizes.get(n, 0), inputs) for n, info in enumerate(infos)]
 
 

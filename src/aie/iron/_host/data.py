@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from aie._errors import misuse
@@ -35,6 +36,8 @@ class RuntimeData:
         """Everything, in order."""
         rows, width = math.prod(self.shape[:-1]), self.shape[-1]
         return TensorAccessPattern(self.shape, 0, [1, 1, rows, width], [0, 0, width, 1])
+
+    whole = cached_property(default_tap)
 
     def __getitem__(self, key: Any) -> TensorAccessPattern:
         """The `tap` of a transfer that moves this slice."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from aie._errors import misuse
 from aie.dialects._aiex_ops_gen import DMAAwaitTaskOp, DMAFreeTaskOp
-from aie.ir._graph import current_location, located
+from aie.ir._graph import Value, current_location, located
+from aie.ir._rolling import repeatable
 from tilewright.diagnostics import DesignError, Note
 
 
@@ -27,10 +29,17 @@ class Task:
         return self.handle
 
     def await_(self) -> None:
-        DMAAwaitTaskOp(self.handle)
+        self.use(DMAAwaitTaskOp)
 
     def free(self) -> None:
-        DMAFreeTaskOp(self.handle)
+        self.use(DMAFreeTaskOp)
+
+    def use(self, kind: Any) -> None:
+        """Makes an op whose one operand is this task."""
+        if isinstance(self.handle, Value):
+            repeatable(kind, self.handle, partial(kind, self.handle))
+        else:
+            kind(self.handle)
 
 
 class TaskGroup:

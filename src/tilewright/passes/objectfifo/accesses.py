@@ -11,9 +11,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from xdsl.dialects import memref, scf
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, MemRefType, i32, i64
+from xdsl.dialects.builtin import IndexType, MemRefType, i32
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tilewright.ir import error, note
@@ -27,13 +28,16 @@ from tilewright.ir.builder import (
     replace,
     users,
 )
+from tilewright.ir.codecs import DENSE_I32, DENSE_I64
 from tilewright.ir.dialects import aie, std
 from tilewright.ir.dialects.attributes import FifoPort, LockAction
-from tilewright.ir.fields import Scalar
+from tilewright.ir.fields import SEGMENTS, Scalar
+from tilewright.ir.wiring import create
 from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.objectfifo.plan import Plan, Pool
 
-_COUNTER = MemRefType(i32, ())
+_COUNTER, _INDEX = MemRefType(i32, ()), IndexType()
+_NO_OPERANDS: Any = {SEGMENTS: DENSE_I32.encode((0, 0))}
 
 
 @dataclass
@@ -55,17 +59,17 @@ class Ring:
         self.oldest, self.held = (self._counter(start) for _ in range(2))
 
     def _counter(self, start: Builder) -> SSAValue:
-        slot = start(memref.AllocaOp.build(operands=[[], []], result_types=[_COUNTER])).memref
+        slot = start(create(memref.AllocaOp, (), [_COUNTER], **_NO_OPERANDS)).results[0]
         self._store(start, slot, 0)
         return slot
 
     @staticmethod
     def _load(at: Builder, slot: SSAValue) -> SSAValue:
-        return at(memref.LoadOp.create(operands=[slot], result_types=[i32])).results[0]
+        return at(create(memref.LoadOp, [slot], [i32])).results[0]
 
     @staticmethod
     def _store(at: Builder, slot: SSAValue, value: Scalar) -> None:
-        at(memref.StoreOp.create(operands=[Arithmetic(at).value(value), slot]))
+        at(create(memref.StoreOp, [Arithmetic(at).value(value), slot]))
 
     def acquire(self, op: aie.ObjectFifoAcquireOp) -> None:
         at = Builder.before(op)
@@ -88,13 +92,10 @@ class Ring:
         if depth == 1:
             return self.objects[0]
         choices = [self.objects[(place + later) % depth] for place in range(depth)]
-        default, *cases = (Region(Block([scf.YieldOp(c)])) for c in [choices[0], *choices])
-        switch = scf.IndexSwitchOp.create(
-            operands=[at(std.IndexCastOp(oldest, IndexType())).result],
-            result_types=[choices[0].type],
-            properties={"cases": DenseArrayBase.from_list(i64, range(depth))},
-            regions=[default, *cases],
-        )
+        regions = [Region(Block([create(scf.YieldOp, [c])])) for c in [choices[0], *choices]]
+        place = at(std.IndexCastOp(oldest, _INDEX)).result
+        cases = DENSE_I64.encode(range(depth))
+        switch = create(scf.IndexSwitchOp, [place], [choices[0].type], regions, cases=cases)
         return at(switch).results[0]
 
     def release(self, op: aie.ObjectFifoReleaseOp) -> None:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from tilewright.target import Device, Port, Tile
 from tilewright.target.kinds import SIDES
+from tilewright.target.ports import is_wired
 
 _MOST_ROUNDS = 200
 _STRANGERS_COST = 4.0  # Unrelated packets on one wire can block each other, so prefer a detour.
@@ -159,12 +160,15 @@ class _Router:
                 )
                 ends = ((pin, across(device, pin)) for pin in pins)
                 self._wires[tile] = [(pin, far) for pin, far in ends if far is not None]
+            exists = 0 <= entry.port.channel < device.source_count(tile, entry.port.bundle)
+            kind = device.kind(tile)
             self._exits[entry] = [
                 (pin, far)
                 for pin, far in self._wires[tile]
-                if pin not in self.reserved.circuits
+                if exists
+                and pin not in self.reserved.circuits
                 and pin not in self.reserved.packets
-                and device.can_connect(tile, entry.port, pin.port)
+                and is_wired(device.arch, kind, entry.port, pin.port)
             ]
         return self._exits[entry]
 

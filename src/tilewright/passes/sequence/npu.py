@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
@@ -17,6 +17,7 @@ from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
 from tilewright.ir.fields import Scalar
 from tilewright.ir.types import element_bits, words_attr
+from tilewright.ir.wiring import create
 from tilewright.passes import descriptors
 from tilewright.passes.arithmetic import Arithmetic
 from tilewright.passes.overlay import controller_of
@@ -79,10 +80,8 @@ class WordTables:
             sequence = at.block.parent_op()
             assert sequence is not None
             Builder.before(ancestor(sequence, aie.RuntimeSequenceOp) or sequence, at.origin)(table)
-        reference = {"name": REFERENCE.encode(table.sym_name)}
-        return at(
-            memref.GetGlobalOp.create(result_types=[table.type], properties=reference)
-        ).results[0]
+        reference = REFERENCE.encode(table.sym_name)
+        return at(create(memref.GetGlobalOp, (), [table.type], name=reference)).results[0]
 
 
 def words_of(op: aiex.NpuBlockWriteOp, symbols: Symbols) -> tuple[int, ...]:
@@ -95,7 +94,12 @@ def words_of(op: aiex.NpuBlockWriteOp, symbols: Symbols) -> tuple[int, ...]:
 
 def new_table(name: str, words: Sequence[int]) -> std.GlobalOp:
     contents = words_attr(struct.pack(f"<{len(words)}I", *words))
-    return std.GlobalOp(name, MemRefType(i32, [len(words)]), contents, "private", True)
+    return std.GlobalOp(name, _table_type(len(words)), contents, "private", True)
+
+
+@lru_cache(maxsize=64)
+def _table_type(words: int) -> MemRefType:
+    return MemRefType(i32, [words])
 
 
 def table_words(op: Operation, table: std.GlobalOp | None) -> tuple[int, ...]:

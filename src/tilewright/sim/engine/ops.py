@@ -15,11 +15,13 @@ from tilewright.formats.transaction import (
     TRANSLATED_ARGUMENTS,
     AddressPatch,
     CustomOp,
+    EncodedOps,
     MaskPoll,
     NoOp,
     Preempt,
     Sync,
     Transaction,
+    decode_op,
 )
 from tilewright.sim.engine.protocol import MAX_REGIONS, Op, Slot
 from tilewright.target import BlockWrite, Device, MaskWrite, Tile, TileKind, Write, register_at
@@ -32,6 +34,7 @@ from tilewright.target.registers import (
 
 _UNMODELLED_REGISTERS = ("Enable_Events", "Reset_Event", "Debug_Control0", "AIE_Tile_Column_Reset")
 _UNMODELLED_FIELDS = ("Memory_Zeroisation", "Pause_Mem", "Pause_Stream")
+_REMEMBERED_OPS = 4096
 
 
 class RefusedOp(Exception):
@@ -58,12 +61,29 @@ class Program:
 
     def extend(self, ops: Iterable[transaction.Op]) -> Program:
         for number, op in enumerate(ops):
-            try:
-                self._add(number, op)
-            except RefusedOp as refusal:
-                refusal.op = number
-                raise
+            self._add_numbered(number, op)
         return self
+
+    def extend_encoded(self, ops: EncodedOps) -> Program:
+        """The same. A long stream repeats a few ops, and each of those is lowered once."""
+        lowered: dict[bytes, array[int]] = {}
+        for number, words in enumerate(ops.each_encoded()):
+            start = len(self.ops)
+            if (known := lowered.get(key := words.tobytes())) is not None:
+                self.ops += known
+                self.ops[start + 1] = number
+                continue
+            self._add_numbered(number, op := decode_op(words))
+            if len(lowered) < _REMEMBERED_OPS and _is_one_op(op):
+                lowered[key] = self.ops[start:]
+        return self
+
+    def _add_numbered(self, number: int, op: transaction.Op) -> None:
+        try:
+            self._add(number, op)
+        except RefusedOp as refusal:
+            refusal.op = number
+            raise
 
     def _add(self, number: int, op: transaction.Op) -> None:
         match op:
@@ -131,6 +151,13 @@ class Program:
         return address
 
 
+def _is_one_op(op: transaction.Op) -> bool:
+    """Whether it gives one op of the engine's, which has its number in just one place."""
+    if isinstance(op, Sync):
+        return op.columns == op.rows == 1
+    return isinstance(op, (Write, BlockWrite, MaskWrite))
+
+
 @cache
 def _watching() -> list[int]:
     """With the processor bus, a core can set up its own counters."""
@@ -190,4 +217,4 @@ def lower_instructions(device: Device, instructions: bytes, folded: bool) -> Pro
             f"simulated device is {device.family}; TILEWRIGHT_DEVICE chooses it",
             "wrong-device",
         )
-    return Program(device, folded).extend(stream.ops)
+    return Program(device, folded).extend_encoded(EncodedOps.of(stream.ops))

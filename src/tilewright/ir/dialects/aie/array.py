@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from xdsl.dialects.builtin import (
@@ -92,7 +93,7 @@ class TileOp(Op):
     syntax = "($col, $row)$attrs"
     traits = traits_def(Pure())
 
-    @property
+    @cached_property  # No pass moves a tile, and most ops ask where theirs is.
     def position(self) -> Tile:
         return Tile(self.col, self.row)
 
