@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,8 +25,7 @@ class Argument(NamedTuple):
     after: bytes
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """All that it takes to compile a design with another back end, and to repeat one run of it."""
 
     name: str

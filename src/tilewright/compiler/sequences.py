@@ -14,7 +14,7 @@ from tilewright.compiler.layout import Routed
 from tilewright.compiler.steps import Steps
 from tilewright.formats.debug_map import SequenceMap
 from tilewright.formats.transaction import TRANSLATED_ARGUMENTS, Transaction
-from tilewright.ir.builder import Builder, body_of, children, descendants
+from tilewright.ir.builder import Builder, body_of, children, descendants, host_ops
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes.configuration import Configuration
 from tilewright.passes.sequence import control_packets, devices
@@ -68,7 +68,7 @@ def lower_sequences(
         if device.sym_name in sent_as_packets:
             _begin_with_packets(image(device))
             packets |= _send_packets(module, steps)
-    if configures := descendants(module, aiex.ConfigureOp):
+    if configures := host_ops(module, aiex.ConfigureOp):
         # Inlining copies declarations, which must not be configured.
         for owner in filter(None, map(aie.device_of, configures)):
             image(owner)
@@ -109,7 +109,7 @@ def _send_packets(module: ModuleOp, steps: Steps) -> dict[aie.RuntimeSequenceOp,
 
 def _number_loads(module: ModuleOp) -> None:
     numbers = {op.sym_name: n for n, op in enumerate(children(module, aie.DeviceOp), 1)}
-    for load in descendants(module, aiex.NpuLoadPdiOp):
+    for load in host_ops(module, aiex.NpuLoadPdiOp):
         if load.device_ref is not None:
             if load.device_ref not in numbers:
                 raise ir.error(load, f"there is no device '{load.device_ref}'")

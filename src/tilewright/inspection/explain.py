@@ -215,10 +215,10 @@ def _block(op: BlockWrite) -> Lines:
         stride, neutral = DESCRIPTOR_STRIDE // 4, BufferDescriptor()
         for at in range(0, len(op.words) - LAYOUTS[kind].words + 1, stride):
             found = BufferDescriptor.decode(kind, op.words[at:])
-            rows = zip(fields(found), astuple(found), astuple(neutral), strict=True)
+            rows = zip(found._fields, found, neutral, strict=True)
             shown = (
-                f"{f.name}={v:#x}" if f.name == "address" else f"{f.name}={v}"
-                for f, v, usual in rows
+                f"{name}={v:#x}" if name == "address" else f"{name}={v}"
+                for name, v, usual in rows
                 if v != usual
             )
             yield f"descriptor {number + at // stride}: {' '.join(shown)}"

@@ -159,15 +159,21 @@ def descendants(root: Operation | Region | Block, kind: type[OpT]) -> list[OpT]:
     return of_kinds(root, kind)
 
 
-def of_kinds(root: Operation | Region | Block, kinds: Any) -> list[Any]:
-    """The ops of a union of kinds, in the order of `walk`."""
-    found, is_wanted, pending = [], _derives_from(kinds), _starts(root)
+def host_ops(root: Operation, kind: type[OpT]) -> list[OpT]:
+    """As `descendants`, for the controller's ops. It skips the tiles, where most ops are."""
+    return of_kinds(root, kind, outside=aie.OnTile)
+
+
+def of_kinds(root: Operation | Region | Block, kinds: Any, outside: Any = ()) -> list[Any]:
+    """The ops of a union of kinds, in the order of `walk`, and `outside` ops of other kinds."""
+    found, pending = [], _starts(root)
+    is_wanted, is_closed = _derives_from(kinds), _derives_from(outside)
     while pending:
         op = pending.pop()
         while op is not None:
             if is_wanted[type(op)]:
                 found.append(op)
-            if op.regions:
+            if op.regions and not is_closed[type(op)]:
                 pending.append(op._next_op)
                 pending += _first_ops(op.regions)
                 break

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.ir import Operation
 
@@ -55,8 +55,7 @@ def is_contiguous(dims: Sequence[Dim]) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Fitter:
+class Fitter(NamedTuple):
     """Fits the numbers of the transfer `op` to a tile's DMA, or says which one does not fit."""
 
     op: Operation

@@ -8,9 +8,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tilewright import cache
 from tilewright.diagnostics import InputError
@@ -44,8 +43,7 @@ _RUNTIME_CALL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     """A kind of computer. `cpu` is a baseline, since a CPU's own bf16 conversions vary."""
 
     system: Literal["linux", "windows", "macos"]

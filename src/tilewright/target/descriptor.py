@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from tilewright.target.kinds import FieldRangeError, TileKind
 
 
-@dataclass(frozen=True, slots=True)
-class BufferDescriptor:
+class BufferDescriptor(NamedTuple):
     """One descriptor, with the values that its fields mean rather than the bits stored.
 
     `address` counts bytes, as the DMA sees them; lengths, steps, wraps and padding count 32-bit
@@ -161,8 +159,8 @@ def _layout(*words: str) -> Layout:
             width = int(high or low) - int(low) + 1
             signed = attribute.endswith("_value")
             slots.append(Slot(name, attribute, word, int(low), width, bias, signed, scale))
-    neutral, present = BufferDescriptor(), {slot.attribute for slot in slots}
-    absent = [(f.name, getattr(neutral, f.name)) for f in fields(neutral) if f.name not in present]
+    neutral, present = BufferDescriptor._field_defaults, {slot.attribute for slot in slots}
+    absent = [(name, value) for name, value in neutral.items() if name not in present]
     address = [slot for slot in slots if slot.attribute == "address"]
     address_bits = sum(slot.width for slot in address)
     return Layout(len(words), tuple(slots), tuple(absent), address_bits, address[0].word)

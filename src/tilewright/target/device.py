@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from tilewright.target import ports
 from tilewright.target.kinds import SIDES, Arch, Bundle, Direction, Port, Tile, TileKind
@@ -11,8 +12,7 @@ from tilewright.target.kinds import SIDES, Arch, Bundle, Direction, Port, Tile, 
 AnyTile = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class TileLimits:
+class TileLimits(NamedTuple):
     """What one kind of tile has. Lengths, steps and wraps count 32-bit words."""
 
     memory_size: int
@@ -52,11 +52,11 @@ _AIE2_LIMITS = {
     TileKind.CORE: _CORE,
     TileKind.MEMORY: _MEMORY,
     TileKind.SHIM: _SHIM,
-    TileKind.SHIM_PL: replace(_SHIM, channels=0),
+    TileKind.SHIM_PL: _SHIM._replace(channels=0),
 }
 _AIE1_LIMITS = {
-    kind: replace(limits, max_lock_value=1) for kind, limits in _AIE2_LIMITS.items()
-} | {TileKind.CORE: replace(_CORE, memory_size=0x8000, length_bits=13, max_lock_value=1)}
+    kind: limits._replace(max_lock_value=1) for kind, limits in _AIE2_LIMITS.items()
+} | {TileKind.CORE: _CORE._replace(memory_size=0x8000, length_bits=13, max_lock_value=1)}
 
 # An AIE4 memory tile takes five rows of addresses: registers, three of data, and a gap.
 _AIE4_EXTRA_ROWS, _AIE4_MEMORY_DATA = 4, range(0x100000, 0x400000)

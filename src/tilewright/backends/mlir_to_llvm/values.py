@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr, VectorType
@@ -68,8 +68,7 @@ def splat(type_: str, value: int) -> str:
     return f"splat ({element_of(type_)} {value})" if lanes_of(type_) else str(value)
 
 
-@dataclass(frozen=True)
-class MemRef:
+class MemRef(NamedTuple):
     """`offset` and `strides` count elements. A number that is known is an `int`."""
 
     base: str

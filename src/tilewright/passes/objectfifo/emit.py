@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, SSAValue
 
 from tilewright.ir import error
-from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase, walk
+from tilewright.ir.builder import (
+    Builder,
+    Symbols,
+    body_of,
+    children,
+    erase,
+    host_ops,
+    walk,
+)
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.dialects.attributes import LockAction, Packet
 from tilewright.ir.types import byte_size, element_count
@@ -216,7 +224,7 @@ class _Emitter:
                 if name not in self.shim_names:
                     raise error(op, f"'{name}' has no end on a shim, so the host cannot reach it")
                 setattr(op, key, self.shim_names[name])
-        for reset in descendants(self.device, aiex.DmaChannelResetForOp):
+        for reset in host_ops(self.device, aiex.DmaChannelResetForOp):
             if fifo := plan.fifos.get(reset.objfifo):
                 if reset.objfifo not in bindings:
                     bindings[reset.objfifo] = self._emit_binding(fifo, reset)

@@ -9,7 +9,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from tilewright.ir import error, note
-from tilewright.ir.builder import Builder, Symbols, body_of, children, descendants, erase, walk
+from tilewright.ir.builder import (
+    Builder,
+    Symbols,
+    body_of,
+    children,
+    descendants,
+    erase,
+    host_ops,
+    walk,
+)
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex
 from tilewright.ir.fields import AttributeField
@@ -132,7 +141,7 @@ class _Importer:
 
 def drop_repeated_loads(root: Operation) -> None:
     """Of two loads of one design with nothing between them, the first is enough."""
-    for op in descendants(root, aiex.NpuLoadPdiOp):
+    for op in host_ops(root, aiex.NpuLoadPdiOp):
         if isinstance(op.prev_op, aiex.NpuLoadPdiOp) and op.prev_op.properties == op.properties:
             erase(op)
 
@@ -143,7 +152,7 @@ def expand_loads(module: ModuleOp, configure: Configure, default_mode: str) -> N
     The firmware skips the load of a PDI that it loaded last, so two blank designs take turns.
     """
     devices = Symbols(module)
-    for number, op in enumerate(descendants(module, aiex.NpuLoadPdiOp)):
+    for number, op in enumerate(host_ops(module, aiex.NpuLoadPdiOp)):
         mode = op.expand_mode or default_mode
         if op.device_ref is None or mode == "none":
             continue

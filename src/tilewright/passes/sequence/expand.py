@@ -10,7 +10,7 @@ from tilewright.ir.builder import (
     Symbols,
     body_of,
     children,
-    descendants,
+    host_ops,
     of_kinds,
     replace,
 )
@@ -43,7 +43,7 @@ def materialize_chains(device: aie.DeviceOp) -> None:
 def substitute_allocations(device: aie.DeviceOp) -> None:
     """Gives each task that names a shim allocation that allocation's tile and channel."""
     symbols = Symbols(device)
-    for op in descendants(device, aiex.DMAConfigureTaskForOp):
+    for op in host_ops(device, aiex.DMAConfigureTaskForOp):
         named = symbols.need(op, op.alloc, aie.ShimDMAAllocationOp)
         body = Region()
         op.body.move_blocks(body)

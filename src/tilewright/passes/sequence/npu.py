@@ -11,7 +11,15 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from tilewright.ir import error, fitting
-from tilewright.ir.builder import Builder, Symbols, ancestor, children, descendants, erase, of_kinds
+from tilewright.ir.builder import (
+    Builder,
+    Symbols,
+    ancestor,
+    children,
+    erase,
+    host_ops,
+    of_kinds,
+)
 from tilewright.ir.codecs import REFERENCE
 from tilewright.ir.dialects import aie, aiex, std
 from tilewright.ir.dialects.attributes import Pad
@@ -114,7 +122,7 @@ def table_words(op: Operation, table: std.GlobalOp | None) -> tuple[int, ...]:
 def lower_to_npu(device: aie.DeviceOp) -> None:
     """Replaces transfers, descriptors, pushes and named addresses by plain register writes."""
     lowering = _Lowering(device)
-    for transfer in descendants(device, aiex.NpuDmaMemcpyNdOp):
+    for transfer in host_ops(device, aiex.NpuDmaMemcpyNdOp):
         lowering.memcpy(transfer)
     for op in of_kinds(device, _Step | aiex.NpuWriteRTPOp | Addressed):
         if isinstance(op, _Step):

@@ -19,6 +19,7 @@ from tilewright.ir.builder import (
     children,
     descendants,
     erase,
+    host_ops,
     of_kinds,
     replace,
 )
@@ -32,14 +33,14 @@ _Offset = aie.DMABDOp | aiex.NpuDmaMemcpyNdOp
 
 def parameters_text(module: ModuleOp) -> str:
     """The table from which a host learns each parameter's place, type and use."""
-    declared = descendants(module, aiex.ScratchpadParameterOp)
+    declared = host_ops(module, aiex.ScratchpadParameterOp)
     rows = (f"{op.sym_name} {op.state_table_idx} {op.type} {op.kind}\n" for op in declared)
     return f"{len(declared)}\n{''.join(rows)}"
 
 
 def lower_parameters(module: ModuleOp, *, output_params_file: str = "") -> None:
     """Numbers the parameters, and adds what carries each to its cores or descriptors."""
-    parameters = {op.sym_name: op for op in descendants(module, aiex.ScratchpadParameterOp)}
+    parameters = {op.sym_name: op for op in host_ops(module, aiex.ScratchpadParameterOp)}
     if len(parameters) > MAX_PARAMETERS:
         raise error(
             module, f"there are {len(parameters)} parameters, and room for {MAX_PARAMETERS}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tilewright.ir import error, note
-from tilewright.ir.builder import Builder, Symbols, children, descendants, erase
+from tilewright.ir.builder import Builder, Symbols, children, erase, host_ops
 from tilewright.ir.chains import channels_of
 from tilewright.ir.dialects import aie, aiex
 from tilewright.target import Direction, MaskWrite, Tile, TileWriter
@@ -16,7 +16,7 @@ def _write_bits(at: Builder, tile: Tile, write: MaskWrite) -> None:
 
 def lower_set_locks(device: aie.DeviceOp) -> None:
     """Replaces each `aiex.set_lock` by a write to the lock's register."""
-    for op in descendants(device, aiex.SetLockOp):
+    for op in host_ops(device, aiex.SetLockOp):
         lock = op.lock.owner
         if not isinstance(lock, aie.LockOp) or lock.lockID is None:
             raise error(op, "this lock has no id yet", help="run --aie-assign-lock-ids first")
@@ -28,7 +28,7 @@ def lower_set_locks(device: aie.DeviceOp) -> None:
 
 def lower_core_resets(device: aie.DeviceOp) -> None:
     """Replaces each core reset by a pulse of the core's reset bit."""
-    for op in descendants(device, aiex.CoreResetOp):
+    for op in host_ops(device, aiex.CoreResetOp):
         writer = TileWriter(device.target, op.position)
         for held in (True, False):
             _write_bits(Builder.before(op), op.position, writer.reset_core(held))
@@ -38,11 +38,11 @@ def lower_core_resets(device: aie.DeviceOp) -> None:
 def lower_channel_resets(device: aie.DeviceOp) -> None:
     """Replaces each channel reset by a pulse of its reset bit; a FIFO's are started again."""
     symbols = Symbols(device)
-    for rearm in descendants(device, aiex.DmaChannelResetForOp):
+    for rearm in host_ops(device, aiex.DmaChannelResetForOp):
         _rearm(rearm, symbols)
     for binding in children(device, aie.ObjectFifoRearmBindingOp):
         erase(binding)
-    for op in descendants(device, aiex.DmaChannelResetOp):
+    for op in host_ops(device, aiex.DmaChannelResetOp):
         writer = TileWriter(device.target, op.position)
         for held in (True, False):
             _write_bits(
@@ -73,13 +73,13 @@ def _rearm(op: aiex.DmaChannelResetForOp, symbols: Symbols) -> None:
 
 def verify_rearm(device: aie.DeviceOp) -> None:
     """Refuses the reset of a channel if no sequence sets that channel's locks again."""
-    restored = {op.lock for op in descendants(device, aiex.SetLockOp)}
+    restored = {op.lock for op in host_ops(device, aiex.SetLockOp)}
     channels = {
         (program.position, channel.direction, channel.index): channel
         for program in children(device, aie.TileDMA)
         for channel in channels_of(program)
     }
-    for op in descendants(device, aiex.DmaChannelResetOp):
+    for op in host_ops(device, aiex.DmaChannelResetOp):
         channel = channels.get((op.position, op.direction, op.channel))
         steps = channel.steps if channel else []
         for use in (use for step in steps for use in (step.acquire, step.release)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, fields
 
 from tilewright.formats.control_packets import Operation
 from tilewright.sim.engine import protocol
@@ -28,7 +27,7 @@ from tilewright.target.timing import PAGE_BYTES, TICKS_PER_CYCLE, Costs
 # The two NPUs agree on everything here, so any tile of either stands for its kind.
 _DEVICE = device_named("npu2")
 _SAMPLES = {TileKind.SHIM: Tile(1, 0), TileKind.MEMORY: Tile(1, 1), TileKind.CORE: Tile(1, 3)}
-_FIELDS = [field.name for field in fields(BufferDescriptor)]
+_FIELDS = BufferDescriptor._fields
 
 _TYPES = """
 struct slot_facts { uint8_t field, word, shift, width, is_signed, scale; };
@@ -241,7 +240,7 @@ def header() -> str:
     windows = [(t.column - core.column, t.row - core.row) for t in _DEVICE.windows(core) if t]
     rows = [list(_SAMPLES).index(_DEVICE.kind((0, row))) for row in range(_DEVICE.rows)]
     # What a descriptor of zeros means: the engine adds each field's bits to these.
-    neutral = astuple(BufferDescriptor(valid=0))
+    neutral = tuple(BufferDescriptor(valid=0))
     lines = [f"#define {name} {int(value)}" for name, value in _constants()]
     lines += [f"#define {name} {shift}, {width}" for name, (shift, width) in _bit_fields()]
     lines += [

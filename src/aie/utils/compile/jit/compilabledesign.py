@@ -9,11 +9,10 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from aie._errors import DesignTypeError, misuse, wrong_type
 from aie.extras.context import mlir_mod_ctx
@@ -56,8 +55,7 @@ class _TensorParameter:
         self._refuse()
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(NamedTuple):
     """A design's folder of artefacts, what its sequence takes, and the files that went into it."""
 
     folder: Path
