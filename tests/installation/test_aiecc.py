@@ -33,6 +33,13 @@ def test_both_generations_of_flags_give_the_same_bytes_and_they_run():
     assert np.array_equal(result, words(64) + 1)
 
 
+def test_older_makefiles_get_their_xclbin_by_asking_for_cdo_files():
+    assert aiecc.main(["--aie-generate-cdo", "design.mlir"]) == 0
+    assert not list(Path().glob("*.xclbin"))
+    assert aiecc.main(["--aie-generate-cdo", "--xclbin-name=final.xclbin", "design.mlir"]) == 0
+    assert Path("final.xclbin").read_bytes().startswith(b"xclbin2")
+
+
 def test_a_file_as_windows_saves_it_compiles_like_a_clean_one():
     odd = Path("dé sign.mlir")
     odd.write_bytes(

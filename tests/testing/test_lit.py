@@ -45,6 +45,12 @@ def test_a_project_configures_lit_itself_and_can_shard(tmp_path):
     assert [tilewright(*common, f"--run-shard={n}").returncode for n in (1, 2)] == [0, 1]
 
 
+def test_txn2mlir_can_be_started_as_the_script_that_it_is_in_amds_build(tmp_path):
+    (tmp_path / "a.lit").write_text("RUN: %python txn2mlir.py --help | FileCheck %s\nCHECK: --file")
+    done = tilewright("test", "-v", tmp_path)
+    assert done.returncode == 0, done.stdout
+
+
 def test_settings_under_amds_names_reach_the_tests(tmp_path):
     chosen = {"AIE_API_INCLUDE_DIR": "headers", "AMD_TRITON_NPU_BF16_EMULATION": "1"}
     lines = [f"import os; assert os.environ[{n!r}] == {v!r}" for n, v in chosen.items()]

@@ -191,6 +191,8 @@ def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
             word = flag if value is None else f"{flag}={value}"
         spelled.append(word)
     flags, rest = parser.parse_known_args(spelled)
+    if "--aie-generate-cdo" in spelled and any(w.startswith("--xclbin-name") for w in spelled):
+        flags.outputs.append("xclbin")  # In 2025 this flag made the xclbin too.
     for word in rest:
         if (flag := word.partition("=")[0]) in _REFUSED:
             parser.error(f"'{flag}' is not supported")

@@ -15,6 +15,8 @@ COMMANDS = {
     "aiecc.py": "tilewright.installation.aiecc",
     "aie-opt": "tilewright.cli.aie_opt",
     "aie-translate": "tilewright.cli.aie_translate",
+    "txn2mlir": "tilewright.cli.txn2mlir",
+    "txn2mlir.py": "tilewright.cli.txn2mlir",
     "tilewright": "tilewright.cli",
     "xrt-smi": "tilewright.xrt.smi",
     "FileCheck": "tilewright.testing.filecheck",

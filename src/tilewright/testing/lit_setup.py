@@ -146,6 +146,7 @@ def _substitutions(family: str, settings: dict[str, str]) -> dict[str, str]:
         "%host_link_flags": "" if os.name == "nt" else "-lm -pthread",
         "%xrt_flags": _quoted([f"-I{xrt / 'include'}", f"-L{xrt / 'lib'}", "-lxrt_coreutil"]),
         "%opencv_flags": _opencv_flags(),
+        r"%python txn2mlir\.py": _quoted(tool_command("txn2mlir")),
         "%PYTHON": python,
         "%python": python,
         "%pytest": f"{python} -m pytest -rA -p no:cacheprovider",

@@ -9,6 +9,7 @@ import aie.iron as iron
 from aie.iron import CompileTime, In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.iron.controlflow import range_
 from tests.support.arrays import MM2S, S2MM, Bench, north, ramp, south, zeros
+from tests.support.compiler import acquire, fifo, run, through, words
 from tests.support.pipelines import Knobs, attempt, first_words, line_of, run_pipeline, words_of
 from tilewright import DesignError, collect_findings
 
@@ -102,6 +103,29 @@ def test_a_loop_that_is_one_short_leaves_input_without_a_result():
     assert finding.message.endswith("took input from 'in' that has led to no result")
     assert line_of(finding) == "x = source.acquire(1)"
     assert attempt(sum_of_objects, 256, expected, terms=4) == (True, [])
+
+
+def test_input_whose_result_leaves_by_the_cascade_is_no_leftover():
+    first = f"""
+    %c0 = arith.constant 0 : index
+    {acquire("in", "Consume", 16, "%w")} {acquire("side", "Produce", 16, "%s")}
+    memref.copy %w, %s : memref<16xi32> to memref<16xi32>
+    aie.objectfifo.release @in(Consume, 1)
+    aie.objectfifo.release @side(Produce, 1)
+    {acquire("in", "Consume", 16, "%x")} 
+    %v = vector.load %x[%c0] : memref<16xi32>, vector<16xi32>
+    aie.objectfifo.release @in(Consume, 1)
+    aie.put_cascade(%v : vector<16xi32>)
+    {acquire("in", "Consume", 16, "%never")}"""
+    second = f"""
+    %c0 = arith.constant 0 : index
+    {acquire("out", "Produce", 16, "%y")} %v = aie.get_cascade() : vector<16xi32>
+    vector.store %v, %y[%c0] : memref<16xi32>, vector<16xi32>
+    aie.objectfifo.release @out(Produce, 1)"""
+    parts = fifo("in", "%shim", "%b", 16) + fifo("out", "%a", "%shim", 16)
+    parts += fifo("side", "%b", "%far", 16) + "aie.cascade_flow(%b, %a)\n"
+    parts += f"aie.core(%b) {{{first}\naie.end\n}}\naie.core(%a) {{{second}\naie.end\n}}"
+    assert np.array_equal(run(through(parts, 32, 16), words(32))[1], words(32)[16:])
 
 
 def test_an_output_that_is_never_drained_is_a_leftover():

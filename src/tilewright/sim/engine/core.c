@@ -84,6 +84,9 @@ static inline lock *core_lock(core *c, u32 id) {
   return c->locks[id / count] + id % count;
 }
 
+/* The core passes something on, so its inputs so far have led to a result. */
+static inline void note_answer(core *c) { c->taken = c->unanswered = NULL; }
+
 static void serve_acquire(tw_core *abi, u32 id, int32_t value) {
   core *c = (core *)abi;
   agent *a = enter(abi);
@@ -108,7 +111,7 @@ static void serve_release(tw_core *abi, u32 id, int32_t value) {
   agent *taker = l->waiters ? l->waiters : l->acquirer;
   if (c->taken && (!taker || taker->slot < SLOT_MM2S)) c->unanswered = c->taken;
   if (taker && taker->slot >= SLOT_MM2S)
-    c->taken = c->unanswered = NULL, c->has_answered |= taker->slot < SLOT_CORE;
+    note_answer(c), c->has_answered |= taker->slot < SLOT_CORE;
   if (taker && taker->slot < SLOT_CORE && ((channel *)taker)->transfer)
     expect_transfer(c, (channel *)taker);
   lock_release(a, l, value);
@@ -128,6 +131,7 @@ static u64 serve_stream_get(tw_core *abi) {
 static void serve_stream_put(tw_core *abi, u32 word, u32 last) {
   agent *a = enter(abi);
   mark(a, SPAN_STREAM_PUT, 0);
+  note_answer((core *)abi);
   while (!stream_put(a, word, last != 0)) suspend((core *)abi);
   leave(abi, AFTER_ANOTHER);
 }
@@ -155,7 +159,8 @@ static u32 serve_stream_try_put(tw_core *abi, u32 word, u32 last) {
   int sent;
   catch_up((core *)abi);
   while (!(sent = stream_put(a, word, last != 0)) && a->caught_up) suspend((core *)abi);
-  if (!sent) polled_in_vain((core *)abi);
+  if (sent) note_answer((core *)abi);
+  else polled_in_vain((core *)abi);
   leave(abi, AFTER_ANOTHER);
   return sent;
 }
@@ -194,6 +199,7 @@ static void serve_cascade_put(tw_core *abi, const void *bytes) {
   core *c = (core *)abi, *peer;
   agent *a = enter(abi);
   mark(a, SPAN_CASCADE_PUT, 0);
+  note_answer(c);
   while (!(peer = c->cascade_peer = cascade_peer(c, 1)) || peer->cascade_count == CASCADE_DEPTH)
     a->wait = WAIT_CASCADE_OUT, suspend(c);
   u32 at = (peer->cascade_head + peer->cascade_count++) % CASCADE_DEPTH;
