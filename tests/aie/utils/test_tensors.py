@@ -3,6 +3,8 @@ import pytest
 from ml_dtypes import bfloat16
 
 import aie.iron as iron
+from aie.utils.hostruntime.xrtruntime import tensor
+from aie.utils.hostruntime.xrtruntime.tensor import XRTTensor
 from aie.utils.ml import DataShaper
 from aie.utils.verify import assert_pass, count_mismatches
 from tests.support.front import add
@@ -45,6 +47,26 @@ def test_subviews_are_windows_that_designs_can_use():
     assert (first.to("cpu").device, last.device, arena.device) == ("cpu", "npu", "cpu")
     with pytest.raises(ValueError, match="multiple of 64 bytes"):
         arena.subview(4, 16)
+
+
+class Part(XRTTensor):
+    """As projects make their own subviews: no constructor, and `to` is the parent's."""
+
+    def __init__(self, parent, start, count):
+        self.parent, self.dtype, self._shape = parent, parent.dtype, (count,)
+        self._bo = tensor.xrt.bo(parent.buffer_object(), 4 * count, 4 * start)
+
+    def to(self, target_device):
+        return self.parent.to(target_device)
+
+
+def test_a_subclass_whose_to_gives_its_parent_stays_a_part():
+    arena = iron.zeros(192, dtype=np.int32)
+    first, last = Part(arena, 64, 64), Part(arena, 128, 64)
+    first.fill_(5)
+    first[0] = 7
+    add(first, last, amount=1)
+    assert arena.numpy().tolist() == [0] * 64 + [7] + [5] * 63 + [8] + [6] * 63
 
 
 def test_torch_shares_bfloat16_memory():

@@ -138,10 +138,14 @@ class NpuTensor(ABC):
         self._expect_unseen_runs()
         return self.data
 
+    def _to_change(self) -> NDArray[Any]:
+        self.to("cpu")  # A subclass for part of a buffer may return the whole from this.
+        return self.data
+
     @contextmanager
     def mutate(self) -> Iterator[NDArray[Any]]:
         """An array to change the contents through, which is read-only after the block."""
-        array = self.to("cpu").data
+        array = self._to_change()
         try:
             yield array
         finally:
@@ -150,7 +154,7 @@ class NpuTensor(ABC):
     overwrite = mutate
 
     def fill_(self, value: Any) -> None:
-        self.to("cpu").data.fill(value)
+        self._to_change().fill(value)
 
     def subview(self, offset: int, shape: Any, dtype: Any = None) -> Self:
         """A tensor over part of this one's memory, from `offset` bytes on."""
@@ -177,7 +181,7 @@ class NpuTensor(ABC):
         return _array_to_torch(self.numpy())
 
     def torch_view(self) -> Any:
-        return _array_to_torch(self.to("cpu").data)
+        return _array_to_torch(self._to_change())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return self.numpy().astype(self.dtype if dtype is None else dtype, copy=bool(copy))
@@ -194,7 +198,7 @@ class NpuTensor(ABC):
         return self.numpy()[index]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self.to("cpu").data[index] = as_numpy(value)
+        self._to_change()[index] = as_numpy(value)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.numpy())
@@ -224,7 +228,8 @@ class NpuTensor(ABC):
             contents = 0
         if contents is not None:
             out.data[...] = contents
-        return out.to(device)
+        out.to(device)
+        return out
 
     @classmethod
     def full(

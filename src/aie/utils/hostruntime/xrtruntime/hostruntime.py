@@ -134,7 +134,9 @@ class XRTHostRuntime(HostRuntime):
                     raise runtime_error("Kernel not loaded: its context was evicted")
                 kernel_handle = self.load(kernel_handle.source)
             kernel_handle.owner.has_traced = trace_config is not None
-            buffers = [t.to("npu").storage.window(t.storage_offset, t.nbytes) for t in tensors]
+            for tensor in tensors:
+                tensor.to("npu")
+            buffers = [t.storage.window(t.storage_offset, t.nbytes) for t in tensors]
             start = time.perf_counter_ns()
             try:
                 run = kernel_handle.program.start(buffers)
