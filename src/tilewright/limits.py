@@ -26,7 +26,9 @@ RECORDED_BLOCK = 50_000
 """The ops that Python puts into one block: many times what program memory holds."""
 RECORDED_SEQUENCE = 500_000
 """The same for a runtime sequence: 125,000 transfers that are each awaited and freed."""
+RECORDED_CONTROL = 150_000
+"""The ops that Python puts into all loops and branches of a runtime sequence."""
 OPEN_TASKS = 20_000
 """The tasks that Python sets up in a sequence without ending them. No array has the descriptors."""
 RECORDED_DESIGN = 500_000
-"""The ops that Python puts into all blocks outside the sequences, and into their loops."""
+"""The ops that Python puts into all blocks outside the sequences."""

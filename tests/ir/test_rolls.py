@@ -276,13 +276,13 @@ def test_an_endless_loop_of_tasks_that_never_end_is_refused(monkeypatch):
         recorded(sequence)
 
 
-@pytest.mark.parametrize("limit", ["RECORDED_SEQUENCE", "RECORDED_DESIGN"])
+@pytest.mark.parametrize("limit", ["RECORDED_SEQUENCE", "RECORDED_CONTROL"])
 def test_an_endless_loop_is_refused_with_or_without_inner_loops(limit, monkeypatch):
     monkeypatch.setattr(limits, limit, 3000)
 
     def sequence(x, y, source, sink):
         while True:
-            for _ in range_(2) if limit == "RECORDED_DESIGN" else range(2):
+            for _ in range_(2) if limit == "RECORDED_CONTROL" else range(2):
                 source.fill(x, group=(group := TaskGroup()))
                 group.finish()
 

@@ -112,6 +112,13 @@ class Value:
         return f"%{self.number}" if self.number >= 0 else f"<a run-time {self.type}>"
 
 
+class _Tally:
+    """Counts the ops of many blocks together."""
+
+    def __init__(self, most: int) -> None:
+        self.count, self.most = 0, most
+
+
 class Block:
     number = -1
     settled = 0  # How many of a sequence's ops have been considered for rolling up.
@@ -125,11 +132,16 @@ class Block:
         self.operations: list[Record] = []
         outer: Block | None = getattr(owner, "block", None)
         self.depth: int = outer.depth + 1 if outer else 0
-        self.tally: list[int] = outer.tally if outer else [0]
-        """How many ops the module holds, but for those of sequences that can be rolled up."""
-        self.is_tallied: bool = owner.name != "aie.runtime_sequence" and (
+        # A sequence's own ops can be rolled up, so they have another limit.
+        self.is_sequence = owner.name == "aie.runtime_sequence"
+        self.is_tallied: bool = not self.is_sequence and (
             not outer or outer.is_tallied or owner.name not in rolling.TASKS
         )
+        self.tally: _Tally
+        if self.is_sequence:
+            self.tally = _Tally(limits.RECORDED_CONTROL)
+        else:
+            self.tally = outer.tally if outer else _Tally(limits.RECORDED_DESIGN)
         if self.depth > limits.NESTING:
             raise misuse(f"this is nested more than {limits.NESTING} deep", at=owner.location)
 
@@ -143,10 +155,6 @@ class Block:
         op.detach_from_parent()
         InsertionPoint(self).insert(op)
         op.note_borrowing()
-
-    @property
-    def is_sequence(self) -> bool:
-        return self.owner.name == "aie.runtime_sequence"
 
     def refuse_excess(self, at: Location | None) -> None:
         """Raises if there is no room for a further op."""
@@ -219,9 +227,10 @@ class InsertionPoint:
         if block.settled <= len(ops) - _ROLLED_AT_ONCE >= rolling.PLAIN_OPS:
             self._keep_short(op)
         if block.is_tallied:
-            block.tally[0] += 1
-            if block.tally[0] > limits.RECORDED_DESIGN:
-                raise _unrolled(op.location, f"{limits.RECORDED_DESIGN:,} ops")
+            tally = block.tally
+            tally.count += 1
+            if tally.count > tally.most:
+                raise _unrolled(op.location, f"{tally.most:,} ops")
         if self.before is None:
             ops.append(op)
         else:  # It is nearly always the last op.

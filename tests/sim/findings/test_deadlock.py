@@ -112,7 +112,7 @@ def test_input_whose_result_leaves_by_the_cascade_is_no_leftover():
     memref.copy %w, %s : memref<16xi32> to memref<16xi32>
     aie.objectfifo.release @in(Consume, 1)
     aie.objectfifo.release @side(Produce, 1)
-    {acquire("in", "Consume", 16, "%x")} 
+    {acquire("in", "Consume", 16, "%x")}
     %v = vector.load %x[%c0] : memref<16xi32>, vector<16xi32>
     aie.objectfifo.release @in(Consume, 1)
     aie.put_cascade(%v : vector<16xi32>)
