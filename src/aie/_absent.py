@@ -25,6 +25,13 @@ MODULES = {
     **{
         f"aie.iron.kernels.{name}": _OWN_SOURCE for name in ("flm_gemma4", "fused", "moe", "sample")
     },
+    **{
+        f"aie.iron.hostruntime.{name}": "import its public names from aie.iron"
+        for name in ("config", "jit", "kernelrunner", "xrtruntime")
+    },
+    "aie.iron.placeable": "give the object a Tile, or leave that to the compiler",
+    "aie.utils.get_trace_summary": "run `python -m aie.utils.trace.get_trace_summary`",
+    "aie.utils.parse_eventIR": "use aie.utils.trace.parse",
     "aie.utils.compile.readobj": "use `tilewright inspect` or `llvm-nm`",
     "aie.utils.compile.remarks": "`tilewright objdump` lists a kernel's machine code, and "
     "tilewright.run_kernel counts its cycles",

@@ -14,6 +14,7 @@ from aie.iron import kernels
 from aie.iron.algorithms import transform
 from aie.utils import config
 from aie.utils.verify import Tolerance, compare
+from tests.support.front import add
 from tilewright import cli
 from tilewright.hostcode.members import load_members, take_from_archives
 from tilewright.kernels.sources import gather
@@ -25,6 +26,15 @@ def test_an_array_keeps_its_tensors_buffer_alive():
     del tensor
     gc.collect()
     assert buffer() is not None and array[15] == 15
+
+
+def test_a_tensor_has_the_underscored_parts_that_projects_use():
+    x, y = (iron.zeros(64, dtype=np.int32) for _ in "xy")
+    x._data[:] = 4
+    x._sync_to_device()
+    add(x, y, amount=1)
+    y._sync_from_device()
+    assert (y._data == 5).all() and (y._shape, y._bo.size()) == ((64,), 256)
 
 
 def test_a_linker_takes_from_an_archive_only_what_is_undefined():

@@ -292,6 +292,14 @@ def test_emulated_bfloat16_products_lose_what_blocks_lose():
     assert_cases(cases, "aie2p", "#define AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16")
 
 
+@pytest.mark.parametrize("arch", ["aie2", "aie2p"])
+def test_a_float_accumulator_gives_its_bits_as_integers(arch):
+    (a,) = vectors(9, ("float32", 16))
+    text = "aie::accum<accfloat, 16>(a).to_vector<{}>()"
+    models = {text.format(name): a.view(name) for name in ("int32", "uint32")}
+    assert_cases(cases_on((a,), models), arch)
+
+
 def test_blocks_can_be_made_of_their_mantissas_and_exponents():
     (a,) = vectors(8, ("int8", 64))
     made = "insert(insert(insert(undef_v64bfp16ebs8(), 0, 0x7F7F7F7F), 1, 0x80808080), a)"

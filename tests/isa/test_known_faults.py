@@ -46,6 +46,16 @@ def test_a_call_may_not_stand_in_a_zero_overhead_loop(arch):
     assert kinds(arch, f"{setup}ZLS_Ff_128:\n.Lfirst:\n{CALL}{SLOTS}.Llast:\nnop\n") == []
 
 
+@pytest.mark.parametrize(("first_call", "count"), [("jl p0", 0), ("jl #callee", 2)])
+def test_an_image_is_known_for_chess_by_its_start_up_code(arch, first_call, count):
+    setup = f"movxm ls, #.Lfirst\nmovxm le, #.Llast\nadd.nc lc, r7, #0\n{LONG_NOP * 7}"
+    body = f"{first_call}\n{SLOTS}{setup}.Lfirst:\n{CALL}{SLOTS}.Llast:\nnop\nacq #48, r2\n{LOAD}"
+    text = function("start", body=body, returns=f"{SLOTS}nop\nnop\ndone\n{SLOTS}")
+    text += function("callee", body="nop\n", returns=RETURN)
+    named = isa.Code.from_elf(isa.assemble(text, isa.core_target(arch)))
+    assert len(isa.lint(isa.Code(named.core, named.segments))) == count
+
+
 @pytest.mark.parametrize("gap", range(1, 6))
 @pytest.mark.parametrize(
     ("first", "second", "distance"),

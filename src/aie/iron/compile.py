@@ -1,5 +1,6 @@
 """Compiling designs ahead of time."""
 
+from aie.utils.compile import compile_cxx_core_function, compile_mlir_module
 from aie.utils.compile.jit import (
     CompilableDesign,
     CompileTime,
@@ -18,6 +19,8 @@ __all__ = [
     "InOut",
     "Out",
     "compile_context",
+    "compile_cxx_core_function",
+    "compile_mlir_module",
     "compileconfig",
     "get_compile_arg",
 ]

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tilewright import cache, files
+from tilewright import __version__, cache, files
 from tilewright.installation.host import CXX23_SUPPLEMENT, find_program, host_compiler
 from tilewright.installation.tools import COMMANDS, CORE_TOOLS
 from tilewright.kernels.toolchain import INCLUDE_DIR
@@ -29,6 +29,19 @@ _SHIPPED = {
     "aie_runtime_lib": INCLUDE_DIR / "aie_runtime_lib",
     f"{_TEST_LIB}/include": CXX23_SUPPLEMENT.with_name("test_lib"),
 }
+_WHEEL_PACKAGE = """\
+# Builds find the toolchain's headers by this package's folder.
+import os
+
+__path__ = [os.path.dirname(os.path.dirname(__file__))]
+"""
+_XRT_PKG_CONFIG = """\
+Name: XRT
+Description: the runtime of Tilewright's simulated NPU
+Version: {version}
+Cflags: "-I{root}/include"
+Libs: "-L{root}/lib" -lxrt_coreutil
+"""
 _XRT_CONFIG = """\
 set(XRT_FOUND TRUE)
 set(XRT_INCLUDE_DIRS [==[{root}/include]==])
@@ -85,12 +98,14 @@ def installation() -> Path:
                 (folder / name).symlink_to(source, target_is_directory=True)
             except OSError:  # Windows lets only some users make links.
                 shutil.copytree(source, folder / name, copy_function=shutil.copyfile)
+        (folder / "python").mkdir()
+        files.write_whole(folder / "python" / "mlir_aie.py", _WHEEL_PACKAGE)
         (folder / _TEST_LIB / "lib").mkdir()
         # Its functions are all in the header, and builds still link with it.
         files.write_whole(folder / _TEST_LIB / "lib" / "libtest_utils.a", b"!<arch>\n")
 
     stamp = str(INCLUDE_DIR.stat().st_mtime_ns) if os.name == "nt" else ""
-    key = cache.content_key(repr(scripts), repr(_SHIPPED), stamp)
+    key = cache.content_key(repr(scripts), repr(_SHIPPED), _WHEEL_PACKAGE, stamp)
     return cache.ensure_entry("installation", key, build)
 
 
@@ -98,11 +113,17 @@ def program_path(name: str) -> Path:
     return installation() / "bin" / (name + _SCRIPT_SUFFIX)
 
 
-def _cmake_package() -> Path:
-    text = _XRT_CONFIG.format(root=xrt_root().as_posix())
-    return cache.ensure_entry(
-        "cmake", cache.content_key(text), lambda to: files.write_whole(to / "XRTConfig.cmake", text)
-    )
+def _xrt_descriptions() -> Path:
+    """The folder in which CMake and pkg-config find XRT."""
+    fields = {"root": xrt_root().as_posix(), "version": __version__}
+    texts = {"XRTConfig.cmake": _XRT_CONFIG, "xrt.pc": _XRT_PKG_CONFIG}
+    texts = {name: text.format(**fields) for name, text in texts.items()}
+
+    def build(folder: Path) -> None:
+        for name, text in texts.items():
+            files.write_whole(folder / name, text)
+
+    return cache.ensure_entry("cmake", cache.content_key(*texts.values()), build)
 
 
 def installed_peano() -> Path | None:
@@ -129,6 +150,7 @@ def environment(current: Mapping[str, str]) -> dict[str, str]:
         "MLIR_AIE_INSTALL_DIR": str(root),
         "PEANO_INSTALL_DIR": str(installed_peano() or root),
         "CPLUS_INCLUDE_PATH": joined("CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT),
+        "PYTHONPATH": joined("PYTHONPATH", root / "python"),
         "NPU2": str(int(device.family == "npu2")),
         "TILEWRIGHT_DEVICE": CHIP if device.is_chip else device.family,
     }
@@ -140,7 +162,8 @@ def environment(current: Mapping[str, str]) -> dict[str, str]:
                 "CPLUS_INCLUDE_PATH", CXX23_SUPPLEMENT, xrt_root() / "include"
             ),
             "LIBRARY_PATH": joined("LIBRARY_PATH", xrt_root() / "lib"),
-            "XRT_DIR": str(_cmake_package()),
-            "PYTHONPATH": joined("PYTHONPATH", PYXRT_FOLDER),
+            "XRT_DIR": str(_xrt_descriptions()),
+            "PKG_CONFIG_PATH": joined("PKG_CONFIG_PATH", _xrt_descriptions()),
+            "PYTHONPATH": joined("PYTHONPATH", PYXRT_FOLDER, root / "python"),
         }
     return settings

@@ -22,6 +22,7 @@ from tilewright.isa.target import CoreTarget
 _GAP = 32
 # Peano aligns whatever is jumped to.
 _TARGET_ALIGNMENT = 16
+_START_UP_BYTES = 0x100
 # Compilers put nothing but bundles in program memory, so code for another core stands out.
 _LEAST_DECODED = 0.9
 
@@ -43,7 +44,6 @@ class Code:
 
     `symbols` names the functions. `taken` has the code addresses that are stored or loaded as
     values, where relocations tell. `sections` names the segments of an unlinked object.
-    `chess_loops` has the first bundles of the loops that Chess has labelled.
     """
 
     core: CoreTarget
@@ -54,7 +54,7 @@ class Code:
     taken: frozenset[int] | None = None
     lines: Mapping[int, Location] = field(default_factory=dict)
     sections: Mapping[int, str] = field(default_factory=dict)
-    chess_loops: frozenset[int] = frozenset()
+    has_chess_labels: bool = False
     _decoded: dict[int, Bundle] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -97,8 +97,16 @@ class Code:
             _taken(core, file, places),
             {starts[s.name] + at: line for s in code for at, line in s.lines.items()},
             {} if linked else {starts[section.name]: section.name for section in code},
-            frozenset(place for name, place in places.items() if name.startswith("ZLS_")),
+            any(name.startswith(("ZLS_", "TGT_F")) for name in places),
         )
+
+    @cached_property
+    def is_from_chess(self) -> bool:
+        """An image has no labels, but only Chess's start-up code calls through a pointer."""
+        start_up = (each for at, each in self.bundles.items() if at < _START_UP_BYTES)
+        calls = (each for bundle in start_up for each in bundle.work if "call" in each.form.flags)
+        first = next(calls, None) if self.entry == 0 and not self.symbols else None
+        return self.has_chess_labels or (first is not None and isinstance(first.operands[-1], str))
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -67,7 +67,7 @@ def late_results(flow: Flow, node: Node) -> Iterator[Finding]:
 
 def calls_in_loop(flow: Flow, last: Node) -> Iterator[Finding]:
     """Chess calls only those of its own functions from a loop that have none themselves."""
-    if (first := flow.loops.get(last)) is None or first in flow.code.chess_loops:
+    if (first := flow.loops.get(last)) is None or flow.code.is_from_chess:
         return
     address = first
     while address <= last.address and address in flow.code.bundles:
@@ -100,7 +100,12 @@ def _soon_after(flow: Flow, start: Node) -> Iterator[tuple[int, Node]]:
 
 
 def locks_near_memory(flow: Flow, node: Node) -> Iterator[Finding]:
-    """Neither compiler keeps the distance across a call, and the stack is the core's own."""
+    """Neither compiler keeps the distance across a call, and the stack is the core's own.
+
+    Chess keeps it only for the accesses that the lock may guard, which the code does not show.
+    """
+    if flow.code.is_from_chess:
+        return
     stack = flow.code.core.registers.stack
     for first in flow.work(node):
         if not (first.form.memory or "acquires" in first.form.flags):

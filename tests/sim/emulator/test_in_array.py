@@ -207,3 +207,12 @@ def test_a_core_may_poll_its_streams(words, kinds, monkeypatch):
     with collect_findings() as found, contextlib.suppress(DesignError):
         assert np.array_equal(bench.run(ramp(300), zeros(words))[1], ramp(300) + 1)
     assert [each.kind for each in found] == kinds
+
+
+def test_without_checks_a_misaligned_load_drops_the_low_bits(monkeypatch):
+    work = f"padda [p0], #4\nvlda wl0, [p0, #0]\n{nops(7)}vst wl0, [p1, #0]\n"
+    assert Design(work).findings()[0].notes[-1].message.endswith(f"{0x70000 + IN:#x} instead")
+    monkeypatch.setenv("TILEWRIGHT_CHECKS", "0")
+    design = Design(work)
+    assert design.findings() == []
+    assert np.array_equal(design.result[:8], ramp(8))

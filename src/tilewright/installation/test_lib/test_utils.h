@@ -11,6 +11,9 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#ifdef __STDCPP_BFLOAT16_T__
+#include <stdfloat>
+#endif
 
 #include "cxxopts.hpp"
 #include "xrt/xrt_device.h"
@@ -91,6 +94,63 @@ inline int32_t random_int32_t(int32_t range = 0x10000) { return rand() % range; 
 inline bool nearly_equal(float a, float b, float share = 128 * FLT_EPSILON, float gap = FLT_MIN) {
   float distance = std::fabs(a - b), size = std::fmin(std::fabs(a) + std::fabs(b), FLT_MAX);
   return a == b || distance < gap || distance < share * size;
+}
+
+// Without the compiler's own type, a bfloat16 is its bits.
+#ifdef __STDCPP_BFLOAT16_T__
+using bfloat16_t = std::bfloat16_t;
+#else
+using bfloat16_t = uint16_t;
+#endif
+
+template <class To, class From> To with_bits_of(From from) {
+  To to;
+  std::memcpy(static_cast<void *>(&to), &from, sizeof to);
+  return to;
+}
+inline bfloat16_t bfloat16_from_bits(uint16_t bits) { return with_bits_of<bfloat16_t>(bits); }
+inline float bfloat16_to_float(bfloat16_t x) {
+  return with_bits_of<float>(uint32_t(with_bits_of<uint16_t>(x)) << 16);
+}
+// Rounds to nearest, and a tie to even.
+inline bfloat16_t bfloat16_from_float(float x) {
+  uint32_t bits = with_bits_of<uint32_t>(x), high = bits >> 16, low = bits & 0xFFFF;
+  return bfloat16_from_bits(std::isnan(x) ? high | 0x40 : high + (low + high % 2 > 0x8000));
+}
+
+inline bfloat16_t bfloat16_add(bfloat16_t a, bfloat16_t b) {
+  return bfloat16_from_float(bfloat16_to_float(a) + bfloat16_to_float(b));
+}
+inline bfloat16_t bfloat16_mul(bfloat16_t a, bfloat16_t b) {
+  return bfloat16_from_float(bfloat16_to_float(a) * bfloat16_to_float(b));
+}
+inline bfloat16_t bfloat16_div(bfloat16_t a, bfloat16_t b) {
+  return bfloat16_from_float(bfloat16_to_float(a) / bfloat16_to_float(b));
+}
+inline bfloat16_t bfloat16_tanh(bfloat16_t x) {
+  return bfloat16_from_float(std::tanh(bfloat16_to_float(x)));
+}
+inline bfloat16_t random_bfloat16_t(bfloat16_t range, bfloat16_t least) {
+  float share = float(rand()) / float(RAND_MAX);
+  return bfloat16_from_float(bfloat16_to_float(least) + share * bfloat16_to_float(range));
+}
+inline bool nearly_equal_bfloat16(bfloat16_t a, bfloat16_t b, float share = 128 * FLT_EPSILON,
+                                  float gap = FLT_MIN) {
+  return nearly_equal(bfloat16_to_float(a), bfloat16_to_float(b), share, gap);
+}
+
+// Shows the top left corner.
+template <class T>
+void print_matrix(const std::vector<T> &matrix, int width, int most_rows = 10, int most_columns = 10,
+                  std::ostream &out = std::cout, const char *gap = "  ", const char *more = " ... ",
+                  int digits = -1) {
+  int height = int(matrix.size()) / width;
+  for (int row = 0; row < std::min(height, most_rows); row++) {
+    for (int column = 0; column < std::min(width, most_columns); column++)
+      out << std::setw(digits < 0 ? 8 : digits + 3) << +matrix[row * width + column] << gap;
+    out << (width > most_columns ? more : "") << '\n';
+  }
+  if (height > most_rows) out << more << '\n';
 }
 
 inline void write_out_trace(char *trace, size_t bytes, std::string path) {

@@ -161,7 +161,8 @@ def _about_a_buffer(report: Report, context: Context) -> Diagnostic:
     return dataclasses.replace(
         found,
         message=f"{context.core} {doing}, which is not a multiple of {size}",
-        help=found.help if size > 4 else "the device would ignore the low address bits",
+        notes=(Note(f"the device would {verb[:-1]} at {address - address % size:#x} instead"),),
+        help=found.help if size > 4 else "check how the pointer is made",
     )
 
 

@@ -68,6 +68,7 @@ def make_machine(
         areas if settings.checks else (),
         info.pools if is_mapped else (),
         settings.silicon_errata,
+        settings.checks,
     )
     machine.write(target.registers.core_id, (tile.column << 16 | tile.row).to_bytes(4, "little"))
     return machine

@@ -98,7 +98,7 @@ class Status(ctypes.Structure):
         ("regions", ctypes.POINTER(Region)),
         ("pools", ctypes.POINTER(Pool)),
         *_fields(c_uint64, "now last_lock_or_stream"),
-        *_fields(c_uint32, "region_count pool_count errata is_alone pc last stop"),
+        *_fields(c_uint32, "region_count pool_count errata checks is_alone pc last stop"),
         *_fields(c_uint32, "stack_base stack_top stack_limit depth"),
         ("calls", c_uint32 * MOST_CALLS),
     )

@@ -140,6 +140,7 @@ class Machine:
         areas: Iterable[Area] = (),
         pools: Sequence[tuple[int, int, int]] = (),
         errata: bool = False,
+        checks: bool = True,
     ) -> None:
         self.program, self.target = program, program.target
         self.runtime, self._offsets = library.runtime(self.target), self.target.emulation.offsets
@@ -151,6 +152,7 @@ class Machine:
         self._pools = (layout.Pool * len(pools))(*(layout.Pool((a, b), n) for a, b, n in pools))
         self.status = status = layout.Status.from_address(self.address)
         status.program, status.errata = ctypes.pointer(program.record), errata
+        status.checks = checks
         status.regions, status.region_count = self._regions, len(regions)
         status.pools, status.pool_count = self._pools, len(pools)
         for name, value in self.target.emulation.reset_values.items():

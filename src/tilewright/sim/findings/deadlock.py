@@ -82,11 +82,11 @@ class Explainer:
         if cause is None and loops_to is not None:
             cause = self._cycle(path, path.index(loops_to))
         cause = cause or self._root(path)
-        links = [note for n in range(told, cause.keep) for note in self._link(path, n)]
+        links = [notes for n in range(told, cause.keep) if (notes := self._link(path, n))]
         if len(links) > _MOST_LINKS and loops_to is None:
             skipped = Note(f"{len(links) - _MOST_LINKS} more wait in turn")
-            links = [links[0], skipped, *links[1 - _MOST_LINKS :]]
-        return (*links, *cause.notes), cause.help
+            links = [links[0], [skipped], *links[1 - _MOST_LINKS :]]
+        return (*(note for notes in links for note in notes), *cause.notes), cause.help
 
     def stalls(self, agents: Sequence[int]) -> tuple[Stall, ...]:
         """The chain of waits up to its cause, and then the rest of `agents`."""

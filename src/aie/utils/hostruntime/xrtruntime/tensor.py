@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from aie._errors import misuse
@@ -46,6 +48,16 @@ class XrtStorage(Storage):
         return self._windows[offset, nbytes]
 
 
+#: What projects read of mlir-aie's tensors, though it is private there.
+_UNDERSCORED: dict[str, Callable[[XRTTensor], Any]] = {
+    "_bo": lambda tensor: tensor.buffer_object(),
+    "_data": lambda tensor: tensor.numpy(),
+    "_shape": lambda tensor: tensor.shape,
+    "_sync_to_device": lambda tensor: partial(tensor.to, "npu"),
+    "_sync_from_device": lambda tensor: partial(tensor.to, "cpu"),
+}
+
+
 class XRTTensor(NpuTensor):
     storage: XrtStorage
 
@@ -72,6 +84,8 @@ class XRTTensor(NpuTensor):
     def __getattr__(self, name: str) -> Any:
         """A subclass may skip the constructor, and set `_bo` and `_shape` over memory it has."""
         own = vars(self)
+        if "storage" in own and name in _UNDERSCORED:
+            return _UNDERSCORED[name](self)
         if "storage" in own or not {"_bo", "_shape"} <= own.keys():
             raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
         own.update(shape=tuple(self._shape), base=None, storage_offset=0)

@@ -92,8 +92,11 @@ public:
 
   template <class T>
   constexpr vector<T, Elems> to_vector_sign(bool is_signed, int shift = 0) const {
-    check_kind<T>();
-    if constexpr (holds_bits_of<T>)
+    constexpr bool is_cast = SameAs<Tag, accfloat> && AnyOf<T, int32, uint32>;
+    if constexpr (!is_cast) check_kind<T>();
+    if constexpr (is_cast)
+      return vector<float, Elems>(lanes()).template cast_to<T>();
+    else if constexpr (holds_bits_of<T>)
       return lanes();
     else if constexpr (is_floating_point())
       return detail::to_bf16(lanes());

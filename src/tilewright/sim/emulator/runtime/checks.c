@@ -65,7 +65,7 @@ static u8 *examine(machine *m, const step *s, u32 address) {
     return fill(m->nowhere, 0, sizeof m->nowhere);
   }
   int floors = address % size;
-  if (floors && !(size > 4 && m->status.program->realigns))
+  if (floors && m->status.checks && !(size > 4 && m->status.program->realigns))
     report_access(m, s, TW_FAULT_MISALIGNED, 1, r, address);
   address -= floors;
   const region *owner = last->anchored && last->region->is_buffer ? last->region : r;
