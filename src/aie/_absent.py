@@ -27,7 +27,7 @@ MODULES = {
     },
     **{
         f"aie.iron.hostruntime.{name}": "import its public names from aie.iron"
-        for name in ("config", "jit", "kernelrunner", "xrtruntime")
+        for name in ("config", "kernelrunner", "xrtruntime")
     },
     "aie.iron.placeable": "give the object a Tile, or leave that to the compiler",
     "aie.utils.get_trace_summary": "run `python -m aie.utils.trace.get_trace_summary`",

@@ -1,6 +1,5 @@
 """Exported folders: what they hold, that they run and build elsewhere, and what is refused."""
 
-import dataclasses
 import json
 import os
 import runpy
@@ -123,7 +122,7 @@ def test_machine_code_that_disagrees_or_has_a_hazard_is_not_written(source, monk
     with recording_calls() as calls:
         shifted(iron.tensor(words(64)), iron.zeros(64, dtype=np.int32), source=source)
     x, y = calls[0].arguments
-    other = dataclasses.replace(calls[0], arguments=[x, y._replace(after=bytes(4) + y.after[4:])])
+    other = calls[0]._replace(arguments=[x, y._replace(after=bytes(4) + y.after[4:])])
     with pytest.raises(tilewright.DesignError, match=r"(?s)mismatch.*y: 1 of 64 elements differ"):
         export_call(other, Path("out"), "native")
     monkeypatch.setattr(Program, "diagnostics", lambda *_: [Diagnostic("read too early")])

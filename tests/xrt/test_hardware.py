@@ -141,7 +141,7 @@ def test_a_simulated_tensor_is_kept_from_xrts_own_module():
 def test_env_leaves_xrt_in_sight_and_run_on_npu_refuses_the_other_family():
     printed = tilewright("env", "--shell", "bash").stdout
     assert "TILEWRIGHT_DEVICE=chip" in printed
-    assert "PYTHONPATH" not in printed and "XILINX_XRT" not in printed
+    assert str(PYXRT_FOLDER) not in printed and "XILINX_XRT" not in printed
     done = tilewright("run-on-npu", "npu1", sys.executable, "-c", "", CHIP="npu2")
     assert done.returncode == 2 and "the chip is an npu2, not an npu1" in done.stderr
 
