@@ -40,6 +40,12 @@ def test_older_makefiles_get_their_xclbin_by_asking_for_cdo_files():
     assert Path("final.xclbin").read_bytes().startswith(b"xclbin2")
 
 
+def test_the_routed_design_is_dumped_under_its_present_and_its_older_name():
+    assert aiecc.main(["--dump-intermediates", "design.mlir"]) == 0
+    for name in ("input_physical", "main_physical_with_elfs"):
+        assert "aie.switchbox" in Path(f"design.mlir.prj/{name}.mlir").read_text()
+
+
 def test_a_file_as_windows_saves_it_compiles_like_a_clean_one():
     odd = Path("dé sign.mlir")
     odd.write_bytes(

@@ -52,7 +52,9 @@ class Outputs:
         if "input-with-addresses" in self.wanted:
             files[folder / "input_with_addresses.mlir"] = addressed
         if self.flags.dump_intermediates:
-            files[self.project / "input_physical.mlir"] = ir.print_module(build.routed.module)
+            older = [_named("{0}_physical_with_elfs.mlir", name) for name in self._devices()]
+            paths = (self.project / name for name in ("input_physical.mlir", *older))
+            files |= dict.fromkeys(paths, ir.print_module(build.routed.module))
         files |= {folder / name: content for name, content in self._artefacts()}
         if self.flags.dump_intermediates:
             files[self.project / "npu_lowered.mlir"] = ir.print_module(build.lowered.module)

@@ -41,7 +41,7 @@ def insert_trace_flows(
     """Routes each trace to a shim, and makes the sequence collect, start and stop them."""
     for tile in children(device, aie.LogicalTileOp):
         aie.position_of(tile.result)
-    if not (traces := children(device, aie.TraceOp)):
+    if not (traces := children(device, aie.TraceOp)) or _collects_by_hand(device):
         return
     sequence, settings = _host_config(device)
     argument, offset = _trace_buffer(sequence, settings)
@@ -67,6 +67,13 @@ def insert_trace_flows(
     control.signal(at, aie.TraceStartEventOp)
     control.signal(Builder.at_end(body_of(sequence), settings), aie.TraceStopEventOp)
     erase(settings)
+
+
+def _collects_by_hand(device: aie.DeviceOp) -> bool:
+    """Before there was `aie.trace.host_config`, a design had flows and a transfer of its own."""
+    sources = descendants(device, aie.PacketSourceOp)
+    is_routed = any(source.bundle is Bundle.TRACE for source in sources)
+    return is_routed and not descendants(device, aie.TraceHostConfigOp)
 
 
 def _host_config(device: aie.DeviceOp) -> tuple[aie.RuntimeSequenceOp, aie.TraceHostConfigOp]:
