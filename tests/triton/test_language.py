@@ -251,6 +251,7 @@ def test_benchmarks_and_the_autotuner_read_the_device_s_clock():
     short, long = (triton.testing.do_bench(lambda n=n: copy[(1,)](x, out, n)) for n in (64, 2**14))
     assert short < long < 1
     assert triton.testing.do_bench(lambda: copy[(1,)](x, out, 64)) == pytest.approx(short, 0.05)
+    assert triton.testing.do_bench(lambda: x + x) > 0
     tuned = triton.autotune([triton.Config({"WIDTH": n}) for n in (2**14, 64)], [])(copy)
     tuned[(1,)](x, out)
     assert tuned.best_config.kwargs == {"WIDTH": 64}

@@ -13,37 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright.diagnostics import DesignError
 from tilewright.triton.axes import VIEWS, Kernel
+from tilewright.triton.pointers import AddressSpace, Array, Placement
 from tilewright.triton.scalars import is_float
 from tilewright.triton.steering import ACCESSES, CONTROL, has_access
 from tilewright.triton.ttir import BYTES, Block, Op, Value, literal
 
-Array = np.ndarray[Any, Any]
 _UNKNOWN = "depends on floating point, a reduction or a rearranged block"
 _MOST_ITERATIONS = 100_000
 _WHY = "the DMA transfers are planned before the kernel runs"
-
-
-class Placement(NamedTuple):
-    """Where a tensor lies. Tensors whose storage overlaps in the host's memory share a region."""
-
-    name: str
-    region: int
-    start: int  # Bytes from the start of the region to the tensor's element 0.
-    storage: range  # The elements that lie in its storage. For a view they may start below 0.
-    content: bytes = b""  # The storage, if addresses are computed from it.
-
-    def holds(self, offsets: Array) -> Array:
-        return (offsets >= self.storage.start) & (offsets < self.storage.stop)
-
-    def overrun(self, op: Op, element: int) -> DesignError:
-        verb, noun = ("loads", "load") if op.name == "tt.load" else ("stores to", "store")
-        return op.refusal(
-            f"this {verb} element {element} of '{self.name}', whose storage holds "
-            + (f"elements {self.storage[0]} to {self.storage[-1]}" if self.storage else "nothing"),
-            help=f"give the {noun} a mask",
-        )
 
 
 class Affine(NamedTuple):
@@ -67,7 +45,7 @@ Integers = Affine | Array
 
 
 class Pointer(NamedTuple):
-    argument: Value
+    tensor: Placement
     offsets: Integers
 
 
@@ -76,7 +54,8 @@ class Access:
     """One execution of a load or store. Nothing is wanted outside `mask`, if there is one."""
 
     op: Op
-    pointer: Pointer
+    tensor: Placement
+    offsets: Integers
     mask: Array | None
 
 
@@ -220,7 +199,21 @@ def _advance(op: Op, pointer: Pointer, step: Integers) -> Pointer:
     shape = op.result.shape
     line = _linear("arith.addi", [pointer.offsets, step])
     offsets = line or _simplest(np.asarray(dense(pointer.offsets, shape) + dense(step, shape)))
-    return Pointer(pointer.argument, offsets)
+    return Pointer(pointer.tensor, offsets)
+
+
+def _pointer_into(op: Op, tensor: Placement, distances: Array) -> Pointer:
+    """The op's result, given its bytes from the start of the tensor's region."""
+    size = BYTES[op.result.element]
+    if tensor.extent and (distances % size).any():
+        raise op.refusal(f"this pointer into '{tensor.name}' is not aligned to {size} bytes")
+    tensor = tensor._replace(start=tensor.start - tensor.start % size, size=size)
+    return Pointer(tensor, _simplest(np.asarray((distances - tensor.start) // size)))
+
+
+def _distances(pointer: Pointer, value: Value) -> Array:
+    tensor, offsets = pointer
+    return np.asarray(tensor.start + dense(offsets, value.shape) * tensor.size)
 
 
 def _check(op: Op, condition: Integers | None) -> None:
@@ -232,15 +225,19 @@ def _check(op: Op, condition: Integers | None) -> None:
 
 class Tracer:
     def __init__(
-        self, kernel: Kernel, grid: Sequence[int], arguments: Mapping[Value, Placement | int]
+        self,
+        kernel: Kernel,
+        grid: Sequence[int],
+        arguments: Mapping[Value, Placement | int],
+        space: AddressSpace | None,
     ) -> None:
         self._body, self._steering, self._grid = kernel.body, kernel.steering, grid
-        self._arguments = arguments
+        self._space = space
         self._program: Sequence[int] = ()
         self._known: dict[Value, Any] = {
             value: _constant(given, value)
             if isinstance(given, int)
-            else Pointer(value, Affine(0, ()))
+            else Pointer(given, Affine(0, ()))
             for value, given in arguments.items()
         }
 
@@ -259,7 +256,7 @@ class Tracer:
         for op in block.ops:
             operands = [self._known.get(value) for value in op.operands]
             if op.name in ACCESSES:
-                events.append(access := self._access(op, operands))
+                events.append(access := self._access(op, operands[0]))
                 if self._watch:
                     self._watch(access)
                 if op.results and op.result in self._steering.values:
@@ -278,17 +275,20 @@ class Tracer:
                 self._known[op.result] = self._evaluate(op, operands) if is_known else None
         return operands
 
-    def _access(self, op: Op, operands: list[Any]) -> Access:
-        if operands[0] is None:
+    def _access(self, op: Op, pointer: Pointer | None) -> Access:
+        if pointer is None:
             raise op.refusal(f"this address {_UNKNOWN}, but {_WHY}")
+        return Access(op, *pointer, self._mask(op))
+
+    def _mask(self, op: Op) -> Array | None:
         masks = op.operands[2:] if op.name == "tt.store" else op.operands[1:2]
         if not masks or op in self._steering.late_stores:
-            return Access(op, operands[0], None)
+            return None
         must_be_known = op.name == "tt.store" or op in self._steering.zeroed_loads
         if must_be_known and self._known.get(masks[0]) is None:
             raise op.refusal(f"this mask {_UNKNOWN}, but {_WHY}")
         mask = self._at_most(masks[0])
-        return Access(op, operands[0], None if mask.all() else mask)
+        return None if mask.all() else mask
 
     def _at_most(self, mask: Value) -> Array:
         """Where a mask may be true."""
@@ -303,19 +303,16 @@ class Tracer:
     def _loaded(self, access: Access, operands: list[Any]) -> Integers | None:
         if any(operand is None for operand in operands):
             return None
-        result, tensor = access.op.result, self._arguments[access.pointer.argument]
-        assert isinstance(tensor, Placement)
+        result, tensor = access.op.result, access.tensor
         offsets, wanted, other = np.broadcast_arrays(
-            dense(access.pointer.offsets, result.shape),
+            dense(access.offsets, result.shape),
             True if access.mask is None else access.mask,
             dense(operands[2], result.shape) if operands[2:] else 0,
         )
         if (strays := offsets[wanted & ~tensor.holds(offsets)]).size:
             raise tensor.overrun(access.op, int(strays[0]))
-        values, elements = other.astype(np.int64), f"i{BYTES[result.element]}"
-        values[wanted] = np.frombuffer(tensor.content, elements)[
-            offsets[wanted] - tensor.storage.start
-        ]
+        values = other.astype(np.int64)
+        values[wanted] = tensor.integers(offsets[wanted])
         return _simplest(values)
 
     def _unknown(self, op: Op) -> list[Any]:
@@ -357,6 +354,10 @@ class Tracer:
             return self._pointer(op, operands)
         if is_float(op.result.element):
             return None
+        if op.name == "tt.ptr_to_int":
+            return _simplest(
+                _distances(operands[0], op.operands[0]) + self._base(operands[0].tensor)
+            )
         if op.name in VIEWS:
             return _view(op, operands[0])
         if op.name == "arith.constant":
@@ -372,9 +373,20 @@ class Tracer:
         if op.name == "tt.addptr":
             return _advance(op, *operands)
         if op.name in VIEWS:
-            return Pointer(operands[0].argument, _view(op, operands[0].offsets))
+            return Pointer(operands[0].tensor, _view(op, operands[0].offsets))
         if op.name == "arith.select":
             if op.operands[0].shape:
                 raise op.refusal("`where` on blocks of pointers is not supported on the NPU")
             return operands[1 if int(dense(operands[0], ())) & 1 else 2]
+        if op.name == "tt.int_to_ptr":
+            assert self._space
+            addresses = dense(operands[0], op.result.shape)
+            tensor = self._space.tensor_at(addresses)
+            return _pointer_into(op, tensor, addresses - self._base(tensor))
+        if op.name == "tt.bitcast" and BYTES[op.result.element] != BYTES[op.operands[0].element]:
+            return _pointer_into(op, operands[0].tensor, _distances(operands[0], op.operands[0]))
         return operands[0] if operands else None
+
+    def _base(self, tensor: Placement) -> int:
+        assert self._space
+        return self._space.bases[tensor.region]

@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tilewright.triton.normalise import OLD_VALUE
+from tilewright.triton.pointers import CASTS
 from tilewright.triton.scalars import ELEMENTWISE
 from tilewright.triton.steering import ACCESSES, CONTROL, REARRANGING, Steering, carried
 from tilewright.triton.ttir import BYTES, Block, Op, Value
@@ -23,14 +24,14 @@ from tilewright.triton.ttir import BYTES, Block, Op, Value
 VIEWS = {"instance", "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans", "tt.reshape"}
 # A core does nothing for these. Assertions are checked when the transfers are planned.
 HINTS = {"tt.assert", "gpu.barrier", "ttg.barrier", "llvm.intr.assume"}
-_FORMULAS = {*ELEMENTWISE, *VIEWS, "tt.make_range", "arith.constant", "ub.poison", "tt.addptr"}
+_FORMULAS = {*ELEMENTWISE, *VIEWS, *CASTS, "tt.addptr"}
+_FORMULAS |= {"tt.make_range", "arith.constant", "ub.poison"}
 _OTHERS = {"tt.get_program_id", "tt.get_num_programs", "tt.reduce", "tt.scan", "tt.dot"}
 ENDS = {"scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return", "tt.return"}
 _SUPPORTED = _FORMULAS | ACCESSES | HINTS | CONTROL | REARRANGING | _OTHERS | ENDS
 _OF_WHOLE_BLOCKS = {"tt.reshape", "tt.histogram"}
 _REASONS = {
     "tt.fp_to_fp": "rounding towards zero is not supported on the NPU",
-    "tt.int_to_ptr": "an integer cannot become a pointer: the NPU sees only the arguments",
 }
 
 
@@ -60,8 +61,6 @@ def _check(op: Op) -> None:
         raise op.refusal(f"'{op.name}' on pointers is not supported on the NPU")
     if op.name == "tt.dot" and len(op.result.shape) > 3:
         raise op.refusal("a `dot` on the NPU has at most one dimension of batches")
-    if op.name == "tt.bitcast" and BYTES[op.operands[0].element] != BYTES[op.result.element]:
-        raise op.refusal("a pointer cannot change the size of its elements on the NPU")
 
 
 class Kernel:
@@ -87,6 +86,7 @@ class Kernel:
             axis.number = number
         self.steering = Steering(function)
         self.is_ordered = any(OLD_VALUE in op.properties for op in self.accesses)
+        self.sees_addresses = any(op.name in CASTS for op in self.body.walk())
 
     @property
     def accesses(self) -> list[Op]:

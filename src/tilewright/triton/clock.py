@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -20,11 +21,11 @@ class Event:
         self.record()
 
     def record(self) -> None:
-        self._time = _nanoseconds.get()
+        self._device, self._host = _nanoseconds.get(), time.perf_counter_ns()
 
     def elapsed_time(self, end: Event) -> float:
-        """In milliseconds."""
-        return (end._time - self._time) / 1e6
+        """In milliseconds. With no launch between the two, the work was the host's, as is the time."""
+        return (end._device - self._device or end._host - self._host) / 1e6
 
 
 def synchronize() -> None:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from tilewright.target.device import device_named
 from tilewright.target.kinds import Tile, TileKind
 from tilewright.triton import ttir
-from tilewright.triton.addresses import Placement
+from tilewright.triton.addresses import Tracer
 from tilewright.triton.array import CORE_ROW, Module
 from tilewright.triton.axes import Kernel
 from tilewright.triton.core_source import Program, Settings
 from tilewright.triton.fitting import fitting_program
 from tilewright.triton.normalise import normalise
 from tilewright.triton.pieces import Buffer, Pieces
+from tilewright.triton.pointers import AddressSpace, Placement
 from tilewright.triton.schedule import Schedule
 from tilewright.triton.transfers import Plan
 
@@ -56,14 +57,17 @@ def core_program(text: str, device: str, narrow_products: bool) -> Program:
     return fitting_program(kernel, Settings(narrow_products, first_lock))
 
 
-def lower(request: Request) -> Design:
+def lower(request: Request, space: AddressSpace | None = None) -> Design:
+    """`space` is for a kernel that turns pointers into integers, or back."""
     program = core_program(request.ttir, request.device, request.narrow_products)
     device, given = device_named(request.device), request.arguments
     pairs = zip(program.kernel.body.arguments, given, strict=True)
     arguments = {value: known for value, known in pairs if known is not None}
-    pieces = Pieces(
-        program, request.grid, arguments, device.limits(TileKind.SHIM), request.first_program
+    tracer, shim = (
+        Tracer(program.kernel, request.grid, arguments, space),
+        device.limits(TileKind.SHIM),
     )
+    pieces = Pieces(program, request.grid, tracer, shim, request.first_program)
     plan, inputs, outputs = Plan(pieces, request.grid, device), pieces.inputs, pieces.outputs
     mlir = Module(program, plan, device).text(inputs.words, outputs.words)
     stored = frozenset(pieces.stored)

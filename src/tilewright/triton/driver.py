@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from tilewright.settings import current_settings
 from tilewright.triton import clock
 from tilewright.triton.chain import Chain
 from tilewright.triton.compiler import NAME, Backend
+from tilewright.triton.torch_memory import storage_bytes
 
 # `do_bench` repeats a call until 100 ms have passed, counting the clearing of caches. A simulated
 # launch takes the same time at every repeat, so this keeps the repeats few.
@@ -42,8 +43,9 @@ class _Array:
 
 def _as_array(name: str, tensor: Any) -> np.ndarray[Any, Any]:
     """An array that starts where the tensor does, in the same storage, with elements as large."""
+    size = None
     if isinstance(tensor, sys.modules["triton"].TensorWrapper):
-        tensor = tensor.base
+        tensor, size = tensor.base, max(1, tensor.dtype.primitive_bitwidth // 8)
     if isinstance(tensor, _Array):
         return tensor.array
     torch = sys.modules.get("torch")
@@ -51,11 +53,9 @@ def _as_array(name: str, tensor: Any) -> np.ndarray[Any, Any]:
         raise InputError(
             f"'{name}' must be a PyTorch tensor on the CPU or a NumPy array", caller_location()
         )
-    size = tensor.element_size()
-    storage = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy()
-    if not storage.size:
-        return np.empty(0, f"i{size}")
-    return np.ndarray((0,), f"i{size}", storage, tensor.storage_offset() * size)
+    storage = storage_bytes(tensor.untyped_storage())
+    start = tensor.storage_offset() * tensor.element_size() if storage.size else 0
+    return np.ndarray((0,), f"i{size or tensor.element_size()}", storage, start)
 
 
 def _flattened(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
@@ -112,6 +112,21 @@ class _Utilities:
         """Loading took nothing that needs giving back."""
 
 
+class _Interface:
+    """What stands for `torch.cuda` in code that serves several devices."""
+
+    Event = clock.Event
+    synchronize = staticmethod(clock.synchronize)
+
+    def get_device_properties(self, device: object = None) -> SimpleNamespace:
+        cores = _Utilities().get_device_properties(0)["multiprocessor_count"]
+        return SimpleNamespace(name=NAME, multi_processor_count=cores)
+
+    def get_device_capability(self, device: object = None) -> tuple[int, int]:
+        """Below every GPU's, so that a test for one of their features fails."""
+        return 0, 0
+
+
 class NPUDriver(DriverBase):  # type: ignore[misc]
     launcher_cls = _Launcher
     utils = _Utilities()
@@ -146,8 +161,8 @@ class NPUDriver(DriverBase):  # type: ignore[misc]
     def get_benchmarker(self) -> Callable[..., Any]:
         return clock.measure
 
-    def get_device_interface(self) -> ModuleType:
-        return clock
+    def get_device_interface(self) -> _Interface:
+        return _Interface()
 
     def get_empty_cache_for_benchmark(self) -> None:
         return None

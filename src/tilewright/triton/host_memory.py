@@ -9,9 +9,9 @@ import ml_dtypes
 import numpy as np
 
 from tilewright.diagnostics import InputError, caller_location
-from tilewright.triton.addresses import Array, Placement
 from tilewright.triton.normalise import ATOMIC
 from tilewright.triton.pieces import Buffer, Staged
+from tilewright.triton.pointers import Array, Placement
 
 FLOATS = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32}
 # By Triton's number for an atomic: its function, and how it reads the elements. 10 is an exchange.
@@ -39,7 +39,7 @@ def _bounds(array: Array) -> tuple[int, int]:
 
 
 def _storage(name: str, array: Array) -> range:
-    """The elements, counted from the array's first, in the memory of which it is a view."""
+    """The addresses of the memory of which it is a view."""
     if any(stride < 0 for stride in array.strides):
         raise InputError(
             f"'{name}' has a negative stride", caller_location(), help="pass a copy of it"
@@ -47,41 +47,40 @@ def _storage(name: str, array: Array) -> range:
     owner = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    low, high = (address - array.ctypes.data for address in _bounds(owner))
-    return range(-(-low // array.itemsize), high // array.itemsize)
+    return range(*_bounds(owner))
 
 
 def regions_of(arrays: Mapping[str, Array]) -> tuple[dict[str, Placement], list[Array]]:
     """The bytes behind the arrays, with those that overlap joined. They last as the arrays do."""
     storage = {name: _storage(name, array) for name, array in arrays.items()}
-    starts = {name: a.ctypes.data + storage[name].start * a.itemsize for name, a in arrays.items()}
     groups: list[list[str]] = []
     ends: list[int] = []
-    for name in sorted(arrays, key=starts.__getitem__):
-        if not groups or starts[name] >= ends[-1]:
+    for name in sorted(arrays, key=lambda name: storage[name].start):
+        if not groups or storage[name].start >= ends[-1]:
             groups.append([])
             ends.append(0)
         groups[-1].append(name)
-        ends[-1] = max(ends[-1], starts[name] + len(storage[name]) * arrays[name].itemsize)
+        ends[-1] = max(ends[-1], storage[name].stop)
+    order = {name: number for number, name in enumerate(arrays)}
     placements: dict[str, Placement] = {}
     regions: list[Array] = []
     # In the arguments' order, so that the design does not depend on where the arrays happen to lie.
-    for group, end in sorted(
-        zip(groups, ends, strict=True), key=lambda g: [*arrays].index(g[0][0])
-    ):
-        base = starts[group[0]]
+    for group, end in sorted(zip(groups, ends, strict=True), key=lambda g: order[g[0][0]]):
+        widest = max((arrays[name] for name in group), key=lambda array: array.itemsize)
+        base = storage[group[0]].start
+        base -= (base - widest.ctypes.data) % widest.itemsize
         for name in group:
-            start = arrays[name].ctypes.data - base
-            if start % arrays[name].itemsize:
+            start, size = arrays[name].ctypes.data - base, arrays[name].itemsize
+            if start % size:
                 raise InputError(f"'{name}' starts partway through an element of '{group[0]}'")
-            placements[name] = Placement(name, len(regions), start, storage[name])
+            extent = range(storage[name].start - base, storage[name].stop - base)
+            placements[name] = Placement(name, len(regions), start, size, extent)
         regions.append(np.ctypeslib.as_array((ctypes.c_uint8 * (end - base)).from_address(base)))
-    return placements, regions
+    return {name: placements[name] for name in arrays}, regions
 
 
-def content(tensor: Placement, size: int, regions: Sequence[Array]) -> bytes:
-    low, high = (tensor.start + n * size for n in (tensor.storage.start, tensor.storage.stop))
-    return regions[tensor.region][low:high].tobytes()
+def content(tensor: Placement, regions: Sequence[Array]) -> bytes:
+    return regions[tensor.region][tensor.extent.start : tensor.extent.stop].tobytes()
 
 
 def fill(words: Array, buffer: Buffer, regions: Sequence[Array], gather: bool) -> None:

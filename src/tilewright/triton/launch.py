@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
@@ -23,11 +24,12 @@ from tilewright.cache import cache_home
 from tilewright.diagnostics import InputError, caller_location
 from tilewright.settings import current_settings
 from tilewright.triton import host_memory, scalars
-from tilewright.triton.addresses import Array, Placement
 from tilewright.triton.array import object_name
 from tilewright.triton.clock import advance
 from tilewright.triton.core_source import FIELD_BYTES, Program
 from tilewright.triton.design import Design, Request, core_program, lower
+from tilewright.triton.pointers import AddressSpace, Array, Placement
+from tilewright.triton.torch_memory import live_storages
 from tilewright.xrt.hardware import with_backend
 
 latest: ContextVar[Design | None] = ContextVar("latest_triton_design", default=None)
@@ -80,7 +82,7 @@ def _known_ahead(
         if (tensor := placements.get(name)) is None:
             yield int(value) if is_needed else None
         elif is_needed:
-            yield tensor._replace(content=host_memory.content(tensor, value.itemsize, regions))
+            yield tensor._replace(content=host_memory.content(tensor, regions))
         else:
             yield tensor
 
@@ -91,27 +93,37 @@ def launch(ttir: str, grid: tuple[int, int, int], arguments: Mapping[str, Any]) 
         raise InputError(f"the grid {grid} must be of whole numbers from 0", caller_location())
     if 0 in grid:
         return
-    arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-    placements, regions = host_memory.regions_of(arrays)
     device, settings = iron.get_current_device(), current_settings()
     assert device is not None
     target = device.kind.name, settings.bf16_emulation
     program = core_program(ttir, *target)
-    working = [region.copy() for region in regions] if program.kernel.is_ordered else regions
-    done, changed = 0, set[int]()
-    while done < math.prod(grid):
-        known = tuple(_known_ahead(program, arguments, placements, working))
-        latest.set(design := _lowered(Request(ttir, grid, known, *target, done)))
-        for name in design.stored:
-            if not arrays[name].flags.writeable:
-                message = f"the kernel stores to '{name}', which is read-only"
-                raise InputError(message, caller_location())
-        if design.stored:
-            _run(design, program, working, arguments.values())
-        done = design.programs.stop
-        changed.update(design.outputs.regions)
-    for number in changed if working is not regions else ():
-        regions[number][:] = working[number]
+    arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+    if program.kernel.sees_addresses:
+        arrays |= live_storages()
+    placements, regions = host_memory.regions_of(arrays)
+    regions.append(np.empty(0, np.uint8))  # For addresses that lie in no tensor.
+    space = AddressSpace(placements.values(), regions) if program.kernel.sees_addresses else None
+    done = 0
+    with ExitStack() as undo:
+        while done < math.prod(grid):
+            known = tuple(_known_ahead(program, arguments, placements, regions))
+            request = Request(ttir, grid, known, *target, done)
+            latest.set(design := lower(request, space) if space else _lowered(request))
+            _check_writeable(design, arrays)
+            done = design.programs.stop
+            if done < math.prod(grid):  # A later wave may fail.
+                for region, (_, low, high) in design.outputs.regions.items():
+                    undo.callback(np.copyto, part := regions[region][low:high], part.copy())
+            if design.stored:
+                _run(design, program, regions, arguments.values())
+        undo.pop_all()
+
+
+def _check_writeable(design: Design, arrays: Mapping[str, Array]) -> None:
+    for name in design.stored:
+        if not arrays[name].flags.writeable:
+            message = f"the kernel stores to '{name}', which is read-only"
+            raise InputError(message, caller_location())
 
 
 def _new_tensors(design: Design, *user: object) -> list[NpuTensor]:

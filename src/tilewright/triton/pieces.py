@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,22 +17,14 @@ import numpy as np
 
 from tilewright.diagnostics import DesignError, Note
 from tilewright.target.device import TileLimits
-from tilewright.triton.addresses import (
-    Access,
-    Affine,
-    Array,
-    Integers,
-    Placement,
-    Sum,
-    Tracer,
-    dense,
-)
+from tilewright.triton.addresses import Access, Affine, Integers, Sum, Tracer, dense
 from tilewright.triton.axes import Axis
 from tilewright.triton.core_source import Program
 from tilewright.triton.descriptors import Dims, Walk, descriptor_dims, simplified, words
 from tilewright.triton.layout import STORES, WORD
 from tilewright.triton.normalise import ATOMIC
-from tilewright.triton.ttir import BYTES, Op, Value
+from tilewright.triton.pointers import Array, Placement
+from tilewright.triton.ttir import BYTES, Op
 from tilewright.triton.waves import first_wave
 
 
@@ -81,7 +73,7 @@ class Buffer:
 
 
 def _bounds(access: Access) -> tuple[int, int]:
-    offsets = access.pointer.offsets
+    offsets = access.offsets
     if isinstance(offsets, Affine):
         return offsets.bounds(access.op.operands[0].shape)
     return int(offsets.min()), int(offsets.max())
@@ -93,11 +85,11 @@ class Site:
     def __init__(self, access: Access, plan: Pieces, order: tuple[int, int]) -> None:
         self.op, self.mask, self.order = access.op, access.mask, order
         pointers = access.op.operands[0]
-        self.offsets, self.shape = access.pointer.offsets, pointers.shape
+        self.offsets, self.shape = access.offsets, pointers.shape
         self.size = BYTES[pointers.element]
         self.axes = plan.program.kernel.of(pointers)
         self.tile = plan.program.kernel.tile(pointers, plan.program.tiling)
-        self.tensor = plan.placements[access.pointer.argument]
+        self.tensor = access.tensor
         self.channel = plan.program.layout.channels[access.op]
         self.packet = plan.program.layout.rings[self.channel].packet
         self.buffer = plan.outputs if self.channel == STORES else plan.inputs
@@ -115,7 +107,8 @@ class Site:
         if self.dims and not descriptor_dims(self.dims, plan.limits):
             self.dims = None
         self.is_zeroed = self.op in plan.program.kernel.steering.zeroed_loads
-        self.inside = self.low in self.tensor.storage and self.high in self.tensor.storage
+        self.storage = self.tensor.storage
+        self.inside = self.low in self.storage and self.high in self.storage
 
     def _in_words(self, strides: Sequence[int]) -> Dims | None:
         steps = (stride * self.size for stride in strides)
@@ -165,7 +158,7 @@ class Site:
 
     def _is_whole(self, offsets: Affine, corner: Sequence[int]) -> bool:
         """A load may bring elements that are masked off, if the core replaces them."""
-        if not self.inside and not all(n in self.tensor.storage for n in offsets.bounds(self.tile)):
+        if not self.inside and not all(n in self.storage for n in offsets.bounds(self.tile)):
             return False
         if self.mask is None or not (self.channel == STORES or self.is_zeroed):
             return True
@@ -216,23 +209,16 @@ class Pieces:
     """
 
     def __init__(
-        self,
-        program: Program,
-        grid: Sequence[int],
-        arguments: Mapping[Value, Placement | int],
-        shim: TileLimits,
-        first: int,
+        self, program: Program, grid: Sequence[int], tracer: Tracer, shim: TileLimits, first: int
     ) -> None:
         self.program, self.limits = program, shim
-        self.placements = {v: given for v, given in arguments.items() if not isinstance(given, int)}
         self.inputs, self.outputs = Buffer(), Buffer()
         self.stored: set[str] = set()
         self.moves: list[list[Move]] = []
-        tracer, tiling = Tracer(program.kernel, grid, arguments), program.tiling
-        numbers = range(first, math.prod(grid))
+        numbers, tiling = range(first, math.prod(grid)), program.tiling
         places = ((n % grid[0], n // grid[0] % grid[1], n // grid[0] // grid[1]) for n in numbers)
         if program.kernel.is_ordered:
-            traces = first_wave(tracer, places, self.placements)
+            traces = first_wave(tracer, places)
         else:
             traces = [*map(tracer.trace, places)]
         self._place_regions(traces)
@@ -248,7 +234,7 @@ class Pieces:
     def _place_regions(self, traces: list[list[Access | Sum]]) -> None:
         reached: dict[tuple[bool, int], list[tuple[int, int, int]]] = {}
         for access in itertools.chain.from_iterable(map(_accesses, traces)):
-            tensor, (low, high) = self.placements[access.pointer.argument], _bounds(access)
+            tensor, (low, high) = access.tensor, _bounds(access)
             size, storage = BYTES[access.op.operands[0].element], tensor.storage
             low, high = (min(max(n, storage.start), storage.stop) for n in (low, high + 1))
             reach = tensor.start + low * size, tensor.start + high * size, size
@@ -277,7 +263,7 @@ class Pieces:
                     )
             if site.channel == STORES:
                 stores.append(site)
-                self.stored.add(site.tensor.name)
+                self.stored.update([site.tensor.name] if site.storage else [])
         return sites
 
     def _tiles(

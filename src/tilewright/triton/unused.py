@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from tilewright.triton.axes import HINTS, VIEWS, Kernel
+from tilewright.triton.pointers import CASTS
 from tilewright.triton.scalars import ELEMENTWISE
 from tilewright.triton.ttir import Op, Value
 
-_PURE = {*ELEMENTWISE, *VIEWS, "tt.addptr"}
+_PURE = {*ELEMENTWISE, *VIEWS, *CASTS, "tt.addptr"}
 
 
 def _read_by(op: Op, kernel: Kernel) -> list[Value]:
@@ -25,4 +26,10 @@ def unused_ops(kernel: Kernel) -> set[Op]:
         makers = {value.op for value in _read_by(waiting.pop(), kernel) if value.op} & unused
         unused -= makers
         waiting += makers
+    for op in ops:
+        if op.name == "tt.ptr_to_int" and op not in unused:
+            raise op.refusal(
+                "a core cannot know this address: on the NPU it may only lead to another pointer",
+                help="pass `data_ptr()` as an integer",
+            )
     return unused
