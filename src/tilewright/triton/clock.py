@@ -24,7 +24,7 @@ class Event:
         self._device, self._host = _nanoseconds.get(), time.perf_counter_ns()
 
     def elapsed_time(self, end: Event) -> float:
-        """In milliseconds. With no launch between the two, the work was the host's, as is the time."""
+        """In milliseconds. With no launch between the two, it is the time on the host."""
         return (end._device - self._device or end._host - self._host) / 1e6
 
 
