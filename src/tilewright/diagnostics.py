@@ -5,11 +5,11 @@ from __future__ import annotations
 import linecache
 import os
 import sys
-from dataclasses import dataclass
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tilewright.environment import variable
+from tilewright.frozen import frozen
 
 if TYPE_CHECKING:
     from tilewright.sim.state import ArrayState
@@ -63,7 +63,7 @@ def caller_location() -> Location | None:
     return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     """One further fact of a diagnostic, with the line that it is about."""
 
@@ -71,7 +71,7 @@ class Note:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostic:
     """What happened, where, and what to do. `kind` names a finding, as in `error[deadlock]`."""
 

@@ -20,7 +20,7 @@ _LONGEST_PAUSE = 30.0
 _TICK = 0.1
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Activity:
     doing: str
     began: float

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from aie.ir import Context, InsertionPoint, Module
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MLIRContext:
     module: Module
     context: Context = field(default_factory=Context)

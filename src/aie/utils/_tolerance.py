@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aie._errors import misuse
+from tilewright.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Tolerance:
     """`ulps` counts steps of bfloat16, and `rtol` is a share of |a| + |b|. With neither, and no
     `atol`, the match is exact. `range_frac` also admits that share of the largest reference.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import ml_dtypes
@@ -12,6 +12,7 @@ from ml_dtypes import bfloat16
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from aie._errors import misuse, wrong_type
+from tilewright.frozen import frozen
 
 __all__ = ["ErrorStats", "all_bf16", "error_stats", "round_to", "ulp_distance", "ulp_size"]
 
@@ -63,7 +64,7 @@ def all_bf16(*, nan: bool = True, inf: bool = True, subnormal: bool = True) -> N
     return np.asarray(bits[wanted].view(bfloat16))
 
 
-@dataclass(frozen=True)
+@frozen
 class ErrorStats:
     """`max_ulp` counts from the rounded reference, and `max_ulp_error` from the exact one.
 

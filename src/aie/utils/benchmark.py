@@ -15,6 +15,7 @@ from aie._absent import refusing
 from aie._errors import misuse
 from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from tilewright import __version__
+from tilewright.frozen import frozen
 from tilewright.settings import current_settings
 from tilewright.target import device_named
 from tilewright.xrt.hardware import choose_device, with_backend
@@ -110,7 +111,7 @@ def print_benchmark(result: BenchmarkResult) -> None:
             print(f"{label:<12} (avg/min/max us): {figures}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Preflight:
     npu: str
     arch: str

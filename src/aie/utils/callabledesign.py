@@ -53,7 +53,7 @@ def _versions(paths: Iterable[str]) -> list[tuple[int, ...] | None]:
     return list(map(_version, paths))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Remembered:
     """A compiled design, which stands while its inputs and its own folder are untouched."""
 

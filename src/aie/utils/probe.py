@@ -5,17 +5,17 @@ from __future__ import annotations
 import platform
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from tilewright import __version__
 from tilewright.diagnostics import TilewrightError
+from tilewright.frozen import frozen
 from tilewright.installation.neighbours import refuse_second_aie
 from tilewright.settings import current_settings
 from tilewright.xrt.hardware import choose_device, with_backend
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     """`ok` is None for what could not be found out."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, Protocol
 
 from tilewright.diagnostics import Diagnostic, Location
 from tilewright.formats.debug_map import CodeInfo, LoopInfo
+from tilewright.frozen import frozen
 from tilewright.hostcode.image import Pool, Range
 from tilewright.hostcode.relink import HostCore
 from tilewright.ir.dialects import aie
@@ -21,7 +22,7 @@ class Site(NamedTuple):
     name: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class CoreProgram:
     """`image` goes to program memory, and `blobs` is the code that it names by hash."""
 

@@ -6,7 +6,7 @@ import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import MemRefType, StringAttr, VectorType
@@ -16,6 +16,7 @@ from tilewright import files, ir
 from tilewright.backends.mlir_to_llvm.core import buffer_address, lock_number
 from tilewright.backends.mlir_to_llvm.services import ServiceMachine
 from tilewright.formats.archive import is_archive
+from tilewright.frozen import frozen
 from tilewright.hostcode.calls import Callee
 from tilewright.hostcode.image import NO_POOL, Pool, Range
 from tilewright.hostcode.members import Member, load_members, take_from_archives
@@ -124,7 +125,7 @@ def memory_tables(
     return tuple(ranges), tuple(pools.values())
 
 
-@dataclass(frozen=True)
+@frozen
 class ObjectFinder:
     folders: Sequence[Path]
     given: Mapping[str, bytes]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,13 +12,14 @@ from tilewright.compiler.layout import Routed, backend_of
 from tilewright.compiler.steps import Steps
 from tilewright.files import read_bytes
 from tilewright.formats.pdi import write_pdi
+from tilewright.frozen import frozen
 from tilewright.ir.builder import children
 from tilewright.ir.dialects import aie
 from tilewright.passes.configuration import Configuration, Segment, configure, elf_segments
 from tilewright.target import Tile
 
 
-@dataclass(frozen=True)
+@frozen
 class DeviceImage:
     """`programs` has the code of each core that names no ELF file."""
 

@@ -6,13 +6,13 @@ Passes change a module in place, so each stage takes over the module of the valu
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
 from tilewright.backends import Backend, ObjectFinder, backend_for
 from tilewright.compiler.options import Options
 from tilewright.compiler.steps import Steps
+from tilewright.frozen import frozen
 from tilewright.ir.builder import children, contains
 from tilewright.ir.dialects import aie
 from tilewright.passes.objectfifo import usage
@@ -28,7 +28,7 @@ _NUMBERING_PASSES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Placed:
     """Tiles have positions, FIFOs are buffers, locks and DMA programs, and those are numbered."""
 
@@ -37,7 +37,7 @@ class Placed:
     fifos: Mapping[aie.DeviceOp, Lowered]
 
 
-@dataclass(frozen=True)
+@frozen
 class Routed(Placed):
     """Its flows have become the settings of switches."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from tilewright.frozen import frozen
 from tilewright.settings import Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     settings: Settings
     search_dirs: tuple[Path, ...] = (Path(),)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 
@@ -14,6 +13,7 @@ from tilewright.compiler.layout import Routed
 from tilewright.compiler.steps import Steps
 from tilewright.formats.debug_map import SequenceMap
 from tilewright.formats.transaction import TRANSLATED_ARGUMENTS, Transaction
+from tilewright.frozen import frozen
 from tilewright.ir.builder import Builder, body_of, children, descendants, host_ops
 from tilewright.ir.dialects import aie, aiex
 from tilewright.passes.configuration import Configuration
@@ -30,7 +30,7 @@ _SEQUENCE_PASSES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class LoweredSequences:
     """Each op of a sequence is one instruction. `packets` are those that a sequence sends."""
 
@@ -38,7 +38,7 @@ class LoweredSequences:
     packets: Packets
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     """A sequence as the controller reads it, and the user's line for each instruction."""
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
 from tilewright.collector import collecting_seldom
 from tilewright.diagnostics import Diagnostic
+from tilewright.frozen import frozen
 from tilewright.passes import Pass
 from tilewright.progress import activity
 
@@ -18,7 +19,7 @@ Watcher = Callable[[str], AbstractContextManager[object]]
 """Is told the name of each step, and wraps it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Steps:
     watcher: Watcher = nullcontext
     warnings: list[Diagnostic] = field(default_factory=list)

@@ -10,7 +10,7 @@ import re
 import struct
 from array import array
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from tilewright.formats import elf32
@@ -30,6 +30,7 @@ from tilewright.formats.transaction import (
 )
 from tilewright.formats.xclbin import FIXED_ARGUMENTS
 from tilewright.formats.xrt_elf import SYMTAB_INDEX, XrtElfWriter
+from tilewright.frozen import frozen
 from tilewright.target.registers import DESCRIPTOR_STRIDE
 
 _OS_ABI = 0x45
@@ -42,7 +43,7 @@ _CONFIGURATION = ".note.xrt.configuration"
 _DEBUG, _CODE = ".tilewright.map", ".tilewright.code"
 
 
-@dataclass(frozen=True)
+@frozen
 class Sequence:
     """A transaction stream. Its `control_packets` take the place of argument `packet_argument`."""
 
@@ -54,7 +55,7 @@ class Sequence:
     packet_argument: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ControlElf:
     """`columns` is the width of the partition in a full ELF, and None in an instruction ELF."""
 

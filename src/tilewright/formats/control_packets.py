@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import IntEnum
 
 from tilewright.formats.binary import WORD_MASK, Reader
+from tilewright.frozen import frozen
 from tilewright.target.packets import CONTROL_HEADER, STREAM_HEADER, with_parity
 
 MAX_WORDS = 4
@@ -18,7 +18,7 @@ class Operation(IntEnum):
     WRITE_WITH_RETURN = 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ControlPacket:
     """`packet_id` steers it to a tile; `offset` is within that tile; replies carry `stream_id`."""
 

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from tilewright.diagnostics import InputError, Location
 from tilewright.formats import archive, elf32, line_table
 from tilewright.formats.binary import Reader
+from tilewright.frozen import frozen
 
 ABSOLUTE = "*ABS*"
 ADDRESS_SPACE = 1 << 20
@@ -61,7 +62,7 @@ class Section:
         self.size = self.size or len(self.data)
 
 
-@dataclass(frozen=True)
+@frozen
 class ElfSymbol:
     """`value` is an offset in an object and an address in an executable.
 

@@ -11,10 +11,10 @@ import hashlib
 import json
 import re
 import typing
-from dataclasses import dataclass
 
 from tilewright import origins
 from tilewright.diagnostics import InputError, Location
+from tilewright.frozen import frozen
 from tilewright.records import from_json
 
 Coordinates = tuple[int, int]
@@ -23,7 +23,7 @@ Coordinates = tuple[int, int]
 _LOCATION = re.compile(r'\[("(?:[^"\\]++|\\.)*+")(?=,\d+,\d+\])')
 
 
-@dataclass(frozen=True)
+@frozen
 class PartInfo:
     """Bytes of an object that are complete once `lock` is released.
 
@@ -36,7 +36,7 @@ class PartInfo:
     source: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class TapInfo:
     """The ring of buffers at which a FIFO's objects can be seen. Its locks are on `tile`."""
 
@@ -49,7 +49,7 @@ class TapInfo:
     first: int = 0  # the buffer that is filled first
 
 
-@dataclass(frozen=True)
+@frozen
 class FifoInfo:
     """`writers` are the calls and stores that get an object from the producer's acquire."""
 
@@ -63,7 +63,7 @@ class FifoInfo:
     sources: tuple[str, ...] = ()  # the FIFOs that a link feeds it from
 
 
-@dataclass(frozen=True)
+@frozen
 class BufferInfo:
     """`address` is the offset in the tile's own memory."""
 
@@ -77,7 +77,7 @@ class BufferInfo:
     shape: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class LockInfo:
     """A FIFO's lock counts either its "free" slots or its "full" objects."""
 
@@ -89,7 +89,7 @@ class LockInfo:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelInfo:
     """`name` is that of the FIFO or shim allocation which the channel serves."""
 
@@ -100,7 +100,7 @@ class ChannelInfo:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class SiteInfo:
     """One op of a core's body. `name` is the kernel called or the lock used."""
 
@@ -109,7 +109,7 @@ class SiteInfo:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class CodeInfo:
     """Machine code from `start` up to `end`: a site of the core's body, or a line of a kernel."""
 
@@ -120,7 +120,7 @@ class CodeInfo:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopInfo:
     """What the code generator says of an inner loop."""
 
@@ -128,7 +128,7 @@ class LoopInfo:
     remark: str
 
 
-@dataclass(frozen=True)
+@frozen
 class CoreInfo:
     """`program` is the `digest` of what is loaded into program memory.
 
@@ -152,7 +152,7 @@ class CoreInfo:
     loops: tuple[LoopInfo, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class RuleInfo:
     """A packet rule, by the number of its switch's source port and its slot."""
 
@@ -162,7 +162,7 @@ class RuleInfo:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class DesignMap:
     """One `aie.device`. `pdi` is the `digest` of the PDI that configures it."""
 
@@ -178,7 +178,7 @@ class DesignMap:
     chains: tuple[ChannelInfo, ...] = ()  # where each tile's channels start; they have no names
 
 
-@dataclass(frozen=True)
+@frozen
 class ArgumentInfo:
     """A buffer argument of a sequence. `dtype` is NumPy's name for its elements."""
 
@@ -187,7 +187,7 @@ class ArgumentInfo:
     shape: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class SequenceMap:
     """One instruction stream, known by its `digest`, with the line behind each of its ops."""
 
@@ -215,7 +215,7 @@ class SequenceMap:
         return self.locations[self.steps[op]] if known else self.location
 
 
-@dataclass(frozen=True)
+@frozen
 class DebugMap:
     designs: tuple[DesignMap, ...] = ()
     sequences: tuple[SequenceMap, ...] = ()

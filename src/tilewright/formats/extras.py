@@ -5,13 +5,13 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tilewright import limits
 from tilewright.diagnostics import InputError
 from tilewright.formats.binary import Reader
+from tilewright.frozen import frozen
 
 if TYPE_CHECKING:
     from tilewright.formats.debug_map import DebugMap
@@ -20,7 +20,7 @@ _MARK = b"TILEWRGT"
 _VERSION = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Extras:
     """The two sections as stored. They are unpacked only when something needs them."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -12,6 +11,7 @@ from typing import Any
 
 from tilewright.formats import older_streams
 from tilewright.formats.binary import WORD_MASK, Reader, pack_words
+from tilewright.frozen import frozen
 from tilewright.target import BlockWrite, Device, MaskWrite, Write
 
 HEADER_WORDS = 4
@@ -45,7 +45,7 @@ class UpdateFunction(IntEnum):
     DECR = 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class MaskPoll:
     """Waits until a register has `value` in the bits of `mask`."""
 
@@ -54,7 +54,7 @@ class MaskPoll:
     mask: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Sync:
     """Waits for a completion token from one channel of each tile in a rectangle."""
 
@@ -66,7 +66,7 @@ class Sync:
     rows: int = 1
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class AddressPatch:
     """Puts the address of a buffer argument, plus `offset` bytes, into a descriptor."""
 
@@ -75,25 +75,25 @@ class AddressPatch:
     offset: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class LoadPdi:
     id: int
     size: int = 0
     address: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Preempt:
     level: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CreateScratchpad:
     size: int
     usage: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class UpdateRegister:
     """Adds `function(scratchpad[index], argument)` to the 48-bit address in a register pair."""
 
@@ -103,12 +103,12 @@ class UpdateRegister:
     argument: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NoOp:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CustomOp:
     """A firmware extension of which only the length is known."""
 
@@ -178,7 +178,7 @@ class EncodedOps(Sequence[Op]):
         return isinstance(other, Sequence) and tuple(self) == tuple(other)
 
 
-@dataclass(frozen=True)
+@frozen
 class Transaction:
     ops: Sequence[Op]
     generation: int

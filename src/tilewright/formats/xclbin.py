@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import struct
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from tilewright.diagnostics import InputError
 from tilewright.formats.binary import Reader, padded, text_of
 from tilewright.formats.extras import Extras
+from tilewright.frozen import frozen
 from tilewright.target import Device, device_named
 
 #: A kernel's first arguments are the opcode, the instruction buffer and its size.
@@ -49,7 +50,7 @@ class Section(NamedTuple):
     content: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     """An entry point, with the PDI that configures the array for it."""
 
@@ -74,7 +75,7 @@ class Kernel:
         return self.first_buffer + self.buffers
 
 
-@dataclass(frozen=True)
+@frozen
 class Xclbin:
     kernels: tuple[Kernel, ...]
     columns: int

@@ -5,11 +5,13 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from ml_dtypes import bfloat16
+
+from tilewright.frozen import frozen
 
 #: A case runs on this many memories in turn, and keeps its globals between them.
 ROUNDS = 3
@@ -51,7 +53,7 @@ I8, U8, I16, U16, I32, U32, I64, U64 = INTEGERS
 F32, B16 = Type("f32", 32), Type("b16", 16)
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     """Text with holes. Any expression may become another of its type, and any statement may go.
 
@@ -124,7 +126,7 @@ def _edgy_float(rng: random.Random) -> int:
     return sign | exponent << 23 | rng.getrandbits(23) >> cut << cut
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     """`code` defines `void @run(char *memory)`."""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import llvmir
 from tilewright.diagnostics import DesignError
+from tilewright.frozen import frozen
 from tilewright.hostcode import cycles, dwarf
 from tilewright.hostcode.checks import WIDEST_ALIGNMENT, FunctionChecker
 from tilewright.hostcode.places import KernelPlaces, Places
@@ -42,7 +42,7 @@ _MODES = ("tw_rounding", "tw_saturation")
 _KEPT_ATTRIBUTES = ("signext", "zeroext", "fastcc", "sret")
 
 
-@dataclass(frozen=True)
+@frozen
 class Assembly:
     """What holds for a whole program. A mode that nothing sets is a constant to the optimiser."""
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tilewright.diagnostics import DesignError, Location, Note
+from tilewright.frozen import frozen
 from tilewright.hostcode.members import find_definitions, load_members
 from tilewright.hostcode.units import parameter_types
 from tilewright.kernels.objects import KernelObject
@@ -21,7 +21,7 @@ _IN_CXX = {"__bf16": "bfloat16", "bfloat16": "bfloat16", "_Float16": "float16", 
 _PLAIN_POINTER = re.compile(r"(?:const |volatile )*(?:\w+::)*(\w+) \*[\w ]*")
 
 
-@dataclass(frozen=True)
+@frozen
 class Callee:
     """A kernel that a body calls. `returns` and `parameters` are LLVM's types, the rest MLIR's."""
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from tilewright.frozen import frozen
 from tilewright.hostcode import arithmetic, loops
 from tilewright.hostcode.cycles import Cost
 from tilewright.hostcode.image import ADAPTER_PREFIX
@@ -51,7 +51,7 @@ _BUDGET, _OBJECTS = symbol("tw_budget"), symbol("tw_objects")
 _LEFT, _OUTER = Local(POINTER, "tw.left"), Local(POINTER, "tw.outer")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Access:
     offset: int
     size: int

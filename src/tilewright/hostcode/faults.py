@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from tilewright import origins
 from tilewright.diagnostics import Diagnostic, Location, Note
+from tilewright.frozen import frozen
 from tilewright.target.windows import OWN_MEMORY
 
 _FAULT = struct.Struct("<IIIIQQ4q")
@@ -78,7 +79,7 @@ def _format(template: str, words: list[int]) -> str:
     return _CONVERSION.sub(convert, template)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fault:
     """A copy of a `tw_fault`."""
 

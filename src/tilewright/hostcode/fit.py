@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tilewright.diagnostics import DesignError, Diagnostic, Location, Note
+from tilewright.frozen import frozen
 from tilewright.target import Tile
 
 _LARGEST_SHOWN = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Footprint:
     """The least bytes of each function and each variable, with the user's names for them."""
 
@@ -20,7 +20,7 @@ class Footprint:
     carried: tuple[str, ...] = ()  # the variables that keep a value from call to call
 
 
-@dataclass(frozen=True)
+@frozen
 class Room:
     """The bytes of a core's program memory, and of each gap that its stack and buffers leave."""
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import json
 import struct
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewright.diagnostics import InputError
+from tilewright.frozen import frozen
 from tilewright.kernels import ARCHITECTURES
 from tilewright.records import read_versioned
 
@@ -49,7 +49,7 @@ class Pool(NamedTuple):
     depth: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Image:
     program: str
     arch: str
@@ -119,7 +119,7 @@ class Import(NamedTuple):
     parameters: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     """A core's body as target-neutral LLVM IR, and the digests of the objects that it needs.
 

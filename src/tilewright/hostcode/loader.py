@@ -80,7 +80,7 @@ def _library_folder(image: Image, blobs: Mapping[str, bytes], variant: _Variant)
     return cache.ensure_entry("program", key, build)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Instance:
     """One loaded copy of a program's library. Its globals belong to whoever holds it."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilewright import llvmir
 from tilewright.diagnostics import DesignError
+from tilewright.frozen import frozen
 from tilewright.hostcode.calls import Callee, check_signature, undefined_kernel
 from tilewright.hostcode.fit import Footprint
 from tilewright.hostcode.image import Import, Program
@@ -19,7 +19,7 @@ from tilewright.llvmir.names import source_name
 _LONG_BODY_LINES = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Body:
     """A core's own code as LLVM IR, what it calls, and the names of the objects to look in."""
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from tilewright.diagnostics import Diagnostic
@@ -18,6 +18,7 @@ from tilewright.formats.debug_map import DebugMap, digest
 from tilewright.formats.extras import Extras
 from tilewright.formats.pdi import read_pdi, write_pdi
 from tilewright.formats.xclbin import Xclbin
+from tilewright.frozen import frozen
 from tilewright.hostcode.fit import Room, check_fit
 from tilewright.hostcode.image import Image
 from tilewright.hostcode.members import load_members
@@ -26,7 +27,7 @@ from tilewright.kernels.objects import KernelObject, is_portable, parse_objects
 from tilewright.target import Tile, TileWriter, device_named
 
 
-@dataclass(frozen=True)
+@frozen
 class HostCore:
     """All that the design says of a core's program, and the image that came of it."""
 
@@ -35,7 +36,7 @@ class HostCore:
     image: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class Relinkable:
     """What to keep of a build. `warnings` are those that no kernel has a part in."""
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import re
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import cache, llvmir
 from tilewright.diagnostics import Diagnostic, Location
+from tilewright.frozen import frozen
 from tilewright.hostcode.probes import NO_PROBES, Probes
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import type_of, warnings_of
@@ -23,7 +23,7 @@ _OPTIMISER_FLAGS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Unit:
     """A kernel object's IR, with what the linker needs to know without reading it."""
 

@@ -8,10 +8,12 @@ What an operation computes is in the lane library, `include/tilewright/lanes`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, StrEnum
 from importlib import import_module
 from typing import NamedTuple, Self
+
+from tilewright.frozen import frozen
 
 
 class Element(Enum):
@@ -83,7 +85,7 @@ ISSUES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Builtin:
     """`family` is its name in C++, where `builtins/host.hpp` gives it its function of lanes.
 
@@ -162,7 +164,7 @@ def convolution(outputs: int, points: int, channels: int = 1) -> Shape:
     return Shape(Kind.CONVOLUTION, outputs, points, 1, channels)
 
 
-@dataclass(frozen=True)
+@frozen
 class Product:
     """One shape of the multiplier, which has it with no, one or two accumulators to add.
 
@@ -228,7 +230,7 @@ def mode(accumulator: int, factors: int, variant: int) -> int:
     return accumulator | factors << 2 | variant << 4
 
 
-@dataclass(frozen=True)
+@frozen
 class BuiltinTable:
     """`table_run` is the number of bytes that a look-up table repeats.
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Field:
     """The bits of a word that hold a number, which need not be next to each other."""
 
@@ -77,7 +79,7 @@ class RegisterClass:
         return {code: name for name, code in self.codes.items()}
 
 
-@dataclass(frozen=True)
+@frozen
 class Operand:
     """A register of a class, or else an immediate from `low` to `high`."""
 
@@ -172,7 +174,7 @@ class Form:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Instruction:
     form: Form
     operands: tuple[Value, ...] = ()
@@ -222,7 +224,7 @@ class Instruction:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Bundle:
     """The instructions that issue in one cycle, with the nops that fill the format."""
 

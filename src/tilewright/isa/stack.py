@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.isa.code import Code, Finding
 from tilewright.isa.flow import Flow, Function
 from tilewright.isa.target import CoreTarget
@@ -23,7 +24,7 @@ class Call(NamedTuple):
     bytes: int
 
 
-@dataclass(frozen=True)
+@frozen
 class StackDepth:
     """`bytes` is exact, unless there is a `problem`: then it is the least that is needed.
 

@@ -12,10 +12,10 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import cache, files
+from tilewright.frozen import frozen
 from tilewright.kernels import toolchain
 from tilewright.kernels.clang import preprocessor_flags
 from tilewright.kernels.toolchain import INCLUDE_DIR
@@ -32,7 +32,7 @@ _TEST = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """`unit` is the text to start from, and `text` that of the file `source` beside it."""
 
@@ -44,7 +44,7 @@ class Request:
     text: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """Paths are as clang spells them. `data` are the files that are embedded or tested for."""
 

@@ -9,12 +9,13 @@ import functools
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from tilewright import cache, files
 from tilewright.diagnostics import InputError
 from tilewright.formats.archive import is_archive, read_archive
+from tilewright.frozen import frozen
 from tilewright.kernels import ARCHITECTURES
 from tilewright.kernels.flags import DIALECT, FOLDER_FLAGS
 from tilewright.records import read_versioned
@@ -24,7 +25,7 @@ _TRAILER = b"\n; Tilewright kernel object: "
 _VERSION = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceFile:
     """A file that the kernel reads. `path` is what messages call it.
 
@@ -40,7 +41,7 @@ class SourceFile:
     role: str = "source"
 
 
-@dataclass(frozen=True)
+@frozen
 class Making:
     """What only the process that read the source knows. No object stores it."""
 
@@ -50,7 +51,7 @@ class Making:
     is_complete: bool  # whether nothing else can
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelObject:
     """A translation unit that needs none of the user's files, so any computer can compile it."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from tilewright.diagnostics import Location
+from tilewright.frozen import frozen
 from tilewright.llvmir.values import Value
 
 
@@ -22,7 +23,7 @@ class Keyword(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     """A list `!{...}` has `items` and no `kind`. One like `!DILocation(...)` has `fields`."""
 

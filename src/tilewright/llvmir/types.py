@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
 
+from tilewright.frozen import frozen
 from tilewright.llvmir.names import quoted
 
 _WORD_BITS = 32
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128}
 
 
-@dataclass(frozen=True)
+@frozen
 class Type:
     """`kind` is int, vector, array, struct, packed or function, or else LLVM's word for the type.
 

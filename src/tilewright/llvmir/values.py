@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from tilewright.frozen import frozen
 from tilewright.llvmir.types import I8, POINTER, Type, array
 
 # Of a parameter, an argument or a result. `align` has a number, `sret` and its kin have a type,
@@ -13,7 +14,7 @@ from tilewright.llvmir.types import I8, POINTER, Type, array
 Attributes = Mapping[str, int | str | Type | None]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Value:
     # Hashing it would cost more than all the rest.
     type: Type = field(hash=False)
@@ -27,28 +28,28 @@ class Value:
         return change(self)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Local(Value):
     """A parameter, or the result of an instruction."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Global(Value):
     """The address of a function or a variable."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Int(Value):
     """Signed, as LLVM writes it, but for `true`, which is 1."""
 
     value: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Float(Value):
     bits: int
 
@@ -76,19 +77,19 @@ class Float(Value):
         return int.from_bytes(struct.pack("<d", number), "little")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Special(Value):
     """`zeroinitializer`, `null`, `undef`, `poison` or `none`."""
 
     word: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Bytes(Value):
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Compound(Value):
     operands: tuple[Value, ...]
 
@@ -100,24 +101,24 @@ class _Compound(Value):
         return change(replace(self, operands=tuple(each.mapped(change) for each in self.operands)))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Aggregate(_Compound):
     """A vector, an array or a structure, with an operand for each member."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Splat(_Compound):
     """A vector with its one operand in every lane."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BlockAddress(_Compound):
     """Its one operand is the function."""
 
     label: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Expression(_Compound):
     """An instruction over constants. Its fields mean what an instruction's do."""
 
@@ -126,14 +127,14 @@ class Expression(_Compound):
     source_type: Type | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class InlineAssembly(Value):
     text: str
     constraints: str
     flags: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class MetadataValue(Value):
     """An intrinsic's argument: the number of a node, or a string."""
 

@@ -10,12 +10,13 @@ import importlib
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from xdsl.ir import Operation
 
 from tilewright.diagnostics import DesignError, Diagnostic, InputError
+from tilewright.frozen import frozen
 from tilewright.ir import error
 from tilewright.ir.builder import devices_in
 
@@ -86,7 +87,7 @@ def option_defaults(name: str) -> dict[str, Any]:
     return {parameter.name.replace("_", "-"): parameter.default for parameter in parameters}
 
 
-@dataclass(frozen=True)
+@frozen
 class Pass:
     name: str
     options: dict[str, Any] = field(default_factory=dict)

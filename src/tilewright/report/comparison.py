@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import zip_longest
 from typing import Any
 
 from tilewright.diagnostics import InputError
+from tilewright.frozen import frozen
 from tilewright.report.json_output import JSON_VERSION
 
 _FIRST_CLOCK = 10**9  # Of the files that name none.
 
 
-@dataclass(frozen=True)
+@frozen
 class Timed:
     """A design's last run. `kernels` are the cycles of one call, by name."""
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
 
 from tilewright import journal
 from tilewright.diagnostics import Diagnostic, TilewrightError
 from tilewright.files import write_whole
+from tilewright.frozen import frozen
 from tilewright.progress import activity
 from tilewright.report.json_output import json_text
 from tilewright.sim.result import RunResult
 
 
-@dataclass(frozen=True)
+@frozen
 class Results:
     """A program's exit status, and all that it ran and found."""
 

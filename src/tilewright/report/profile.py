@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from tilewright.frozen import frozen
 from tilewright.report.roofline import Roofline
 from tilewright.sim.result import WORD_BYTES, Agent, RunResult
 
@@ -12,7 +12,7 @@ _MOST_ROWS = 12
 _LEAST_SHARE = 0.005  # Less would read as 0%.
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     """It stands for `count` things, of which the page selects the first by `key`."""
 
@@ -23,7 +23,7 @@ class Row:
     stalled_by: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     id: str
     subject: str

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from tilewright.frozen import frozen
 from tilewright.sim.result import WORD_BYTES, RunResult
 
 
-@dataclass(frozen=True)
+@frozen
 class Roofline:
     """A product and its sum are two operations. Rates are for a second."""
 

@@ -8,7 +8,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from aie.utils.recording import Call, recording_calls
 from tilewright import __version__, files, ir
 from tilewright.diagnostics import DesignError, InputError, Note
 from tilewright.formats.xclbin import Xclbin
+from tilewright.frozen import frozen
 from tilewright.inspection.machine_code import programs
 from tilewright.ir.builder import symbol_name
 from tilewright.settings import configured, current_settings
@@ -33,7 +33,7 @@ from tilewright.xrt import pyxrt
 from tilewright.xrt.hardware import choose_device, machine_code_backend, refuse_host_code
 
 
-@dataclass(frozen=True)
+@frozen
 class Exported:
     """What was written. `outputs` are the arguments that the recorded call changed."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from tilewright.diagnostics import Diagnostic, Location
+from tilewright.frozen import frozen
 
 Place = tuple[int, int]  # column, row
 AgentKind = Literal["core", "channel", "sequence"]
@@ -19,7 +20,7 @@ ACTIVITY_BITS = 2
 WORD_BYTES = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Buffer:
     name: str
     address: int
@@ -27,7 +28,7 @@ class Buffer:
     fifo: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class TileUse:
     """A tile and what the design keeps in it. Sizes are in bytes."""
 
@@ -39,7 +40,7 @@ class TileUse:
     buffers: tuple[Buffer, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Route:
     """The wires that one source's data can take: from a place, to a place, on a channel."""
 
@@ -47,7 +48,7 @@ class Route:
     links: tuple[tuple[int, int, int, int, int], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fifo:
     """`ends` are the producer's tile, then the consumers'. A link feeds it from `sources`."""
 
@@ -58,7 +59,7 @@ class Fifo:
     location: Location | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """What a configured array looks like, whether or not it has run."""
 
@@ -71,7 +72,7 @@ class Layout:
     fifos: tuple[Fifo, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Share:
     """Cycles that are put down to an agent."""
 
@@ -79,7 +80,7 @@ class Share:
     cycles: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Agent:
     """Something that works and waits, with the cycles that it spent on each."""
 
@@ -99,7 +100,7 @@ class Agent:
     stalled_by: tuple[Share, ...] = ()  # the longest first
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     """The calls of one kernel that have ended, on all cores together."""
 
@@ -110,7 +111,7 @@ class Kernel:
     issues: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Bottleneck:
     """The busiest agent, and the share of the run for which it was busy."""
 
@@ -118,7 +119,7 @@ class Bottleneck:
     busy: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Stall:
     """How an agent stands in a deadlock. A victim is on the chain of waits, a bystander is not."""
 
@@ -129,7 +130,7 @@ class Stall:
     waits: bool  # False if it has finished, or has no transfer left.
 
 
-@dataclass(frozen=True)
+@frozen
 class Fill:
     """What a FIFO holds on a tile: two 32-bit words a step, the time and the count of `parts`."""
 
@@ -155,7 +156,7 @@ class Span(NamedTuple):
     kernel: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeline:
     """What each agent did when. There may be millions of spans, so they stay packed."""
 
@@ -175,7 +176,7 @@ class Timeline:
             yield Span(start, end, activities[number], awaited, kernel)
 
 
-@dataclass(frozen=True)
+@frozen
 class RunResult:
     """One run of an instruction stream. The fields with defaults are filled only on request."""
 

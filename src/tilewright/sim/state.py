@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any, cast
 
 import ml_dtypes
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from tilewright.diagnostics import Location
 from tilewright.formats.debug_map import BufferInfo
+from tilewright.frozen import frozen
 from tilewright.hostcode import read_place
 from tilewright.sim.engine.protocol import Slot, State, Wait
 from tilewright.sim.findings.names import Names
@@ -29,7 +29,7 @@ _DOING = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class CoreState:
     """`location` is the worker's line. `kernel_location` is the last that a kernel passed on."""
 
@@ -39,7 +39,7 @@ class CoreState:
     kernel_location: Location | None
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelState:
     """`words` and `descriptors` are those of this run; `remaining` is of the open descriptor."""
 
@@ -50,7 +50,7 @@ class ChannelState:
     remaining: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ArrayState:
     """Buffers and locks have names only if the design has a debug map."""
 

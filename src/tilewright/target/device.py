@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.target import ports
 from tilewright.target.kinds import SIDES, Arch, Bundle, Direction, Port, Tile, TileKind
 
@@ -73,7 +73,7 @@ _CONTROLLER_IDS = (
 NEIGHBOUR_CHANNELS = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Device:
     """An array: a shim row, then rows of memory tiles, then rows of core tiles."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from tilewright.frozen import frozen
 from tilewright.target import registers
 from tilewright.target.descriptor import LAYOUTS, BufferDescriptor
 from tilewright.target.device import AnyTile, Device
@@ -14,13 +14,13 @@ from tilewright.target.ports import PACKET_SLOTS
 from tilewright.target.registers import BLOCKS, MASTER_CONFIG, SLAVE_CONFIG, SLAVE_SLOT, Register
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Write:
     address: int
     value: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class MaskWrite:
     """Changes only the bits of `mask`."""
 
@@ -29,7 +29,7 @@ class MaskWrite:
     mask: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BlockWrite:
     """Words for consecutive addresses. A transaction stream may repeat the tile beside them."""
 

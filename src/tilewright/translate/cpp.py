@@ -7,7 +7,6 @@ transfer that no descriptor can hold, or needs more descriptors than a tile has.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import arith, scf
@@ -15,6 +14,7 @@ from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tilewright.formats import transaction as txn
+from tilewright.frozen import frozen
 from tilewright.ir import error
 from tilewright.ir.builder import Symbols, body_of, descendants
 from tilewright.ir.dialects import aie, aiex, std
@@ -55,7 +55,7 @@ _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": 
 _COUNT_WORD, _SIZE_WORD = 2, 3
 
 
-@dataclass(frozen=True)
+@frozen
 class _Word:
     """A C++ expression that takes the place of a number while an instruction is encoded."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ from triton._C.libtriton import ir, passes
 from triton.backends.compiler import BaseBackend
 
 from tilewright.cache import content_key
+from tilewright.frozen import frozen
 
 NAME = "tilewright"
 _SHAPE_TTIR = ("compiler.py", "libdevice.py")
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     """What Triton asks of every back end. The settings for GPUs are taken and have no effect."""
 

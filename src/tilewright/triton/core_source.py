@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
+from tilewright.frozen import frozen
 from tilewright.triton import lanes, scalars
 from tilewright.triton.axes import ENDS, HINTS, VIEWS, Kernel
 from tilewright.triton.core_products import Products
@@ -20,7 +21,7 @@ ORDERS_BYTES = 64  # `Orders` in runtime/channel.h. Each of the kernel's scalars
 FIELD_BYTES = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     narrow_products: bool
     first_lock: int  # The number by which a core knows lock 0 of its own tile.

@@ -7,9 +7,10 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
+from tilewright.frozen import frozen
 from tilewright.triton import lanes, scalars, strips
 from tilewright.triton.axes import VIEWS, Kernel
 from tilewright.triton.layout import LINE, WORD, Layout
@@ -27,7 +28,7 @@ _WHOLE = (("at", "at"),)
 _Terms = dict[tuple[Value, tuple[tuple[str, str], ...]], tuple[str, str]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """Elements in the scratch buffer, in row-major order."""
 
@@ -65,7 +66,7 @@ class Slot:
         return f"&{self._at(index)}" if index[1:] else f"({self.element} *)({self}) + {index[0][0]}"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Walk:
     """How a loop goes through a tile in vectors: along each row, or if those are short, as one."""
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.triton.axes import Kernel, Tiling
 from tilewright.triton.ttir import BYTES, Block, Op
 
@@ -34,7 +35,7 @@ class Ring(NamedTuple):
         return self.packet * self.depth
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     tiling: Tiling
     channels: dict[Op, int]

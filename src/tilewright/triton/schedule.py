@@ -12,9 +12,9 @@ import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.target.timing import TimingModel
 from tilewright.triton.layout import FIRST, SECOND, STORES, WORD
 
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
     tiles: Mapping[int, Hashable]  # For each load, what it brings in all its executions.
 
 
-@dataclass(frozen=True)
+@frozen
 class Schedule:
     turns: Turns
     across: bool  # The second channel runs along the rows of cores, not down the columns.

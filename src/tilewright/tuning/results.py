@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from tilewright.diagnostics import DesignError, Note
+from tilewright.frozen import frozen
 
 _MOST_REASONS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     """One point of the space. Only one without a `reason` can be the best."""
 
@@ -28,7 +29,7 @@ class Trial:
         return ", ".join(f"{name}={value!r}" for name, value in self.params.items())
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuning:
     """The trials, in the order of the space."""
 

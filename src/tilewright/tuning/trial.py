@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,13 +18,14 @@ from tilewright import cache
 from tilewright.delivery import collect_findings
 from tilewright.diagnostics import TilewrightError
 from tilewright.fingerprint import code_key
+from tilewright.frozen import frozen
 from tilewright.settings import Settings, configured
 from tilewright.tuning.results import Trial
 
 _CACHE_KIND = "trials"
 
 
-@dataclass(frozen=True)
+@frozen
 class Experiment:
     """All that the trials of a sweep share."""
 

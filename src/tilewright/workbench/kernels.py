@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from aie.utils.hostruntime.foreign import Borrowed, hand_back
 from aie.utils.hostruntime.selection import chosen, set_current_device
 from tilewright import delivery
 from tilewright.diagnostics import Diagnostic
+from tilewright.frozen import frozen
 from tilewright.settings import configured, current_settings
 from tilewright.sim.engine.protocol import Slot
 from tilewright.sim.findings.names import Names
@@ -26,7 +26,7 @@ from tilewright.sim.observation import Observer, observing
 from tilewright.sim.state import read_buffer
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelRun:
     """`cycles` are those for which the core was busy."""
 

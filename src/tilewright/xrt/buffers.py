@@ -29,7 +29,7 @@ def check_flags(flags: int) -> None:
         raise DriverError("an NPU's buffer must be host_only, or cacheable for instructions")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Fate:
     """What became of an allocation's contents. It outlives the allocation, to be judged then."""
 
@@ -38,7 +38,7 @@ class Fate:
     collected: bool = False  # by a sync from the device, or by a run
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Views:
     host: Pages
     device: Allocation

@@ -79,7 +79,7 @@ class TaskGroup:
         return f"TaskGroup({self.group_id})"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sequence:
     """The sequence being built. Transfers with no group of their own end when it does."""
 

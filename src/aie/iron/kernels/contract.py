@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +12,14 @@ from aie._errors import misuse
 from aie.helpers.util import is_array_type
 from aie.utils._tolerance import Tolerance, Verdict, compare
 from aie.utils.compile.jit.markers import In, InOut, Out
+from tilewright.frozen import frozen
 
 
 class Param:
     """The role of a number, or of an array that a test keeps the same in every call."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TensorLayout:
     """A tile's logical shape, and how the host turns such tiles into what the kernel reads."""
 
@@ -39,7 +39,7 @@ class TensorLayout:
         return self.unpack(np.reshape(values, (calls, -1)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Trace:
     """Whether one pair of trace events brackets each call, and if not, why."""
 
@@ -63,7 +63,7 @@ class Trace:
         return cls("partial", reason)
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelContract:
     """A worker that is given the kernel calls `setup()` once, and gets `stack_bytes` of stack.
 

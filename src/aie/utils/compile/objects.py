@@ -49,7 +49,7 @@ def _linked_names(device: Operation) -> Iterator[tuple[str, Operation]]:
             yield name, op
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ObjectSet:
     """`contents` is each object by its name in the module. `inputs` is every file read for them."""
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from aie.iron.device import Device
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Choices:
     device: Device | None = None
     tensor_class: type[NpuTensor] | None = None
@@ -35,7 +35,7 @@ def _own_choices() -> Choices:
     return chosen()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DeviceSelection(AbstractContextManager["DeviceSelection"]):
     previous: Device | None
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tilewright.diagnostics import Location
+from tilewright.frozen import frozen
 from tilewright.isa import Symbol
 from tilewright.isa.convention import GENERAL_BANK, WIDE_BANKS
 from tilewright.isa.patterns import Rule
@@ -57,7 +58,7 @@ class Local(NamedTuple):
     offset: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Undefined:
     """A leaf whose content does not matter."""
 

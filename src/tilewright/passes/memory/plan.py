@@ -7,10 +7,11 @@ largest first. Where that wastes too much, they are packed from the bottom inste
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from tilewright.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     size: int
     alignment: int = 4
@@ -18,7 +19,7 @@ class Request:
     bank: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Memory:
     size: int
     banks: int

@@ -13,12 +13,13 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.target import Device, Tile, TileKind
 
 _MOST_STEPS = 20_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     """A tile of the design; `column` and `row` are what the user has fixed."""
 

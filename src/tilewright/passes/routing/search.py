@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tilewright.frozen import frozen
 from tilewright.target import Device, Port, Tile
 from tilewright.target.kinds import SIDES
 from tilewright.target.ports import is_wired
@@ -40,7 +41,7 @@ class Hop(NamedTuple):
     dest: Port
 
 
-@dataclass(frozen=True)
+@frozen
 class Net:
     """A stream. It has one source, or one destination."""
 

@@ -11,6 +11,7 @@ from typing import Any
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tilewright.diagnostics import DesignError
+from tilewright.frozen import frozen
 from tilewright.ir import error, note
 from tilewright.ir.builder import Builder, Symbols, children, contains, descendants, erase, walk
 from tilewright.ir.dialects import aie, aiex
@@ -56,7 +57,7 @@ def task_of(op: aiex.TaskUse) -> Task:
     return task
 
 
-@dataclass(frozen=True)
+@frozen
 class _Needs:
     """What a task op asks for, read once however often a roll repeats it."""
 

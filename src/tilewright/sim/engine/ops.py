@@ -46,7 +46,7 @@ class RefusedOp(Exception):
         self.op = -1
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Program:
     """The engine's ops. `asked` holds those that it hands back to Python, by their number."""
 

@@ -44,7 +44,7 @@ class FileVersion(NamedTuple):
         return cls(os.fspath(path), identity)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Program:
     """A kernel of a context, with the instructions that it runs."""
 

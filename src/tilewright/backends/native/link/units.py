@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tilewright import cache, llvmir, origins
@@ -17,13 +17,14 @@ from tilewright.backends.native.link.identity import identity_of
 from tilewright.diagnostics import DesignError, Location, remember_source
 from tilewright.formats import core_elf
 from tilewright.formats.core_elf import ObjectFile
+from tilewright.frozen import frozen
 from tilewright.isa import Code, CoreTarget, assemble, core_target, lint
 from tilewright.kernels import toolchain
 from tilewright.kernels.objects import KernelObject
 from tilewright.progress import activity
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """One function or variable as an object."""
 

@@ -12,7 +12,6 @@ import random
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ from tilewright.backends.native.schedule.nodes import (
     dependences,
     node_of,
 )
+from tilewright.frozen import frozen
 from tilewright.isa import CoreTarget, Instruction
 
 _MOST_OPS = 128
@@ -55,7 +55,7 @@ class Issue(NamedTuple):
     node: Node
 
 
-@dataclass(frozen=True)
+@frozen
 class Pipeline:
     """For N iterations: the prologue, N - (stages - 1) times the kernel, and the epilogue."""
 

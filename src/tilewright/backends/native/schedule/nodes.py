@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tilewright.backends.native import aliases
 from tilewright.backends.native.code import Op, Operand, Register, Value
 from tilewright.backends.native.registers import register_file
+from tilewright.frozen import frozen
 from tilewright.isa import CoreTarget, Instruction, Symbol
 from tilewright.isa.convention import GENERAL_BANK
 from tilewright.isa.model import Form, RegisterClass, Resource
@@ -30,7 +30,7 @@ class Touch(NamedTuple):
     bypass: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Timing:
     """All choices read and write at the same stages.
 
