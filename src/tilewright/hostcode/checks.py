@@ -17,6 +17,7 @@ from tilewright.hostcode.image import ADAPTER_PREFIX
 from tilewright.hostcode.places import Places
 from tilewright.hostcode.provenance import BOUNDS_TYPE, Provenance, bounds_local
 from tilewright.hostcode.sizes import host_bits
+from tilewright.hostcode.variables import plain_variables
 from tilewright.llvmir import (
     Aggregate,
     Attributes,
@@ -120,7 +121,9 @@ class FunctionChecker:
         plain = (block for block in self._looping if not any(map(_is_call, block.instructions)))
         self._work = loops.put_addresses_first(function, plain)
         self._provenance = Provenance(function, own_variables)
-        self._locals = [i.result for i in function.instructions() if i.opcode == "alloca"]
+        self._plain = plain_variables(function, self._provenance)
+        allocas = (i.result for i in function.instructions() if i.opcode == "alloca")
+        self._locals = [pointer for pointer in allocas if pointer not in self._plain]
         self._b = Builder("tw.t")
         self._windows: dict[tuple[Value, ...], Value] = {}
 
@@ -174,6 +177,7 @@ class FunctionChecker:
 
     def _prologue(self) -> list[Instruction]:
         b, instructions = self._b, list(self._function.instructions())
+        b.into += self._plain.values()
         b.alloca(I64, name=_LEFT.name)
         b.alloca(POINTER, name=_OUTER.name)
         for pointer in self._locals:
@@ -201,7 +205,8 @@ class FunctionChecker:
         """The instruction, with what must come before and after it."""
         b, opcode = self._b, instruction.opcode
         if opcode == "alloca":
-            return self._local(instruction, is_made_once)
+            is_plain = instruction.result in self._plain
+            return None if is_plain else self._local(instruction, is_made_once)
         if opcode == "unreachable" or instruction.callee_name in ("llvm.trap", "llvm.debugtrap"):
             self._at(instruction.place)
             b.call("tw_unreachable")
@@ -309,7 +314,8 @@ class FunctionChecker:
                 open_groups = {}
             for pointer, size, alignment, writes in _accesses(instruction):
                 origin = self._provenance.origin(pointer)
-                if isinstance(origin, Local | Global) and origin.name.startswith("tw_"):
+                is_ours = isinstance(origin, Local | Global) and origin.name.startswith("tw_")
+                if is_ours or origin in self._plain:
                     continue
                 if isinstance(size, Value):
                     bounds = self._provenance.bounds(pointer)

@@ -160,7 +160,7 @@ static u32 walk_block(channel *c, u32 *stream, u32 count) {
 static inline void walk_runs(channel *c, u32 *stream, u32 count) {
   u32 run = c->transfer->run;
   for (u32 moved; count; stream += moved, count -= moved) {
-    if (c->transfer->levels && !c->in_run && count >= run) {
+    if (!c->in_run && count >= run) {
       moved = walk_block(c, stream, count);
       continue;
     }
@@ -250,7 +250,8 @@ static inline void scatter(channel *c, const u32 *words, u32 count) {
   int is_lent = (c->agent.engine->lent & bit_of(c->agent.tile)) != 0;
   if (!RARELY(is_lent) || !scatters_later(c, words, count)) {
     if (RARELY(!c->at)) walk_words(c, (u32 *)words, count);
-    else walk_runs(c, (u32 *)words, count);
+    else if (c->transfer->levels) walk_runs(c, (u32 *)words, count);
+    else memmove(c->at + c->in_run, words, 4 * (size_t)count), c->in_run += count;
   }
   c->remaining -= count;
 }
