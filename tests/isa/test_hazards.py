@@ -40,6 +40,10 @@ def test_the_same_loop_with_one_store_is_silent():
     assert kinds(loop(f"nop\n{STORE}{nops(6)}", "nop")) == []
 
 
+def test_a_store_may_end_a_loop_if_the_next_is_far_enough():
+    assert kinds(loop(nops(6), STORE)) == []
+
+
 def test_a_whole_word_may_be_stored_in_the_last_bundle():
     assert kinds(loop("nop\n", "st r0, [p0], #4")) == []
 

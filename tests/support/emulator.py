@@ -45,6 +45,7 @@ def loop(body, last, count="r0"):
     return f"{setup}.Lstart:\n{body}\n.Lend:\n{last}\n"
 
 
-def counting_bytes(padding):
-    """Counts into r0 bytes at p0, from the last bundle of a loop of `padding` + 4 bytes."""
-    return loop(f"{nops(padding // 2)}add r1, r1, #1", "st.s8 r1, [p0], #1") + nops(6)
+def marking_bytes(gap):
+    """Each pass sets two bytes from p0 on to 1. The second is set `gap` cycles before the next."""
+    store = "st.s8 r1, [p0], #1"
+    return "movx r1, #1\n" + loop(f"{nops(gap - 1)}{store}\n{nops(6)}", store) + nops(10)

@@ -11,7 +11,6 @@ from tilewright.isa.flow import Flow, Node, branch_of
 from tilewright.isa.known_faults import calls_in_loop, late_results, locks_near_memory
 from tilewright.isa.model import Instruction
 
-_PART_WORD = "partword"
 #: The unit that merges part of a word into the rest.
 _MERGING = "merging"
 #: The core fetches this many bytes at a time.
@@ -61,16 +60,17 @@ def _conflicts(flow: Flow, node: Node) -> Iterator[Finding | None]:
 
 
 def _loop_end_store(flow: Flow, node: Node) -> Iterator[Finding]:
-    if not flow.code.core.errata.loses_loop_end_store:
+    """Peano's pipeliner has overlooked the spacing of these stores, and only of these."""
+    if not (flow.code.core.errata.loses_part_stores and node in flow.loops):
         return
-    if node in flow.loops and any(_PART_WORD in each.form.flags for each in flow.work(node)):
+    if any(clash and clash.kind == "store-spacing" for clash in _conflicts(flow, node)):
         yield Finding(
             "loop-end-store",
             node.address,
-            "a part-word store is in the last bundle of a zero-overhead loop, where silicon has "
-            "been seen to lose it",
+            "a part-word store is in the last bundle of a zero-overhead loop, too near the next, "
+            "where silicon has been seen to lose it",
             (("the loop starts", flow.loops[node]),),
-            "end the loop with another bundle; in C++, unroll the loop differently",
+            "end the loop with more bundles; in C++, store whole words or update Peano",
         )
 
 

@@ -41,7 +41,7 @@ class Fault(enum.IntEnum):
     """Beyond `hostcode.faults.Kind`. The low three bits tell a place's warnings apart."""
 
     NO_MEMORY = 64
-    LOOP_END = 65
+    LOST_STORE = 65
     INSTRUCTION = 66
     MODE = 67
     ROUNDING = 68

@@ -66,8 +66,8 @@ class Relocations(NamedTuple):
 class Errata(NamedTuple):
     """Faults of the silicon, and the precautions that AMD's compiler takes."""
 
-    loses_loop_end_store: bool  # A part-word store in the last bundle of a zero-overhead loop.
-    longest_losing_body: int  # In bytes. Longer loops have not been seen to lose it.
+    loses_part_stores: bool  # Chips have shown what becomes of part-word stores that overlap.
+    longest_losing_gap: int  # So many cycles before the next, one is lost even in another word.
     cycles_before_halt: int  # After the last store.
 
 

@@ -255,3 +255,10 @@ def test_translating_only_the_hot_bundles_changes_nothing():
         cycles = core.call(p0=IN, r0=SIGNED | 8, r2=20, dm0=0, y0=0, x2=0)
         results.append((cycles, core.register("dm0"), core.register("x2")))
     assert results[0] == results[1] == results[2] and cycles > 12000 and core.program.is_translated
+
+
+def test_part_word_stores_that_overlap_are_an_error_since_their_fate_is_unknown():
+    text = f"st.s8 r1, [p0], #1\nnop\nst.s8 r1, [p0], #1\n{WAIT}ret lr\n{WAIT}"
+    core = Core((TARGET, isa.assemble(text, TARGET).sections[0].data), errata=True)
+    with pytest.raises(DesignError, match=r"store-spacing.*2 cycles before the next"):
+        core.call(p0=OUT)

@@ -183,7 +183,7 @@ def test_code_for_npu1_is_recognised_on_npu2(monkeypatch):
 
 @pytest.mark.parametrize(("flags", "kept"), [([], 1), (["--no-silicon-errata"], 64)])
 def test_the_command_loses_loop_end_stores_by_default(flags, kept, tmp_path, monkeypatch, capsys):
-    design = Design("movx r0, #64\n" + loop(nops(8), "st.s8 r9, [p1], #1"))
+    design = Design("movx r0, #64\n" + loop(nops(2), "st.s8 r9, [p1], #1"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.xclbin").write_bytes(design.xclbin())
     (tmp_path / "insts.bin").write_bytes(design.instructions())

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.support.emulator import DATA, after, core_of, counting_bytes, loop, nops
+from tests.support.emulator import DATA, after, core_of, loop, marking_bytes, nops
 from tilewright import DesignError
 from tilewright.formats.control_packets import ControlPacket, Operation
 
@@ -140,13 +140,28 @@ def test_a_loop_costs_only_its_bundles(count):
     assert core.register("r2") == count * (count + 1) // 2
 
 
+@pytest.mark.parametrize("errata", [False, True])
 @pytest.mark.parametrize(
-    ("padding", "errata", "lost"), [(92, False, False), (92, True, True), (108, True, False)]
+    ("gap", "lost"), [(2, [1, 3, 5]), (3, [1, 3, 5]), (4, [1, 5]), (6, [1, 5]), (7, [])]
 )
-def test_a_store_at_the_end_of_a_short_loop_is_lost_only_with_the_errata(padding, errata, lost):
-    core = after(core_of(counting_bytes(padding), errata=errata), r0=20, p0=DATA)
-    assert list(core.read(DATA, 20)) == ([0] * 19 + [20] if lost else list(range(1, 21)))
-    assert [(each.kind, each.severity) for each in core.warnings] == [("loop-end-store", "warning")]
+def test_a_part_word_store_is_lost_to_a_near_one_or_to_one_in_its_word(gap, lost, errata):
+    core = after(core_of(marking_bytes(gap), errata=errata), r0=4, p0=DATA)
+    assert [n for n, byte in enumerate(core.read(DATA, 8)) if not byte] == lost * errata
+    found = [(each.kind, each.severity) for each in core.warnings]
+    assert found == [("loop-end-store", "warning")] * bool(lost)
+
+
+def test_it_is_lost_outside_a_loop_too():
+    text = f"st.s16 r1, [p0], #2\nnop\nst.s16 r1, [p0], #2\n{nops(10)}"
+    core = after(core_of(text, errata=True), r1=0x101, p0=DATA)
+    assert core.read(DATA, 4) == bytes([0, 0, 1, 1])
+    assert [each.kind for each in core.warnings] == ["store-spacing"]
+
+
+def test_a_lone_store_may_end_a_loop():
+    text = loop(f"add r1, r1, #1\n{nops(5)}", "st.s8 r2, [p0], #1") + nops(10)
+    core = after(core_of(text, errata=True), r0=20, r2=5, p0=DATA)
+    assert (core.read(DATA, 20), core.warnings) == (bytes([5] * 20), [])
 
 
 def test_a_store_elsewhere_in_a_loop_is_safe():

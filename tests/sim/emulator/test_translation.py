@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.emulator import DATA, core_of, counting_bytes, loop, nops
+from tests.support.emulator import DATA, core_of, loop, marking_bytes, nops
 from tests.support.isa import TARGET
 from tilewright import DesignError
 from tilewright.isa import EncodeError, Instruction
@@ -93,7 +93,7 @@ def test_translated_code_does_what_the_interpreter_does(seed, monkeypatch):
 
 def test_translated_code_loses_the_same_stores():
     results = [
-        outcome(core_of(counting_bytes(92), errata=True), 0, mode, r0=20) for mode in (False, True)
+        outcome(core_of(marking_bytes(4), errata=True), 0, mode, r0=20) for mode in (False, True)
     ]
     assert results[0] == results[1] and results[0][3]
 

@@ -31,7 +31,7 @@ AIE2 = CoreTarget(
         tile_registers=0x80000,
     ),
     relocations=Relocations(address_word=50, help_if_too_narrow="movxm takes any address"),
-    errata=Errata(loses_loop_end_store=True, longest_losing_body=96, cycles_before_halt=6),
+    errata=Errata(loses_part_stores=True, longest_losing_gap=3, cycles_before_halt=6),
     emulation=EMULATION,
     error_event=3,
     short_bundle_bit=1,

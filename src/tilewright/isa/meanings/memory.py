@@ -48,8 +48,8 @@ def load(i: Steps, size: int, kind: str = "") -> Latch:
 
 def store(i: Steps, size: int, value: Value) -> None:
     place = _addressed(i, "locate", access(i, size, writes=True))
-    if "partword" in i.form.flags and i.core.errata.loses_loop_end_store:
-        i.run("watch_loop_end", [], place)
+    if "partword" in i.form.flags:
+        i.run("watch_part_store", [], place, detail=i.form.memory[-1] - i.form.memory[0] + 1)
     i.run(f"store_{size}", [], place, value, stage=i.form.memory[-1], writes=True)
 
 

@@ -91,18 +91,20 @@ def _deepest(machine: Machine) -> int:
     return stack_depth(Code(machine.target, {0: machine.program.code + bytes(16)})).bytes
 
 
-def _loop_end(body: int, is_lost: int, errata: int) -> tuple[str, str, str | None]:
-    fate = (
-        "and Phoenix silicon loses such a store whenever the loop goes on"
-        if is_lost
-        else "and Phoenix silicon loses such a store in shorter loops"
-    )
-    advice = "move the store out of the loop's last bundle, for example by not unrolling the loop"
-    if is_lost:
-        advice += "; it is lost here too" if errata else "; with the errata off it is kept here"
+def _lost_store(report: Report, machine: Machine) -> tuple[str, str, str | None]:
+    gap, needed, ends_loop = report.values[:3]
+    advice = f"keep such stores {needed} cycles apart; in C++, store whole words or update Peano"
+    fate = "and Phoenix silicon loses such a store"
+    if not machine.target.errata.loses_part_stores:
+        fate = "and what this core's silicon then does is not known"
+    elif machine.status.errata:
+        advice += "; it is lost here too"
+    if not machine.status.errata:
+        advice += "; with the errata off it is kept here"
+    where = " in the last bundle of a loop" * ends_loop
     return (
-        "loop-end-store",
-        f"stores part of a word in the last bundle of a loop of {body} bytes, {fate}",
+        "loop-end-store" if ends_loop else "store-spacing",
+        f"stores part of a word{where}, {gap} cycle{'s' * (gap > 1)} before the next, {fate}",
         advice,
     )
 
@@ -115,8 +117,8 @@ def _wording(report: Report, machine: Machine) -> tuple[str, str, str | None]:
             verb, size = "writes" if report.fatal else "reads", report.values[3] & 0xFF
             doing = f"{verb} {size} bytes at address {report.values[2]:#x}, where it has no memory"
             return "out-of-bounds", doing, "check how the pointer is made"
-        case Fault.LOOP_END:
-            return _loop_end(*report.values[:3])
+        case Fault.LOST_STORE:
+            return _lost_store(report, machine)
         case Fault.JUMP:
             return _bad_jump(machine, value)
         case Fault.STACK:

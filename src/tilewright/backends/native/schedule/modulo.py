@@ -190,10 +190,10 @@ def _place_backwards(
 
 
 def _unfold(core: CoreTarget, nodes: Sequence[Node], placed: Placement, interval: int) -> Pipeline:
-    """Silicon loses a part-word store in a loop's last bundle, so the kernel turns away from it."""
+    """Chips have lost part-word stores only in a loop's last bundle, so the kernel turns away."""
     start = min(cycle for cycle, _ in placed)
     stores = [cycle for cycle, instruction in placed if "partword" in instruction.form.flags]
-    while core.errata.loses_loop_end_store and any(
+    while core.errata.loses_part_stores and any(
         (cycle - start + 1) % interval == 0 for cycle in stores
     ):
         start -= 1

@@ -1,5 +1,5 @@
-/* Findings: memory accesses that miss their pointer's last region, the stack, and the loop-end
- * store. Python words them. */
+/* Findings: memory accesses that miss their pointer's last region, the stack, and lost
+ * stores. Python words them. */
 
 /* The core's clock runs on while it waits in a service. */
 #define IN_ENGINE(place, statement)                                                                \
@@ -148,12 +148,17 @@ static void note_lock(machine *m, const step *s, u32 lock, int32_t change, int a
   }
 }
 
-/* Silicon loses a part-word store in the last bundle of a short loop, whenever the loop goes on. */
-STEP(watch_loop_end) {
-  if (s->address != REGISTER(loop_end) || !REGISTER(loop_count)) return;
-  int64_t body = (int64_t)REGISTER(loop_end) - REGISTER(loop_start);
-  int64_t is_lost = body <= LONGEST_LOSING_BODY;
-  report(m, s->address,
-         (tw_fault){.kind = FAULT_LOOP_END, .values = {body, is_lost, m->status.errata}});
-  if (is_lost && m->status.errata) HOST(0) = m->nowhere;
+/* A part-word store reads its word, and writes it back `detail` - 1 cycles later. The next such store
+ * undoes it if it reads that word meanwhile, and wherever it goes if it follows very closely. */
+STEP(watch_part_store) {
+  struct part_store before = m->part_store;
+  u64 now = issue_of(m, s), gap = now - before.issued;
+  m->part_store = (struct part_store){now, (uintptr_t)HOST(0) / 4, s->address};
+  if (!before.word || gap >= s->detail) return;
+  if (gap > LONGEST_LOSING_GAP && before.word != m->part_store.word) return;
+  report(m, before.address,
+         (tw_fault){.kind = FAULT_LOST_STORE,
+                    .fatal = m->status.errata && !LOSS_IS_KNOWN,
+                    .values = {gap, s->detail, before.address == REGISTER(loop_end)}});
+  m->lost_stores |= m->status.errata << before.issued % STAGES;
 }

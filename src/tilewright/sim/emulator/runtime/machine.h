@@ -61,6 +61,11 @@ struct machine {
     u32 offset, size;
     const u8 *bytes;
   } forward[BYPASSES];
+  struct part_store { /* The latest. */
+    u64 issued, word;
+    u32 address;
+  } part_store;
+  u32 lost_stores; /* A bit for each frame whose part-word store will not land. */
   reach reach[POINTERS][2];
   flight flight[STAGES];
   u8 warned[PROGRAM_BYTES / 2]; /* A bit for each kind of warning given at an address. */
@@ -70,6 +75,8 @@ struct machine {
 };
 
 INLINE u8 *frame_of(machine *m, u64 issued) { return m->frames[issued % STAGES]; }
+
+INLINE u64 issue_of(const machine *m, const step *s) { return m->status.now - s->time / 2; }
 
 INLINE void *operand(machine *m, const step *s, u8 *frame, int n) {
   u32 place = s->operand[n];

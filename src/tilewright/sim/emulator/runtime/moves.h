@@ -55,8 +55,13 @@ QUICK(load_4) { WORD(0) = *(u32 *)HOST(1); }
 QUICK(load_16) { copy(AT(0), HOST(1), 16), fill(AT(0) + 16, 0, 16); }
 QUICK(load_32) { copy(AT(0), HOST(1), 32); }
 QUICK(load_64) { copy(AT(0), HOST(1), 64); }
-QUICK(store_1) { *HOST(0) = (u8)WORD(1); }
-QUICK(store_2) { *(u16 *)HOST(0) = (u16)WORD(1); }
+INLINE u8 *unless_lost(machine *m, const step *s, u8 *place) {
+  u32 bit = m->lost_stores & 1u << issue_of(m, s) % STAGES;
+  return RARELY(bit) ? m->lost_stores ^= bit, m->nowhere : place;
+}
+
+QUICK(store_1) { *unless_lost(m, s, HOST(0)) = (u8)WORD(1); }
+QUICK(store_2) { *(u16 *)unless_lost(m, s, HOST(0)) = (u16)WORD(1); }
 QUICK(store_4) { *(u32 *)HOST(0) = WORD(1); }
 QUICK(store_16) { copy(HOST(0), AT(1), 16); }
 QUICK(store_32) { copy(HOST(0), AT(1), 32); }
