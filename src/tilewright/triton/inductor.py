@@ -13,6 +13,7 @@ import torch._functorch.config
 import triton
 from torch._inductor.choices import InductorChoices
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+from torch._inductor.decomposition import select_decomp_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._triton import has_triton, triton_backend, triton_hash_with_backend
 
@@ -21,6 +22,7 @@ from tilewright.diagnostics import Diagnostic, Location
 from tilewright.settings import current_settings
 from tilewright.triton import driver
 from tilewright.triton.compiler import NAME, Backend
+from tilewright.triton.convolutions import convolution
 
 _HOST_CALLS = ("extern_kernels.", "torch.ops.", "aten.", "cpp_fused")
 
@@ -56,6 +58,7 @@ _SETTINGS = {
     "compile_threads": 1,  # A worker process would not have the driver.
     "max_autotune_gemm": True,
     "max_autotune_gemm_backends": "TRITON",
+    "max_autotune_conv_backends": "ATEN",  # For those that `convolution` leaves.
     "pattern_matcher": False,  # It would turn attention into a call of the host's library.
     "benchmark_epilogue_fusion": False,
     "triton.autotune_pointwise": False,
@@ -125,8 +128,9 @@ def compile_graph(
     settings = {**_SETTINGS, **(options or {})}
     # A graph from the cache of gradients would not pass `_compile_graph`, which lists host work.
     uncached = torch._functorch.config.patch(enable_autograd_cache=False)
+    rewrites = {**select_decomp_table(), torch.ops.aten.convolution.default: convolution}
     with _as_cpu_backend(), sdpa_kernel(SDPBackend.MATH), uncached:
-        compiled = compile_fx(graph, inputs, _compile_graph, settings)
+        compiled = compile_fx(graph, inputs, _compile_graph, settings, rewrites)
 
     def run(*arguments: Any) -> Any:
         with driver.active():
