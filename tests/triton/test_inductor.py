@@ -42,3 +42,12 @@ def test_what_stays_on_the_host_is_listed_at_its_line_even_from_the_cache():
         assert "torch.kthvalue" in finding.location.source_line()
         assert "aie.device" in npu.last_design().mlir
     assert "cpu" not in triton.backends.backends
+
+
+def test_the_result_of_a_reduction_may_be_an_index():
+    def model(x):
+        return x.gather(1, x.argmax(1, keepdim=True))
+
+    x = torch.randn(4, 9, generator=torch.manual_seed(0))
+    result = torch.compile(model, backend=npu.compile_graph, fullgraph=True)(x)
+    assert torch.equal(result, x.amax(1, keepdim=True))

@@ -1,4 +1,4 @@
-"""Pointers that are made from integers, or that change their type."""
+"""Pointers that are made from integers or floats, or that change their type."""
 
 import numpy as np
 import pytest
@@ -120,3 +120,32 @@ def test_the_device_interface_counts_the_cores(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
     interface = triton.runtime.driver.active.get_device_interface()
     assert interface.get_device_properties().multi_processor_count == 16
+
+
+@triton.jit
+def resample(xs, out, buckets):
+    at = tl.arange(0, 64)
+    place = tl.maximum((at + 0.5) * 0.37 - 0.5, 0.0)
+    low = tl.floor(place).to(tl.int32)
+    a, b = tl.load(xs + low), tl.load(xs + low + 1)
+    tl.store(out + at, a + (place - low) * (b - a))
+    bucket = tl.where(place > 1.0, tl.log(at.to(tl.float32)) * 3, 0.0).to(tl.int64)
+    tl.store(buckets + at, tl.load(xs + bucket))
+
+
+def test_an_address_may_come_from_floating_point_on_indices():
+    x, at = np.arange(32, dtype=np.float32) ** 2, np.arange(64)
+    out, buckets = np.zeros((2, 64), np.float32)
+    resample[(1,)](x, out, buckets)
+    np.testing.assert_allclose(out, np.interp((at + 0.5) * 0.37 - 0.5, range(32), x), atol=1e-3)
+    np.testing.assert_array_equal(buckets, [0] * 4 + [*x[(np.log(at[4:]) * 3).astype(int)]])
+
+
+@triton.jit
+def by_data(xs, out):
+    tl.store(out, tl.load(xs + (2 * tl.load(xs)).to(tl.int32)))
+
+
+def test_an_address_from_loaded_floats_is_refused():
+    with pytest.raises(DesignError, match="this address depends on floating-point data"):
+        by_data[(1,)](np.ones(4, np.float32), np.ones(4, np.float32))

@@ -1,6 +1,6 @@
 """Runs a program's integer arithmetic ahead of time, to learn what it will load and store.
 
-Integers that are loaded are read from the tensors. Whatever depends on floating point or on a
+Integers that are loaded are read from the tensors. Whatever depends on floating-point data or on a
 reduction is unknown, and held as None.
 """
 
@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tilewright.triton import floats
 from tilewright.triton.axes import VIEWS, Kernel
 from tilewright.triton.pointers import AddressSpace, Array, Placement
 from tilewright.triton.scalars import is_float
 from tilewright.triton.steering import ACCESSES, CONTROL, has_access
 from tilewright.triton.ttir import BYTES, Block, Op, Value, literal
 
-_UNKNOWN = "depends on floating point, a reduction or a rearranged block"
+_UNKNOWN = "depends on floating-point data, a reduction or a rearranged block"
 _MOST_ITERATIONS = 100_000
 _WHY = "the DMA transfers are planned before the kernel runs"
 
@@ -176,11 +177,22 @@ def _arithmetic(op: Op, operands: Sequence[Integers]) -> Integers | None:
     return _simplest(_typed(array, result.element).astype(np.int64))
 
 
+def _on_floats(op: Op, operands: Sequence[Integers]) -> Integers | None:
+    arrays = [
+        dense(given, v.shape) if is_float(v.element) else _typed(dense(given, v.shape), v.element)
+        for given, v in zip(operands, op.operands, strict=True)
+    ]
+    array, element = floats.evaluate(op, arrays), op.result.element
+    if array is None or array.dtype.kind != "i":
+        return array
+    return _simplest(_typed(array, element).astype(np.int64))
+
+
 def _view(op: Op, source: Integers) -> Integers:
     shape = op.operands[0].shape
     if op.name == "tt.reshape":
         array = np.broadcast_to(dense(source, shape), shape).reshape(op.result.shape)
-        return array if array.dtype == bool else _simplest(array)
+        return _simplest(array) if array.dtype.kind == "i" else array
     order: list[int | None] = list(range(len(shape)))
     if op.name == "tt.splat":
         order = [None] * len(op.result.shape)
@@ -352,14 +364,14 @@ class Tracer:
     def _evaluate(self, op: Op, operands: list[Any]) -> Any:
         if op.result.is_pointer:
             return self._pointer(op, operands)
-        if is_float(op.result.element):
-            return None
         if op.name == "tt.ptr_to_int":
             return _simplest(
                 _distances(operands[0], op.operands[0]) + self._base(operands[0].tensor)
             )
         if op.name in VIEWS:
             return _view(op, operands[0])
+        if any(is_float(value.element) for value in (*op.operands, op.result)):
+            return _on_floats(op, operands)
         if op.name == "arith.constant":
             return _constant(int(literal(op)), op.result)
         if op.name == "tt.make_range":

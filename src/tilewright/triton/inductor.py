@@ -7,6 +7,7 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch._functorch.config
@@ -18,10 +19,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._triton import has_triton, triton_backend, triton_hash_with_backend
 
 from tilewright import delivery
+from tilewright.cache import content_key
 from tilewright.diagnostics import Diagnostic, Location
 from tilewright.settings import current_settings
 from tilewright.triton import driver
-from tilewright.triton.compiler import NAME, Backend
+from tilewright.triton.compiler import Backend
 from tilewright.triton.convolutions import convolution
 
 _HOST_CALLS = ("extern_kernels.", "torch.ops.", "aten.", "cpp_fused")
@@ -36,14 +38,26 @@ class _CpuBackend(Backend):
 
 
 class _Choices(InductorChoices):  # type: ignore[misc]
-    """Takes one kernel for each product, since Inductor would time them by the host's clock."""
+    """Which kernels Inductor writes."""
 
     def uuid(self) -> str:
-        return NAME
+        return content_key(Path(__file__).read_bytes())
 
     def get_template_configs(self, *arguments: Any, **named: Any) -> list[Any]:
+        """One for each product, since Inductor would time them by the host's clock."""
         choices = super().get_template_configs(*arguments, **named)
         return sorted(choices, key=_block_volume)[-1:]
+
+    def can_fuse_vertical(self, scheduler: Any, first: Any, second: Any, score: int) -> bool:
+        """An address or an assertion may come from a reduction only by way of memory."""
+        if first.is_reduction() and any(map(_steers, second.get_nodes())):
+            return False
+        return bool(super().can_fuse_vertical(scheduler, first, second, score))
+
+
+def _steers(node: Any) -> bool:
+    body = getattr(node, "_body", None)
+    return bool(body and (body.indirect_vars or body.has_op("device_assert_async")))
 
 
 def _block_volume(choice: Any) -> int:

@@ -45,6 +45,14 @@ def is_zero(value: Value) -> bool:
     return bool(op and op.name == "arith.constant" and literal(op) in ("0", "0.000000e+00"))
 
 
+def _is_whole(value: Value) -> bool:
+    return value.is_pointer or not is_float(value.element)
+
+
+def _is_computed(value: Value) -> bool:
+    return value.op is not None and value.op.name not in _ONLY_ON_CORES | CONTROL
+
+
 class Steering:
     """`values` are worked out ahead. `arguments` are the scalars among them, and the tensors that
     they are loaded from. The cores compute the masks of `late_stores`, and send them along.
@@ -66,14 +74,19 @@ class Steering:
             and not self._needs_data(op.operands[1:2])
         }
         roots: list[Value] = []
+        masks: list[Value] = []
         for op in ops:
             if op.name in ("tt.load", "tt.assert"):
-                roots += op.operands[:2]
+                roots += op.operands[:1]
+                masks += op.operands[1:2]
             elif op.name == "tt.store":
-                roots += op.operands[:1] if op in self.late_stores else op.operands[::2]
+                roots += op.operands[:1]
+                masks += [] if op in self.late_stores else op.operands[2:]
             elif op.name in CONTROL and has_access(op):
                 roots += _conditions(op)
-        self.values = self._behind(roots, lambda v: v.is_pointer or not is_float(v.element))
+        # A mask can be left to the cores, so only what must be known is followed through floats.
+        self.values = self._behind(roots, lambda v: _is_whole(v) or _is_computed(v))
+        self.values |= self._behind(masks, _is_whole)
         read = (op.operands[0] for op in ops if op.name == "tt.load" and op.result in self.values)
         tensors = self._behind(read, lambda value: value.is_pointer)
         self.arguments = [
