@@ -12,6 +12,7 @@ from tilewright.triton.pointers import Array
 from tilewright.triton.scalars import HALVES, symbol
 from tilewright.triton.ttir import Op, literal
 
+_IN_NUMPY = "floor ceil trunc rint sqrt exp exp2 log log2"
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "addf": np.add,
     "subf": np.subtract,
@@ -28,7 +29,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "select": np.where,
     "nearbyint": np.rint,
     "sitofp": np.positive,
-    **{name: getattr(np, name) for name in "floor ceil trunc rint sqrt exp exp2 log log2".split()},
+    **{name: getattr(np, name) for name in _IN_NUMPY.split()},
 }
 _TESTS = (operator.eq, operator.gt, operator.ge, operator.lt, operator.le, operator.ne)
 _FIRST_UNORDERED = 8
