@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from aie.dialects._aie_enum_gen import AIEArch, AIEDevice, AIETileType, WireBundle
 from tilewright.target import Arch, Bundle, TileKind, device_named
+from tilewright.target.device import beside
+from tilewright.target.ports import SHIM_MUX_DESTS, SHIM_MUX_SOURCES
 
 _ARCHES = {Arch.AIE1: AIEArch.AIE1, Arch.AIE2: AIEArch.AIE2, Arch.AIE2P: AIEArch.AIE2p}
 _TILE_TYPES = {TileKind(kind.spelling): kind for kind in AIETileType}
@@ -43,8 +45,47 @@ class TargetModel:
     def is_shim_noc_or_pl_tile(self, col: int, row: int) -> bool:
         return row == 0
 
+    def is_internal(self, col: int, row: int, other_col: int, other_row: int) -> bool:
+        return (col, row) == (other_col, other_row)
+
+    def is_west(self, col: int, row: int, other_col: int, other_row: int) -> bool:
+        return beside((col, row), Bundle.WEST) == (other_col, other_row)
+
+    def is_east(self, col: int, row: int, other_col: int, other_row: int) -> bool:
+        return beside((col, row), Bundle.EAST) == (other_col, other_row)
+
+    def is_north(self, col: int, row: int, other_col: int, other_row: int) -> bool:
+        return beside((col, row), Bundle.NORTH) == (other_col, other_row)
+
+    def is_south(self, col: int, row: int, other_col: int, other_row: int) -> bool:
+        return beside((col, row), Bundle.SOUTH) == (other_col, other_row)
+
+    def is_mem_west(self, col: int, row: int, mem_col: int, mem_row: int) -> bool:
+        return self.tables.memory_towards((col, row), Bundle.WEST) == (mem_col, mem_row)
+
+    def is_mem_east(self, col: int, row: int, mem_col: int, mem_row: int) -> bool:
+        return self.tables.memory_towards((col, row), Bundle.EAST) == (mem_col, mem_row)
+
+    def is_mem_north(self, col: int, row: int, mem_col: int, mem_row: int) -> bool:
+        return self.tables.memory_towards((col, row), Bundle.NORTH) == (mem_col, mem_row)
+
+    def is_mem_south(self, col: int, row: int, mem_col: int, mem_row: int) -> bool:
+        return self.tables.memory_towards((col, row), Bundle.SOUTH) == (mem_col, mem_row)
+
     def is_legal_mem_affinity(self, col: int, row: int, mem_col: int, mem_row: int) -> bool:
         return self.tables.shares_memory((col, row), (mem_col, mem_row))
+
+    def get_mem_west_base_address(self) -> int:
+        return self.tables.window_base(Bundle.WEST)
+
+    def get_mem_east_base_address(self) -> int:
+        return self.tables.window_base(Bundle.EAST)
+
+    def get_mem_north_base_address(self) -> int:
+        return self.tables.window_base(Bundle.NORTH)
+
+    def get_mem_south_base_address(self) -> int:
+        return self.tables.window_base(Bundle.SOUTH)
 
     def get_num_mem_tile_rows(self) -> int:
         return self.tables.memory_rows
@@ -71,10 +112,20 @@ class TargetModel:
         return self.tables.row_shift
 
     def get_num_source_switchbox_connections(self, col: int, row: int, bundle: int) -> int:
-        return self.tables.source_count((col, row), Bundle(WireBundle(bundle).name))
+        return self.tables.source_count((col, row), _bundle(bundle))
 
     def get_num_dest_switchbox_connections(self, col: int, row: int, bundle: int) -> int:
-        return self.tables.dest_count((col, row), Bundle(WireBundle(bundle).name))
+        return self.tables.dest_count((col, row), _bundle(bundle))
+
+    def get_num_source_shim_mux_connections(self, col: int, row: int, bundle: int) -> int:
+        return SHIM_MUX_SOURCES.get(_bundle(bundle), 0) if row == 0 else 0
+
+    def get_num_dest_shim_mux_connections(self, col: int, row: int, bundle: int) -> int:
+        return SHIM_MUX_DESTS.get(_bundle(bundle), 0) if row == 0 else 0
+
+
+def _bundle(number: int) -> Bundle:
+    return Bundle(WireBundle(number).name)
 
 
 get_target_model = TargetModel

@@ -72,6 +72,15 @@ _CONTROLLER_IDS = (
 #: Of a memory tile's channels, only so many reach the memory and locks of its neighbours.
 NEIGHBOUR_CHANNELS = 4
 
+# A core's addresses are cut into windows of one tile's memory. These four hold data.
+_FIRST_WINDOW, _WINDOW_SIDES = 4, (Bundle.SOUTH, Bundle.WEST, Bundle.NORTH, Bundle.EAST)
+
+
+def beside(tile: AnyTile, side: Bundle) -> Tile:
+    """The next position on one side, which may lie outside the array."""
+    across, up, _ = SIDES[side]
+    return Tile(tile[0] + across, tile[1] + up)
+
 
 @frozen
 class Device:
@@ -193,13 +202,25 @@ class Device:
         column, row = user
         kind = self.kind(user)
         if kind is TileKind.CORE:
-            east = column + 1 if self.arch is Arch.AIE1 and row % 2 == 0 else column
-            seen = [(column, row - 1), (east - 1, row), (column, row + 1), (east, row)]
+            seen = [self.memory_towards(user, side) for side in _WINDOW_SIDES]
         elif kind is TileKind.MEMORY:
             seen = [(column - 1, row), (column, row), (column + 1, row)]
         else:
             seen = [(column, row)]
         return tuple(Tile(*t) if self.contains(t) and self.kind(t) is kind else None for t in seen)
+
+    def memory_towards(self, core: AnyTile, side: Bundle) -> AnyTile:
+        """The position of the memory on one side of a core, whether or not a tile is there.
+
+        A core's own memory lies to its east, but in AIE1's even rows to its west.
+        """
+        own = Bundle.WEST if self.arch is Arch.AIE1 and core[1] % 2 == 0 else Bundle.EAST
+        return core if side is own else beside(core, side)
+
+    def window_base(self, side: Bundle) -> int:
+        """Where a core sees the first byte of the memory on one of its sides."""
+        size = self.limits(TileKind.CORE).memory_size
+        return (_FIRST_WINDOW + _WINDOW_SIDES.index(side)) * size
 
     def shares_memory(self, user: AnyTile, owner: AnyTile) -> bool:
         return owner in self.windows(user)
@@ -209,7 +230,7 @@ class Device:
         windows = self.windows(user)
         if owner not in windows:
             return None
-        first = 4 if self.kind(user) is TileKind.CORE else 0
+        first = _FIRST_WINDOW if self.kind(user) is TileKind.CORE else 0
         return (first + windows.index(owner)) * self.limits(user).memory_size
 
     def lock_base(self, user: AnyTile, owner: AnyTile) -> int | None:
@@ -233,8 +254,7 @@ class Device:
         return ports.switch_ports(self.arch, self.kind(tile))[side].get(bundle, 0)
 
     def neighbour(self, tile: AnyTile, side: Bundle) -> Tile | None:
-        across, up, _ = SIDES[side]
-        other = Tile(tile[0] + across, tile[1] + up)
+        other = beside(tile, side)
         return other if self.contains(other) else None
 
     def can_connect(self, tile: AnyTile, source: Port, dest: Port) -> bool:
