@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from aie._errors import misuse, wrong_type
-from aie.ir import InsertionPoint, Operation, Type, Value
+from aie.ir import InsertionPoint, Operation, Region, Type, Value
 from aie.ir._graph import as_value
 from aie.ir._meaning import bounds
 from aie.ir._traced import TracedBlock
@@ -47,6 +47,30 @@ class IfOp(Operation):
         self.thenRegion, self.elseRegion = self.regions
         self.then_block = self.thenRegion.blocks.append()
         self.else_block = self.elseRegion.blocks.append() if has_else else None
+
+
+class WhileOp(Operation):
+    """The caller adds a block to each region: `before` ends in `condition`, `after` in `yield_`."""
+
+    def __init__(self, results_: Sequence[Type], inits: Sequence[Any], **place: Any) -> None:
+        super().__init__("scf.while", {"operands": inits}, results_, 2, **place)
+
+    @property
+    def before(self) -> Region:
+        return self.regions[0]
+
+    @property
+    def after(self) -> Region:
+        return self.regions[1]
+
+
+def condition(condition: Any, args: Sequence[Any], **place: Any) -> Operation:
+    """Passes `args` to the loop's body if `condition` holds, and else makes them its results."""
+    operands = [coerce(condition, I1, "a condition"), *args]
+    return Operation("scf.condition", {"operands": operands}, **place)
+
+
+ConditionOp = condition
 
 
 class IndexSwitchOp(Operation):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Self
 
 from aie.ir import _values as _values  # Gives values their operators.
+from aie.ir._affine import AffineConstantExpr, AffineDimExpr, AffineExpr, AffineMap, AffineMapAttr
 from aie.ir._graph import Block, BlockList, InsertionPoint, MLIRError, Region, Value
 from aie.ir._module import Context, Module
 from aie.ir._operation import Operation, OpView
@@ -38,6 +39,11 @@ from aie.ir._types import (
 from tilewright import diagnostics
 
 __all__ = [
+    "AffineConstantExpr",
+    "AffineDimExpr",
+    "AffineExpr",
+    "AffineMap",
+    "AffineMapAttr",
     "ArrayAttr",
     "Attribute",
     "BF16Type",

@@ -217,6 +217,12 @@ class InsertionPoint:
         return cls(block.operations[0] if block.operations else block)
 
     @classmethod
+    def after(cls, op: Record) -> Self:
+        ops = op.block.operations
+        position = next(n for n, each in enumerate(ops, 1) if each is op)
+        return cls(ops[position] if position < len(ops) else op.block)
+
+    @classmethod
     def at_block_terminator(cls, block: Block) -> Self:
         ended = block.operations and block.operations[-1].name in _TERMINATORS
         return cls(block.operations[-1] if ended else block)

@@ -136,6 +136,7 @@ class MemRefType(ShapedType):
     """`layout` is (strides, offset), or None if the elements lie in order from the start."""
 
     keyword = "memref"
+    memory_space = None
 
     def __init__(
         self,
@@ -154,6 +155,24 @@ class MemRefType(ShapedType):
             offset = f", offset: {'?' if layout[1] == DYNAMIC else layout[1]}" * (layout[1] != 0)
             suffix = f", strided<{list(layout[0])}{offset}>"
         super().__init__(shape, element_type, suffix)
+
+    @classmethod
+    def get(  # type: ignore[override]
+        cls,
+        shape: Iterable[int],
+        element_type: Type,
+        layout: Any = None,
+        memory_space: Any = None,
+        loc: object = None,
+    ) -> MemRefType:
+        """`layout` is that of another memref type."""
+        if memory_space is not None or not isinstance(layout, tuple | None):
+            raise misuse(
+                "a memref type with a memory space or a layout of its own is not modelled",
+                help="leave both out; memref.subview gives a strided view",
+                kind="unmodelled",
+            )
+        return cls(shape, element_type, layout)
 
     def get_strides_and_offset(self) -> tuple[list[int], int]:
         if self.layout is not None:
