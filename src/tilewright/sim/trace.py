@@ -89,8 +89,9 @@ class TraceUnits:
                 del self._last_frame[module]
             start = stop + 1
         route = signals.fields(module, "Trace_Control1")
+        column = self.engine.device.first_column + module.tile.column
         header = STREAM_HEADER.pack(
-            id=route["ID"], type=route["Packet_Type"], **module.tile._asdict()
+            id=route["ID"], type=route["Packet_Type"], column=column, row=module.tile.row
         )
         return writer.packets(with_parity(header))
 

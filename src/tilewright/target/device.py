@@ -99,6 +99,11 @@ class Device:
         return self.family is not None
 
     @property
+    def first_column(self) -> int:
+        """Where column 0 lies on an idle chip. Phoenix's own first column has no shim DMA."""
+        return 1 if self.family == "npu1" else 0
+
+    @property
     def generation(self) -> int:
         """The number by which a transaction stream names the architecture."""
         return {Arch.AIE2P: 4, Arch.AIE4: 42}.get(self.arch, 3)
