@@ -1,5 +1,6 @@
 """A C++ host builds against our XRT headers and runs with nothing around it."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from aie.utils import config
 from tests.support.arrays import MM2S, S2MM, Bench
 from tilewright.formats.control_elf import ControlElf, Sequence
 from tilewright.xrt import installation, smi
@@ -86,6 +88,16 @@ def test_xrt_smi_names_the_device(capsys, monkeypatch):
     assert "|[0000:00:00.0]  |RyzenAI-npu1    |" in capsys.readouterr().out
 
 
+def test_xrt_smi_writes_json_and_replaces_a_file_only_by_force(tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", "npu1")
+    (report := tmp_path / "report.json").write_text("kept")
+    command = ["examine", "-f", "JSON", "-o", str(report)]
+    assert smi.main(command[:3]) == smi.main(command) == 2 and report.read_text() == "kept"
+    assert smi.main([*command, "--force"]) == 0
+    (device,) = json.loads(report.read_text())["system"]["host"]["devices"]
+    assert (device["name"], device["firmware_version"]) == ("RyzenAI-npu1", "none (simulated)")
+
+
 @pytest.mark.skipif(not COMPILER, reason="needs a system C++ compiler")
 def test_a_host_in_c_runs_a_kernel_that_cpp_has_registered(tmp_path):
     bench = Bench().loop_back().transfer(MM2S, 0, 16).transfer(S2MM, 1, 16).wait()
@@ -101,3 +113,21 @@ def test_a_host_in_c_runs_a_kernel_that_cpp_has_registered(tmp_path):
     ran = subprocess.run([tmp_path / "host.exe"], cwd=tmp_path, capture_output=True, check=True)
     assert ran.stdout.split() == [b"42"]
     assert b"an NPU cannot load an xclbin" in ran.stderr
+
+
+@pytest.mark.skipif(not COMPILER, reason="needs a system C++ compiler")
+def test_a_host_may_include_the_graph_header_and_add_single_options(tmp_path):
+    (tmp_path / "host.cpp").write_text("""
+        #include <cxxopts.hpp>
+        #include <xrt/xrt_graph.h>
+        int main(int count, const char **words) {
+          cxxopts::Options options("host");
+          options.add_option("", "n", "number", "", cxxopts::value<int>(), "");
+          options.add_option("", "", "more", "", cxxopts::value<int>()->default_value("2"), "");
+          auto given = options.parse(count, words);
+          return given["number"].as<int>() + given["more"].as<int>() + bool(xrt::uuid());
+        }""")
+    library = Path(config.root_path(), "runtime_lib/x86_64/test_lib/include")
+    flags = [*installation.compile_flags(), f"-I{library}", "host.cpp", *installation.link_flags()]
+    subprocess.run([COMPILER, *flags, "-ohost.exe"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "host.exe", "-n", "40"]).returncode == 42

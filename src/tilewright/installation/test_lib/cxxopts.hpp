@@ -87,6 +87,19 @@ public:
     m_help += "  " + meaning + "\n";
     return *this;
   }
+  void add_option(const std::string & /* group */, const std::string &letter,
+                  const std::vector<std::string> &names, const std::string &meaning,
+                  std::shared_ptr<Value> kind, const std::string & /* value's name */) {
+    std::string all = letter;
+    for (const std::string &name : names)
+      if (!name.empty()) all += (all.empty() ? "" : ",") + name;
+    (*this)(all, meaning, kind);
+  }
+  void add_option(const std::string &group, const std::string &letter, const std::string &name,
+                  const std::string &meaning, std::shared_ptr<Value> kind,
+                  const std::string &value_name) {
+    add_option(group, letter, std::vector<std::string>{name}, meaning, kind, value_name);
+  }
   std::string help() const { return m_help; }
 
   ParseResult parse(int count, const char *const *words) const {
