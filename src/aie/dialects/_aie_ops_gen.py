@@ -94,6 +94,8 @@ TraceStopEventOp = op_class("aie.trace.stop", "* broadcast event")
 TraceComboEventOp = op_class("aie.trace.combo_event", "slot eventA logic eventB")
 TraceEdgeEventOp = op_class("aie.trace.edge_event", "slot event trigger")
 TraceStartConfigOp = op_class("aie.trace.start_config", "trace_config")
+TraceConfigOp = op_class("aie.trace.config", "tile sym_name * packet_type", regions=1)
+TraceRegOp = op_class("aie.trace.reg", "reg_name value * field mask comment")
 TraceHostConfigOp = op_class(
     "aie.trace.host_config", "buffer_size * reuse_output_buffer routing egress_shim_col arg_idx"
 )

@@ -82,5 +82,6 @@ packet_flow, packet_source, packet_dest = PacketFlowOp, PacketSourceOp, PacketDe
 connect, wire, rule = ConnectOp, WireOp, PacketRuleOp
 amsel, masterset = valued(AMSelOp), valued(MasterSetOp)
 trace_mode, trace_port, trace_host_config = TraceModeOp, TracePortOp, TraceHostConfigOp
+trace_config, trace_reg = TraceConfigOp, TraceRegOp
 
 __getattr__ = _refusing(__name__)

@@ -1,14 +1,18 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import aie.iron as iron
+from aie.dialects import aie
+from aie.extras.context import mlir_mod_ctx
+from aie.ir import InsertionPoint
 from aie.iron import CompileTime, ExternalFunction, In, Out
 from aie.iron.device import NPU1Col1
 from aie.iron.placers import SequentialPlacer
-from aie.utils.trace import TraceConfig, frames, get_cycles_summary
-from aie.utils.trace.events import CoreEvent, PortEvent, WireBundle
+from aie.utils.trace import TraceConfig, extract_tile, frames, get_cycles_summary, parse
+from aie.utils.trace.events import CoreEvent, PacketType, PortEvent, WireBundle
 from aie.utils.trace.parse import parse_trace
 from tests.support.front import added_by, array, one_core
 from tilewright.formats.trace_frames import FrameWriter
@@ -46,6 +50,47 @@ def test_each_kernel_call_shows_in_the_decoded_trace(tmp_path, npu, reuse):  # n
     assert name.startswith("core_trace")
     assert len(calls) == 4 and min(calls) > 0
     assert {e["ph"] for e in json.loads((tmp_path / "trace.json").read_text())} == set("MBE")
+
+
+@pytest.mark.parametrize(("device", "shift"), [("npu1", 1), ("npu2", 0)])
+def test_packets_name_the_column_of_the_chip(tmp_path, monkeypatch, device, shift):
+    monkeypatch.setenv("TILEWRIGHT_DEVICE", device)
+    config = TraceConfig(4096, str(tmp_path / "trace.txt"))
+    added_by(traced, trace_config=config)
+    lowered = Path(config.physical_mlir_path).read_text()
+    (place,) = parse.parse_mlir_trace_events(lowered, shift)[0][PacketType.CORE]
+    column, row, *_ = extract_tile(config.read_trace()[0])
+    assert f"{row},{column}" == place
+
+
+def test_the_events_of_a_design_are_listed_by_unit():
+    text = """module { aie.device(npu2) { aie.runtime_sequence() { aiex.npu.write32
+      {address = 0x340e4 : ui32, column = 3 : i32, row = 2 : i32, value = 0x2221 : ui32} } } }"""
+    codes, modes, known = parse.parse_mlir_trace_events(text, 1)
+    assert codes == [{"2,4": [0, 0, 0, 0, 0x21, 0x22, 0, 0]}, {}, {}, {}]
+    assert modes == [{"2,4": 0}, {}, {}, {}]
+    names = [parse.lookup_event_name_by_type(PacketType.CORE, n, known) for n in (0x21, 255)]
+    assert names == ["INSTR_EVENT_0", "Unknown"]
+
+
+def test_an_empty_capture_is_no_valid_trace(capsys):
+    assert parse.check_for_valid_trace("full.txt", ["00220001", "f0000000"])
+    assert not parse.check_for_valid_trace("empty.txt", ["00000000"] * 8)
+    assert "'empty.txt' holds no trace" in capsys.readouterr().err
+
+
+def test_a_trace_can_be_given_as_register_settings():
+    with mlir_mod_ctx() as ctx:
+
+        @aie.device(aie.AIEDevice.npu2)
+        def _():
+            settings = aie.trace_config(aie.tile(0, 2), "counting")
+            with InsertionPoint(settings.body.blocks.append()):
+                aie.trace_reg("Performance_Counter2_Event_Value", 1000)
+                aie.end()
+
+    assert ctx.module.operation.verify()
+    assert 'register = "Performance_Counter2_Event_Value" value = 1000' in str(ctx.module)
 
 
 def test_the_oldest_form_spells_out_its_events_for_the_oldest_parser():

@@ -21,12 +21,12 @@ class PacketType(IntEnum):
 
 NUM_TRACE_TYPES = len(PacketType)
 MODULES = ("core", "memory", "shim", "memory_tile")
-_ENUM_NAMES = ("CoreEvent", "MemEvent", "ShimTileEvent", "MemTileEvent")
+ENUM_NAMES = ("CoreEvent", "MemEvent", "ShimTileEvent", "MemTileEvent")
 
 
 def _enumerations(arch: Arch) -> list[Any]:
     make: Any = IntEnum
-    return [make(n, events(arch, module)) for n, module in zip(_ENUM_NAMES, MODULES, strict=True)]
+    return [make(n, events(arch, module)) for n, module in zip(ENUM_NAMES, MODULES, strict=True)]
 
 
 CoreEvent, MemEvent, ShimTileEvent, MemTileEvent = EVENT_ENUMS = _enumerations(Arch.AIE2)
@@ -35,7 +35,7 @@ CoreEvent, MemEvent, ShimTileEvent, MemTileEvent = EVENT_ENUMS = _enumerations(A
 def get_events_for_device(device: str) -> SimpleNamespace:
     is_aie2p = str(device).startswith("npu2")
     found = _enumerations(Arch.AIE2P) if is_aie2p else EVENT_ENUMS
-    return SimpleNamespace(**dict(zip(_ENUM_NAMES, found, strict=True)))
+    return SimpleNamespace(**dict(zip(ENUM_NAMES, found, strict=True)))
 
 
 class GenericEvent:

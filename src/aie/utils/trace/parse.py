@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,13 +13,12 @@ from aie._errors import misuse
 from aie.dialects._target_model import TargetModel
 from aie.ir import Module
 from aie.utils.trace import frames
-from aie.utils.trace.events import MODULES, PacketType
+from aie.utils.trace.events import ENUM_NAMES, MODULES, PacketType, get_events_for_device
 from aie.utils.trace.words import read_trace_words
 from tilewright import files
 from tilewright.entry import run_command
 from tilewright.formats.trace_frames import WRAP_CYCLES
 from tilewright.target import TileKind, register_at
-from tilewright.target.events import events
 
 Event = dict[str, Any]
 _Key = tuple[int, int, int]  # The unit's packet type, row and column.
@@ -30,15 +29,34 @@ _WRAP = "Event_Sync"  # The count of quiet cycles has run over.
 
 @dataclass
 class _Unit:
-    names: list[str] = field(default_factory=lambda: ["NONE"] * 8)
+    device: str
+    codes: list[int] = field(default_factory=lambda: [0] * 8)
     mode: int = 0
 
+    def names(self, kind: int) -> list[str]:
+        known = get_events_for_device(self.device)
+        return [lookup_event_name_by_type(kind, code, known) for code in self.codes]
 
-def _configured_units(mlir: str) -> dict[_Key, _Unit]:
+
+def lookup_event_name_by_type(trace_type: int, code: int, events_module: Any) -> str:
+    """`events_module` is what `get_events_for_device` gives."""
+    known = getattr(events_module, ENUM_NAMES[trace_type])
+    return next((event.name for event in known if event == code), "Unknown")
+
+
+def check_for_valid_trace(filename: object, trace_pkts: Sequence[str]) -> bool:
+    """Whether these hexadecimal words begin with a packet. If not, it says so."""
+    is_valid = len(trace_pkts) > 1 and int(trace_pkts[0], 16) != 0
+    if not is_valid:
+        print(f"'{filename}' holds no trace: check that the design enables one", file=sys.stderr)
+    return is_valid
+
+
+def _configured_units(module: Module) -> dict[_Key, _Unit]:
     """What each trace unit was told to record, from the sequence's register writes."""
     units: dict[_Key, _Unit] = {}
     modes: dict[_Key, int] = {}
-    for op in Module.parse(mlir).operation.walk():
+    for op in module.operation.walk():
         if op.name == "aie.device":
             device = TargetModel(op.device).tables
         if op.name != "aiex.npu.write32" or not all(
@@ -55,12 +73,25 @@ def _configured_units(mlir: str) -> dict[_Key, _Unit]:
         values = {name: (op.value & f.mask) >> f.shift for name, f in register.fields.items()}
         modes[key] = values.get("Mode", modes.get(key, 0))
         if register.name.startswith("Trace_Event"):
-            known = {number: name for name, number in events(device.arch, register.module).items()}
             for slot, number in values.items():
-                units.setdefault(key, _Unit()).names[int(slot[-1])] = known.get(number, "Unknown")
+                units.setdefault(key, _Unit(device.name)).codes[int(slot[-1])] = number
     for key, unit in units.items():
         unit.mode = modes[key]
     return dict(sorted(units.items(), key=lambda item: item[0][0]))
+
+
+def parse_mlir_trace_events(
+    mlir_module_str: str, colshift: int | None = None
+) -> tuple[list[dict[str, list[int]]], list[dict[str, int]], Any]:
+    """The units' event numbers and their modes, by packet type and "row,column", and the events."""
+    module = Module.parse(mlir_module_str)
+    codes: list[dict[str, list[int]]] = [{} for _ in PacketType]
+    modes: list[dict[str, int]] = [{} for _ in PacketType]
+    for (kind, row, column), unit in _configured_units(module).items():
+        place = f"{row},{column + (colshift or 0)}"
+        codes[kind][place], modes[kind][place] = unit.codes, unit.mode
+    devices = (op.device.name for op in module.body if op.name == "aie.device")
+    return codes, modes, get_events_for_device(next(devices, ""))
 
 
 def _captured_streams(words: Iterable[int]) -> dict[_Key, list[int]]:
@@ -121,19 +152,21 @@ def parse_trace(
     The driver may have run the design `colshift` columns further right; by default the leftmost
     traced columns are taken to be the same.
     """
-    units, streams = _configured_units(mlir_module_str), _captured_streams(trace_buffer)
+    units = _configured_units(Module.parse(mlir_module_str))
+    streams = _captured_streams(trace_buffer)
     if not streams:
         raise misuse("the trace is empty", help="check that the design enables tracing")
     if colshift is None:
         colshift = min(key[2] for key in streams) - min((key[2] for key in units), default=0)
     units = {(kind, row, column + colshift): unit for (kind, row, column), unit in units.items()}
     pids = {key: pid for pid, key in enumerate(units)}
+    names = {key: unit.names(key[0]) for key, unit in units.items()}
     timeline: list[Event] = []
-    for (kind, row, column), unit in units.items():
+    for kind, row, column in units:
         head = {"ph": "M", "pid": pids[kind, row, column]}
         label = f"{_LABELS[kind]}_trace for tile{row},{column}"
         timeline.append({"name": "process_name", **head, "args": {"name": label}})
-        for slot, name in enumerate(unit.names):
+        for slot, name in enumerate(names[kind, row, column]):
             timeline.append({"name": "thread_name", **head, "tid": slot, "args": {"name": name}})
     for key, stream in streams.items():
         if key not in units or units[key].mode > _EVENT_PC_MODE:
@@ -141,7 +174,7 @@ def parse_trace(
             unit_name = f"the {PacketType(key[0]).name.lower()} trace of tile ({key[2]}, {key[1]})"
             raise misuse(f"{unit_name} cannot be decoded: it {problem}")
         for slot, time, details in (_samples if units[key].mode else _edges)(stream):
-            event = {"name": units[key].names[slot], "ts": time, "ph": "", "pid": pids[key]}
+            event = {"name": names[key][slot], "ts": time, "ph": "", "pid": pids[key]}
             timeline.append(event | {"tid": slot, "args": {}} | details)
     return timeline
 
