@@ -2,6 +2,8 @@
 
 import gc
 import runpy
+import subprocess
+import sys
 import weakref
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import aie.iron as iron
+from aie.dialects.aie import AIEDevice
 from aie.iron import kernels
 from aie.iron.algorithms import transform
 from aie.utils import config
@@ -26,6 +29,18 @@ def test_an_array_keeps_its_tensors_buffer_alive():
     del tensor
     gc.collect()
     assert buffer() is not None and array[15] == 15
+
+
+@pytest.mark.parametrize("module", ["aie.iron", "aie.dialects.aie"])
+def test_numpy_knows_bfloat16_by_name_after_the_import(module):
+    script = f"import {module}, numpy; print(numpy.dtype('bfloat16').itemsize)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "2"
+
+
+def test_the_target_model_is_where_the_compiled_bindings_have_it():
+    from aie._mlir_libs._aie import get_target_model
+
+    assert get_target_model(AIEDevice.npu2).columns() == 8
 
 
 def test_a_tensor_has_the_underscored_parts_that_projects_use():

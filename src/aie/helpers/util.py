@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args, get_origin
 
 import numpy as np
+from ml_dtypes import bfloat16 as bfloat16  # Programs rely on NumPy knowing it by name after this.
 
 from aie._errors import misuse, wrong_type
 from aie.ir import MemRefType, Type, Value

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from aie._errors import misuse
 
@@ -15,11 +16,7 @@ _ADVICE = f"the short names are {', '.join(_NUMPY_NAMES)}"
 def str_to_dtype(dtype_str: str) -> Any:
     if dtype_str not in _NUMPY_NAMES:
         raise misuse(f"no type is called '{dtype_str}'", help=_ADVICE)
-    if dtype_str == "bf16":
-        from ml_dtypes import bfloat16  # It takes longer to import than NumPy does.
-
-        return bfloat16
-    return np.dtype(_NUMPY_NAMES[dtype_str]).type
+    return bfloat16 if dtype_str == "bf16" else np.dtype(_NUMPY_NAMES[dtype_str]).type
 
 
 def dtype_to_str(dtype: Any) -> str:
