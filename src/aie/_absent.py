@@ -21,6 +21,7 @@ MODULES = {
     "aie.helpers.sourceloc": _LOCATED,
     "aie.iron.dataflow.persistentbuffer": "use an ObjectFifo with init_values, or a Buffer on a "
     "memory tile with a TileDma",
+    "aie.iron.experimental": "use aie.iron.algorithms, or Workers and ObjectFifos",
     "aie.iron.external_buffer": _ARGUMENT,
     **{
         f"aie.iron.kernels.{name}": _OWN_SOURCE for name in ("flm_gemma4", "fused", "moe", "sample")
@@ -60,6 +61,7 @@ NAMES = {
         "TileDmaTask": "use dma_configure_task of aie.dialects.aiex",
     },
     "aie.iron.algorithms": {"KernelDesign": _KERNEL_DESIGN},
+    "aie.iron.compile": {"merge_object_files": "put the objects in an archive with `llvm-ar`"},
     "aie.iron.device": {"NPU3*": "designs are compiled for NPU1 and NPU2"},
     "aie.iron.kernels": {
         """experts* flm_gemma4_* fused_mm* gelu_erf* mha* patch_positions*

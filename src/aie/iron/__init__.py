@@ -47,6 +47,7 @@ with importing("aie.iron.program"):
 
 if TYPE_CHECKING:
     from aie.iron import algorithms, kernels
+    from aie.iron.config import detect_npu_device as detect_npu_device
     from aie.iron.dataflow import (
         Acquire,
         Bd,
@@ -61,6 +62,8 @@ if TYPE_CHECKING:
         Release,
         TileDma,
     )
+    from aie.iron.globalbuffer import GlobalBuffer as GlobalBuffer
+    from aie.iron.localbuffer import LocalBuffer as LocalBuffer
     from aie.iron.lock import Lock
     from aie.iron.scratchpad_parameter import ScratchpadParameter
 else:
@@ -68,10 +71,13 @@ else:
         __name__,
         {
             "aie.iron.algorithms": "algorithms",
+            "aie.iron.config": "config detect_npu_device",
             "aie.iron.controlflow": "controlflow",
             "aie.iron.dataflow": """Acquire Bd BdIteration CascadeFlow DmaChannel Flow
                 ObjectFifoPool PacketDest PacketFlow PoolSegment Release TileDma""",
+            "aie.iron.globalbuffer": "globalbuffer GlobalBuffer",
             "aie.iron.kernels": "kernels",
+            "aie.iron.localbuffer": "localbuffer LocalBuffer",
             "aie.iron.lock": "lock Lock",
             "aie.iron.scratchpad_parameter": "scratchpad_parameter ScratchpadParameter",
         },

@@ -29,13 +29,19 @@ def repeatable_names() -> Iterator[None]:
         _counts.reset(token)
 
 
+def formerly(**names: str) -> Callable[[_Function], _Function]:
+    """Lets each keyword be passed under the older name given for it."""
+
+    def decorate(function: _Function) -> _Function:
+        @functools.wraps(function)
+        def renaming(*args: Any, **named: Any) -> Any:
+            older = {new: named.pop(old) for new, old in names.items() if old in named}
+            return function(*args, **older, **named)
+
+        return cast(_Function, renaming)
+
+    return decorate
+
+
 def accepts_placement(function: _Function) -> _Function:
-    """`tile=` used to be `placement=`."""
-
-    @functools.wraps(function)
-    def renaming(*args: Any, **named: Any) -> Any:
-        if "placement" in named:
-            return function(*args, tile=named.pop("placement"), **named)
-        return function(*args, **named)
-
-    return cast(_Function, renaming)
+    return formerly(tile="placement")(function)

@@ -15,6 +15,14 @@ from aie.iron._naming import accepts_placement, fresh_name
 from aie.iron.device import Tile
 
 
+def buffer_type(type: Any, initial_value: Any) -> Any:
+    if type is not None:
+        return type
+    if initial_value is None:
+        raise misuse("a Buffer needs a type, an initial value, or both")
+    return array_type(np.shape(initial_value), np.asarray(initial_value).dtype)
+
+
 class Buffer(Declared):
     """It lies on `tile`, or else on the tile of the worker that it is given to.
 
@@ -32,10 +40,7 @@ class Buffer(Declared):
         address: int | None = None,
     ) -> None:
         super().__init__()
-        if type is None and initial_value is None:
-            raise misuse("a Buffer needs a type, an initial value, or both")
-        if type is None:
-            type = array_type(np.shape(initial_value), np.asarray(initial_value).dtype)
+        type = buffer_type(type, initial_value)
         self.shape, self.dtype = np_ndarray_type_get_shape(type), np_ndarray_type_get_dtype(type)
         self.name, self.tile = name or fresh_name("buf_"), tile
         self._is_pinned = tile is not None

@@ -1,5 +1,6 @@
 """Compiling designs ahead of time."""
 
+from aie._absent import refusing
 from aie.utils.compile import compile_cxx_core_function, compile_mlir_module
 from aie.utils.compile.jit import (
     CompilableDesign,
@@ -24,3 +25,5 @@ __all__ = [
     "compileconfig",
     "get_compile_arg",
 ]
+
+__getattr__ = refusing(__name__)

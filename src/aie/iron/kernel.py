@@ -18,6 +18,7 @@ from aie.helpers import util
 from aie.ir import MemRefType
 from aie.ir._declared import Declared
 from aie.ir._graph import Record, as_value, enclosing_ops
+from aie.iron._naming import formerly
 from tilewright.cache import content_key
 from tilewright.diagnostics import Note
 
@@ -41,6 +42,7 @@ class Kernel(Declared):
     contract: Any = None
     """A `KernelContract`, if the kernel has one."""
 
+    @formerly(object_file_name="bin_name")
     def __init__(
         self,
         name: str,

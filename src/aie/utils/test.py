@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
+from aie._errors import misuse
+from aie.utils.hostruntime.xrtruntime.driver import current_driver
 from aie.utils.npukernel import NPUKernel
 from aie.utils.trace.config import TraceConfig
 
@@ -53,3 +56,15 @@ def create_npu_kernel(opts: argparse.Namespace) -> argparse.Namespace:
 
 def parse_args(args: Sequence[str] | None) -> argparse.Namespace:
     return create_npu_kernel(create_default_argparser().parse_args(args))
+
+
+def init_xrt_load_kernel(opts: argparse.Namespace) -> tuple[Any, Any]:
+    """The device, and the xclbin's first kernel with `opts.kernel` in its name."""
+    xrt, device, _ = current_driver()
+    xclbin = xrt.xclbin(str(opts.xclbin))
+    names = [each.get_name() for each in xclbin.get_kernels()]
+    name = next((name for name in names if opts.kernel in name), None)
+    if name is None:
+        raise misuse(f"'{opts.xclbin}' has no kernel '{opts.kernel}', only {names}")
+    device.register_xclbin(xclbin)
+    return device, xrt.kernel(xrt.hw_context(device, xclbin.get_uuid()), name)

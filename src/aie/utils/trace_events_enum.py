@@ -2,4 +2,6 @@
 
 from aie.utils.trace.events import CoreEvent, MemEvent, MemTileEvent, ShimTileEvent
 
-__all__ = ["CoreEvent", "MemEvent", "MemTileEvent", "ShimTileEvent"]
+PLEvent = ShimTileEvent
+
+__all__ = ["CoreEvent", "MemEvent", "MemTileEvent", "PLEvent", "ShimTileEvent"]

@@ -14,7 +14,7 @@ from aie.helpers import util
 from aie.ir._declared import Declared
 from aie.ir._graph import Record, enclosing_ops
 from aie.iron._host.transfer import start_transfer
-from aie.iron._naming import accepts_placement, fresh_name
+from aie.iron._naming import accepts_placement, formerly, fresh_name
 from aie.iron.dataflow.endpoint import ObjectFifoEndpoint, RuntimeEndpoint
 from aie.iron.device import AnyMemTile, Tile
 from tilewright.diagnostics import Note, caller_location
@@ -35,6 +35,7 @@ _ANY_CHANNEL = -1
 class ObjectFifo(Declared):
     """One producer, any number of consumers that each see every object, and `depth` objects."""
 
+    @formerly(depth="default_depth", dims_from_stream_per_cons="default_dims_from_stream_per_cons")
     def __init__(
         self,
         obj_type: Any,
@@ -78,6 +79,9 @@ class ObjectFifo(Declared):
             "repeat_count": repeat_count,
             "consumer_datatype": consumer_obj_type,
         }
+
+    default_depth = property(lambda self: self.depth)
+    default_dims_from_stream_per_cons = property(lambda self: self.dims_from_stream_per_cons)
 
     def set_iter_count(self, iter_count: int) -> None:
         """Makes the memory tile's DMA go round its objects that often, instead of for ever."""

@@ -41,6 +41,8 @@ def compile_cxx_core_function(
     use_chess: bool = False,
     inline: bool = False,
     symbol_name: str | None = None,
+    *,
+    verbose: bool = False,
 ) -> None:
     """Writes a kernel object. With `inline` it is LLVM IR, as text or for a `.bc` as bitcode."""
     from tilewright.hostcode.units import function_names, inlinable_ir, source_warnings

@@ -39,6 +39,11 @@ def cleanup_npu_runtime() -> None:
         runtime.cleanup()
 
 
+def detect_npu_device() -> Device:
+    """The NPU that designs run on, whatever device they are being built for."""
+    return default_runtime().device()
+
+
 def get_current_device(*, probe_runtime: bool = True) -> Device | None:
     device = chosen().device
     return default_runtime().device() if device is None and probe_runtime else device
