@@ -55,6 +55,13 @@ def test_older_syntax_prints_as_the_newest():
     assert "offset = 4 len = 16 sizes = [2, 4] strides = [8, 1]" in reprinted(design(APRIL))
 
 
+def test_a_transfer_may_begin_with_the_coordinates_that_it_once_had():
+    sequence = """aie.runtime_sequence(%data: memref<64xi32>) {{
+      aiex.npu.dma_memcpy_nd({}%data[0, 0, 0, 8][1, 1, 2, 4][0, 0, 16, 1])
+        {{id = 3 : i64, metadata = @in}} : memref<64xi32> }}"""
+    assert reprinted(design(sequence.format("1, 0, "))) == reprinted(design(sequence.format("")))
+
+
 @pytest.mark.parametrize("text", [ADD_ONE, design(AUGUST)])
 def test_printing_is_a_fixed_point_also_through_the_generic_form(text):
     printed = reprinted(text)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
+from xdsl.parser import Parser
 
 from tilewright.ir.codecs import BOOL, DENSE_I32, FLAG, I32, I64, REFERENCE, U8, U32, U64
 from tilewright.ir.dialects.attributes import DIRECTION, PACKET, Packet, keywords
 from tilewright.ir.fields import Scalar, attribute, mixed, operand, optional_operand, scalar
 from tilewright.ir.op import Op
+from tilewright.ir.syntax import Parsed
 from tilewright.target import Direction
 
 EXPAND_MODE = keywords(("none", "write32", "ctrlpkt"))
@@ -40,6 +42,14 @@ class NpuDmaMemcpyNdOp(Op):
     offset_parameter: str | None = attribute(REFERENCE, default=None)
     offset_state_table_idx: int | None = attribute(U8, default=None)
     syntax = "($memref$offsets$sizes$strides[[, packet = $packet]])$attrs : $memref:type"
+    older_syntax = (syntax.replace("($memref", "($coordinates()$memref"),)
+
+    @classmethod
+    def parse_coordinates(cls, parser: Parser, parsed: Parsed) -> None:
+        """Until 2025 a column and a row came first. The channel's own tile is what counted."""
+        for _ in range(2):
+            parser.parse_integer(allow_boolean=False)
+            parser.parse_punctuation(",")
 
 
 class NpuDmaWaitOp(Op):
