@@ -231,9 +231,9 @@ def verified(module: Record, rolled: bool = False) -> builtin.ModuleOp:
     return made
 
 
-def text_of(op: Record, locations: bool) -> str:
+def text_of(op: Record, locations: bool, generic: bool) -> str:
     if is_as_parsed(op.parent_module()):
-        return ir.print_module(op.parsed, locations=locations)
+        return ir.print_module(op.parsed, generic=generic, locations=locations)
     converter = _Converter()
     converter.module(op.parent_module(), rolled=False)
-    return ir.print_module(converter.made_for(op), locations=locations)
+    return ir.print_module(converter.made_for(op), generic=generic, locations=locations)

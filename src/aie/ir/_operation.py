@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+import sys
+from typing import IO, Any, Self
 
 from aie._errors import misuse
 from aie.ir._graph import OP_CLASSES, Block, InsertionPoint, Record, Region, Value, as_value
@@ -94,10 +95,21 @@ class Operation(Record):
         verified(self.parent_module(), rolled=True)
         return True
 
-    def get_asm(self, *, enable_debug_info: bool = False, **ignored: object) -> str:
+    def get_asm(
+        self,
+        *,
+        enable_debug_info: bool = False,
+        print_generic_op_form: bool = False,
+        **ignored: object,
+    ) -> str:
         from aie.ir._convert import text_of
 
-        return text_of(self, locations=enable_debug_info)
+        return text_of(self, locations=enable_debug_info, generic=print_generic_op_form)
+
+    def print(self, *, file: IO[Any] | None = None, binary: bool = False, **options: Any) -> None:
+        """Writes what `get_asm` gives, by default to standard output."""
+        text = self.get_asm(**options)
+        (file or sys.stdout).write(text.encode() if binary else text)  # type: ignore[arg-type]
 
     def __str__(self) -> str:
         return self.get_asm()

@@ -1,5 +1,7 @@
 """Ops of MLIR's own dialects that a worker can be written with."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -105,3 +107,12 @@ def test_ops_go_in_order_after_a_given_op():
         with InsertionPoint.after(last):
             arith.constant(5)
     assert [op.value for op in ctx.module.body.operations] == [1, 2, 3, 4, 5]
+
+
+def test_an_op_prints_itself_in_either_form(capsys):
+    with mlir_mod_ctx() as ctx:
+        arith.constant(7)
+    ctx.module.operation.print()
+    assert "%c7_i32 = arith.constant 7 : i32" in capsys.readouterr().out
+    ctx.module.operation.print(print_generic_op_form=True, file=(file := io.StringIO()))
+    assert '"arith.constant"() <{value = 7 : i32}>' in file.getvalue()
