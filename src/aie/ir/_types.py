@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
 from aie._errors import misuse
@@ -270,8 +271,6 @@ def numpy_dtype(type_: Type) -> Any:
         sign = "u" * type_.is_unsigned
         return np.dtype(bool if type_.width == 1 else f"{sign}int{type_.width}")
     if isinstance(type_, BF16Type):
-        from ml_dtypes import bfloat16
-
         return np.dtype(bfloat16)
     if isinstance(type_, FloatType | IndexType):
         return np.dtype(np.int64 if isinstance(type_, IndexType) else f"float{type_.width}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
 from aie._errors import misuse
@@ -72,8 +73,6 @@ class Verdict:
 
 def bf16_ulp_distance(a: Any, b: Any) -> NDArray[Any]:
     """How many steps of bfloat16 lie between; both zeros are one number."""
-    from ml_dtypes import bfloat16
-
     words = (np.asarray(x).astype(bfloat16).view(np.int16).astype(np.int32) for x in (a, b))
     first, second = (np.sign(word) * (word & 0x7FFF) for word in words)
     return np.asarray(abs(first - second))

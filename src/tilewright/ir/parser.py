@@ -359,8 +359,8 @@ def _run(parse: Callable[[_Parser], Any], text: str, name: str, line: int, lenie
             respell(access)
         return parsed
     except ParseError as failure:
-        message = failure.msg[:1].lower() + failure.msg[1:].rstrip(".!")
-        raise DesignError(message, parser.location_at(failure.span.start)) from None
+        message = re.sub(r"^[A-Z](?![A-Z])", lambda first: first[0].lower(), failure.msg)
+        raise DesignError(message.rstrip(".!"), parser.location_at(failure.span.start)) from None
     except RecursionError:
         raise DesignError("this is nested too deeply", parser.location_at(parser.pos)) from None
     except (*_MALFORMED, LookupError, NotImplementedError) as failure:

@@ -6,6 +6,7 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,7 +36,6 @@ def _from_dlpack(given: Any) -> NDArray[Any]:
 
 
 def _array_to_torch(array: NDArray[Any]) -> Any:
-    import ml_dtypes
     import torch
 
     if not hasattr(ml_dtypes, array.dtype.name):
@@ -45,7 +45,6 @@ def _array_to_torch(array: NDArray[Any]) -> Any:
 
 
 def _torch_to_array(tensor: Any) -> NDArray[Any]:
-    import ml_dtypes
     import torch
 
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
