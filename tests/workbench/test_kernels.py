@@ -124,7 +124,7 @@ def test_printf_carries_the_tile_only_if_several_cores_print(capsys):
 def test_a_kernel_of_an_object_file_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "axpy.cc").write_text(SOURCE)
-    compile_cxx_core_function("axpy.cc", "aie2p", "axpy.o")
+    compile_cxx_core_function("axpy.cc", "aie2p", "axpy.o", verbose=True)
     a, y = np.ones(8, np.int32), np.zeros(8, np.int32)
     run_kernel(Kernel("axpy", "axpy.o", axpy().arg_types()), a, a, a, y, 3, 8)
     assert y.tolist() == [3] * 8

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,17 @@ def resolve_target_arch(device: Any = None) -> str:
     return arch
 
 
+def _ignoring_verbose(function: Callable[..., None]) -> Callable[..., None]:
+    """Hosts of 2025 pass `verbose`, which today's signature must not show."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, verbose: bool = False, **named: Any) -> None:
+        function(*arguments, **named)
+
+    return call
+
+
+@_ignoring_verbose
 def compile_cxx_core_function(
     source_path: StrPath,
     target_arch: str,
@@ -41,8 +53,6 @@ def compile_cxx_core_function(
     use_chess: bool = False,
     inline: bool = False,
     symbol_name: str | None = None,
-    *,
-    verbose: bool = False,
 ) -> None:
     """Writes a kernel object. With `inline` it is LLVM IR, as text or for a `.bc` as bitcode."""
     from tilewright.hostcode.units import function_names, inlinable_ir, source_warnings
